@@ -1,0 +1,44 @@
+cmake_minimum_required(VERSION 3.22)
+project(Farside VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "One-sided communication over shared memory and UCX")
+
+include(GNUInstallDirs)
+
+if(PROJECT_IS_TOP_LEVEL)
+  include(CTest)
+  if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+  endif()
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+endif()
+
+option(FARSIDE_WERROR "Treat compiler warnings as errors" OFF)
+option(FARSIDE_EXAMPLES "Build the example programs" ${PROJECT_IS_TOP_LEVEL})
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+# -Wmissing-field-initializers fires on the designated initialisers that options are passed with.
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
+                    $<$<BOOL:${FARSIDE_WERROR}>:-Werror>)
+
+# The build tree has the install's shape, because the library finds the binary and the UCX module
+# by their paths relative to itself.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_BINDIR})
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_LIBDIR})
+file(RELATIVE_PATH FARSIDE_LIB_TO_BIN ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_BINDIR})
+file(RELATIVE_PATH FARSIDE_BIN_TO_LIB ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+
+find_package(Threads REQUIRED)
+
+add_subdirectory(dataplane)
+if(EXISTS ${PROJECT_SOURCE_DIR}/services/CMakeLists.txt)
+  add_subdirectory(protos)
+  add_subdirectory(services)
+endif()
+if(PROJECT_IS_TOP_LEVEL AND BUILD_TESTING)
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,48 @@
+#include "base/failure.hpp"
+
+#include <sys/resource.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <system_error>
+
+namespace farside {
+namespace {
+
+int signing_rank = Error::kNoRank;
+
+std::string describe_limit(int resource, std::string_view name) {
+  rlimit limit{};
+  if (getrlimit(resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return {};
+  return concat("; the limit on ", name, " is ",
+                resource == RLIMIT_NOFILE ? concat(limit.rlim_cur) : format_bytes(limit.rlim_cur));
+}
+
+}  // namespace
+
+void sign_errors_as(int rank) { signing_rank = rank; }
+
+Error local_error(ErrorCode code, const std::string& message) {
+  if (signing_rank == Error::kNoRank) return {code, Error::kNoRank, message};
+  return {code, signing_rank,
+          concat("rank ", signing_rank, " (", host_name(), ", pid ", getpid(), "): ", message)};
+}
+
+void fail_errno(std::string_view action, int number) {
+  std::string limit;
+  if (number == EMFILE) limit = describe_limit(RLIMIT_NOFILE, "open files (ulimit -n)");
+  if (number == ENOMEM) limit = describe_limit(RLIMIT_AS, "address space (ulimit -v)");
+  if (number == EFBIG) limit = describe_limit(RLIMIT_FSIZE, "file size (ulimit -f)");
+  const bool exhausted =
+      number == EMFILE || number == ENFILE || number == ENOMEM || number == EFBIG;
+  fail(exhausted ? ErrorCode::kExhausted : ErrorCode::kSystem, "cannot ", action, ": ",
+       std::generic_category().message(number), limit);
+}
+
+std::string host_name() {
+  utsname names{};
+  uname(&names);
+  return names.nodename;
+}
+
+}  // namespace farside

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <filesystem>
+
+namespace farside {
+
+/// The folder of the shared library or program that this code was linked into. An install can be
+/// moved, so its other parts are found relative to this.
+std::filesystem::path own_folder();
+
+}  // namespace farside

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <optional>
+#include <string>
+#include <string_view>
+
+// Environment variables, read as people type them: white space around a value is dropped, and an
+// empty value counts as unset. A bad value throws an error that names the variable.
+namespace farside {
+
+std::optional<std::string> text_setting(const char* name);
+
+/// A whole number from `least` to `most`.
+std::optional<std::int64_t> integer_setting(const char* name, std::int64_t least,
+                                            std::int64_t most);
+
+/// The position of the value among `choices`, in any letter case; 0 when unset.
+std::size_t choice_setting(const char* name, std::initializer_list<std::string_view> choices);
+
+}  // namespace farside

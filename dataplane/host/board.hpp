@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "base/fd.hpp"
+#include "base/mapping.hpp"
+#include "host/status_page.hpp"
+
+namespace farside::host {
+
+/// The memory that an agent shares with its ranks: where every rank of the job runs, held once for
+/// each host, and a status page for each rank of this host.
+class Board {
+ public:
+  /// For the agent. `host_of_rank[r]` is rank r's host, from 0 with no gaps; `host` is this one.
+  static Fd create(std::span<const std::int32_t> host_of_rank, std::int32_t host);
+
+  /// Maps a board that `create` made.
+  explicit Board(const Fd& file);
+
+  [[nodiscard]] std::span<const std::int32_t> host_of_rank() const;
+  [[nodiscard]] int host() const;
+
+  /// One page for each rank of this host, in ascending order of rank.
+  [[nodiscard]] std::span<StatusPage> status_pages() const;
+
+ private:
+  Mapping memory_;
+};
+
+}  // namespace farside::host
