@@ -1,2 +1,58 @@
 add_subdirectory(base)
 add_subdirectory(host)
+
+set(ucx_module_folder farside)
+set(ucx_module_name ucx-${PROJECT_VERSION})
+
+# Everything above base and host. It is a library of its own so that unit tests can reach what
+# libfarside hides.
+add_library(farside_core OBJECT
+  transport/shm/inbox.cpp transport/shm/outbox.cpp
+  transport/ucx/devices.cpp transport/ucx/loader.cpp
+  messaging/backoff.cpp messaging/dispatcher.cpp messaging/engine.cpp messaging/helper_thread.cpp
+  messaging/lease.cpp messaging/link.cpp messaging/network.cpp messaging/pipeline.cpp
+  messaging/placement.cpp messaging/remote_inbox.cpp messaging/session.cpp
+  sync/collectives.cpp sync/rounds.cpp
+  memory/allocator.cpp memory/arena.cpp memory/segment_table.cpp
+  am/calls.cpp am/handler_lock.cpp am/registry.cpp
+  rma/remote_memory.cpp rma/target.cpp
+  job/lifetime.cpp job/memory_calls.cpp job/message_calls.cpp job/runtime.cpp
+  job/waiting_calls.cpp)
+target_link_libraries(farside_core PUBLIC farside_host)
+target_compile_definitions(farside_core PRIVATE
+  FARSIDE_UCX_MODULE="${ucx_module_folder}/${ucx_module_name}.so")
+target_compile_options(farside_core PRIVATE -fno-semantic-interposition)
+
+add_library(farside SHARED)
+add_library(Farside::farside ALIAS farside)
+target_link_libraries(farside PRIVATE farside_core)
+target_include_directories(farside INTERFACE
+  $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+  $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_compile_features(farside INTERFACE cxx_std_20)
+set_target_properties(farside PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+
+# UCX's package file has no include guard.
+if(NOT TARGET ucx::ucp)
+  find_package(ucx CONFIG REQUIRED)
+endif()
+add_library(farside_ucx MODULE transport/ucx/endpoint.cpp transport/ucx/wire.cpp)
+target_link_libraries(farside_ucx PRIVATE farside_base ucx::ucp ucx::ucs)
+set_target_properties(farside_ucx PROPERTIES
+  PREFIX "" OUTPUT_NAME ${ucx_module_name} INSTALL_RPATH_USE_LINK_PATH ON
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/${ucx_module_folder})
+add_dependencies(farside farside_ucx)
+
+include(CMakePackageConfigHelpers)
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/Farside)
+write_basic_package_version_file(FarsideConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+file(RELATIVE_PATH pkgconfig_to_include
+  ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(farside.pc.in farside.pc @ONLY)
+
+install(TARGETS farside EXPORT Farside)
+install(TARGETS farside_ucx DESTINATION ${CMAKE_INSTALL_LIBDIR}/${ucx_module_folder})
+install(DIRECTORY include/farside TYPE INCLUDE)
+install(EXPORT Farside NAMESPACE Farside:: FILE FarsideConfig.cmake DESTINATION ${package_folder})
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/FarsideConfigVersion.cmake DESTINATION ${package_folder})
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/farside.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

@@ -11,6 +11,10 @@ namespace {
 
 int signing_rank = Error::kNoRank;
 
+std::string signature() {
+  return concat("rank ", signing_rank, " (", host_name(), ", pid ", getpid(), "): ");
+}
+
 std::string describe_limit(int resource, std::string_view name) {
   rlimit limit{};
   if (getrlimit(resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return {};
@@ -24,8 +28,13 @@ void sign_errors_as(int rank) { signing_rank = rank; }
 
 Error local_error(ErrorCode code, const std::string& message) {
   if (signing_rank == Error::kNoRank) return {code, Error::kNoRank, message};
-  return {code, signing_rank,
-          concat("rank ", signing_rank, " (", host_name(), ", pid ", getpid(), "): ", message)};
+  return {code, signing_rank, signature() + message};
+}
+
+std::string_view without_signature(std::string_view message) {
+  if (const std::string own = signature(); message.starts_with(own))
+    message.remove_prefix(own.size());
+  return message;
 }
 
 void fail_errno(std::string_view action, int number) {

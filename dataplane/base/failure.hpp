@@ -16,6 +16,9 @@ void sign_errors_as(int rank);
 /// An error that happened in this process, signed if it is a rank.
 Error local_error(ErrorCode code, const std::string& message);
 
+/// An error's message without this rank's signature, for the agent, which adds its own.
+std::string_view without_signature(std::string_view message);
+
 /// Throws a `local_error` whose message is the concatenated `parts`.
 template <class... Parts>
 [[noreturn, gnu::cold, gnu::noinline]] void fail(ErrorCode code, Parts... parts) {

@@ -71,8 +71,7 @@ void Resources::read_limits(const fs::path& folder, bool version2) {
 }
 
 MemoryRoom Resources::memory_room() const {
-  MemoryRoom room{.bytes = read_field(meminfo_, "MemAvailable:").value_or(kNoLimit / 1024) * 1024,
-                  .limit = "the host's available memory"};
+  MemoryRoom room{.bytes = read_field(meminfo_, "MemAvailable:").value_or(kNoLimit / 1024) * 1024};
   for (const auto& [folder, version2, limit] : memory_groups_) {
     std::uint64_t used =
         read_number(folder / (version2 ? "memory.current" : "memory.usage_in_bytes")).value_or(0);
@@ -82,7 +81,7 @@ MemoryRoom Resources::memory_room() const {
       used -= std::min(used, read_field(folder / "memory.stat", key).value_or(0));
     }
     const std::uint64_t left = limit - std::min(limit, used);
-    if (left < room.bytes) room = {left, concat("the cgroup's limit of ", format_bytes(limit))};
+    if (left < room.bytes) room = {left, limit};
   }
   return room;
 }

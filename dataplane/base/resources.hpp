@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
-#include <string>
 #include <vector>
 
 namespace farside {
@@ -11,7 +10,8 @@ namespace farside {
 /// Memory that can still be taken, and the limit that says so.
 struct MemoryRoom {
   std::uint64_t bytes = 0;
-  std::string limit;
+  /// The cgroup's limit, or 0 where the host's available memory is the tighter one.
+  std::uint64_t cgroup_limit = 0;
 };
 
 /// What the host and this process's cgroups (v1 or v2) allow.

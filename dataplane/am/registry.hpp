@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <farside/raw_messages.hpp>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "sync/collectives.hpp"
+
+namespace farside {
+
+/// Farside's own handlers.
+inline constexpr int kResultHandler = 1;
+
+inline constexpr int kFirstLibraryHandler = 64;
+inline constexpr int kFirstApplicationHandler = 128;
+/// The typed handlers come after the raw table, in the order of their definition.
+inline constexpr int kFirstTypedHandler = Dispatcher::kRawHandlers;
+
+/// The indexes for `handlers`, given which ones `dispatcher` has already. Throws for bad ones.
+std::vector<int> assign_indexes(const std::vector<RawHandler>& handlers, HandlerRange range,
+                                const Dispatcher& dispatcher);
+
+/// The collective calls that add handlers, and keep every rank's table the same.
+class Registry {
+ public:
+  Registry(Engine& engine, Collectives& collectives) : engine_(engine), collectives_(collectives) {}
+
+  std::vector<int> register_handlers(std::vector<RawHandler> handlers, HandlerRange range);
+  int define(std::string_view name, std::uint32_t shape, Dispatcher::Function run);
+
+ private:
+  Engine& engine_;
+  Collectives& collectives_;
+  std::set<std::string, std::less<>> typed_names_;
+};
+
+}  // namespace farside

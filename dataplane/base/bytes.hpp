@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstddef>
+#include <cstring>
+#include <span>
+#include <type_traits>
+#include <utility>
+
+namespace farside {
+
+using Bytes = std::span<const std::byte>;
+
+template <class T>
+Bytes bytes_of(const T& value) noexcept {
+  static_assert(std::is_trivially_copyable_v<T>);
+  return std::as_bytes(std::span(&value, 1));
+}
+
+/// Reads a `T` from an address of any alignment.
+template <class T>
+T load(const void* address) noexcept {
+  T value;
+  std::memcpy(&value, address, sizeof value);
+  return value;
+}
+
+/// `memcpy`, but an empty source may be null.
+inline void copy_bytes(std::byte* to, Bytes from) noexcept {
+  if (!from.empty()) std::memcpy(to, from.data(), from.size());
+}
+
+}  // namespace farside

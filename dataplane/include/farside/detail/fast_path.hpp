@@ -1,0 +1,107 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <farside/detail/counter.hpp>
+
+// What the inlined same-host operations read. Whatever they cannot do (another host, a job with
+// several threads, misuse) fails one of their checks and goes to the library, which sorts it out.
+#pragma GCC visibility push(default)
+namespace farside::detail {
+
+/// A byte in some rank's segment. It means the same on every rank.
+struct Place {
+  std::uint64_t segment = 0;
+  std::uint64_t offset = 0;
+  std::int32_t rank = 0;
+  std::int32_t unused = 0;
+
+  bool operator==(const Place&) const = default;
+};
+
+/// Bits of a rank's doorbell word.
+inline constexpr std::uint32_t kAsleep = 1;
+inline constexpr std::uint32_t kWatchesMemory = 2;
+
+/// One rank's part of a segment as this process maps it. Empty for a rank on another host.
+struct Window {
+  std::byte* base = nullptr;
+  std::uint64_t size = 0;
+  std::atomic<std::uint32_t>* doorbell = nullptr;
+};
+
+/// A segment's key is its slot's number plus a multiple of `kSegmentSlots` that is never reused.
+inline constexpr std::uint64_t kSegmentSlots = 1 << 16;
+
+struct SegmentSlot {
+  std::uint64_t key = 0;
+  /// For the ranks from `first_rank` on, up to this host's last.
+  const Window* windows = nullptr;
+  std::uint32_t first_rank = 0;
+  std::uint32_t window_count = 0;
+  /// The library's own record of the segment.
+  void* record = nullptr;
+};
+
+struct FastPath {
+  /// True while a single-threaded job runs.
+  std::atomic<bool> open = false;
+  int rank = 0;
+  /// The job's size if all of it shares memory, else 0.
+  std::uint32_t shared_ranks = 0;
+  const SegmentSlot* slots = nullptr;
+  Traffic* puts = nullptr;
+  Traffic* gets = nullptr;
+  Traffic* atomics = nullptr;
+};
+
+extern constinit FastPath fast_path;
+
+/// Not zero while this thread runs a handler or holds a `HandlerLock`.
+[[gnu::tls_model("initial-exec")]] extern constinit thread_local std::uint32_t restrictions;
+
+inline bool fast_path_open() noexcept {
+  return fast_path.open.load(std::memory_order_relaxed) && restrictions == 0;
+}
+
+/// Null for a freed segment, and may be for a rank on another host.
+inline const Window* find_window(std::uint64_t segment, int rank) noexcept {
+  const SegmentSlot& slot = fast_path.slots[segment % kSegmentSlots];
+  const std::uint32_t index = static_cast<std::uint32_t>(rank) - slot.first_rank;
+  return slot.key == segment && index < slot.window_count ? slot.windows + index : nullptr;
+}
+
+/// The window that holds `bytes` at `place`, if this thread may touch it right now.
+inline const Window* reach(const Place& place, std::uint64_t bytes) noexcept {
+  if (!fast_path_open()) [[unlikely]]
+    return nullptr;
+  const Window* window = find_window(place.segment, place.rank);
+  if (window == nullptr || place.offset >= window->size || bytes > window->size - place.offset)
+      [[unlikely]] {
+    return nullptr;
+  }
+  return window;
+}
+
+void wake(std::atomic<std::uint32_t>& doorbell) noexcept;
+
+/// After an atomic on a rank's memory: wakes that rank if it sleeps in `wait_until`.
+inline void wake_watcher(std::atomic<std::uint32_t>& doorbell) noexcept {
+  if ((doorbell.load(std::memory_order_relaxed) & kWatchesMemory) != 0) [[unlikely]]
+    wake(doorbell);
+}
+
+/// `count * unit + base`, or the largest number where that overflows, which no range check passes.
+constexpr std::uint64_t saturated(std::uint64_t count, std::uint64_t unit,
+                                  std::uint64_t base = 0) noexcept {
+  std::uint64_t result = 0;
+  if (__builtin_mul_overflow(count, unit, &result) ||
+      __builtin_add_overflow(result, base, &result)) {
+    return UINT64_MAX;
+  }
+  return result;
+}
+
+}  // namespace farside::detail
+#pragma GCC visibility pop

@@ -1,0 +1,7 @@
+#pragma once
+
+// All of Farside's public API.
+
+#include <farside/error.hpp>
+#include <farside/handler_lock.hpp>
+#include <farside/job.hpp>

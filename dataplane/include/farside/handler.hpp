@@ -1,0 +1,127 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <farside/detail/function_ref.hpp>
+#include <farside/detail/packing.hpp>
+#include <farside/future.hpp>
+#include <farside/token.hpp>
+#include <functional>
+#include <string_view>
+#include <tuple>
+#include <type_traits>
+
+#pragma GCC visibility push(default)
+namespace farside {
+
+namespace detail {
+
+/// Fills in a payload where the transport has made room for it.
+using PayloadWriter = FunctionRef<void(std::byte*)>;
+
+/// `shape` stands for the argument and result types, on which the ranks must agree.
+int define(std::string_view name, std::uint32_t shape, std::function<void(Token&)> run);
+void send(int rank, int handler, std::size_t bytes, PayloadWriter write);
+std::uint32_t call(int rank, int handler, std::size_t bytes, PayloadWriter write);
+void answer(Token& token, std::size_t bytes, PayloadWriter write);
+
+/// Calls `deliver(bytes, writer)` for the packed values.
+template <class... Values, class Deliver>
+auto pack(Deliver deliver, typename Packing<Values>::View... values) {
+  std::size_t bytes = 0;
+  (Packing<Values>::measure(bytes, values), ...);
+  return deliver(bytes, [&]([[maybe_unused]] std::byte* payload) {
+    [[maybe_unused]] std::size_t offset = 0;
+    (Packing<Values>::write(payload, offset, values), ...);
+  });
+}
+
+}  // namespace detail
+
+template <class Signature>
+class Handler;
+
+/// A typed handler that `Job::define` has set up on every rank. The handle owns nothing and may be
+/// copied. The packed arguments, and the result, may each take up to `kMaxMediumBytes`.
+///
+/// `send` and `call` are requests: they keep their order, and may wait, as `RawMessages` says.
+template <class Result, class... Parameters>
+class Handler<Result(Parameters...)> {
+ public:
+  Handler() = default;
+
+  /// Runs the handler on `rank` and drops its result. On return the arguments may be reused.
+  void send(int rank, typename detail::Packing<Parameters>::View... arguments) const {
+    detail::pack<Parameters...>(
+        [&](std::size_t bytes, detail::PayloadWriter write) {
+          detail::send(rank, index_, bytes, write);
+        },
+        arguments...);
+  }
+
+  /// As `send`, and the result comes back. A span or string view comes back as a vector or string.
+  Future<typename detail::Packing<Result>::Owned> call(
+      int rank, typename detail::Packing<Parameters>::View... arguments) const {
+    return Future<typename detail::Packing<Result>::Owned>(detail::pack<Parameters...>(
+        [&](std::size_t bytes, detail::PayloadWriter write) {
+          return detail::call(rank, index_, bytes, write);
+        },
+        arguments...));
+  }
+
+ private:
+  friend class Job;
+
+  template <class Function>
+  Handler(std::string_view name, Function function)
+      : index_(detail::define(
+            name, shape(),
+            [function = std::move(function)](Token& token) mutable { serve(function, token); })) {}
+
+  static constexpr std::uint32_t shape() {
+    std::uint32_t digest = sizeof(std::conditional_t<std::is_void_v<Result>, char, Result>);
+    ((digest = digest * 31 + sizeof(Parameters)), ...);
+    return digest;
+  }
+
+  template <class Function>
+  static void serve(Function& function, Token& token) {
+    [[maybe_unused]] std::size_t offset = 0;
+    // Braces, because they evaluate from left to right.
+    std::tuple<int, Parameters...> arguments{
+        token.source(), detail::Packing<Parameters>::read(token.payload().data(), offset)...};
+    // A call carries its number as the one raw argument; a send has none.
+    const bool wanted = !token.arguments().empty();
+    const auto answer = [&token](std::size_t bytes, detail::PayloadWriter write) {
+      detail::answer(token, bytes, write);
+    };
+    if constexpr (std::is_void_v<Result>) {
+      std::apply(function, std::move(arguments));
+      if (wanted) detail::pack<>(answer);
+    } else {
+      const Result& result = std::apply(function, std::move(arguments));
+      if (wanted) detail::pack<Result>(answer, result);
+    }
+  }
+
+  int index_ = 0;
+};
+
+namespace detail {
+
+template <class Function>
+struct HandlerOf {
+  static_assert(sizeof(Function) == 0, "a handler's first parameter is the sender's rank, an int");
+};
+template <class Result, class... Parameters>
+struct HandlerOf<std::function<Result(int, Parameters...)>> {
+  using Type = Handler<std::remove_cvref_t<Result>(std::remove_cvref_t<Parameters>...)>;
+};
+
+/// The `Handler` type for a lambda or function.
+template <class Function>
+using HandlerFor = typename HandlerOf<decltype(std::function{std::declval<Function>()})>::Type;
+
+}  // namespace detail
+}  // namespace farside
+#pragma GCC visibility pop

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <farside/detail/fast_path.hpp>
+#include <farside/global_ptr.hpp>
+#include <span>
+#include <type_traits>
+
+#pragma GCC visibility push(default)
+namespace farside {
+
+/// One rank's part of a segment.
+struct SegmentPart {
+  std::uint64_t bytes = 0;
+  /// Where its owner has it mapped. Only the owner may dereference this.
+  std::uintptr_t address = 0;
+  /// Where this process has it mapped: null unless the two ranks share memory and it has bytes.
+  std::byte* direct = nullptr;
+};
+
+namespace detail {
+SegmentPart segment_part(std::uint64_t segment, int rank);
+}  // namespace detail
+
+/// A handle to memory that every rank has a part of; `Job::allocate` makes one. The handle owns
+/// nothing and may be copied freely. Any thread may use it, in a handler too. Using it after
+/// `Job::free` or `Job::finish` throws.
+template <class T>
+class Segment {
+  static_assert(std::is_trivially_copyable_v<T>, "segments hold trivially copyable types");
+
+ public:
+  Segment() = default;
+  explicit Segment(std::uint64_t key) noexcept : key_(key) {}
+
+  /// Element `index` of `rank`'s part.
+  [[nodiscard]] GlobalPtr<T> at(int rank, std::uint64_t index = 0) const noexcept {
+    return GlobalPtr<T>(
+        {.segment = key_, .offset = detail::saturated(index, sizeof(T)), .rank = rank});
+  }
+
+  /// This rank's part, which begins on a page boundary.
+  [[nodiscard]] std::span<T> local() const { return direct(detail::fast_path.rank); }
+
+  /// `rank`'s part for plain loads and stores. Empty unless that rank shares memory with this one.
+  [[nodiscard]] std::span<T> direct(int rank) const {
+    if (const detail::Window* window = detail::find_window(key_, rank)) [[likely]] {
+      return {reinterpret_cast<T*>(window->base), window->size / sizeof(T)};
+    }
+    static_cast<void>(part(rank));  // throws for a freed segment or a rank out of range
+    return {};
+  }
+
+  /// The number of elements in `rank`'s part.
+  [[nodiscard]] std::uint64_t size(int rank) const { return part(rank).bytes / sizeof(T); }
+
+  [[nodiscard]] SegmentPart part(int rank) const { return detail::segment_part(key_, rank); }
+
+  [[nodiscard]] std::uint64_t key() const noexcept { return key_; }
+
+ private:
+  std::uint64_t key_ = 0;
+};
+
+}  // namespace farside
+#pragma GCC visibility pop

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <farside/global_ptr.hpp>
+#include <initializer_list>
+#include <span>
+
+#pragma GCC visibility push(default)
+namespace farside {
+
+inline constexpr std::size_t kMaxArguments = 16;
+inline constexpr std::size_t kMaxMediumBytes = 64 * 1024;
+
+/// The 32-bit arguments of a raw message: `{1, 2, 3}`, or a span, array or vector of them. It
+/// borrows them, so make one only as an argument of a call.
+class Arguments : public std::span<const std::uint32_t> {
+ public:
+  using span::span;
+  Arguments(std::span<const std::uint32_t> values) noexcept : span(values) {}
+  Arguments(std::initializer_list<std::uint32_t> values) noexcept
+      : span(values.begin(), values.size()) {}
+};
+
+class Dispatcher;
+
+/// A message, as its handler sees it. It and what it points to are valid until the handler returns.
+///
+/// A request's handler may reply once. A reply that must wait for room runs only replies' handlers
+/// meanwhile. On return from a reply its payload may be reused.
+class Token {
+ public:
+  Token(const Token&) = delete;
+  Token& operator=(const Token&) = delete;
+
+  [[nodiscard]] int source() const noexcept { return source_; }
+  [[nodiscard]] bool is_request() const noexcept { return state_ != State::kReply; }
+  [[nodiscard]] std::span<const std::uint32_t> arguments() const noexcept { return arguments_; }
+
+  /// Empty for a short message. A medium one's is 16-byte aligned scratch memory; a long one's is
+  /// the place in this rank's segment where it has landed.
+  [[nodiscard]] std::span<std::byte> payload() const noexcept { return payload_; }
+
+  void reply_short(int handler, Arguments arguments = {});
+  void reply_medium(int handler, std::span<const std::byte> payload, Arguments arguments = {});
+  /// `to` must be in a segment of `source()`.
+  void reply_long(int handler, GlobalPtr<std::byte> to, std::span<const std::byte> payload,
+                  Arguments arguments = {});
+
+ private:
+  friend class Dispatcher;
+  enum class State { kRequest, kAnswered, kReply };
+
+  Token() = default;
+
+  std::span<const std::uint32_t> arguments_;
+  std::span<std::byte> payload_;
+  int source_ = 0;
+  State state_ = State::kRequest;
+};
+
+}  // namespace farside
+#pragma GCC visibility pop

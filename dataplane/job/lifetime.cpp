@@ -1,0 +1,105 @@
+// Joining a job, and every way of leaving one.
+
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <exception>
+
+#include "job/runtime.hpp"
+
+namespace farside {
+
+constinit Runtime* current_runtime = nullptr;
+
+namespace {
+
+std::atomic<pid_t> joined_process = 0;
+std::terminate_handler outer_terminate_handler = nullptr;
+
+/// Null in a forked child, which shares the rank's descriptors and must leave them alone.
+Runtime* own_runtime() { return joined_process == getpid() ? current_runtime : nullptr; }
+
+void halt_network() {
+  if (Runtime* runtime = own_runtime(); runtime != nullptr && runtime->network) {
+    runtime->network->halt();
+  }
+}
+
+/// Makes an uncaught `Error` the job's one message, in place of an abort on every rank.
+[[noreturn]] void on_terminate() {
+  try {
+    if (const std::exception_ptr uncaught = std::current_exception()) {
+      std::rethrow_exception(uncaught);
+    }
+  } catch (const Error& error) {
+    if (Runtime* runtime = own_runtime()) {
+      runtime->session.end_job(host::Fail{std::string(without_signature(error.what()))});
+      flush_and_quit(runtime->session.ending().exit_code);
+    }
+    if (error.code() != ErrorCode::kJobFailed) std::fprintf(stderr, "farside: %s\n", error.what());
+    flush_and_quit(1);
+  } catch (...) {
+    outer_terminate_handler();
+  }
+  outer_terminate_handler();
+  std::abort();
+}
+
+}  // namespace
+
+void fail_no_job(const char* action) {
+  fail(ErrorCode::kMisuse, action, joined_process == 0 ? " before join()" : " after finish()");
+}
+
+Job join(const JoinOptions& options) {
+  if (joined_process.exchange(getpid()) != 0) {
+    fail(ErrorCode::kMisuse, "join() is called a second time; a process joins one job, once");
+  }
+  outer_terminate_handler = std::set_terminate(on_terminate);
+  const Settings settings;
+  host::Rendezvous meeting = host::meet_agent();
+  sign_errors_as(meeting.rank);
+  current_runtime = std::make_unique<Runtime>(options, settings, std::move(meeting)).release();
+  // Runs ahead of UCX's own destructors, which the helper thread must not meet.
+  std::atexit(halt_network);
+  current_runtime->start();
+  return {current_runtime->placement.rank(), current_runtime->placement.size()};
+}
+
+Job::~Job() {
+  Runtime* runtime = own_runtime();
+  if (!owner_ || runtime == nullptr) return;
+  halt_network();
+  // Usually the process ends first, and its exit code says more.
+  runtime->session.fail_later("destroyed its Job without calling finish()",
+                              std::chrono::milliseconds(500));
+}
+
+void Job::finish() {
+  enter("finish").finish();
+  const std::unique_ptr<Runtime> finished(std::exchange(current_runtime, nullptr));
+}
+
+void Job::exit(int code) const {
+  if (code < 0 || code > 255) {
+    fail(ErrorCode::kOutOfRange, "exit code ", code, " is outside 0 to 255");
+  }
+  runtime_for("exit").engine.exit_job(code);
+}
+
+std::string Job::name() const { return runtime_for("name").admission.welcome.job; }
+
+int Job::host_of(int rank) const {
+  const Runtime& runtime = runtime_for("host_of");
+  runtime.placement.check_rank(rank, "host_of");
+  return runtime.board.host_of_rank()[rank];
+}
+
+bool Job::shares_memory_with(int rank) const {
+  const Placement& placement = runtime_for("shares_memory_with").placement;
+  placement.check_rank(rank, "shares_memory_with");
+  return placement.local_index(rank) >= 0;
+}
+
+}  // namespace farside

@@ -1,0 +1,55 @@
+// The library's side of segment.hpp, transfers.hpp, atomics.hpp and request.hpp.
+
+#include "job/runtime.hpp"
+
+namespace farside {
+
+std::uint64_t detail::allocate(std::uint64_t bytes, std::uint32_t element_bytes) {
+  return enter("allocate").allocator.allocate(bytes, element_bytes);
+}
+
+void detail::free_segment(std::uint64_t key) {
+  Runtime& runtime = enter("free");
+  runtime.memory.flush();
+  runtime.allocator.free(key);
+}
+
+std::uint64_t Job::local_segment_limit() const {
+  return runtime_for("local_segment_limit").allocator.local_limit();
+}
+
+std::uint64_t Job::segment_limit() const { return enter("segment_limit").allocator.limit(); }
+
+SegmentPart detail::segment_part(std::uint64_t segment, int rank) {
+  return runtime_for("a segment's use").segments.part(segment, rank);
+}
+
+Request detail::put_slowly(Place to, const void* from, std::uint64_t bytes, Completion completion) {
+  return enter("put").memory.put(to, {static_cast<const std::byte*>(from), bytes}, completion);
+}
+
+Request detail::get_slowly(Place from, void* to, std::uint64_t bytes, Completion completion) {
+  return enter("get").memory.get(from, {static_cast<std::byte*>(to), bytes}, completion);
+}
+
+void detail::flush_slowly(int rank) { enter("flush").memory.flush(rank); }
+
+void detail::flush_all_slowly() { enter("flush").memory.flush(); }
+
+std::uint64_t detail::atomic_slowly(Place word, AtomicCall call) {
+  return enter("atomic").memory.atomic(word, call);
+}
+
+void detail::put_signal(Place to, const void* from, std::uint64_t bytes, Place signal,
+                        AtomicCall call) {
+  enter("put_signal")
+      .memory.put_signal(to, {static_cast<const std::byte*>(from), bytes}, signal, call);
+}
+
+void detail::wake(std::atomic<std::uint32_t>& doorbell) noexcept { Doorbell::wake(doorbell); }
+
+bool Request::test_remote() const { return enter("Request::test").memory.test(rank_, ticket_); }
+
+void Request::wait_remote() const { enter("Request::wait").memory.wait(rank_, ticket_); }
+
+}  // namespace farside

@@ -1,0 +1,97 @@
+// The library's side of raw_messages.hpp, token.hpp, handler.hpp and future.hpp.
+
+#include "job/runtime.hpp"
+
+namespace farside {
+namespace {
+
+/// A long message is a put and then a message, which the order of one peer's traffic joins up.
+template <Lane Which>
+Request send_long(Runtime& runtime, const detail::Place& to, int handler, Bytes payload,
+                  Arguments arguments, detail::Completion completion) {
+  runtime.raw.check(to.rank, handler, arguments);
+  runtime.segments.locate(to, payload.size(), "a long message");
+  const Request put = runtime.memory.put(to, payload, completion, true);
+  runtime.raw.send_long<Which>(to, payload.size(), handler, arguments);
+  return put;
+}
+
+}  // namespace
+
+std::vector<int> RawMessages::register_handlers(std::vector<RawHandler> handlers,
+                                                HandlerRange range) const {
+  return enter("register_handlers").registry.register_handlers(std::move(handlers), range);
+}
+
+void RawMessages::request_short(int rank, int handler, Arguments arguments) const {
+  enter("a request").raw.send_medium<Lane::kRequest>(rank, handler, arguments, {});
+}
+
+void RawMessages::request_medium(int rank, int handler, Bytes payload, Arguments arguments) const {
+  enter("a request").raw.send_medium<Lane::kRequest>(rank, handler, arguments, payload);
+}
+
+void RawMessages::request_long(GlobalPtr<std::byte> to, int handler, Bytes payload,
+                               Arguments arguments) const {
+  static_cast<void>(send_long<Lane::kRequest>(enter("a request"), to.place(), handler, payload,
+                                              arguments, detail::Completion::kBlocking));
+}
+
+Request RawMessages::request_long_async(GlobalPtr<std::byte> to, int handler, Bytes payload,
+                                        Arguments arguments) const {
+  return send_long<Lane::kRequest>(enter("a request"), to.place(), handler, payload, arguments,
+                                   detail::Completion::kRequest);
+}
+
+void Token::reply_short(int handler, Arguments arguments) {
+  Dispatcher::check_may_reply(*this);
+  current_runtime->raw.send_medium<Lane::kReply>(source(), handler, arguments, {});
+  state_ = State::kAnswered;
+}
+
+void Token::reply_medium(int handler, Bytes payload, Arguments arguments) {
+  Dispatcher::check_may_reply(*this);
+  current_runtime->raw.send_medium<Lane::kReply>(source(), handler, arguments, payload);
+  state_ = State::kAnswered;
+}
+
+void Token::reply_long(int handler, GlobalPtr<std::byte> to, Bytes payload, Arguments arguments) {
+  Dispatcher::check_may_reply(*this);
+  if (to.rank() != source()) {
+    fail(ErrorCode::kInvalidArgument, "a long reply to rank ", source(), " has its place at rank ",
+         to.rank());
+  }
+  static_cast<void>(send_long<Lane::kReply>(*current_runtime, to.place(), handler, payload,
+                                            arguments, detail::Completion::kBlocking));
+  state_ = State::kAnswered;
+}
+
+int detail::define(std::string_view name, std::uint32_t shape, std::function<void(Token&)> run) {
+  return enter("define").registry.define(name, shape, std::move(run));
+}
+
+void detail::send(int rank, int handler, std::size_t bytes, PayloadWriter write) {
+  enter("send").calls.send(rank, handler, bytes, write);
+}
+
+std::uint32_t detail::call(int rank, int handler, std::size_t bytes, PayloadWriter write) {
+  return enter("call").calls.call(rank, handler, bytes, write);
+}
+
+void detail::answer(Token& token, std::size_t bytes, PayloadWriter write) {
+  current_runtime->calls.answer(token, bytes, write);
+}
+
+bool detail::call_answered(std::uint32_t call) {
+  return enter("Future::ready").calls.answered(call);
+}
+
+void detail::take_result(std::uint32_t& call, FunctionRef<void(const std::byte*)> read) {
+  enter("Future::get").calls.take(call, read);
+}
+
+void detail::abandon_call(std::uint32_t call) noexcept {
+  if (current_runtime != nullptr) current_runtime->calls.abandon(call);
+}
+
+}  // namespace farside

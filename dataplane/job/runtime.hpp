@@ -1,0 +1,82 @@
+#pragma once
+
+#include <farside/job.hpp>
+#include <memory>
+#include <optional>
+
+#include "am/calls.hpp"
+#include "am/raw_sender.hpp"
+#include "am/registry.hpp"
+#include "host/board.hpp"
+#include "host/rendezvous.hpp"
+#include "job/settings.hpp"
+#include "memory/allocator.hpp"
+#include "messaging/helper_thread.hpp"
+#include "rma/remote_memory.hpp"
+
+namespace farside {
+
+/// Every part of a rank, wired together. Making one joins the job.
+struct Runtime {
+  Runtime(const JoinOptions& options, const Settings& settings, host::Rendezvous meeting);
+  Runtime(const Runtime&) = delete;
+  Runtime& operator=(const Runtime&) = delete;
+  ~Runtime();
+
+  /// Waits until every rank can be reached.
+  void start();
+
+  /// Waits until no other rank and no agent needs anything more from this one.
+  void finish();
+
+  Session session;
+  Admission admission;
+  host::Board board;
+  Placement placement;
+
+  /// Where this rank's things are among its host's.
+  struct HostLayout {
+    int ranks = 0;
+    int own_index = 0;
+    std::size_t node_bytes = 0;
+    std::size_t node_offset = 0;
+    std::size_t total_bytes = 0;
+  } layout;
+  Arena arena;
+  std::span<shm::Mailbox> mailboxes;
+
+  std::unique_ptr<Network> network;
+  bool native;
+  Engine engine;
+  Messenger messenger;
+  Collectives collectives;
+  SegmentTable segments;
+  Allocator allocator;
+  RemoteMemory memory;
+  Registry registry;
+  RawSender raw;
+  Calls calls;
+  std::optional<HelperThread> helper;
+};
+
+/// The process's runtime between `join` and `finish`, else null. A job that does not finish keeps
+/// its runtime until the process ends, since the helper thread has to see it out.
+extern constinit Runtime* current_runtime;
+
+[[noreturn]] void fail_no_job(const char* action);
+
+/// The runtime, for a call that is allowed in a handler.
+inline Runtime& runtime_for(const char* action) {
+  if (current_runtime == nullptr) [[unlikely]]
+    fail_no_job(action);
+  return *current_runtime;
+}
+
+/// The runtime, for a call that may communicate or wait.
+inline Runtime& enter(const char* action) {
+  if (!detail::fast_path_open()) [[unlikely]]
+    runtime_for(action).engine.check_may_call(action);
+  return *current_runtime;
+}
+
+}  // namespace farside

@@ -1,0 +1,90 @@
+#include "messaging/backoff.hpp"
+
+#include <sched.h>
+
+#include "base/clock.hpp"
+#include "messaging/network.hpp"
+
+namespace farside {
+namespace {
+
+using namespace std::chrono_literals;
+using host::WaitCause;
+
+/// A yield that takes longer than this has run another thread.
+constexpr std::uint64_t kSwitchNs = 2'500;
+
+/// Bounds the delay from a ring that crossed the announcement; see `Doorbell`.
+constexpr auto kFirstSleep = 1ms;
+/// Plain stores ring no bell, and must be noticed within 10 ms.
+constexpr auto kWatchingSleep = 8ms;
+constexpr auto kDeepSleep = 500ms;
+
+bool watches_memory(WaitCause cause) {
+  return cause == WaitCause::kWord || cause == WaitCause::kCondition;
+}
+
+}  // namespace
+
+void Backoff::pause_longer() {
+  if (announced_ != 0) return sleep();
+  const std::uint64_t now = monotonic_ns();
+  if (idle_since_ns_ == 0) {
+    idle_since_ns_ = now;
+    show(now);
+  }
+  if (now - idle_since_ns_ > idling_.yield_ns) {
+    announced_ = idling_.doorbell->announce(watches_memory(wait_.cause));
+    slept_ = false;
+    if (idling_.network != nullptr) idling_.network->hand_over();
+  }
+  // After an announcement this also gives a store that crossed it the time to arrive.
+  sched_yield();
+  if (announced_ == 0 && idling_.spins != 0) {
+    idling_.core_contended.store(monotonic_ns() - now > kSwitchNs, std::memory_order_relaxed);
+  }
+}
+
+void Backoff::sleep() {
+  std::chrono::nanoseconds limit = watches_memory(wait_.cause) ? kWatchingSleep : kDeepSleep;
+  if (!std::exchange(slept_, true)) limit = kFirstSleep;
+  idling_.status->sleeps.add_concurrently(1);
+  if (idling_.doorbell->sleep(announced_, limit)) {
+    reset();
+  } else {
+    // A handler's or another thread's wait may have come and gone.
+    show(began_ns_);
+  }
+}
+
+void Backoff::wake_up() noexcept {
+  if (announced_ != 0 && !idling_.several_threads) idling_.doorbell->withdraw();
+  announced_ = 0;
+  idle_since_ns_ = 0;
+}
+
+void Backoff::show(std::uint64_t now) noexcept {
+  if (began_ns_ == 0) began_ns_ = now;
+  host::StatusPage& status = *idling_.status;
+  status.wait_subject.set(wait_.subject);
+  status.wait_began_ns.set(began_ns_);
+  status.wait_cause.set(static_cast<std::uint64_t>(wait_.cause));
+}
+
+void Backoff::record() noexcept {
+  wake_up();
+  const std::uint64_t now = monotonic_ns();
+  const auto cause = static_cast<std::size_t>(wait_.cause);
+  host::StatusPage& status = *idling_.status;
+  status.wait_cause.set(static_cast<std::uint64_t>(WaitCause::kNone));
+  status.waited_ns[cause].add_concurrently(now - began_ns_);
+
+  host::WaitEvent& event = status.events[status.event_count.get() % host::StatusPage::kEvents];
+  event.cause.set(cause);
+  event.subject.set(wait_.subject);
+  event.began_ns.set(began_ns_);
+  event.ended_ns.set(now);
+  status.event_count.add(1);
+}
+
+}  // namespace farside

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <farside/detail/fast_path.hpp>
+#include <farside/token.hpp>
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/bytes.hpp"
+#include "transport/envelope.hpp"
+
+namespace farside {
+
+/// The bit of `detail::restrictions` that says a handler runs. The rest count held handler locks.
+inline constexpr std::uint32_t kInHandler = 1U << 31;
+
+/// Thrown by `Dispatcher::run` when a message cannot be handled, which fails the job.
+struct HandlerFailure {
+  std::string cause;
+};
+
+/// The table of handlers, raw and typed, and the running of them.
+class Dispatcher {
+ public:
+  using Function = std::function<void(Token&)>;
+  /// Finds a long message's payload in this rank's segments, or throws.
+  using FindLanding = std::function<std::span<std::byte>(const Landing&)>;
+
+  static constexpr int kMaxHandlers = 1 << 16;
+  static constexpr int kRawHandlers = 256;
+
+  void find_landings_with(FindLanding find) { find_landing_ = std::move(find); }
+
+  void set(int index, std::string name, Function function);
+
+  [[nodiscard]] bool has(int index) const noexcept {
+    return static_cast<std::size_t>(index) < functions_.size() && functions_[index];
+  }
+
+  /// The one call that needs no lock, so that a sender can check its index.
+  [[nodiscard]] bool has_raw(int index) const noexcept {
+    return static_cast<std::size_t>(index) < raw_is_set_.size() && raw_is_set_[index];
+  }
+
+  /// `handler 'twice'`, or `handler 130`.
+  [[nodiscard]] std::string describe(int index) const;
+
+  [[gnu::always_inline]] void run(Lane lane, int source, const Envelope& envelope,
+                                  std::byte* body) {
+    Token token;
+    token.arguments_ = {reinterpret_cast<const std::uint32_t*>(body), envelope.argument_count};
+    token.payload_ = {body + envelope.payload_offset(), envelope.payload_bytes};
+    token.source_ = source;
+    token.state_ = lane == Lane::kRequest ? Token::State::kRequest : Token::State::kReply;
+    const std::uint32_t outer = std::exchange(detail::restrictions, kInHandler);
+    try {
+      if (!has(envelope.handler)) [[unlikely]]
+        fail_unknown();
+      if (envelope.is_long != 0) [[unlikely]] {
+        token.payload_ = find_landing_(load<Landing>(token.payload_.data()));
+      }
+      functions_[envelope.handler](token);
+      if (detail::restrictions != kInHandler) [[unlikely]]
+        fail_still_locked();
+    } catch (...) {
+      detail::restrictions = outer;
+      rethrow_as_failure(envelope.handler, source);
+    }
+    detail::restrictions = outer;
+  }
+
+  /// Throws unless the token's handler may reply now.
+  static void check_may_reply(const Token& token) {
+    if (token.state_ != Token::State::kRequest || detail::restrictions != kInHandler) [[unlikely]] {
+      fail_reply(token);
+    }
+  }
+
+ private:
+  [[noreturn]] static void fail_unknown();
+  [[noreturn]] static void fail_still_locked();
+  [[noreturn]] static void fail_reply(const Token& token);
+  [[noreturn]] void rethrow_as_failure(int index, int source) const;
+
+  std::vector<Function> functions_;
+  std::vector<std::string> names_;
+  std::array<bool, kRawHandlers> raw_is_set_{};
+  FindLanding find_landing_;
+};
+
+}  // namespace farside

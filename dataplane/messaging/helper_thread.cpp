@@ -1,0 +1,100 @@
+#include "messaging/helper_thread.hpp"
+
+#include <poll.h>
+#include <pthread.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <cstdio>
+
+#include "base/clock.hpp"
+
+namespace farside {
+namespace {
+
+/// The helper shares its core with an application that computes. A short time slice lets it
+/// preempt that one as it wakes (Linux 6.12 and later; earlier schedulers favour a sleeper anyway).
+void ask_for_short_slices() {
+  struct {  // sched_attr, which glibc declares only from 2.41
+    std::uint32_t size, policy;
+    std::uint64_t flags;
+    std::int32_t nice;
+    std::uint32_t priority;
+    std::uint64_t runtime_ns, deadline_ns, period_ns;
+  } attributes{};
+  if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 ||
+      attributes.policy != SCHED_OTHER) {
+    return;
+  }
+  attributes.runtime_ns = 100'000;
+  syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
+}  // namespace
+
+HelperThread::HelperThread(Engine& engine) : engine_(engine) {
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  try {
+    thread_ = std::thread([this] { run(); });
+  } catch (const std::system_error& error) {
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
+    fail_errno("start the helper thread", error.code().value());
+  }
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+}
+
+HelperThread::~HelperThread() {
+  stop_.set(monotonic_ns());
+  thread_.join();
+}
+
+void HelperThread::run() noexcept {
+  pthread_setname_np(pthread_self(), "farside-helper");
+  ask_for_short_slices();
+  try {
+    serve_until_end();
+  } catch (const std::exception& error) {
+    engine_.session().ask(host::Fail{std::string(without_signature(error.what()))});
+    flush_and_quit(1);
+  }
+  if (engine_.session().ended()) see_process_out();
+}
+
+void HelperThread::serve_until_end() {
+  Session& session = engine_.session();
+  Network* network = engine_.network();
+  std::array<pollfd, 4> sources{{{stop_.fd(), POLLIN},
+                                 {session.socket(), POLLIN},
+                                 {session.alarm(), POLLIN},
+                                 {network == nullptr ? -1 : network->helper_fd(), POLLIN}}};
+  auto& [stop, agent, alarm, wire] = sources;
+  bool more = false;
+  while (!session.ended() && !session.finished() && stop.revents == 0) {
+    if (::poll(sources.data(), sources.size(), more ? 0 : -1) < 0) continue;
+    if (alarm.revents != 0) session.on_alarm();
+    if (wire.revents != 0 || more) more = network->serve();
+    if (agent.revents != 0) {
+      session.receive();
+      if (session.ended()) detail::fast_path.open.store(false, std::memory_order_relaxed);
+      engine_.doorbell().ring();
+    }
+  }
+}
+
+void HelperThread::see_process_out() {
+  const host::Ended& ending = engine_.session().ending();
+  // Time for an application in a Farside call to leave by itself, or to handle the exception.
+  const int grace_ms = ending.orderly ? 100 : 300;
+  pollfd stop{stop_.fd(), POLLIN};
+  if (TEMP_FAILURE_RETRY(::poll(&stop, 1, grace_ms)) == 0 && !engine_.exiting()) {
+    flush_and_quit(ending.exit_code);
+  }
+}
+
+}  // namespace farside

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <thread>
+
+#include "base/timer.hpp"
+#include "messaging/engine.hpp"
+
+namespace farside {
+
+/// The one thread that Farside adds to a rank. It listens to the agent, serves other hosts while
+/// the application computes or sleeps, and ends the process when the job has ended and the
+/// application does not. It never runs a user's handler and takes no signals.
+class HelperThread {
+ public:
+  explicit HelperThread(Engine& engine);
+  ~HelperThread();
+
+ private:
+  void run() noexcept;
+  void serve_until_end();
+  void see_process_out();
+
+  Engine& engine_;
+  Timer stop_;
+  std::thread thread_;
+};
+
+}  // namespace farside

@@ -1,0 +1,99 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <vector>
+
+#include "messaging/frame.hpp"
+#include "transport/wire.hpp"
+
+namespace farside {
+
+struct FrameBuffer {
+  Pending pending;
+  std::array<std::byte, kMaxFrameHead> head;
+  std::array<std::byte, kMaxFrameBody> body;
+};
+
+/// Frame buffers that all links share, so that an idle link holds none.
+class FramePool {
+ public:
+  std::unique_ptr<FrameBuffer> take();
+  void give_back(std::unique_ptr<FrameBuffer> buffer);
+
+ private:
+  std::vector<std::unique_ptr<FrameBuffer>> spare_;
+};
+
+/// Packs records for one peer into frames, and sends those in order. It never refuses a record:
+/// its callers bound what they add, by credits or by `frames_finished`.
+class Link {
+ public:
+  /// `header` is that of the first frame.
+  Link(std::unique_ptr<Endpoint> endpoint, FramePool& pool, const FrameHeader& header);
+
+  /// Adds a record to the open frame, and returns where its data goes.
+  std::byte* append(RecordKind kind, Bytes descriptor, std::size_t data_bytes) {
+    const std::size_t bytes = sizeof(RecordHeader) + descriptor.size() + data_bytes;
+    if (open_ == nullptr || bytes > kMaxFrameBody - open_bytes_) [[unlikely]]
+      open_frame();
+    std::byte* start = open_->body.data() + open_bytes_;
+    open_bytes_ += bytes;
+    return write_header(start, kind, descriptor, data_bytes);
+  }
+
+  /// Adds a record with a copy of up to `kChunkBytes`. A large one leaves at once, and where the
+  /// wire can take it the copy is the wire's own.
+  void add(RecordKind kind, Bytes descriptor, Bytes data = {}) {
+    if (data.size() >= kBulkBytes) return send_bulk(kind, descriptor, data);
+    copy_bytes(append(kind, descriptor, data.size()), data);
+  }
+
+  /// Sends the open frame.
+  void transmit();
+
+  /// Takes back the frames that the wire has finished with. True if there were any.
+  bool reap();
+
+  [[nodiscard]] std::size_t open_bytes() const noexcept { return open_bytes_; }
+  [[nodiscard]] bool wire_busy() const noexcept { return !in_flight_.empty(); }
+  [[nodiscard]] std::uint64_t frames_started() const noexcept { return frames_started_; }
+  [[nodiscard]] std::uint64_t frames_finished() const noexcept {
+    return frames_started_ - in_flight_.size();
+  }
+
+  Endpoint& endpoint() noexcept { return *endpoint_; }
+  /// Ends the wire's use of everything that it has borrowed. Nothing may be sent afterwards.
+  void close() noexcept { endpoint_.reset(); }
+
+ private:
+  /// From this size on a copy costs more than a frame of its own.
+  static constexpr std::size_t kBulkBytes = 16 * 1024;
+
+  static std::byte* write_header(std::byte* at, RecordKind kind, Bytes descriptor,
+                                 std::size_t data_bytes) noexcept {
+    const RecordHeader header{kind, static_cast<std::uint16_t>(descriptor.size()),
+                              static_cast<std::uint32_t>(data_bytes)};
+    copy_bytes(at, bytes_of(header));
+    copy_bytes(at + sizeof header, descriptor);
+    return at + sizeof header + descriptor.size();
+  }
+
+  void open_frame();
+  void send_bulk(RecordKind kind, Bytes descriptor, Bytes data);
+  void write_frame_header(FrameBuffer& frame);
+  void send(std::unique_ptr<FrameBuffer> frame, std::size_t head_bytes, std::size_t body_bytes);
+
+  FramePool& pool_;
+  FrameHeader header_;
+  std::unique_ptr<FrameBuffer> open_;
+  std::size_t open_bytes_ = 0;
+  std::uint64_t frames_started_ = 0;
+  std::deque<std::unique_ptr<FrameBuffer>> in_flight_;
+  /// Last, so that it closes while the frames in flight still exist.
+  std::unique_ptr<Endpoint> endpoint_;
+};
+
+}  // namespace farside

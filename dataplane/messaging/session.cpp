@@ -1,0 +1,104 @@
+#include "messaging/session.hpp"
+
+#include <cstdio>
+
+#include "base/clock.hpp"
+#include "base/failure.hpp"
+
+namespace farside {
+
+Session::Session(host::Channel agent) : agent_(std::move(agent)) {}
+
+Admission Session::greet(host::Hello hello) {
+  ask(std::move(hello));
+  while (!admission_ && !ended()) receive();
+  if (!admission_) throw ending_error();
+  return *std::exchange(admission_, std::nullopt);
+}
+
+host::Gathered Session::exchange_alone(host::Exchange exchange) {
+  ask(std::move(exchange));
+  while (!exchanged_ && !ended()) receive();
+  if (!exchanged_) throw ending_error();
+  return *take_exchanged();
+}
+
+std::uint64_t Session::ask_barrier(std::string name, std::chrono::milliseconds timeout) {
+  std::unique_lock lock(mutex_);
+  const std::uint64_t call = ++barrier_calls_;
+  lock.unlock();
+  ask(host::ControlBarrier{.call = call, .name = std::move(name), .timeout_ms = timeout.count()});
+  return call;
+}
+
+std::optional<host::Gathered> Session::take_exchanged() {
+  const std::lock_guard lock(mutex_);
+  return std::exchange(exchanged_, std::nullopt);
+}
+
+std::optional<host::ControlBarrierDone> Session::take_barrier_answer(std::uint64_t call) {
+  const std::lock_guard lock(mutex_);
+  auto answer = barrier_answers_.extract(call);
+  if (answer.empty()) return std::nullopt;
+  return std::move(answer.mapped());
+}
+
+Error Session::ending_error() const {
+  return {ErrorCode::kJobFailed, ending_.rank, "the job has ended: " + ending_.message};
+}
+
+void Session::end_job(const host::Message& request) {
+  if (!ended()) ask(request);
+  std::unique_lock lock(mutex_);
+  has_ended_.wait(lock, [this] { return ended(); });
+}
+
+void Session::fail_later(std::string cause, std::chrono::milliseconds delay) {
+  const std::lock_guard lock(mutex_);
+  if (!suspicion_.empty()) return;
+  suspicion_ = std::move(cause);
+  alarm_.set(monotonic_ns() + std::chrono::nanoseconds(delay).count());
+}
+
+void Session::on_alarm() {
+  alarm_.cancel();
+  std::unique_lock lock(mutex_);
+  host::Fail failure{suspicion_};
+  lock.unlock();
+  ask(std::move(failure));
+}
+
+void Session::receive() {
+  std::optional<host::Received> received = agent_.receive();
+  if (!received) {
+    // Nobody else is left to say so.
+    const Error loss = local_error(ErrorCode::kUnreachable, "lost this host's Farside agent");
+    if (!ended() && !finished()) std::fprintf(stderr, "farside: %s\n", loss.what());
+    return end({.message = loss.what()});
+  }
+  auto& [message, descriptors] = *received;
+  if (auto* ending = std::get_if<host::Ended>(&message)) return end(std::move(*ending));
+  if (auto* refusal = std::get_if<host::Refused>(&message)) {
+    throw local_error(refusal->code, refusal->message);
+  }
+  const std::lock_guard lock(mutex_);
+  if (auto* welcome = std::get_if<host::Welcome>(&message)) {
+    admission_ = {std::move(*welcome), std::move(descriptors.at(0)), std::move(descriptors.at(1))};
+  } else if (std::holds_alternative<host::Exchanged>(message)) {
+    exchanged_.emplace(descriptors.at(0));
+  } else if (auto* answer = std::get_if<host::ControlBarrierDone>(&message)) {
+    barrier_answers_[answer->call] = *answer;
+  } else if (std::holds_alternative<host::Finished>(message)) {
+    finished_ = true;
+  }
+}
+
+void Session::end(host::Ended ending) {
+  const std::lock_guard lock(mutex_);
+  if (ended() || finished()) return;
+  ending_ = std::move(ending);
+  ended_.store(true, std::memory_order_release);
+  has_ended_.notify_all();
+}
+
+}  // namespace farside

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <farside/token.hpp>
+
+#include "base/mapping.hpp"
+
+namespace farside {
+
+/// Requests and replies queue apart, so that a reply can always get past a flood of requests.
+enum class Lane : std::uint8_t { kRequest, kReply };
+inline constexpr std::size_t kLanes = 2;
+
+constexpr std::size_t index_of(Lane lane) { return static_cast<std::size_t>(lane); }
+
+/// The payload of a long message: where its real payload has landed.
+struct Landing {
+  std::uint64_t segment;
+  std::uint64_t offset;
+  std::uint64_t bytes;
+};
+
+/// Describes an active message on either transport. Its body, which the receiver gets 16-byte
+/// aligned, is the arguments and then, at the next multiple of 16, the payload.
+struct Envelope {
+  std::uint16_t handler = 0;
+  std::uint8_t argument_count = 0;
+  std::uint8_t is_long = 0;
+  std::uint32_t payload_bytes = 0;
+
+  static constexpr std::size_t kAlignment = 16;
+  static constexpr std::size_t kMaxBodyBytes =
+      kMaxArguments * sizeof(std::uint32_t) + kMaxMediumBytes;
+
+  [[nodiscard]] constexpr std::size_t payload_offset() const {
+    return round_up(argument_count * sizeof(std::uint32_t), kAlignment);
+  }
+  [[nodiscard]] constexpr std::size_t body_bytes() const {
+    return payload_offset() + payload_bytes;
+  }
+};
+
+}  // namespace farside

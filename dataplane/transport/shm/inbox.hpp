@@ -1,0 +1,87 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+
+#include "transport/shm/mailbox.hpp"
+
+namespace farside::shm {
+
+/// Receives one lane's messages from the ranks of this host. One thread at a time may use it, and
+/// `deliver` may not poll the same inbox.
+class Inbox {
+ public:
+  Inbox(std::span<Mailbox> mailboxes, int self, Lane lane);
+
+  /// A quick look that loads one cached line for the queue and for each open ring.
+  [[nodiscard]] bool surely_empty() const noexcept {
+    for (std::size_t index = 0; index < open_count_; ++index) {
+      if (open_[index].reader.front() != nullptr) return false;
+    }
+    return queue_.surely_empty();
+  }
+
+  /// Calls `deliver(sender, envelope, body)` for a bounded number of messages, and counts them.
+  template <class Deliver>
+  int poll(const Deliver& deliver) {
+    int delivered = 0;
+    if (!queue_.surely_empty()) {
+      delivered = queue_.drain(
+          kBudget,
+          [&](Cell& cell) {
+            if (cell.kind != Cell::Kind::kMessage) return obey(cell);
+            deliver(cell.sender, cell.envelope, cell.body());
+            return true;
+          },
+          [this](Cell& cell) { give_back(cell, cell.sender); });
+    }
+    for (std::size_t index = 0; index < open_count_; ++index) {
+      delivered += drain(open_[index], deliver);
+    }
+    return delivered;
+  }
+
+ private:
+  static constexpr int kBudget = 256;
+
+  struct OpenRing {
+    RingReader reader;
+    std::uint16_t sender = 0;
+    std::uint16_t number = 0;
+  };
+
+  template <class Deliver>
+  int drain(OpenRing& ring, const Deliver& deliver) {
+    int delivered = 0;
+    for (; delivered < kBudget; ++delivered) {
+      Slot* slot = ring.reader.front();
+      if (slot == nullptr) break;
+      const Envelope envelope = slot->envelope;
+      Cell* cell = slot->cell == 0 ? nullptr : &space_.at(slot->cell);
+      deliver(ring.sender, envelope, cell == nullptr ? slot->body() : cell->body());
+      if (cell != nullptr) give_back(*cell, ring.sender);
+      if (ring.reader.pop(cell == nullptr ? Slot::count_for(envelope.body_bytes()) : 1)) {
+        mailboxes_[ring.sender].doorbell.ring();
+      }
+    }
+    return delivered;
+  }
+
+  void give_back(Cell& cell, int sender) noexcept {
+    cell.lent.store(0, std::memory_order_release);
+    mailboxes_[sender].doorbell.ring();
+  }
+
+  /// Opens or closes a ring. False if the ring must be drained first.
+  bool obey(const Cell& notice) noexcept;
+
+  std::span<Mailbox> mailboxes_;
+  CellSpace space_;
+  LaneMemory* memory_;
+  CellQueueReader queue_;
+  std::size_t open_count_ = 0;
+  std::array<OpenRing, LaneMemory::kRings> open_;
+};
+
+}  // namespace farside::shm

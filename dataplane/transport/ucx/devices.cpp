@@ -1,0 +1,54 @@
+#include "transport/ucx/devices.hpp"
+
+#include <ifaddrs.h>
+#include <netdb.h>
+#include <netinet/in.h>
+
+#include <array>
+#include <filesystem>
+#include <fstream>
+#include <memory>
+
+#include "base/failure.hpp"
+
+namespace farside {
+
+std::vector<std::string> active_rdma_ports() {
+  namespace fs = std::filesystem;
+  constexpr int kActive = 4;
+  std::vector<std::string> ports;
+  std::error_code absent;
+  // A container sees the host's devices in sysfs even where it may not open them.
+  if (!fs::exists("/dev/infiniband", absent)) return ports;
+  for (const auto& device : fs::directory_iterator("/sys/class/infiniband", absent)) {
+    for (const auto& port : fs::directory_iterator(device.path() / "ports", absent)) {
+      int state = 0;
+      if (std::ifstream(port.path() / "state") >> state && state == kActive) {
+        ports.push_back(
+            concat(device.path().filename().string(), ':', port.path().filename().string()));
+      }
+    }
+  }
+  return ports;
+}
+
+std::string interface_with_address(const std::string& address) {
+  ifaddrs* first = nullptr;
+  if (getifaddrs(&first) != 0) fail_errno("list the network interfaces");
+  const std::unique_ptr<ifaddrs, decltype(&freeifaddrs)> owner(first, freeifaddrs);
+  for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
+    std::array<char, NI_MAXHOST> text{};
+    if (entry->ifa_addr != nullptr &&
+        getnameinfo(entry->ifa_addr, sizeof(sockaddr_in6), text.data(), text.size(), nullptr, 0,
+                    NI_NUMERICHOST) == 0 &&
+        address == text.data()) {
+      // An alias such as eth0:1 is no device to UCX.
+      const std::string name = entry->ifa_name;
+      return name.substr(0, name.find(':'));
+    }
+  }
+  fail(ErrorCode::kSystem, "no network interface has the address '", address,
+       "' that routes to the control service; name one in UCX_NET_DEVICES");
+}
+
+}  // namespace farside

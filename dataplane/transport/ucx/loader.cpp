@@ -1,0 +1,71 @@
+// Opens the UCX wire. This file is part of libfarside; the rest of UCX's folder is a module, so
+// that a job on one host neither waits for UCX to load nor gets its signal handlers.
+
+#include <dlfcn.h>
+
+#include <cstdlib>
+#include <vector>
+
+#include "base/failure.hpp"
+#include "base/install_path.hpp"
+#include "transport/ucx/devices.hpp"
+#include "transport/wire.hpp"
+
+namespace farside {
+namespace {
+
+/// Sets variables that the user has not, for as long as it lives. UCX reads some of its settings
+/// as it loads, and names others differently from version to version everywhere but here.
+class EnvironmentDefaults {
+ public:
+  ~EnvironmentDefaults() {
+    for (const char* name : added_) unsetenv(name);
+  }
+
+  void set(const char* name, const std::string& value) {
+    if (std::getenv(name) != nullptr) return;
+    setenv(name, value.c_str(), 0);
+    added_.push_back(name);
+  }
+
+ private:
+  std::vector<const char*> added_;
+};
+
+}  // namespace
+
+std::unique_ptr<Wire> open_wire(WireListener& listener, const std::string& local_address) {
+  EnvironmentDefaults defaults;
+  // The application's signal handlers are its own.
+  defaults.set("UCX_HANDLE_ERRORS", "none");
+  defaults.set("UCX_DEBUG_SIGNO", "0");
+  defaults.set("UCX_WARN_UNUSED_ENV_VARS", "n");
+  // Farside has its own shared memory.
+  defaults.set("UCX_TLS", "^sm");
+
+  std::string devices;
+  for (const std::string& port : active_rdma_ports()) devices += port + ",";
+  // Without memory events UCX has no registration cache, which only RDMA devices need. With them
+  // it patches mmap in the whole process.
+  if (devices.empty()) defaults.set("UCX_MEM_EVENTS", "n");
+  // Left alone UCX offers every interface, a container bridge that no peer can reach included.
+  if (std::getenv("UCX_NET_DEVICES") == nullptr) {
+    defaults.set("UCX_NET_DEVICES", devices + interface_with_address(local_address));
+  }
+
+  // A whole frame in one TCP segment goes out in one system call, and is not reassembled.
+  const std::string segment = concat(kMaxFrameBody + 2 * kMaxFrameHead);
+  defaults.set("UCX_TCP_TX_SEG_SIZE", segment);
+  defaults.set("UCX_TCP_RX_SEG_SIZE", segment);
+  // A zero-copy send over TCP can abort the sender when its peer is killed.
+  if (devices.empty()) defaults.set("UCX_ZCOPY_THRESH", "inf");
+
+  // Never unloaded: UCX keeps a thread.
+  const std::filesystem::path path = own_folder() / FARSIDE_UCX_MODULE;
+  void* module = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  void* make = module == nullptr ? nullptr : dlsym(module, "farside_make_wire");
+  if (make == nullptr) fail(ErrorCode::kSystem, "cannot load the UCX transport: ", dlerror());
+  return std::unique_ptr<Wire>(reinterpret_cast<decltype(&farside_make_wire)>(make)(listener));
+}
+
+}  // namespace farside
