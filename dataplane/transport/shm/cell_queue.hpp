@@ -74,7 +74,7 @@ class CellQueueReader {
   /// Passes the cells in order to `consume`, until it returns false or has taken `budget` of them,
   /// and each one that it took to `release` once no producer can still touch it.
   template <class Consume, class Release>
-  int drain(int budget, Consume consume, Release release) {
+  void drain(int budget, Consume consume, Release release) {
     if (front_ == 0) {
       front_ = queue_->head.load(std::memory_order_acquire);
       if (front_ != 0) queue_->head.store(0, std::memory_order_relaxed);
@@ -97,7 +97,6 @@ class CellQueueReader {
       front_consumed_ = false;
       release(cell);
     }
-    return taken;
   }
 
  private:

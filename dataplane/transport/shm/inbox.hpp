@@ -27,11 +27,12 @@ class Inbox {
   int poll(const Deliver& deliver) {
     int delivered = 0;
     if (!queue_.surely_empty()) {
-      delivered = queue_.drain(
+      queue_.drain(
           kBudget,
           [&](Cell& cell) {
             if (cell.kind != Cell::Kind::kMessage) return obey(cell);
             deliver(cell.sender, cell.envelope, cell.body());
+            ++delivered;
             return true;
           },
           [this](Cell& cell) { give_back(cell, cell.sender); });
