@@ -1,0 +1,94 @@
+"""Runs Farside beside the packaged peers and the floors, and prints the ratios.
+
+Times drift between runs, so the contenders take turns for several rounds, and each one's median
+counts. Nothing else should run meanwhile. Exits with 1 if a row misses its target.
+"""
+
+import argparse
+import statistics
+import sys
+from collections import defaultdict
+from functools import partial
+from pathlib import Path
+
+from contenders import Contender, Contenders, try_peer
+from rows import IDLE_SHARE, ROWS, SAME_HOST, TCP, Row, Setting
+
+
+def format_time(nanoseconds: float | None) -> str:
+    if nanoseconds is None:
+        return ""
+    for unit, size in (("s", 1e9), ("ms", 1e6), ("us", 1e3)):
+        if nanoseconds >= size:
+            return f"{nanoseconds / size:.3g} {unit}"
+    return f"{nanoseconds:.3g} ns"
+
+
+def compare(contenders: Contenders, setting: Setting, rows: list[Row], rounds: int) -> int:
+    """Prints the rows of one setting, and returns how many miss."""
+    field: list[tuple[str, str, Contender]] = [
+        ("farside", "Farside", partial(contenders.farside, setting))]
+    kinds = {kind for row in rows for kind in row.peers}
+    for kind in sorted(kinds | ({"floor"} if setting == SAME_HOST else set())):
+        field += [(kind, title, run) for title, run in contenders.peers(kind, setting)]
+
+    samples: dict[tuple[int, str], list[float]] = defaultdict(list)
+    for _ in range(rounds):
+        for place, (kind, title, run) in enumerate(field):
+            names = [row.name for row in rows if kind == "farside" or kind in row.peers]
+            for name, time in (run(names) if place == 0 else try_peer(title, run, names)).items():
+                samples[place, name].append(time)
+
+    def fastest(name: str, among: tuple[str, ...]) -> tuple[float | None, str]:
+        return min(((statistics.median(samples[place, name]), title)
+                    for place, (kind, title, _) in enumerate(field)
+                    if kind in among and (place, name) in samples), default=(None, "none ran"))
+
+    print(f"| **{setting.title}** | | | | | | |")
+    misses = 0
+    for row in rows:
+        own = statistics.median(samples[0, row.name])
+        peer, title = fastest(row.name, row.peers)
+        ratio = (peer or 0) / own
+        misses += ratio < row.target
+        print(f"| {row.title} | {format_time(own)} | {format_time(fastest(row.name, ('floor',))[0])}"
+              f" | {format_time(peer)}, {title} | {ratio:.{2 if ratio < 10 else 0}f}x"
+              f" | {round(row.target, 2):g}x | {'met' if ratio >= row.target else 'MISSED'} |",
+              flush=True)
+    return misses
+
+
+def check_idle(contenders: Contenders) -> int:
+    misses = 0
+    for setting in (SAME_HOST, TCP):
+        share = contenders.idle_share(setting)
+        misses += share >= IDLE_SHARE
+        print(f"A rank that waits for 10 s uses {share:.2%} of a core; the target is under "
+              f"{IDLE_SHARE:.0%}: {'met' if share < IDLE_SHARE else 'MISSED'} ({setting.title})")
+    return misses
+
+
+def main() -> int:
+    choices = sorted({row.name for row in ROWS} | {"idle"})
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path, help="the build folder")
+    parser.add_argument("--only", nargs="+", choices=choices, default=choices, metavar="NAME",
+                        help="some of: " + ", ".join(choices))
+    parser.add_argument("--rounds", type=int, choices=range(1, 100), default=5, metavar="N")
+    options = parser.parse_args()
+
+    contenders = Contenders(options.build.resolve())
+    print("| Work | Farside | Floor | Best packaged peer | Speed-up | Target | |")
+    print("|---|---|---|---|---|---|---|")
+    misses = 0
+    for setting in dict.fromkeys(row.setting for row in ROWS):
+        if rows := [row for row in ROWS if row.setting == setting and row.name in options.only]:
+            misses += compare(contenders, setting, rows, options.rounds)
+    if "idle" in options.only:
+        print()
+        misses += check_idle(contenders)
+    return 1 if misses else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

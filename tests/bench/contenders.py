@@ -1,0 +1,176 @@
+"""Runs Farside, the packaged peers and the floors. Every result is nanoseconds by benchmark name."""
+
+import json
+import os
+import socket
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from rows import Setting
+
+Times = dict[str, float]
+Contender = Callable[[list[str]], Times]
+
+DEADLINE_SECONDS = 90
+LOOPBACK = {"UCX_NET_DEVICES": "lo"}
+MPI_NAMES = {"openmpi": "Open MPI", "mpich": "MPICH"}
+# Segments as large as Farside's own, and no rendezvous, are UCX's best settings over TCP too.
+UCX_TUNED = {"UCX_TCP_TX_SEG_SIZE": "132k", "UCX_TCP_RX_SEG_SIZE": "132k", "UCX_RNDV_THRESH": "inf"}
+
+
+def start(command: list[str], variables: dict[str, str] | None = None) -> subprocess.Popen[str]:
+    return subprocess.Popen(
+        command, env=os.environ | LOOPBACK | (variables or {}), text=True,
+        stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+
+
+def output_of(*processes: subprocess.Popen[str]) -> str:
+    """What the first process printed, once all have succeeded."""
+    try:
+        results = [process.communicate(timeout=DEADLINE_SECONDS) for process in processes]
+    finally:
+        for process in processes:
+            process.terminate()
+            process.wait()
+    for process, (out, err) in zip(processes, results):
+        if process.returncode != 0:
+            raise subprocess.CalledProcessError(process.returncode, process.args, out, err)
+    return results[0][0]
+
+
+def fastest_lines(text: str) -> Times:
+    times: Times = {}
+    for words in (line.split() for line in text.splitlines()):
+        if len(words) == 2:
+            times[words[0]] = min(float(words[1]), times.get(words[0], float("inf")))
+    return times
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])
+
+
+def time_whole(run: Callable[[], object]) -> Times:
+    def once() -> int:
+        began = time.perf_counter_ns()
+        run()
+        return time.perf_counter_ns() - began
+
+    return {"start_end": statistics.median(once() for _ in range(7))}
+
+
+class Contenders:
+    """The programs of one build folder."""
+
+    def __init__(self, build: Path) -> None:
+        self.build = build
+        self.binary = str(build / "bin/farside")
+        self.programs = build / "tests/bin"
+        sources = Path(__file__).parent / "peers"
+        for mpi in MPI_NAMES:
+            for program, libraries in (("mpi", []), ("armci", [f"-larmci-{mpi}"])):
+                subprocess.run(
+                    [f"mpicc.{mpi}", "-O2", "-Wall", "-Wextra", "-Werror", sources / f"{program}.c",
+                     "-o", self.programs / f"peer_{program}_{mpi}", *libraries], check=True)
+
+    def launch(self, setting: Setting, program: list[str]) -> str:
+        if not setting.tcp:
+            return output_of(start([self.binary, "run", "-n", str(setting.ranks), "--", *program]))
+        control = f"127.0.0.1:{free_port()}"
+        return output_of(*(
+            start([self.binary, "run", "--hosts", "2", "--host-index", str(host), "--control",
+                   control, "--embed-control", "--job", "bench", "-n", "1", "--", *program])
+            for host in range(2)))
+
+    def farside(self, setting: Setting, names: list[str]) -> Times:
+        if names == ["start_end"]:
+            return time_whole(lambda: self.launch(setting, [str(self.build / "examples/hello")]))
+        report = self.launch(
+            setting, [self.binary, "bench", "--as-rank", "-o", "json", "--only", ",".join(names)])
+        return {row["name"]: row["nanoseconds"] for row in json.loads(report)["results"]}
+
+    def idle_share(self, setting: Setting) -> float:
+        return float(self.launch(setting, [str(self.programs / "bench_idle")]))
+
+    def floors(self, _names: list[str]) -> Times:
+        return fastest_lines(output_of(start([str(self.programs / "bench_floors")])))
+
+    def peers(self, kind: str, setting: Setting) -> Iterator[tuple[str, Contender]]:
+        """Each way to run a kind of peer, with its name."""
+        if kind == "floor":
+            yield "floor", self.floors
+        elif kind == "ucx":
+            yield "ucx_perftest", partial(self.perftest, {})
+            yield "ucx_perftest", partial(self.perftest, UCX_TUNED)
+        else:
+            for mpi, title in MPI_NAMES.items():
+                # MPICH never yields a core, and takes thousands of times longer when crowded.
+                if mpi == "mpich" and setting.ranks > 4:
+                    continue
+                run = partial(self.mpi, mpi, kind, setting)
+                if kind == "mpi":
+                    yield title, partial(run, {})
+                    if setting.tcp and mpi == "mpich":
+                        yield title, partial(run, UCX_TUNED)
+                    continue
+                for method in ("DIRECT", "IOV"):
+                    yield f"ARMCI-MPI on {title}", partial(run, {"ARMCI_STRIDED_METHOD": method})
+
+    def mpi(self, mpi: str, program: str, setting: Setting, tuning: dict[str, str],
+            names: list[str]) -> Times:
+        pinned = setting.ranks <= 2
+        if mpi == "openmpi":
+            command = ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--bind-to",
+                       "core" if pinned else "none", "--mca", "oob_tcp_if_include", "lo",
+                       "--mca", "btl_tcp_if_include", "lo"]
+            if setting.tcp:
+                command += ["--mca", "pml", "ob1", "--mca", "btl", "tcp,self",
+                            "--mca", "osc", "pt2pt"]
+        else:
+            command = ["mpirun.mpich", "-hosts", "127.0.0.1", "-iface", "lo", "-bind-to",
+                       "core" if pinned else "none"]
+            if setting.tcp:
+                tuning = tuning | {"MPIR_CVAR_NOLOCAL": "1", "UCX_TLS": "tcp,self"}
+        command += ["-n", str(setting.ranks), str(self.programs / f"peer_{program}_{mpi}")]
+        if names == ["start_end"]:
+            return time_whole(lambda: output_of(start(command, tuning)))
+        return fastest_lines(output_of(start(command + names, tuning)))
+
+    @staticmethod
+    def perftest(tuning: dict[str, str], names: list[str]) -> Times:
+        def nanoseconds(test: str, size: int, count: int) -> float:
+            port = str(free_port())
+            variables = tuning | {"UCX_TLS": "tcp,self"}
+            first, last = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
+            server = start(["stdbuf", "-oL", "ucx_perftest", "-p", port, "-c", str(last)], variables)
+            assert server.stdout is not None
+            for line in server.stdout:
+                if "Waiting for connection" in line:
+                    break
+            client = start(
+                ["ucx_perftest", "127.0.0.1", "-p", port, "-c", str(first), "-t", test, "-s",
+                 str(size), "-n", str(count), "-w", str(count // 10), "-f", "-v"], variables)
+            # The columns: iterations, then the typical, recent and overall microseconds for each.
+            return float(output_of(client, server).splitlines()[-1].split(",")[3]) * 1000
+
+        times: Times = {}
+        if "request_reply" in names:
+            times["request_reply"] = 2 * nanoseconds("ucp_am_lat", 8, 20_000)
+        if "put_4m" in names:
+            times["put_4m"] = nanoseconds("ucp_am_bw", 4 << 20, 200)
+        return times
+
+
+def try_peer(title: str, run: Contender, names: list[str]) -> Times:
+    """A peer that fails is reported and left out."""
+    try:
+        return run(names)
+    except subprocess.SubprocessError as error:
+        print(f"{title} is left out: {error}", file=sys.stderr)
+        return {}

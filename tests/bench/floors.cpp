@@ -1,0 +1,170 @@
+// Bare loops that do a benchmark's work and nothing else, on two pinned threads. Prints
+// "NAME NANOSECONDS" for each, the median of five batches.
+
+#include <sched.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <cstdio>
+#include <cstring>
+#include <functional>
+#include <memory>
+#include <thread>
+#include <vector>
+
+#include "base/doorbell.hpp"
+
+namespace {
+
+constexpr long kSlots = 512;
+
+struct alignas(64) Line {
+  std::atomic<long> number;
+  long payload;
+};
+
+struct Shared {
+  std::array<Line, kSlots> forth;
+  std::array<Line, kSlots> back;
+  alignas(128) Line word;
+};
+
+void pin_to_allowed_cpu(const cpu_set_t& allowed, int position) {
+  int cpu = 0;
+  while (CPU_ISSET(cpu, &allowed) == 0 || position-- > 0) ++cpu;
+  cpu_set_t one;
+  CPU_ZERO(&one);
+  CPU_SET(cpu, &one);
+  sched_setaffinity(0, sizeof one, &one);
+}
+
+void await(const Line& line, long least) {
+  while (line.number.load(std::memory_order_acquire) < least) farside::relax_cpu();
+}
+
+void publish(Line& line, long number) {
+  line.payload = number;
+  line.number.store(number, std::memory_order_release);
+}
+
+void keep(const void* memory) { asm volatile("" : : "r"(memory) : "memory"); }
+
+template <class Step>
+auto repeated(long count, Step step) {
+  return [=](Shared& shared) {
+    for (long turn = 1; turn <= count; ++turn) step(shared, turn);
+  };
+}
+
+class Floors {
+ public:
+  Floors() {
+    sched_getaffinity(0, sizeof allowed_, &allowed_);
+    pin_to_allowed_cpu(allowed_, 0);
+  }
+
+  template <class Own, class Other>
+  void measure(const char* name, long count, Own own, Other other) {
+    std::array<double, 5> runs{};
+    for (double& run : runs) {
+      const auto shared = std::make_unique<Shared>();
+      std::atomic<bool> ready = false;
+      const std::jthread partner([&] {
+        pin_to_allowed_cpu(allowed_, CPU_COUNT(&allowed_) - 1);
+        ready = true;
+        repeated(count, other)(*shared);
+      });
+      while (!ready) std::this_thread::yield();
+      const auto start = std::chrono::steady_clock::now();
+      repeated(count, own)(*shared);
+      run = std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start)
+                .count();
+    }
+    std::sort(runs.begin(), runs.end());
+    std::printf("%s %.3f\n", name, runs[2] / static_cast<double>(count));
+  }
+
+  template <class Own>
+  void measure(const char* name, long count, Own own) {
+    measure(name, count, own, [](Shared& /*shared*/, long /*turn*/) {});
+  }
+
+ private:
+  cpu_set_t allowed_{};
+};
+
+void measure_messages(Floors& floors) {
+  floors.measure(
+      "request_reply", 200'000,
+      [](Shared& shared, long turn) {
+        publish(shared.forth[turn % kSlots], turn);
+        await(shared.back[turn % kSlots], turn);
+      },
+      [](Shared& shared, long turn) {
+        await(shared.forth[turn % kSlots], turn);
+        publish(shared.back[turn % kSlots], turn);
+      });
+  floors.measure(
+      "flood", 4'000'000,
+      [](Shared& shared, long turn) {
+        if (turn % 128 == 0) await(shared.word, turn + 128 - kSlots);
+        publish(shared.forth[turn % kSlots], turn);
+      },
+      [](Shared& shared, long turn) {
+        await(shared.forth[turn % kSlots], turn);
+        if (turn % 128 == 0) publish(shared.word, turn);
+      });
+  const auto arrive = [](Shared& shared, long turn) {
+    shared.word.number.fetch_add(1);
+    await(shared.word, 2 * turn);
+  };
+  floors.measure("barrier", 500'000, arrive, arrive);
+}
+
+void measure_memory(Floors& floors) {
+  constexpr std::size_t kRow = 512;
+  constexpr std::size_t kLargeBytes = 4 << 20;
+  std::vector<double> near_storage(kLargeBytes / sizeof(double), 1);
+  std::vector<double> far_storage(kLargeBytes / sizeof(double) + kRow, 1);
+  double* near = near_storage.data();
+  // On a page boundary, as a segment is.
+  void* start = far_storage.data();
+  std::size_t space = far_storage.size() * sizeof(double);
+  auto* far = static_cast<double*>(std::align(4096, kLargeBytes, start, space));
+
+  floors.measure("fetch_add", 4'000'000, [](Shared& shared, long /*turn*/) {
+    shared.word.payload = shared.word.number.fetch_add(1);
+  });
+  floors.measure("put_4m", 300, [=](Shared& /*shared*/, long /*turn*/) {
+    std::memcpy(far, near, kLargeBytes);
+    keep(far);
+  });
+  const auto patches = [&]<std::size_t Side>(const char* get, const char* accumulate, long count) {
+    floors.measure(get, count, [=](Shared& /*shared*/, long /*turn*/) {
+      for (std::size_t row = 0; row < Side; ++row) {
+        std::memcpy(near + row * Side, far + row * kRow, Side * sizeof(double));
+      }
+      keep(near);
+    });
+    floors.measure(accumulate, count, [=](Shared& /*shared*/, long /*turn*/) {
+      for (std::size_t row = 0; row < Side; ++row) {
+        double* __restrict to = far + row * kRow;
+        const double* __restrict from = near + row * Side;
+        for (std::size_t at = 0; at < Side; ++at) to[at] += from[at];
+      }
+      keep(far);
+    });
+  };
+  patches.operator()<256>("get_256", "accumulate_256", 2'000);
+  patches.operator()<16>("get_16", "accumulate_16", 300'000);
+}
+
+}  // namespace
+
+int main() {
+  Floors floors;
+  measure_messages(floors);
+  measure_memory(floors);
+}
