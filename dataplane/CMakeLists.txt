@@ -10,8 +10,8 @@ add_library(farside_core OBJECT
   transport/shm/inbox.cpp transport/shm/outbox.cpp
   transport/ucx/devices.cpp transport/ucx/loader.cpp
   messaging/backoff.cpp messaging/dispatcher.cpp messaging/engine.cpp messaging/helper_thread.cpp
-  messaging/lease.cpp messaging/link.cpp messaging/network.cpp messaging/pipeline.cpp
-  messaging/placement.cpp messaging/remote_inbox.cpp messaging/session.cpp
+  messaging/lease.cpp messaging/link.cpp messaging/messenger.cpp messaging/network.cpp
+  messaging/pipeline.cpp messaging/placement.cpp messaging/remote_inbox.cpp messaging/session.cpp
   sync/collectives.cpp sync/rounds.cpp
   memory/allocator.cpp memory/arena.cpp memory/segment_table.cpp
   am/calls.cpp am/handler_lock.cpp am/registry.cpp

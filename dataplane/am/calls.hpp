@@ -16,21 +16,22 @@ class Calls {
  public:
   explicit Calls(Messenger& messenger);
 
-  [[gnu::always_inline]] void send(int rank, int handler, std::size_t bytes,
-                                   detail::PayloadWriter write) {
+  template <class Write>
+  [[gnu::always_inline]] void send(int rank, int handler, std::size_t bytes, Write write) {
     check(rank, handler, bytes);
     messenger_.send<Lane::kRequest>(rank, envelope_for(handler, 0, bytes), bytes, write);
   }
 
-  [[gnu::always_inline]] std::uint32_t call(int rank, int handler, std::size_t bytes,
-                                            detail::PayloadWriter write) {
+  template <class Write>
+  [[gnu::always_inline]] std::uint32_t call(int rank, int handler, std::size_t bytes, Write write) {
     check(rank, handler, bytes);
     const std::uint32_t number = open(rank);
     send_numbered<Lane::kRequest>(rank, handler, number, bytes, write);
     return number;
   }
 
-  [[gnu::always_inline]] void answer(Token& token, std::size_t bytes, detail::PayloadWriter write) {
+  template <class Write>
+  [[gnu::always_inline]] void answer(Token& token, std::size_t bytes, Write write) {
     Dispatcher::check_may_reply(token);
     check_medium_size(bytes);
     send_numbered<Lane::kReply>(token.source(), kResultHandler, token.arguments()[0], bytes, write);
@@ -59,16 +60,16 @@ class Calls {
   }
 
   void check(int rank, int handler, std::size_t bytes) const {
-    engine_.placement().check_rank(rank, "a message");
+    messenger_.check_rank(rank);
     if (handler == 0) [[unlikely]] {
       fail(ErrorCode::kUnknownHandler, "a message for a Handler that did not come from define");
     }
     check_medium_size(bytes);
   }
 
-  template <Lane Which>
+  template <Lane Which, class Write>
   [[gnu::always_inline]] void send_numbered(int rank, int handler, std::uint32_t number,
-                                            std::size_t bytes, detail::PayloadWriter write) {
+                                            std::size_t bytes, Write write) {
     messenger_.send<Which>(rank, envelope_for(handler, 1, bytes), bytes, [=](std::byte* body) {
       write(body + Envelope::kAlignment);
       copy_bytes(body, bytes_of(number));

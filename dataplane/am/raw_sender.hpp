@@ -22,7 +22,7 @@ class RawSender {
 
   /// Throws for what would keep any message from being sent.
   void check(int rank, int handler, Arguments arguments) const {
-    engine_.placement().check_rank(rank, "a message");
+    messenger_.check_rank(rank);
     if (handler < kFirstLibraryHandler || !engine_.dispatcher().has_raw(handler)) [[unlikely]] {
       fail(ErrorCode::kUnknownHandler, "a message to rank ", rank, " names handler ", handler,
            ", which is not registered; call register_handlers on every rank first");

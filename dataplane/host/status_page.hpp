@@ -52,6 +52,12 @@ struct WaitEvent {
 struct alignas(4096) StatusPage {
   static constexpr std::size_t kEvents = 64;
 
+  /// The last waits: number `n` is at `events[n % kEvents]`.
+  Counter event_count;
+  std::array<WaitEvent, kEvents> events;
+
+  /// Not at the start of the page: a CPU stalls a load whose low 12 address bits match a recent
+  /// store's, and the start of a segment is where the hottest words are.
   std::array<std::array<Traffic, kOperationNames.size()>, kRouteNames.size()> traffic;
   Counter messages_handled;
   /// Sends that found no credit or no room, and had to wait.
@@ -69,10 +75,6 @@ struct alignas(4096) StatusPage {
   Counter wait_began_ns;
   /// Time in waits that are over, by `WaitCause`.
   std::array<Counter, kWaitCauseNames.size()> waited_ns;
-
-  /// The last waits: number `n` is at `events[n % kEvents]`.
-  Counter event_count;
-  std::array<WaitEvent, kEvents> events;
 
   Traffic& traffic_of(Route route, Operation operation) {
     return traffic[static_cast<std::size_t>(route)][static_cast<std::size_t>(operation)];

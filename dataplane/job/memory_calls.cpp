@@ -24,20 +24,25 @@ SegmentPart detail::segment_part(std::uint64_t segment, int rank) {
   return runtime_for("a segment's use").segments.part(segment, rank);
 }
 
-Request detail::put_slowly(Place to, const void* from, std::uint64_t bytes, Completion completion) {
-  return enter("put").memory.put(to, {static_cast<const std::byte*>(from), bytes}, completion);
+Request detail::put_slowly(std::uint64_t segment, int rank, std::uint64_t offset, const void* from,
+                           std::uint64_t bytes, Completion completion) {
+  return enter("put").memory.put({segment, offset, rank},
+                                 {static_cast<const std::byte*>(from), bytes}, completion);
 }
 
-Request detail::get_slowly(Place from, void* to, std::uint64_t bytes, Completion completion) {
-  return enter("get").memory.get(from, {static_cast<std::byte*>(to), bytes}, completion);
+Request detail::get_slowly(std::uint64_t segment, int rank, std::uint64_t offset, void* to,
+                           std::uint64_t bytes, Completion completion) {
+  return enter("get").memory.get({segment, offset, rank}, {static_cast<std::byte*>(to), bytes},
+                                 completion);
 }
 
 void detail::flush_slowly(int rank) { enter("flush").memory.flush(rank); }
 
 void detail::flush_all_slowly() { enter("flush").memory.flush(); }
 
-std::uint64_t detail::atomic_slowly(Place word, AtomicCall call) {
-  return enter("atomic").memory.atomic(word, call);
+std::uint64_t detail::atomic_slowly(std::uint64_t segment, int rank, std::uint64_t offset,
+                                    AtomicCall call) {
+  return enter("atomic").memory.atomic({segment, offset, rank}, call);
 }
 
 void detail::put_signal(Place to, const void* from, std::uint64_t bytes, Place signal,

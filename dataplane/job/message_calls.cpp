@@ -16,6 +16,17 @@ Request send_long(Runtime& runtime, const detail::Place& to, int handler, Bytes 
   return put;
 }
 
+/// Writes all 16 bytes, for which every body has room, since that needs no call and no branch.
+auto writer_of(detail::SmallPayload payload) {
+  return [payload](std::byte* body) {
+    copy_bytes(body, bytes_of(payload.low));
+    copy_bytes(body + sizeof payload.low, bytes_of(payload.high));
+  };
+}
+
+/// Lets the compiler drop the checks and the paths for larger payloads.
+std::size_t small(std::size_t bytes) { return std::min(bytes, sizeof(detail::SmallPayload)); }
+
 }  // namespace
 
 std::vector<int> RawMessages::register_handlers(std::vector<RawHandler> handlers,
@@ -80,6 +91,18 @@ std::uint32_t detail::call(int rank, int handler, std::size_t bytes, PayloadWrit
 
 void detail::answer(Token& token, std::size_t bytes, PayloadWriter write) {
   current_runtime->calls.answer(token, bytes, write);
+}
+
+void detail::send(int rank, int handler, std::size_t bytes, SmallPayload payload) {
+  enter("send").calls.send(rank, handler, small(bytes), writer_of(payload));
+}
+
+std::uint32_t detail::call(int rank, int handler, std::size_t bytes, SmallPayload payload) {
+  return enter("call").calls.call(rank, handler, small(bytes), writer_of(payload));
+}
+
+void detail::answer(Token& token, std::size_t bytes, SmallPayload payload) {
+  current_runtime->calls.answer(token, small(bytes), writer_of(payload));
 }
 
 bool detail::call_answered(std::uint32_t call) {

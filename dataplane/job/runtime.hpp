@@ -61,7 +61,7 @@ struct Runtime {
 
 /// The process's runtime between `join` and `finish`, else null. A job that does not finish keeps
 /// its runtime until the process ends, since the helper thread has to see it out.
-extern constinit Runtime* current_runtime;
+[[gnu::visibility("hidden")]] extern constinit Runtime* current_runtime;
 
 [[noreturn]] void fail_no_job(const char* action);
 

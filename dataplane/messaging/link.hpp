@@ -15,6 +15,8 @@ struct FrameBuffer {
   Pending pending;
   std::array<std::byte, kMaxFrameHead> head;
   std::array<std::byte, kMaxFrameBody> body;
+  /// Lets the last record's writer run over, as `Envelope` allows.
+  std::array<std::byte, 16> slack;
 };
 
 /// Frame buffers that all links share, so that an idle link holds none.
@@ -31,6 +33,9 @@ class FramePool {
 /// its callers bound what they add, by credits or by `frames_finished`.
 class Link {
  public:
+  /// From this size on a copy costs more than a frame of its own.
+  static constexpr std::size_t kBulkBytes = 16 * 1024;
+
   /// `header` is that of the first frame.
   Link(std::unique_ptr<Endpoint> endpoint, FramePool& pool, const FrameHeader& header);
 
@@ -69,9 +74,6 @@ class Link {
   void close() noexcept { endpoint_.reset(); }
 
  private:
-  /// From this size on a copy costs more than a frame of its own.
-  static constexpr std::size_t kBulkBytes = 16 * 1024;
-
   static std::byte* write_header(std::byte* at, RecordKind kind, Bytes descriptor,
                                  std::size_t data_bytes) noexcept {
     const RecordHeader header{kind, static_cast<std::uint16_t>(descriptor.size()),

@@ -11,29 +11,28 @@ namespace farside {
 /// Routes messages and operations to their targets, and waits where there is no room for them.
 class Messenger {
  public:
-  explicit Messenger(Engine& engine)
-      : engine_(engine),
-        placement_(engine.placement()),
-        outboxes_{shm::Outbox(engine.mailboxes(), placement_.local_index(), Lane::kRequest),
-                  shm::Outbox(engine.mailboxes(), placement_.local_index(), Lane::kReply)} {}
+  explicit Messenger(Engine& engine);
 
   [[nodiscard]] Engine& engine() const noexcept { return engine_; }
 
   /// Whether a message's `write` refers to anything, or carries all that it writes.
   enum class Writer { kBorrows, kOwns };
 
+  /// Throws unless `rank` is one of the job's.
+  void check_rank(int rank) const {
+    if (!is_near(rank)) [[unlikely]]
+      placement_.check_rank(rank, "a message");
+  }
+
   /// Sends a message whose body `write(body)` fills in, at an address of any alignment. `bytes` is
   /// what counts as its traffic.
   template <Lane Which, Writer Kind = Writer::kBorrows, class Write>
-  [[gnu::always_inline]] void send(int rank, const Envelope& envelope, std::uint64_t bytes,
-                                   const Write& write) {
-    const int peer = placement_.local_index(rank);
-    if (peer < 0) return send_remote<Which, Kind>(rank, envelope, bytes, write);
-    if (engine_.several_threads() || !outboxes_[index_of(Which)].try_send(peer, envelope, write))
-        [[unlikely]] {
-      return send_patiently<Which>(rank, envelope, bytes, write);
+  [[gnu::always_inline]] void send(int rank, Envelope envelope, std::uint64_t bytes, Write write) {
+    if (is_near(rank) && outboxes_[index_of(Which)].try_ring(rank - first_near_, envelope, write))
+        [[likely]] {
+      return near_traffic_[index_of(Which)]->count(bytes);
     }
-    engine_.status().traffic_of(host::Route::kSharedMemory, operation_of(Which)).count(bytes);
+    send_otherwise<Which, Kind>(rank, envelope, bytes, write);
   }
 
   /// How many messages this rank has sent.
@@ -98,9 +97,15 @@ class Messenger {
     engine_.wait(wait_for(host::WaitCause::kBackPressure, rank), attempt);
   }
 
-  template <Lane Which, class Write>
-  [[gnu::noinline]] void send_patiently(int rank, Envelope envelope, std::uint64_t bytes,
-                                        const Write& write) {
+  [[nodiscard]] bool is_near(int rank) const noexcept {
+    return static_cast<std::uint32_t>(rank) - static_cast<std::uint32_t>(first_near_) < near_count_;
+  }
+
+  template <Lane Which, Writer Kind, class Write>
+  [[gnu::noinline]] void send_otherwise(int rank, Envelope envelope, std::uint64_t bytes,
+                                        Write write) {
+    if (placement_.local_index(rank) < 0)
+      return send_remote<Which, Kind>(rank, envelope, bytes, write);
     with_room(rank, [&] {
       const Engine::Lock held = engine_.lock();
       return outboxes_[index_of(Which)].try_send(placement_.local_index(rank), envelope, write);
@@ -109,8 +114,7 @@ class Messenger {
   }
 
   template <Lane Which, Writer Kind, class Write>
-  [[gnu::noinline]] void send_remote(int rank, Envelope envelope, std::uint64_t bytes,
-                                     const Write& write) {
+  void send_remote(int rank, Envelope envelope, std::uint64_t bytes, const Write& write) {
     const Submitted message = submit(
         rank,
         [envelope, write](Pipeline& pipeline) {
@@ -133,6 +137,11 @@ class Messenger {
   Engine& engine_;
   const Placement& placement_;
   std::array<shm::Outbox, kLanes> outboxes_;
+  /// The ranks that take no lookup and no lock: this node's, if they are consecutive and the job
+  /// has one thread.
+  int first_near_;
+  std::uint32_t near_count_ = 0;
+  std::array<host::Traffic*, kLanes> near_traffic_;
 };
 
 }  // namespace farside

@@ -22,7 +22,8 @@ struct Landing {
 };
 
 /// Describes an active message on either transport. Its body, which the receiver gets 16-byte
-/// aligned, is the arguments and then, at the next multiple of 16, the payload.
+/// aligned, is the arguments and then, at the next multiple of 16, the payload. A sender may always
+/// write 16 bytes of payload, however short it is.
 struct Envelope {
   std::uint16_t handler = 0;
   std::uint8_t argument_count = 0;

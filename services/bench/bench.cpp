@@ -1,6 +1,6 @@
 #include "bench.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <cstdio>
@@ -58,7 +58,7 @@ int run_rank(const Options& options) {
     fmt::print("{} ranks; rank 0 reaches rank {} over {}\n", job.size(), job.size() - 1, transport);
     print_row("NAME", "TIME", "RATE", "BANDWIDTH", "WHAT");
   }
-  std::vector<std::string> results;
+  std::string results;
   for (const Benchmark& benchmark : all_benchmarks()) {
     if (!options.only.empty() &&
         std::find(options.only.begin(), options.only.end(), benchmark.name) == options.only.end()) {
@@ -66,11 +66,11 @@ int run_rank(const Options& options) {
     }
     const double nanoseconds = benchmark.measure(job, stopwatch);
     if (prints_table) print_row(benchmark, nanoseconds);
-    results.push_back(as_json(benchmark, nanoseconds));
+    results += (results.empty() ? "" : ",\n  ") + as_json(benchmark, nanoseconds);
   }
   if (job.rank() == 0 && options.json) {
     fmt::print("{{\"ranks\": {}, \"transport\": \"{}\", \"results\": [\n  {}\n]}}\n", job.size(),
-               transport, fmt::join(results, ",\n  "));
+               transport, results);
   }
   job.finish();
   return 0;

@@ -20,7 +20,7 @@ enum class Signal { kSet, kAdd };
 
 namespace detail {
 
-std::uint64_t atomic_slowly(Place word, AtomicCall call);
+std::uint64_t atomic_slowly(std::uint64_t segment, int rank, std::uint64_t offset, AtomicCall call);
 void put_signal(Place to, const void* from, std::uint64_t bytes, Place signal, AtomicCall call);
 
 template <AtomicOp Op, bool Fetching, Word T>
@@ -29,8 +29,9 @@ T atomic(GlobalPtr<T> word, T operand, T expected = 0) {
   const Window* window = reach(place, sizeof(T));
   if (window == nullptr || place.offset % sizeof(T) != 0) [[unlikely]] {
     return static_cast<T>(
-        atomic_slowly(place, {static_cast<std::uint64_t>(operand),
-                              static_cast<std::uint64_t>(expected), Op, sizeof(T), Fetching}));
+        atomic_slowly(place.segment, place.rank, place.offset,
+                      {static_cast<std::uint64_t>(operand), static_cast<std::uint64_t>(expected),
+                       Op, sizeof(T), Fetching}));
   }
   std::atomic<std::uint32_t>& doorbell = *window->doorbell;
   fast_path.atomics->count(sizeof(T));

@@ -21,19 +21,36 @@ using PayloadWriter = FunctionRef<void(std::byte*)>;
 
 /// `shape` stands for the argument and result types, on which the ranks must agree.
 int define(std::string_view name, std::uint32_t shape, std::function<void(Token&)> run);
-void send(int rank, int handler, std::size_t bytes, PayloadWriter write);
-std::uint32_t call(int rank, int handler, std::size_t bytes, PayloadWriter write);
-void answer(Token& token, std::size_t bytes, PayloadWriter write);
 
-/// Calls `deliver(bytes, writer)` for the packed values.
+/// A payload small enough to travel to the library in two registers.
+struct SmallPayload {
+  std::uint64_t low;
+  std::uint64_t high;
+};
+
+void send(int rank, int handler, std::size_t bytes, PayloadWriter write);
+void send(int rank, int handler, std::size_t bytes, SmallPayload payload);
+std::uint32_t call(int rank, int handler, std::size_t bytes, PayloadWriter write);
+std::uint32_t call(int rank, int handler, std::size_t bytes, SmallPayload payload);
+void answer(Token& token, std::size_t bytes, PayloadWriter write);
+void answer(Token& token, std::size_t bytes, SmallPayload payload);
+
+/// Calls `deliver(bytes, payload)` for the packed values, with either form of payload.
 template <class... Values, class Deliver>
 auto pack(Deliver deliver, typename Packing<Values>::View... values) {
   std::size_t bytes = 0;
   (Packing<Values>::measure(bytes, values), ...);
-  return deliver(bytes, [&]([[maybe_unused]] std::byte* payload) {
+  const auto write = [&]([[maybe_unused]] std::byte* payload) {
     [[maybe_unused]] std::size_t offset = 0;
     (Packing<Values>::write(payload, offset, values), ...);
-  });
+  };
+  if constexpr (fixed_bytes<Values...>() <= sizeof(SmallPayload)) {
+    SmallPayload payload{};
+    write(reinterpret_cast<std::byte*>(&payload));
+    return deliver(bytes, payload);
+  } else {
+    return deliver(bytes, PayloadWriter(write));
+  }
 }
 
 }  // namespace detail
@@ -53,9 +70,7 @@ class Handler<Result(Parameters...)> {
   /// Runs the handler on `rank` and drops its result. On return the arguments may be reused.
   void send(int rank, typename detail::Packing<Parameters>::View... arguments) const {
     detail::pack<Parameters...>(
-        [&](std::size_t bytes, detail::PayloadWriter write) {
-          detail::send(rank, index_, bytes, write);
-        },
+        [&](std::size_t bytes, auto payload) { detail::send(rank, index_, bytes, payload); },
         arguments...);
   }
 
@@ -63,9 +78,7 @@ class Handler<Result(Parameters...)> {
   Future<typename detail::Packing<Result>::Owned> call(
       int rank, typename detail::Packing<Parameters>::View... arguments) const {
     return Future<typename detail::Packing<Result>::Owned>(detail::pack<Parameters...>(
-        [&](std::size_t bytes, detail::PayloadWriter write) {
-          return detail::call(rank, index_, bytes, write);
-        },
+        [&](std::size_t bytes, auto payload) { return detail::call(rank, index_, bytes, payload); },
         arguments...));
   }
 
@@ -92,8 +105,8 @@ class Handler<Result(Parameters...)> {
         token.source(), detail::Packing<Parameters>::read(token.payload().data(), offset)...};
     // A call carries its number as the one raw argument; a send has none.
     const bool wanted = !token.arguments().empty();
-    const auto answer = [&token](std::size_t bytes, detail::PayloadWriter write) {
-      detail::answer(token, bytes, write);
+    const auto answer = [&token](std::size_t bytes, auto payload) {
+      detail::answer(token, bytes, payload);
     };
     if constexpr (std::is_void_v<Result>) {
       std::apply(function, std::move(arguments));

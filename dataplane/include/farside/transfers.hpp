@@ -25,15 +25,18 @@ namespace detail {
 
 enum class Completion { kBlocking, kRequest, kImplicit };
 
-Request put_slowly(Place to, const void* from, std::uint64_t bytes, Completion completion);
-Request get_slowly(Place from, void* to, std::uint64_t bytes, Completion completion);
+// Places come apart here, so that the inlined callers can keep them in registers.
+Request put_slowly(std::uint64_t segment, int rank, std::uint64_t offset, const void* from,
+                   std::uint64_t bytes, Completion completion);
+Request get_slowly(std::uint64_t segment, int rank, std::uint64_t offset, void* to,
+                   std::uint64_t bytes, Completion completion);
 void flush_slowly(int rank);
 void flush_all_slowly();
 
 inline Request put(const Place& to, const void* from, std::uint64_t bytes, Completion completion) {
   const Window* window = reach(to, bytes);
   if (window == nullptr || bytes == 0) [[unlikely]]
-    return put_slowly(to, from, bytes, completion);
+    return put_slowly(to.segment, to.rank, to.offset, from, bytes, completion);
   std::memmove(window->base + to.offset, from, bytes);
   fast_path.puts->count(bytes);
   return {};
@@ -42,7 +45,7 @@ inline Request put(const Place& to, const void* from, std::uint64_t bytes, Compl
 inline Request get(const Place& from, void* to, std::uint64_t bytes, Completion completion) {
   const Window* window = reach(from, bytes);
   if (window == nullptr || bytes == 0) [[unlikely]]
-    return get_slowly(from, to, bytes, completion);
+    return get_slowly(from.segment, from.rank, from.offset, to, bytes, completion);
   std::memmove(to, window->base + from.offset, bytes);
   fast_path.gets->count(bytes);
   return {};

@@ -54,18 +54,26 @@ class Inbox {
 
   template <class Deliver>
   int drain(OpenRing& ring, const Deliver& deliver) {
+    // A copy, which the compiler can keep in registers across the handlers.
+    RingReader reader = ring.reader;
+    const int sender = ring.sender;
     int delivered = 0;
     for (; delivered < kBudget; ++delivered) {
-      Slot* slot = ring.reader.front();
+      Slot* slot = reader.front();
       if (slot == nullptr) break;
       const Envelope envelope = slot->envelope;
       Cell* cell = slot->cell == 0 ? nullptr : &space_.at(slot->cell);
-      deliver(ring.sender, envelope, cell == nullptr ? slot->body() : cell->body());
-      if (cell != nullptr) give_back(*cell, ring.sender);
-      if (ring.reader.pop(cell == nullptr ? Slot::count_for(envelope.body_bytes()) : 1)) {
-        mailboxes_[ring.sender].doorbell.ring();
+      deliver(sender, envelope, cell == nullptr ? slot->body() : cell->body());
+      // A branch, so that the next record's address does not wait for this one's size.
+      std::uint32_t count = 1;
+      if (cell != nullptr) [[unlikely]] {
+        give_back(*cell, sender);
+      } else if (envelope.body_bytes() > Slot::kBodyBytes) [[unlikely]] {
+        count = Slot::count_for(envelope.body_bytes());
       }
+      if (reader.pop(count)) mailboxes_[sender].doorbell.ring();
     }
+    ring.reader = reader;
     return delivered;
   }
 

@@ -22,22 +22,29 @@ class Outbox {
   /// Calls `write(body)` and sends, or returns false if there is no room. The peer rings this
   /// rank's doorbell when it has made some.
   template <class Write>
-  [[gnu::always_inline]] bool try_send(int peer, const Envelope& envelope, const Write& write) {
+  bool try_send(int peer, const Envelope& envelope, const Write& write) {
     Route& route = routes_[peer];
     const std::size_t bytes = envelope.body_bytes();
-    if (route.ring && bytes <= Ring::kMaxBodyBytes) [[likely]] {
-      const std::uint32_t count = Slot::count_for(bytes);
-      Slot* slot = route.ring.reserve(count);
-      if (slot == nullptr) return false;
-      write(slot->body());
-      route.ring.publish(*slot, count, envelope, 0);
-      route.doorbell->ring();
-      return true;
-    }
+    if (route.ring && bytes <= Ring::kMaxBodyBytes) return try_ring(peer, envelope, write);
     Cell* cell = reserve_cell(route, bytes);
     if (cell == nullptr) return false;
     write(cell->body());
     send_cell(peer, *cell, envelope);
+    return true;
+  }
+
+  /// The common case of `try_send`: false also where the message needs a cell.
+  template <class Write>
+  [[gnu::always_inline]] bool try_ring(int peer, Envelope envelope, const Write& write) {
+    Route& route = routes_[peer];
+    const std::size_t bytes = envelope.body_bytes();
+    const std::uint32_t count = Slot::count_for(bytes);
+    Slot* slot = bytes <= Ring::kMaxBodyBytes ? route.ring.reserve(count) : nullptr;
+    if (slot == nullptr) [[unlikely]]
+      return false;
+    write(slot->body());
+    route.ring.publish(*slot, count, envelope, 0);
+    route.doorbell->ring();
     return true;
   }
 

@@ -14,6 +14,8 @@ namespace farside::shm {
 /// small message costs one transfer between cores.
 struct alignas(kCacheLine) Slot {
   static constexpr std::size_t kBodyOffset = 16;
+  /// What fits a single slot.
+  static constexpr std::size_t kBodyBytes = kCacheLine - kBodyOffset;
 
   /// `stamp_for` the record's position once it is complete. The writer's release pairs with the
   /// reader's acquire.
@@ -56,20 +58,22 @@ class RingWriter {
   explicit operator bool() const noexcept { return ring_ != nullptr; }
   [[nodiscard]] std::uint32_t position() const noexcept { return position_; }
 
-  /// The start of `count` free slots, or null.
+  /// The start of `count` free slots, or null, as it always is without a ring.
   Slot* reserve(std::uint32_t count) noexcept {
     if (limit_ - position_ < count) [[unlikely]] {
+      if (ring_ == nullptr) return nullptr;
       limit_ = ring_->consumed.load(std::memory_order_acquire) + Ring::kSlots;
       if (limit_ - position_ < count) return nullptr;
     }
     return &ring_->at(position_);
   }
 
-  void publish(Slot& slot, std::uint32_t count, const Envelope& envelope, CellLink cell) noexcept {
+  void publish(Slot& slot, std::uint32_t count, Envelope envelope, CellLink cell) noexcept {
+    const std::uint32_t position = position_;
+    position_ = position + count;
     slot.cell = cell;
     slot.envelope = envelope;
-    slot.stamp.store(Slot::stamp_for(position_), std::memory_order_release);
-    position_ += count;
+    slot.stamp.store(Slot::stamp_for(position), std::memory_order_release);
   }
 
  private:

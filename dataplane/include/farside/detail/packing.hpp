@@ -94,4 +94,13 @@ struct Packing<void> {
   using Owned = void;
 };
 
+/// The size of the packed values, or the largest number where it depends on them.
+template <class... Values>
+constexpr std::size_t fixed_bytes() noexcept {
+  if (!(std::is_same_v<typename Packing<Values>::View, const Values&> && ...)) return SIZE_MAX;
+  std::size_t offset = 0;
+  ((offset = aligned_for<Values>(offset) + sizeof(Values)), ...);
+  return offset;
+}
+
 }  // namespace farside::detail
