@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace farside::host {
+
+/// This process's place in its job, according to whatever started it.
+struct Placement {
+  int rank = 0;
+  int size = 1;
+  std::string job;
+  /// The agent's socket: the same for all the job's ranks on this host, and no other job's.
+  std::string socket;
+  /// Whether `farside run` is the agent. If not, a rank has to start one.
+  bool launched = false;
+};
+
+/// Reads the variables of the innermost launcher. Throws `Error` if they are malformed, or if the
+/// job spans hosts and has no control service to meet at.
+Placement read_placement();
+
+/// For a job that needs no name to meet by: `program`'s file name and this process's id.
+std::string default_job_name(std::string_view program);
+
+}  // namespace farside::host

@@ -1,0 +1,89 @@
+#include "host/spawn.hpp"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "base/failure.hpp"
+#include "base/install_path.hpp"
+#include "base/settings.hpp"
+
+namespace farside::host {
+namespace {
+
+/// The agent gets the listener and standard error, and nothing else of the rank's: no pipe that a
+/// launcher waits on, and no blocked or ignored signal.
+struct SpawnSettings {
+  explicit SpawnSettings(const Fd& listener) {
+    posix_spawn_file_actions_init(&files);
+    posix_spawn_file_actions_adddup2(&files, listener.get(), kAgentListenerFd);
+    posix_spawn_file_actions_addclosefrom_np(&files, kAgentListenerFd + 1);
+    posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+    posix_spawnattr_init(&attributes);
+    sigset_t signals;
+    sigemptyset(&signals);
+    posix_spawnattr_setsigmask(&attributes, &signals);
+    sigfillset(&signals);
+    posix_spawnattr_setsigdefault(&attributes, &signals);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+  }
+  SpawnSettings(const SpawnSettings&) = delete;
+  SpawnSettings& operator=(const SpawnSettings&) = delete;
+  ~SpawnSettings() {
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&files);
+  }
+
+  posix_spawn_file_actions_t files{};
+  posix_spawnattr_t attributes{};
+};
+
+}  // namespace
+
+void spawn_agent(const Fd& listener, const std::string& job) {
+  std::optional<std::string> binary = text_setting("FARSIDE_BIN");
+  if (!binary) binary = (own_folder() / FARSIDE_LIB_TO_BIN / "farside").lexically_normal();
+  const std::string action =
+      concat("start the agent '", printable(*binary), "' (FARSIDE_BIN names the farside binary)");
+  std::vector<std::string> arguments{*binary, "agent"};
+  std::vector<std::string> environment = environment_with({concat("FARSIDE_JOB=", job)});
+
+  const SpawnSettings settings(listener);
+  pid_t pid = 0;
+  const int problem = posix_spawnp(&pid, binary->c_str(), &settings.files, &settings.attributes,
+                                   c_strings(arguments).data(), c_strings(environment).data());
+  if (problem != 0) fail_errno(action, problem);
+  // This process forks the agent proper and exits. The application may reap it first.
+  int status = 0;
+  if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) == pid && status != 0) {
+    fail(ErrorCode::kUnreachable, "cannot ", action, ": it failed at once");
+  }
+}
+
+std::vector<std::string> environment_with(std::vector<std::string> variables) {
+  const std::ptrdiff_t replacements = std::ssize(variables);
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    const std::string_view inherited = *entry;
+    const std::string_view name = inherited.substr(0, inherited.find('=') + 1);
+    if (std::none_of(variables.begin(), variables.begin() + replacements,
+                     [&](const std::string& each) { return each.starts_with(name); })) {
+      variables.emplace_back(inherited);
+    }
+  }
+  return variables;
+}
+
+std::vector<char*> c_strings(std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (std::string& each : strings) pointers.push_back(each.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+}  // namespace farside::host

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/fd.hpp"
+
+namespace farside::host {
+
+/// Where `farside agent` finds its listening socket.
+inline constexpr int kAgentListenerFd = 3;
+
+/// Starts `farside agent` for `job`, and returns once it has detached. Throws `Error`.
+void spawn_agent(const Fd& listener, const std::string& job);
+
+/// This process's environment, in which `variables` (`NAME=value`) replace those of their names.
+std::vector<std::string> environment_with(std::vector<std::string> variables);
+
+/// Pointers into `strings` and a null, as exec takes them.
+std::vector<char*> c_strings(std::vector<std::string>& strings);
+
+}  // namespace farside::host

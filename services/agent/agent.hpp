@@ -1,0 +1,123 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "agent/barrier_desk.hpp"
+#include "agent/control_client.hpp"
+#include "agent/local_ranks.hpp"
+#include "agent/rank_port.hpp"
+#include "agent/status_view.hpp"
+
+namespace farside::services {
+
+/// Takes one host's ranks through the life of a job: joining, running, and finishing or ending.
+class Agent final : private RankPort::Listener, private ControlClient::Listener {
+ public:
+  struct Options {
+    std::string job;
+    Address control;
+    Dialer dialer;
+    Duration join_timeout{};
+    /// Under a launcher, this host's ranks and the job's size. A spawned agent has neither.
+    std::vector<int> ranks;
+    int size = 0;
+    /// Prints a line for the user.
+    std::function<void(const std::string&)> say;
+    /// The job has ended, and what is left of it has had its time to leave.
+    std::function<void()> kill_rest = [] {};
+  };
+
+  /// `socket` listens for ranks.
+  Agent(EventLoop& loop, Fd socket, StatusView& status, Options options);
+
+  /// From the launcher: the process that it started as `rank` has ended with this wait status.
+  void process_exited(int rank, pid_t pid, int status);
+
+  /// Ends the job on every host. If it has ended elsewhere a moment ago, that outcome holds.
+  void end(const v1::Outcome& outcome);
+
+  /// Whether the job is over and its ranks have gone.
+  [[nodiscard]] bool deserted() const { return port_.empty() && (outcome_ || released_); }
+
+  /// Whether no rank is connected and the control service has been told all that it can be.
+  [[nodiscard]] bool idle() const { return port_.empty() && (!client_ || client_->closed()); }
+
+  /// Whether the job is ending, and the control service has yet to say with whose outcome.
+  [[nodiscard]] bool undecided() const { return ending_ && !outcome_; }
+
+  /// Empty unless the job has ended early.
+  [[nodiscard]] const std::optional<v1::Outcome>& outcome() const { return outcome_; }
+
+  /// For the launcher, once its processes have exited.
+  [[nodiscard]] int exit_code() const { return outcome_ ? outcome_->exit_code() : late_exit_code_; }
+
+ private:
+  void on_message(Connection& from, host::Message message) override;
+  void on_gone(Connection& connection) override;
+
+  void on_started(const Layout& layout) override;
+  void on_exchanged(std::span<const std::string_view> entries) override;
+  void on_barrier_passed(const std::string& name) override;
+  void on_barrier_failed(const std::string& name, std::span<const int> missing) override;
+  void on_ended(const v1::Outcome& outcome) override { conclude(outcome); }
+  void on_attached() override;
+  void on_detached(const absl::Status& status) override;
+  void on_dismissed() override;
+
+  void connect(int size);
+  void greet(Connection& from, const host::Hello& hello);
+  void send_joins();
+  void give_up_joining();
+  void exchange(int rank, host::Exchange step);
+  void report_usage();
+  void finish(int rank);
+  void release_finished();
+  void blame(int rank, std::string_view what, int exit_code = 1);
+  void fail_host(const Error& error);
+  void conclude(const v1::Outcome& outcome);
+  [[nodiscard]] host::Message last_word() const;
+  void linger();
+  void free_socket_name();
+
+  [[nodiscard]] bool launched() const { return !options_.ranks.empty(); }
+  [[nodiscard]] bool started() const { return barriers_.has_value(); }
+
+  EventLoop& loop_;
+  StatusView& status_;
+  Options options_;
+  LocalRanks ranks_;
+  RankPort port_;
+  std::optional<ControlClient> client_;
+  std::optional<BarrierDesk> barriers_;
+
+  int greetings_ = 0;
+  std::vector<int> unsent_joins_;
+  TimePoint join_deadline_ = kNever;
+  std::int32_t exchange_root_ = 0;
+  std::map<int, std::string> contributions_;
+  v1::Usage usage_;
+  std::size_t finished_ = 0;
+  std::size_t exited_ = 0;
+  bool released_ = false;
+  /// Why the last stream failed; OK while there is one.
+  absl::Status trouble_;
+  bool ending_ = false;
+  std::optional<v1::Outcome> outcome_;
+  /// Of the first rank to exit with an error after `finish()`.
+  int late_exit_code_ = 0;
+
+  Timer batch_timer_{loop_};
+  Timer join_timer_{loop_};
+  Timer usage_timer_{loop_};
+  Timer cause_timer_{loop_};
+  Timer loss_timer_{loop_};
+  Timer verdict_timer_{loop_};
+  Timer linger_timer_{loop_};
+  Timer kill_timer_{loop_};
+};
+
+}  // namespace farside::services

@@ -1,0 +1,197 @@
+// The ways in which an agent's job ends: finish(), exit(code), a failure, or a refusal.
+#include <sys/wait.h>
+
+#include <csignal>
+#include <cstring>
+
+#include "agent/agent.hpp"
+#include "base/failure.hpp"
+#include "common/names.hpp"
+
+namespace farside::services {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// From a rank's socket closing to its exit status, which says more.
+constexpr Duration kCauseWait = 200ms;
+/// For the control service to say which host's failure came first.
+constexpr Duration kVerdictWait = 500ms;
+/// For the control service to take this host's last words, and for late ranks to hear them.
+constexpr Duration kLinger = 1500ms;
+/// For ranks to leave by themselves. After exit(code) they may run handlers and flush much output.
+constexpr Duration kFailureGrace = 700ms;
+constexpr Duration kOrderlyGrace = 10s;
+
+int exit_code_of(int status) {
+  return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+std::string describe_exit(int status) {
+  if (!WIFSIGNALED(status)) return concat(" exited with code ", WEXITSTATUS(status));
+  return concat(" was killed by signal ", WTERMSIG(status), " (", strsignal(WTERMSIG(status)), ')');
+}
+
+/// The cause for which the control service refuses a host for good, if `status` says so.
+std::optional<v1::Cause> refusal_in(const absl::Status& status) {
+  switch (status.code()) {
+    case absl::StatusCode::kUnauthenticated:
+    case absl::StatusCode::kPermissionDenied: return v1::CAUSE_DENIED;
+    case absl::StatusCode::kAlreadyExists: return v1::CAUSE_TAKEN;
+    case absl::StatusCode::kAborted: return v1::CAUSE_SUPERSEDED;
+    case absl::StatusCode::kResourceExhausted: return v1::CAUSE_LIMIT;
+    case absl::StatusCode::kFailedPrecondition:
+    case absl::StatusCode::kInvalidArgument:
+    case absl::StatusCode::kUnimplemented: return v1::CAUSE_MISMATCH;
+    default: return std::nullopt;
+  }
+}
+
+}  // namespace
+
+void Agent::finish(int rank) {
+  if (std::exchange(ranks_[rank].finished, true) || ++finished_ < ranks_.count()) return;
+  client_->finish();
+  if (client_->attached()) {
+    linger();
+  } else {
+    release_finished();
+  }
+}
+
+void Agent::release_finished() {
+  if (ending_ || !started() || finished_ < ranks_.count() || std::exchange(released_, true)) return;
+  client_->close();
+  loss_timer_.cancel();
+  free_socket_name();
+  ranks_.send(host::Finished{});
+}
+
+void Agent::on_dismissed() { release_finished(); }
+
+void Agent::linger() {
+  if (!client_ || linger_timer_.pending()) return;
+  // Other hosts need to hear of it. If there are none, a service that is away need not.
+  const bool pointless = ranks_.are_whole_job() && !trouble_.ok();
+  linger_timer_.start(pointless ? Duration::zero() : kLinger, [this] {
+    client_->close();
+    release_finished();
+  });
+}
+
+void Agent::free_socket_name() {
+  // A launcher's socket has a name of its own. A spawned agent's is the job's, which the next run
+  // needs, but not before this run's late ranks have been told.
+  if (!launched() && (started() || greetings_ >= options_.size)) port_.stop_listening();
+}
+
+void Agent::on_gone(Connection& connection) {
+  if (!connection.rank) return;
+  const int rank = *connection.rank;
+  ranks_[rank].connection = nullptr;
+  if (ranks_[rank].finished) return;
+  const auto report = [this, rank] { blame(rank, " died or left without calling finish()"); };
+  if (!launched() || ranks_[rank].exited) {
+    report();
+  } else if (!cause_timer_.pending()) {
+    cause_timer_.start(kCauseWait, report);
+  }
+}
+
+void Agent::process_exited(int rank, pid_t pid, int status) {
+  LocalRank& local = ranks_[rank];
+  if (local.connection != nullptr) port_.drain(*local.connection);
+  local.exited = true;
+  if (!local.joined) local.pid = pid;
+  const int code = exit_code_of(status);
+  const std::string what = describe_exit(status);
+
+  if (local.finished) {
+    if (code != 0 && late_exit_code_ == 0 && !ending_) {
+      late_exit_code_ = code;
+      options_.say(concat(ranks_.describe(rank), what, " after finish()"));
+    }
+  } else if (code != 0) {
+    blame(rank, what, code);
+  } else if (!local.joined) {
+    const v1::Outcome absence =
+        make_outcome(v1::CAUSE_RANK_FAILED,
+                     concat(ranks_.describe(rank), what, " without joining the job"), 1, rank);
+    client_->report_absence(absence);
+    if (ranks_.any_joined()) end(absence);
+  } else if (local.connection == nullptr || local.pid == pid) {
+    blame(rank, concat(what, " without calling finish()"));
+  }
+
+  if (++exited_ == ranks_.count() && !ranks_.any_joined()) {
+    client_->finish();
+    linger();
+  }
+}
+
+void Agent::on_detached(const absl::Status& status) {
+  const bool news = std::exchange(trouble_, status).ok();
+  const std::string service = concat("the control service at ", options_.control.text());
+  const std::optional<v1::Cause> refusal = refusal_in(status);
+  if (refusal && (!started() || refusal == v1::CAUSE_SUPERSEDED)) {
+    client_->close();
+    return conclude(make_outcome(*refusal, concat(service, " refused job ", quote(options_.job),
+                                                  ": ", std::string(status.message()))));
+  }
+  if (linger_timer_.pending() && ranks_.are_whole_job()) client_->close();
+  release_finished();
+  if (!started() || !news || ending_ || released_) return;
+
+  if (client_->service_is_embedded()) {
+    loss_timer_.start(kHostGrace, [this, service] {
+      end(make_outcome(v1::CAUSE_HOST_LOST, concat("lost the agent that serves ", service)));
+    });
+  } else {
+    options_.say(concat("lost ", service, "; the job goes on"));
+  }
+}
+
+void Agent::blame(int rank, std::string_view what, int exit_code) {
+  end(make_outcome(v1::CAUSE_RANK_FAILED, concat(ranks_.describe(rank), what), exit_code, rank));
+}
+
+void Agent::fail_host(const Error& error) {
+  end(make_outcome(v1::CAUSE_HOST_LOST, concat("the agent on ", host_name(), ": ", error.what())));
+}
+
+void Agent::end(const v1::Outcome& outcome) {
+  if (std::exchange(ending_, true)) return;
+  if (client_) client_->end(outcome);
+  if (!client_ || !client_->attached() || ranks_.are_whole_job()) return conclude(outcome);
+  verdict_timer_.start(kVerdictWait, [this, outcome] { conclude(outcome); });
+}
+
+void Agent::conclude(const v1::Outcome& outcome) {
+  if (outcome_) return;
+  ending_ = true;
+  outcome_ = outcome;
+  const bool orderly = outcome.cause() == v1::CAUSE_EXIT;
+  const bool refused = std::holds_alternative<host::Refused>(last_word());
+  // A refusal is thrown from join(), and without a launcher it is the program's to report.
+  if (!orderly && (launched() || !refused)) options_.say(plain_text(outcome.message()));
+  free_socket_name();
+  ranks_.send(last_word());
+  linger();
+  if (refused && !launched()) return;
+  kill_timer_.start(orderly ? kOrderlyGrace : kFailureGrace, [this] {
+    ranks_.kill();
+    options_.kill_rest();
+  });
+}
+
+host::Message Agent::last_word() const {
+  if (const auto code = refusal_code(outcome_->cause()); code && !started()) {
+    return host::Refused{*code, outcome_->message()};
+  }
+  return host::Ended{.orderly = outcome_->cause() == v1::CAUSE_EXIT,
+                     .exit_code = outcome_->exit_code(),
+                     .rank = outcome_->has_rank() ? outcome_->rank() : Error::kNoRank,
+                     .message = outcome_->message()};
+}
+
+}  // namespace farside::services

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <span>
+#include <string>
+
+#include "agent/control_client.hpp"
+#include "host/messages.hpp"
+
+namespace farside::services {
+
+/// The ranks of this host that wait at control barriers. Their arrivals go out together, so that
+/// the control service's load does not grow with the ranks.
+class BarrierDesk {
+ public:
+  using Answer = std::function<void(int rank, const host::ControlBarrierDone&)>;
+
+  BarrierDesk(EventLoop& loop, ControlClient& client, std::size_t local_ranks, Answer answer)
+      : loop_(loop), client_(client), local_ranks_(local_ranks), answer_(std::move(answer)) {}
+
+  void arrive(int rank, const host::ControlBarrier& call);
+  void pass(const std::string& name);
+  void fail(const std::string& name, std::span<const int> missing);
+
+ private:
+  struct Waiter {
+    std::uint64_t call;
+    TimePoint deadline;
+    bool sent = false;
+  };
+  struct Open {
+    explicit Open(EventLoop& loop) : batch(loop), silence(loop) {}
+    [[nodiscard]] TimePoint deadline() const;
+
+    std::map<int, Waiter> waiters;
+    Timer batch;
+    /// Ends the wait if the control service does not.
+    Timer silence;
+  };
+
+  void send_arrivals(const std::string& name);
+  void watch_for_silence(const std::string& name);
+  void answer_all(const std::string& name, host::ControlBarrierDone result);
+
+  EventLoop& loop_;
+  ControlClient& client_;
+  std::size_t local_ranks_;
+  Answer answer_;
+  std::map<std::string, Open> open_;
+};
+
+}  // namespace farside::services

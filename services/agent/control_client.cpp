@@ -1,0 +1,228 @@
+#include "agent/control_client.hpp"
+
+#include <algorithm>
+
+#include "base/failure.hpp"
+#include "common/names.hpp"
+#include "common/ranks.hpp"
+
+namespace farside::services {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration kFirstBackoff = 10ms;
+constexpr Duration kLongestBackoff = 500ms;
+
+template <class Fill>
+Request make_request(Fill fill) {
+  auto request = std::make_shared<v1::AttachRequest>();
+  fill(*request);
+  return request;
+}
+
+std::vector<int> listed(const std::set<int>& ranks) { return {ranks.begin(), ranks.end()}; }
+
+}  // namespace
+
+ControlClient::ControlClient(EventLoop& loop, Dialer dialer, Options options, Listener& listener)
+    : dialer_(std::move(dialer)),
+      options_(std::move(options)),
+      listener_(listener),
+      agent_id_(random_hex(16)),
+      redial_(loop),
+      backoff_(kFirstBackoff) {
+  dial();
+}
+
+void ControlClient::dial() {
+  layout_parts_.clear();
+  gathered_parts_.clear();
+  link_ = dialer_({.receive = [this](const v1::AttachResponse& response) { receive(response); },
+                   .closed = [this](const absl::Status& status) { stream_closed(status); }});
+  send(registration());
+  if (!joined_.ranks.empty()) send(join_request(listed(joined_.ranks)));
+  for (const Request& part : previous_contribution_) send(part);
+  for (const Request& part : contribution_) send(part);
+  for (const auto& [name, waiting] : arrivals_) send(arrival(name, listed(waiting.ranks)));
+  for (const auto& [kind, request] : lasting_) send(request);
+}
+
+void ControlClient::close() {
+  closed_ = true;
+  attached_ = false;
+  redial_.cancel();
+  link_.reset();
+}
+
+void ControlClient::stream_closed(const absl::Status& status) {
+  if (status.ok()) {
+    close();
+    listener_.on_dismissed();
+    return;
+  }
+  link_.reset();
+  attached_ = false;
+  redial_.start(backoff_, [this] { dial(); });
+  backoff_ = std::min(2 * backoff_, kLongestBackoff);
+  listener_.on_detached(status);
+}
+
+void ControlClient::send(const Request& request) {
+  if (link_) link_->send(request);
+}
+
+void ControlClient::send_lasting(const Request& request) {
+  lasting_[request->body_case()] = request;
+  send(request);
+}
+
+Request ControlClient::registration() const {
+  std::set<int> ranks = joined_.ranks;
+  ranks.insert(options_.ranks.begin(), options_.ranks.end());
+  return make_request([&](v1::AttachRequest& request) {
+    v1::Registration& body = *request.mutable_registration();
+    body.set_job(options_.job);
+    body.set_size(options_.size);
+    body.set_agent_id(agent_id_);
+    body.set_host_name(plain_text(options_.host_name));
+    *body.mutable_ranks() = to_ranges(listed(ranks));
+    body.set_attempt(attempt_);
+    body.set_exchanges(exchanges_);
+    body.mutable_barriers()->Assign(barriers_.recent().begin(), barriers_.recent().end());
+  });
+}
+
+Request ControlClient::join_request(std::span<const int> ranks) const {
+  return make_request([&](v1::AttachRequest& request) {
+    v1::Join& body = *request.mutable_join();
+    *body.mutable_ranks() = to_ranges(ranks);
+    body.set_library_version(plain_text(terms_.library_version));
+    body.set_settings(plain_text(terms_.settings));
+    if (attempt_ == 0) *body.mutable_timeout() = to_proto(joined_.deadline - Clock::now());
+  });
+}
+
+Request ControlClient::arrival(const std::string& name, std::span<const int> ranks) const {
+  return make_request([&](v1::AttachRequest& request) {
+    v1::Arrival& body = *request.mutable_arrival();
+    body.set_name(name);
+    *body.mutable_ranks() = to_ranges(ranks);
+    *body.mutable_timeout() = to_proto(arrivals_.at(name).deadline - Clock::now());
+    body.set_generation(barriers_.generation());
+  });
+}
+
+void ControlClient::join(std::span<const int> sorted_ranks, const Terms& terms,
+                         TimePoint deadline) {
+  terms_ = terms;
+  joined_.ranks.insert(sorted_ranks.begin(), sorted_ranks.end());
+  joined_.deadline = std::min(joined_.deadline, deadline);
+  send(join_request(sorted_ranks));
+}
+
+void ControlClient::contribute(std::optional<int> root, std::vector<v1::Entry> entries) {
+  previous_contribution_ = std::exchange(contribution_, {});
+  for (auto entry = entries.begin(); entry != entries.end();) {
+    contribution_.push_back(make_request([&](v1::AttachRequest& request) {
+      v1::Contribution& body = *request.mutable_contribution();
+      body.set_exchange(exchanges_);
+      if (root) body.set_root(*root);
+      for (std::size_t bytes = 0; entry != entries.end() && bytes < kChunkBytes; ++entry) {
+        if (root && root != entry->rank()) entry->clear_data();
+        bytes += entry->data().size();
+        *body.add_entries() = std::move(*entry);
+      }
+    }));
+    send(contribution_.back());
+  }
+}
+
+void ControlClient::arrive(const std::string& name, std::span<const int> sorted_ranks,
+                           TimePoint deadline) {
+  Waiting& waiting = arrivals_[name];
+  waiting.ranks.insert(sorted_ranks.begin(), sorted_ranks.end());
+  waiting.deadline = deadline;
+  send(arrival(name, sorted_ranks));
+}
+
+void ControlClient::report(const v1::Usage& usage) {
+  send_lasting(make_request([&](auto& request) { *request.mutable_usage() = usage; }));
+}
+
+void ControlClient::report_absence(const v1::Outcome& outcome) {
+  if (lasting_.contains(v1::AttachRequest::kAbsence)) return;
+  send_lasting(make_request([&](auto& request) { *request.mutable_absence() = outcome; }));
+}
+
+void ControlClient::end(const v1::Outcome& outcome) {
+  send_lasting(make_request([&](auto& request) { *request.mutable_end() = outcome; }));
+}
+
+void ControlClient::finish() {
+  send_lasting(make_request([](auto& request) { request.mutable_finish(); }));
+}
+
+void ControlClient::receive(const v1::AttachResponse& response) {
+  switch (response.body_case()) {
+    case v1::AttachResponse::kRegistered:
+      attached_ = true;
+      embedded_ = response.registered().embedded();
+      backoff_ = kFirstBackoff;
+      return listener_.on_attached();
+    case v1::AttachResponse::kStarted: return receive(response.started());
+    case v1::AttachResponse::kGathered: return receive(response.gathered());
+    case v1::AttachResponse::kBarrierPassed:
+      if (!barriers_.add(response.barrier_passed())) return;
+      arrivals_.erase(response.barrier_passed().name());
+      return listener_.on_barrier_passed(response.barrier_passed().name());
+    case v1::AttachResponse::kBarrierFailed: return receive(response.barrier_failed());
+    case v1::AttachResponse::kEnded: return listener_.on_ended(response.ended());
+    case v1::AttachResponse::BODY_NOT_SET: return;  // From a later version.
+  }
+}
+
+void ControlClient::receive(const v1::Started& part) {
+  layout_parts_.insert(layout_parts_.end(), part.hosts().begin(), part.hosts().end());
+  if (part.more()) return;
+  Layout layout{part.attempt(), std::vector<std::int32_t>(options_.size)};
+  std::int32_t number = 0;
+  for (const v1::HostLayout& host : std::exchange(layout_parts_, {})) {
+    for (const int rank : from_ranges(host.ranks(), options_.size)) {
+      layout.host_of_rank[rank] = number;
+    }
+    ++number;
+  }
+  attempt_ = layout.attempt;
+  listener_.on_started(layout);
+}
+
+void ControlClient::receive(const v1::Gathered& part) {
+  if (part.exchange() != exchanges_) return;
+  gathered_parts_.push_back(part);
+  if (part.more()) return;
+  const std::vector<v1::Gathered> parts = std::exchange(gathered_parts_, {});
+  std::vector<std::string_view> entries;
+  for (const v1::Gathered& each : parts) {
+    std::string_view data = each.data();
+    for (const std::uint32_t length : each.lengths()) {
+      entries.push_back(data.substr(0, length));
+      data.remove_prefix(entries.back().size());
+    }
+  }
+  ++exchanges_;
+  listener_.on_exchanged(entries);
+}
+
+void ControlClient::receive(const v1::BarrierFailed& failure) {
+  const auto found = arrivals_.find(failure.name());
+  if (found == arrivals_.end()) return;
+  const std::vector<int> missing = from_ranges(failure.missing(), options_.size);
+  std::erase_if(found->second.ranks, [&](int rank) {
+    return !std::binary_search(missing.begin(), missing.end(), rank);
+  });
+  if (found->second.ranks.empty()) arrivals_.erase(found);
+  listener_.on_barrier_failed(failure.name(), missing);
+}
+
+}  // namespace farside::services

@@ -1,0 +1,127 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "agent/link.hpp"
+#include "common/barrier_log.hpp"
+#include "common/outcome.hpp"
+
+namespace farside::services {
+
+/// Where the ranks of a started job run.
+struct Layout {
+  std::uint64_t attempt = 0;
+  std::vector<std::int32_t> host_of_rank;
+};
+
+/// One host's side of the control protocol. It remembers what it has said, and when its stream
+/// breaks it dials again and repeats it, so that callers say everything once and hear everything
+/// once. It knows nothing of processes or sockets, and runs on an event loop that many may share.
+class ControlClient {
+ public:
+  struct Options {
+    std::string job;
+    int size = 0;
+    std::string host_name;
+    /// Ascending; the ranks that this host is known to run before they join.
+    std::vector<int> ranks;
+  };
+
+  class Listener {
+   public:
+    virtual ~Listener() = default;
+    virtual void on_started(const Layout& layout) = 0;
+    virtual void on_exchanged(std::span<const std::string_view> entries) = 0;
+    virtual void on_barrier_passed(const std::string& name) = 0;
+    /// Ranks of this host among `missing` arrived too late to count, and still wait.
+    virtual void on_barrier_failed(const std::string& name, std::span<const int> missing) = 0;
+    virtual void on_ended(const v1::Outcome& outcome) = 0;
+    /// The service has accepted this host, for the first time or again.
+    virtual void on_attached() = 0;
+    /// A stream has failed or been refused. Another follows unless `close()` is called.
+    virtual void on_detached(const absl::Status& status) = 0;
+    /// The service needs nothing more from this host, and the client has closed.
+    virtual void on_dismissed() = 0;
+  };
+
+  ControlClient(EventLoop& loop, Dialer dialer, Options options, Listener& listener);
+
+  /// Ranks may join in several calls, with the same terms.
+  void join(std::span<const int> sorted_ranks, const Terms& terms, TimePoint deadline);
+
+  /// One entry for each rank of this host. The previous exchange must have completed.
+  void contribute(std::optional<int> root, std::vector<v1::Entry> entries);
+
+  void arrive(const std::string& name, std::span<const int> sorted_ranks, TimePoint deadline);
+  /// Does not repeat the arrivals at `name` on the next stream.
+  void give_up(const std::string& name) { arrivals_.erase(name); }
+
+  void report(const v1::Usage& usage);
+  void report_absence(const v1::Outcome& outcome);
+  void end(const v1::Outcome& outcome);
+  void finish();
+
+  /// Drops the stream and dials no more.
+  void close();
+
+  [[nodiscard]] bool attached() const { return attached_; }
+  [[nodiscard]] bool closed() const { return closed_; }
+  /// Whether the service lives in one of this job's agents.
+  [[nodiscard]] bool service_is_embedded() const { return embedded_; }
+
+ private:
+  struct Waiting {
+    std::set<int> ranks;
+    TimePoint deadline = kNever;
+  };
+
+  void dial();
+  void send(const Request& request);
+  /// Sends `request` now and on every later stream, in place of the last one of its kind.
+  void send_lasting(const Request& request);
+  [[nodiscard]] Request registration() const;
+  [[nodiscard]] Request join_request(std::span<const int> ranks) const;
+  [[nodiscard]] Request arrival(const std::string& name, std::span<const int> ranks) const;
+
+  void receive(const v1::AttachResponse& response);
+  void receive(const v1::Started& part);
+  void receive(const v1::Gathered& part);
+  void receive(const v1::BarrierFailed& failure);
+  void stream_closed(const absl::Status& status);
+
+  Dialer dialer_;
+  Options options_;
+  Listener& listener_;
+  std::string agent_id_;
+  std::unique_ptr<Link> link_;
+  Timer redial_;
+  Duration backoff_;
+  bool attached_ = false;
+  bool closed_ = false;
+  bool embedded_ = false;
+
+  Terms terms_;
+  Waiting joined_;
+  std::uint64_t attempt_ = 0;
+  std::uint64_t exchanges_ = 0;
+  /// The last two, since another host may still lack the result of the earlier.
+  std::vector<Request> previous_contribution_;
+  std::vector<Request> contribution_;
+  std::map<std::string, Waiting> arrivals_;
+  BarrierLog barriers_;
+  /// By field number, which puts `Finish` last.
+  std::map<int, Request> lasting_;
+
+  /// Results of which only a part has come on this stream.
+  std::vector<v1::HostLayout> layout_parts_;
+  std::vector<v1::Gathered> gathered_parts_;
+};
+
+}  // namespace farside::services

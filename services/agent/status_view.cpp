@@ -1,0 +1,123 @@
+#include "agent/status_view.hpp"
+
+#include "base/clock.hpp"
+#include "base/text.hpp"
+
+namespace farside::services {
+namespace {
+
+using host::StatusPage;
+
+/// Writes the families that have series for each rank.
+class RankSeries {
+ public:
+  RankSeries(const std::string& job, std::span<const int> ranks, std::span<StatusPage> pages,
+             Metrics& metrics)
+      : job_(job), ranks_(ranks), pages_(pages), metrics_(metrics) {}
+
+  void counter(const char* name, const char* help, host::Counter StatusPage::*member) {
+    each(name, help, [&](const StatusPage& page, auto add) {
+      add({}, static_cast<double>((page.*member).get()));
+    });
+  }
+
+  void traffic(const char* name, const char* help, host::Counter host::Traffic::*member) {
+    each(name, help, [&](const StatusPage& page, auto add) {
+      for (std::size_t route = 0; route < host::kRouteNames.size(); ++route) {
+        for (std::size_t kind = 0; kind < host::kOperationNames.size(); ++kind) {
+          add({{"transport", std::string(host::kRouteNames.at(route))},
+               {"kind", std::string(host::kOperationNames.at(kind))}},
+              static_cast<double>((page.traffic.at(route).at(kind).*member).get()));
+        }
+      }
+    });
+  }
+
+  void waits() {
+    constexpr double kSecond = 1e9;
+    each("farside_wait_seconds_total", "Time spent in waits that are over.",
+         [](const StatusPage& page, auto add) {
+           for (std::size_t cause = 1; cause < host::kWaitCauseNames.size(); ++cause) {
+             add({{"cause", std::string(host::kWaitCauseNames.at(cause))}},
+                 static_cast<double>(page.waited_ns.at(cause).get()) / kSecond);
+           }
+         });
+    each("farside_current_wait_seconds", "How long the rank has been in its present wait.",
+         [](const StatusPage& page, auto add) {
+           const std::uint64_t cause = page.wait_cause.get();
+           const std::uint64_t began = page.wait_began_ns.get();
+           const std::uint64_t now = monotonic_ns();
+           if (cause == 0 || cause >= host::kWaitCauseNames.size() || began == 0 || began > now) {
+             return;
+           }
+           add({{"cause", std::string(host::kWaitCauseNames.at(cause))}},
+               static_cast<double>(now - began) / kSecond);
+         });
+  }
+
+ private:
+  template <class Read>
+  void each(const char* name, const char* help, Read read) {
+    Family family(name, help);
+    for (std::size_t index = 0; index < pages_.size(); ++index) {
+      read(pages_[index], [&](Labels labels, double value) {
+        labels.insert(labels.begin(), {{"farside_job", job_}, {"rank", concat(ranks_[index])}});
+        family.add(std::move(labels), value);
+      });
+    }
+    family.append_to(metrics_);
+  }
+
+  const std::string& job_;
+  std::span<const int> ranks_;
+  std::span<StatusPage> pages_;
+  Metrics& metrics_;
+};
+
+}  // namespace
+
+void StatusView::attach(const Fd& board, std::vector<int> ranks) {
+  const std::lock_guard lock(mutex_);
+  board_.emplace(board);
+  ranks_ = std::move(ranks);
+}
+
+std::span<StatusPage> StatusView::pages() const {
+  return board_ ? board_->status_pages() : std::span<StatusPage>();
+}
+
+v1::Usage StatusView::usage() const {
+  const std::lock_guard lock(mutex_);
+  v1::Usage usage;
+  for (const StatusPage& page : pages()) {
+    usage.set_segments(usage.segments() + page.segments.get());
+    usage.set_segment_bytes(usage.segment_bytes() + page.segment_bytes.get());
+  }
+  return usage;
+}
+
+Metrics StatusView::metrics() const {
+  const std::lock_guard lock(mutex_);
+  Metrics metrics;
+  Family("farside_ranks", "This host's ranks; 0 until the whole job has joined.")
+      .add({{"farside_job", job_}}, static_cast<double>(ranks_.size()))
+      .append_to(metrics);
+
+  RankSeries series(job_, ranks_, pages(), metrics);
+  series.traffic("farside_operations_total", "Operations started.", &host::Traffic::operations);
+  series.traffic("farside_operation_bytes_total", "Bytes in the operations started.",
+                 &host::Traffic::bytes);
+  series.counter("farside_messages_handled_total", "Active messages handled.",
+                 &StatusPage::messages_handled);
+  series.counter("farside_back_pressure_stalls_total", "Sends that had to wait for credit or room.",
+                 &StatusPage::back_pressure_stalls);
+  series.counter("farside_barriers_total", "Barriers passed.", &StatusPage::barriers);
+  series.counter("farside_sleeps_total", "Times that a wait went to sleep.", &StatusPage::sleeps);
+  series.counter("farside_segments", "Live segments.", &StatusPage::segments);
+  series.counter("farside_segment_bytes", "The rank's own bytes in live segments.",
+                 &StatusPage::segment_bytes);
+  series.waits();
+  return metrics;
+}
+
+}  // namespace farside::services

@@ -1,0 +1,176 @@
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstring>
+#include <filesystem>
+#include <numeric>
+
+#include "agent/launcher/children.hpp"
+#include "agent/launcher/output.hpp"
+#include "base/failure.hpp"
+#include "cli/commands.hpp"
+#include "cli/host_services.hpp"
+#include "cli/signals.hpp"
+#include "common/names.hpp"
+#include "host/agent_socket.hpp"
+#include "host/placement.hpp"
+
+namespace farside::cli {
+namespace {
+
+using namespace services;
+
+constexpr int kExitNotRunnable = 126;
+constexpr int kExitNotFound = 127;
+
+/// Checks the flags against each other, and fills in what they leave open.
+RunOptions completed(RunOptions options) {
+  const auto require = [](bool holds, auto... message) {
+    if (!holds) fail(ErrorCode::kInvalidArgument, message...);
+  };
+  HostOptions& host = options.host;
+  if (options.hosts > 1) {
+    require(options.host_index.has_value(), "--hosts needs --host-index (or JOB_COMPLETION_INDEX)");
+    require(host.control.has_value(), "--hosts needs --control HOST:PORT, the same on every host");
+    require(host.job.has_value(), "--hosts needs --job NAME, the same on every host");
+  }
+  options.host_index = options.host_index.value_or(0);
+  require(*options.host_index < options.hosts, "the host index is ", *options.host_index,
+          "; with --hosts ", options.hosts, " it must be from 0 to ", options.hosts - 1);
+  require(options.hosts <= host::kMaxJobSize / options.ranks, "a job can have at most ",
+          host::kMaxJobSize, " ranks");
+  // Every host may be given the same command line.
+  host.embed_control = host.embed_control && options.host_index == 0;
+  if (!host.job) host.job = host::default_job_name(options.command.front());
+  return options;
+}
+
+/// The CPUs of each of this host's ranks, or none if they are not to be bound.
+std::vector<CpuList> plan_binding(const RunOptions& options) {
+  const bool one_machine = options.hosts > 1 && options.host.control->is_loopback();
+  const int sharers = options.ranks * (one_machine ? options.hosts : 1);
+  if (!options.bind || sharers == 1 || sharers > sysconf(_SC_NPROCESSORS_ONLN)) return {};
+  std::vector<CpuList> shares = share_cpus(load_topology(), sharers);
+  if (one_machine && !shares.empty()) {
+    shares.erase(shares.begin(), shares.begin() + *options.host_index * options.ranks);
+  }
+  return shares;
+}
+
+bool same_file(int one, int other) {
+  struct stat first {};
+  struct stat second {};
+  return fstat(one, &first) == 0 && fstat(other, &second) == 0 && first.st_dev == second.st_dev &&
+         first.st_ino == second.st_ino;
+}
+
+/// An agent that is also its ranks' parent.
+class Launcher {
+ public:
+  explicit Launcher(RunOptions options)
+      : options_(std::move(options)),
+        cpus_(plan_binding(options_)),
+        children_(options_.command),
+        host_(options_.host),
+        agent_(loop_, host::listen_as_agent(socket_name_), host_.status(), agent_options()) {
+    // Two threads that wrote to one pipe could split each other's lines.
+    if (!same_file(STDOUT_FILENO, STDERR_FILENO)) separate_errors_.emplace(STDERR_FILENO);
+  }
+
+  int run() {
+    if (const auto notice = host_.notice()) say(*notice);
+    const Watch watch(loop_, signals_.fd(), [this] { on_signal(signals_.next()); });
+    for (int index = 0; index < options_.ranks && start_rank(index);) ++index;
+    loop_.run_until([this] { return children_.empty() && agent_.idle() && !agent_.undecided(); });
+    if (agent_.outcome()) children_.kill_descendants();
+
+    const int problem = output_.finish();
+    if (problem == 0 || problem == EPIPE) return agent_.exit_code();
+    say(concat("cannot write the ranks' output: ", std::strerror(problem)));
+    return agent_.exit_code() != 0 ? agent_.exit_code() : kExitFailed;
+  }
+
+ private:
+  [[nodiscard]] int first_rank() const { return *options_.host_index * options_.ranks; }
+  [[nodiscard]] int size() const { return options_.hosts * options_.ranks; }
+  Output& errors() { return separate_errors_ ? *separate_errors_ : output_; }
+  void say(const std::string& line) { errors().say(concat("farside: ", line)); }
+
+  Agent::Options agent_options() {
+    Agent::Options options = host_.agent_options(loop_);
+    options.ranks.resize(options_.ranks);
+    std::iota(options.ranks.begin(), options.ranks.end(), first_rank());
+    options.size = size();
+    options.say = [this](const std::string& line) { say(line); };
+    options.kill_rest = [this] { children_.kill_descendants(); };
+    return options;
+  }
+
+  bool start_rank(int index) {
+    const int rank = first_rank() + index;
+    const std::string tag = options_.tag_output ? concat('[', rank, "] ") : "";
+    Children::Start start{.rank = rank,
+                          .variables = options_.variables,
+                          .output = output_.open_source(tag, true),
+                          .errors = errors().open_source(tag, false)};
+    start.variables.insert(
+        start.variables.end(),
+        {concat("FARSIDE_RANK=", rank), concat("FARSIDE_SIZE=", size()),
+         concat("FARSIDE_JOB=", *options_.host.job), concat("FARSIDE_AGENT=", socket_name_)});
+    if (rank != 0) start.input = Fd(open("/dev/null", O_RDONLY | O_CLOEXEC));
+    if (!cpus_.empty()) start.cpus = cpus_[index];
+
+    const int problem = children_.start(start);
+    if (problem == 0) return true;
+    const bool missing = problem == ENOENT;
+    agent_.end(
+        make_outcome(v1::CAUSE_RANK_FAILED,
+                     concat("cannot run ", quote(options_.command.front()), " on ", host_name(),
+                            ": ", missing ? "program not found" : std::strerror(problem)),
+                     missing ? kExitNotFound : kExitNotRunnable, rank));
+    return false;
+  }
+
+  void on_signal(const signalfd_siginfo& info) {
+    const auto number = static_cast<int>(info.ssi_signo);
+    if (number == SIGCHLD) {
+      return children_.reap([this](auto... child) { agent_.process_exited(child...); });
+    }
+    // A terminal has sent what was typed to the whole process group already.
+    const bool typed = info.ssi_code == SI_KERNEL && (number == SIGINT || number == SIGQUIT);
+    if (!typed) children_.signal(number);
+    if (number == SIGUSR1 || number == SIGUSR2) return;
+
+    const auto stop = [this, number] {
+      agent_.end(make_outcome(v1::CAUSE_INTERRUPTED,
+                              concat("farside run on ", host_name(), " was stopped by signal ",
+                                     number, " (", strsignal(number), ')'),
+                              128 + number));
+    };
+    if (kill_timer_.pending()) {
+      stop();
+    } else {
+      kill_timer_.start(options_.kill_after, stop);
+    }
+  }
+
+  RunOptions options_;
+  std::string socket_name_ = concat("farside-run-", random_hex(12));
+  std::vector<CpuList> cpus_;
+  Signals signals_{SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2};
+  Children children_;
+  EventLoop loop_;
+  Timer kill_timer_{loop_};
+  HostServices host_;
+  Output output_{STDOUT_FILENO};
+  std::optional<Output> separate_errors_;
+  Agent agent_;
+};
+
+}  // namespace
+
+int run_job(RunOptions options) { return Launcher(completed(std::move(options))).run(); }
+
+}  // namespace farside::cli

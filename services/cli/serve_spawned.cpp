@@ -1,0 +1,94 @@
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <cstdio>
+#include <cstring>
+
+#include "agent/launcher/children.hpp"
+#include "base/failure.hpp"
+#include "cli/commands.hpp"
+#include "cli/host_services.hpp"
+#include "host/spawn.hpp"
+
+namespace farside::cli {
+namespace {
+
+/// Stands in for an agent that could not be set up, so that each rank's `join()` throws the reason.
+class Refuser final : private services::RankPort::Listener {
+ public:
+  Refuser(services::EventLoop& loop, Fd socket, const Error& error)
+      : refusal_{error.code(), error.what()}, port_(loop, std::move(socket), *this) {}
+
+  [[nodiscard]] bool idle() const { return port_.empty(); }
+
+ private:
+  void on_message(services::Connection& from, host::Message /*message*/) override {
+    from.send(refusal_);
+  }
+  void on_gone(services::Connection& /*connection*/) override {}
+
+  host::Refused refusal_;
+  services::RankPort port_;
+};
+
+Fd inherited_listener() {
+  int listening = 0;
+  socklen_t length = sizeof listening;
+  getsockopt(host::kAgentListenerFd, SOL_SOCKET, SO_ACCEPTCONN, &listening, &length);
+  if (listening == 0) {
+    fail(ErrorCode::kInvalidArgument,
+         "a program's first rank starts the agent by itself; to start a job, use farside run");
+  }
+  return Fd(host::kAgentListenerFd);
+}
+
+/// Leaves the rank with no child to reap, and drops the rank's session and pinning.
+void detach() {
+  const pid_t pid = fork();
+  if (pid < 0) fail_errno("detach the agent");
+  if (pid > 0) _exit(0);
+  setsid();
+  std::array<cpu_set_t, 8> all{};
+  std::memset(all.data(), 0xff, sizeof all);
+  sched_setaffinity(0, sizeof all, all.data());
+  std::signal(SIGPIPE, SIG_IGN);
+  services::raise_file_limit();
+}
+
+/// Whoever reads the ranks' standard error waits for this process to close it too.
+void release_stderr() { dup2(STDOUT_FILENO, STDERR_FILENO); }
+
+}  // namespace
+
+int serve_spawned(const std::function<HostOptions()>& parse) {
+  Fd listener = inherited_listener();
+  detach();
+  services::EventLoop loop;
+  std::optional<HostServices> host;
+  try {
+    host.emplace(parse());
+  } catch (const Error& error) {
+    release_stderr();
+    const Refuser refuser(loop, std::move(listener), error);
+    loop.run_until([&] { return refuser.idle(); });
+    return kExitFailed;
+  }
+
+  services::Agent::Options options = host->agent_options(loop);
+  options.say = [](const std::string& line) {
+    std::fprintf(stderr, "farside: %s\n", line.c_str());
+  };
+  if (const auto notice = host->notice()) options.say(*notice);
+  services::Agent agent(loop, std::move(listener), host->status(), std::move(options));
+  loop.run_until([&] {
+    if (agent.deserted()) release_stderr();
+    return agent.idle();
+  });
+  return 0;
+}
+
+}  // namespace farside::cli

@@ -1,0 +1,30 @@
+#include "cli/signals.hpp"
+
+#include <unistd.h>
+
+#include <csignal>
+
+#include "base/failure.hpp"
+
+namespace farside::cli {
+
+Signals::Signals(std::initializer_list<int> numbers) {
+  sigset_t set;
+  sigemptyset(&set);
+  for (const int number : numbers) sigaddset(&set, number);
+  struct sigaction hangup {};
+  sigaction(SIGHUP, nullptr, &hangup);
+  if (hangup.sa_handler == SIG_IGN) sigdelset(&set, SIGHUP);
+  pthread_sigmask(SIG_BLOCK, &set, nullptr);
+  fd_ = Fd(signalfd(-1, &set, SFD_CLOEXEC));
+  if (!fd_) fail_errno("watch for signals");
+  std::signal(SIGPIPE, SIG_IGN);
+}
+
+signalfd_siginfo Signals::next() const {
+  signalfd_siginfo info{};
+  if (TEMP_FAILURE_RETRY(read(fd(), &info, sizeof info)) < 0) fail_errno("read a signal");
+  return info;
+}
+
+}  // namespace farside::cli

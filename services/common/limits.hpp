@@ -1,0 +1,24 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+
+// What agents and the control service agree on. docs/control.md lists these for users.
+namespace farside::services {
+
+/// Large payloads are cut into messages of about this size. gRPC serialises a message once for
+/// each stream, so this times the number of hosts is the memory that a result in flight takes.
+inline constexpr std::size_t kChunkBytes = 256 * 1024;
+
+inline constexpr std::size_t kMaxExchangeBytes = 256 * 1024 * 1024;
+inline constexpr std::size_t kMaxTextBytes = 4096;
+
+/// Control barriers of one job that ranks wait at, at one time.
+inline constexpr std::size_t kMaxOpenBarriers = 64;
+
+/// How long a host's stream may stay broken before the host counts as lost.
+inline constexpr std::chrono::seconds kHostGrace{5};
+
+inline constexpr std::chrono::milliseconds kKeepaliveInterval{30'000};
+
+}  // namespace farside::services

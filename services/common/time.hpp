@@ -1,0 +1,29 @@
+#pragma once
+
+#include <google/protobuf/duration.pb.h>
+
+#include <chrono>
+#include <string>
+#include <string_view>
+
+namespace farside::services {
+
+using Clock = std::chrono::steady_clock;
+using Duration = Clock::duration;
+using TimePoint = Clock::time_point;
+
+inline constexpr TimePoint kNever = TimePoint::max();
+
+/// Longer timeouts are cut to this, so that adding one to a time cannot overflow.
+inline constexpr std::chrono::hours kLongestTimeout{24 * 365};
+
+/// Reads `500ms`, `2m`, `1h 30m`, or a bare number of seconds. Throws `Error` unless positive.
+Duration parse_duration(std::string_view text);
+
+std::string format_duration(Duration duration);
+
+/// Both clamp to the range from zero to `kLongestTimeout`.
+google::protobuf::Duration to_proto(Duration duration);
+Duration from_proto(const google::protobuf::Duration& duration);
+
+}  // namespace farside::services

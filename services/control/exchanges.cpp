@@ -1,0 +1,78 @@
+#include "control/exchanges.hpp"
+
+#include "base/failure.hpp"
+#include "common/limits.hpp"
+#include "common/ranks.hpp"
+
+namespace farside::services {
+namespace {
+
+// Agents resend their last two contributions, and are at most one exchange apart.
+constexpr std::size_t kMaxOpenExchanges = 3;
+
+std::string describe(std::optional<int> root) {
+  return root ? concat("a broadcast from rank ", *root) : "an all-gather";
+}
+
+std::vector<Response> cut_into_parts(std::uint64_t exchange,
+                                     const std::vector<std::string>& entries) {
+  std::vector<Response> parts;
+  for (auto entry = entries.begin(); entry != entries.end();) {
+    parts.push_back(make_response([&](v1::AttachResponse& response) {
+      v1::Gathered& part = *response.mutable_gathered();
+      part.set_exchange(exchange);
+      for (std::size_t bytes = 0; entry != entries.end() && bytes < kChunkBytes; ++entry) {
+        part.add_lengths(static_cast<std::uint32_t>(entry->size()));
+        part.mutable_data()->append(*entry);
+        bytes += entry->size() + sizeof(std::uint32_t);
+      }
+      part.set_more(entry != entries.end());
+    }));
+  }
+  return parts;
+}
+
+}  // namespace
+
+Exchanges::Open& Exchanges::open(const v1::Contribution& contribution) {
+  std::optional<int> root;
+  if (contribution.has_root()) {
+    root = contribution.root();
+    check_rank(*root, size_);
+  }
+  auto found = open_.find(contribution.exchange());
+  if (found == open_.end()) {
+    if (open_.size() == kMaxOpenExchanges) {
+      fail(ErrorCode::kMismatch, "ranks disagree on how many exchanges they have made");
+    }
+    Open fresh{root, RankSet(size_), std::vector<std::string>(root ? 1 : size_)};
+    found = open_.emplace(contribution.exchange(), std::move(fresh)).first;
+  }
+  if (found->second.root != root) {
+    fail(ErrorCode::kMismatch, "ranks disagree on an exchange: some make ",
+         describe(found->second.root), ", and others ", describe(root));
+  }
+  return found->second;
+}
+
+bool Exchanges::add(const v1::Contribution& contribution) {
+  const std::uint64_t number = contribution.exchange();
+  if (latest_ && number <= latest_->exchange) return false;
+  Open& exchange = open(contribution);
+  for (const v1::Entry& entry : contribution.entries()) {
+    if (!exchange.given.insert(entry.rank())) continue;
+    if (exchange.root && exchange.root != entry.rank()) continue;
+    exchange.bytes += entry.data().size();
+    if (exchange.bytes > kMaxExchangeBytes) {
+      fail(ErrorCode::kTooLarge, describe(exchange.root), " is larger than the limit of ",
+           format_bytes(kMaxExchangeBytes));
+    }
+    exchange.entries[exchange.root ? 0 : entry.rank()] = entry.data();
+  }
+  if (!exchange.given.complete()) return false;
+  latest_ = {number, cut_into_parts(number, exchange.entries)};
+  open_.erase(open_.begin(), open_.upper_bound(number));
+  return true;
+}
+
+}  // namespace farside::services

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "control/rank_set.hpp"
+#include "control/stream.hpp"
+
+namespace farside::services {
+
+/// A job's all-gathers and broadcasts.
+class Exchanges {
+ public:
+  struct Result {
+    std::uint64_t exchange;
+    std::vector<Response> parts;
+  };
+
+  explicit Exchanges(int size) : size_(size) {}
+
+  /// True if that completed an exchange. The entries' ranks must be in range. Throws `Error` if
+  /// ranks disagree on the root or pass a limit.
+  bool add(const v1::Contribution& contribution);
+
+  /// The last result, kept for a host that was away when it went out. No host can need an older
+  /// one, since it took part in this.
+  [[nodiscard]] const std::optional<Result>& latest() const { return latest_; }
+
+ private:
+  struct Open {
+    std::optional<int> root;
+    RankSet given;
+    std::vector<std::string> entries;
+    std::size_t bytes = 0;
+  };
+
+  Open& open(const v1::Contribution& contribution);
+
+  int size_;
+  std::map<std::uint64_t, Open> open_;
+  std::optional<Result> latest_;
+};
+
+}  // namespace farside::services

@@ -1,0 +1,75 @@
+#include "support/jobs.hpp"
+
+#include <deque>
+
+#include "base/failure.hpp"
+
+namespace farside::test {
+namespace {
+
+Result wait_for_all(std::deque<Process>& processes) {
+  Result all{.code = 0};
+  for (Process& process : processes) {
+    const Result one = process.wait();
+    if (all.code == 0) all.code = one.code;
+    all.out += one.out;
+    all.err += one.err;
+  }
+  return all;
+}
+
+}  // namespace
+
+Command operator+(Command front, const Command& back) {
+  front.insert(front.end(), back.begin(), back.end());
+  return front;
+}
+
+Command cli(const Command& arguments) { return Command{FARSIDE_BINARY} + arguments; }
+
+Command host_of(const FreePort& control, int index, int hosts, int ranks) {
+  return cli({"run", "--hosts", concat(hosts), "--host-index", concat(index), "--control",
+              control.address(), "--job", "test", "-n", concat(ranks)});
+}
+
+Result run_job(int ranks, const Command& program, ProcessOptions options) {
+  // Tests run side by side, and would all be bound to the same cores.
+  return run(cli({"run", "--bind", "none", "-n", concat(ranks), "--"}) + program,
+             std::move(options));
+}
+
+Result run_job_on_two_agents(int ranks, const Command& program, ProcessOptions options) {
+  if (ranks == 1) return run_job(1, program, std::move(options));
+  const FreePort port;
+  std::optional<ControlService> control;
+  std::deque<Process> processes;
+  if (ranks % 2 == 0) {
+    const Command rest = Command{"--embed-control", "--bind", "none", "--"} + program;
+    for (int index = 0; index < 2; ++index) {
+      processes.emplace_back(host_of(port, index, 2, ranks / 2) + rest, options);
+    }
+    return wait_for_all(processes);
+  }
+
+  // Launchers give every host the same number of ranks, so uneven halves get spawned agents. Ranks
+  // share one of those when they spell the control service's address alike.
+  control.emplace(port);
+  for (int rank = 0; rank < ranks; ++rank) {
+    std::string address = port.address();
+    if (rank > ranks / 2) address.insert(address.find(':') + 1, 1, '0');
+    ProcessOptions own = options;
+    own.variables.insert(
+        own.variables.end(),
+        {concat("FARSIDE_RANK=", rank), concat("FARSIDE_SIZE=", ranks), "FARSIDE_JOB=test",
+         concat("FARSIDE_CONTROL=", address), "FARSIDE_BIN=" FARSIDE_BINARY});
+    processes.emplace_back(program, std::move(own));
+  }
+  return wait_for_all(processes);
+}
+
+ControlService::ControlService(const FreePort& port, const Command& flags, ProcessOptions options)
+    : Process(cli({"control", "--listen", port.address()}) + flags, std::move(options)) {
+  if (!prints("listening on")) fail(ErrorCode::kSystem, "farside control did not start: ", err());
+}
+
+}  // namespace farside::test
