@@ -15,13 +15,17 @@ add_library(farside_core OBJECT
   sync/collectives.cpp sync/rounds.cpp
   memory/allocator.cpp memory/arena.cpp memory/segment_table.cpp
   am/calls.cpp am/handler_lock.cpp am/registry.cpp
-  rma/remote_memory.cpp rma/target.cpp
-  job/lifetime.cpp job/memory_calls.cpp job/message_calls.cpp job/runtime.cpp
+  rma/applier.cpp rma/block_records.cpp rma/cursor.cpp rma/kernels.cpp rma/layout_memory.cpp
+  rma/mutex_queue.cpp rma/remote_memory.cpp rma/target.cpp
+  array/array_access.cpp array/distribution.cpp array/geometry.cpp
+  job/array_calls.cpp job/lifetime.cpp
+  job/memory_calls.cpp job/message_calls.cpp job/runtime.cpp
   job/waiting_calls.cpp)
 target_link_libraries(farside_core PUBLIC farside_host)
 target_compile_definitions(farside_core PRIVATE
   FARSIDE_UCX_MODULE="${ucx_module_folder}/${ucx_module_name}.so")
 target_compile_options(farside_core PRIVATE -fno-semantic-interposition)
+set_source_files_properties(rma/kernels.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 
 add_library(farside SHARED)
 add_library(Farside::farside ALIAS farside)

@@ -6,10 +6,6 @@
 namespace farside {
 namespace {
 
-std::uint32_t digest(std::string_view bytes) {
-  return static_cast<std::uint32_t>(std::hash<std::string_view>()(bytes));
-}
-
 void check_name(std::string_view name) {
   if (name.size() > host::kMaxNameBytes) {
     fail(ErrorCode::kTooLarge, "a handler's name has ", name.size(), " bytes; the limit is ",

@@ -5,13 +5,16 @@
 namespace farside {
 
 std::uint64_t detail::allocate(std::uint64_t bytes, std::uint32_t element_bytes) {
-  return enter("allocate").allocator.allocate(bytes, element_bytes);
+  return enter("allocate")
+      .allocator.allocate(bytes, {element_bytes, concat("allocate with elements of ", element_bytes,
+                                                        " bytes here, and of another size")});
 }
 
 void detail::free_segment(std::uint64_t key) {
   Runtime& runtime = enter("free");
   runtime.memory.flush();
   runtime.allocator.free(key);
+  runtime.mutexes.forget(key);
 }
 
 std::uint64_t Job::local_segment_limit() const {

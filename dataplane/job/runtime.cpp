@@ -16,7 +16,7 @@ Placement place_ranks(const host::Board& board, const Settings& settings, int ra
   return {alone, rank};
 }
 
-/// A node's shared memory is its ranks' mailboxes and then its rounds.
+/// A node's shared memory is its ranks' mailboxes, their stripe locks, and then its rounds.
 Runtime::HostLayout lay_out(const host::Board& board, const Placement& placement) {
   const std::span<const std::int32_t> hosts = board.host_of_rank();
   const std::size_t node_ranks = placement.neighbours().size();
@@ -24,8 +24,9 @@ Runtime::HostLayout lay_out(const host::Board& board, const Placement& placement
       .ranks = static_cast<int>(board.status_pages().size()),
       .own_index = static_cast<int>(
           std::count(hosts.begin(), hosts.begin() + placement.rank(), board.host())),
-      .node_bytes = round_up(
-          node_ranks * sizeof(shm::Mailbox) + Rounds::shared_bytes(placement.size()), page_size())};
+      .node_bytes = round_up(node_ranks * (sizeof(shm::Mailbox) + sizeof(StripeLocks)) +
+                                 Rounds::shared_bytes(placement.size()),
+                             page_size())};
   layout.node_offset = layout.own_index / node_ranks * layout.node_bytes;
   layout.total_bytes = layout.ranks / node_ranks * layout.node_bytes;
   return layout;
@@ -88,6 +89,8 @@ Runtime::Runtime(const JoinOptions& options, const Settings& settings, host::Ren
       arena(std::move(admission.arena), layout.total_bytes),
       mailboxes(reinterpret_cast<shm::Mailbox*>(arena.fixed() + layout.node_offset),
                 placement.neighbours().size()),
+      stripe_locks(reinterpret_cast<StripeLocks*>(mailboxes.data() + mailboxes.size()),
+                   mailboxes.size()),
       network(placement.node_count() == 1
                   ? nullptr
                   : std::make_unique<Network>(session, admission.welcome.address, meeting.rank,
@@ -100,10 +103,14 @@ Runtime::Runtime(const JoinOptions& options, const Settings& settings, host::Ren
               .network = network.get(),
               .several_threads = options.threads == Threads::kMultiple}),
       messenger(engine),
-      collectives(messenger, reinterpret_cast<std::byte*>(mailboxes.data() + mailboxes.size())),
+      collectives(messenger,
+                  reinterpret_cast<std::byte*>(stripe_locks.data() + stripe_locks.size())),
       segments(engine),
       allocator({engine, collectives, arena, segments, layout.ranks, native}),
       memory(messenger, segments, native),
+      layouts(engine, memory, segments, stripe_locks),
+      mutexes(engine, memory),
+      arrays(engine, memory, layouts),
       registry(engine, collectives),
       raw(messenger),
       calls(messenger) {

@@ -7,11 +7,13 @@
 #include "am/calls.hpp"
 #include "am/raw_sender.hpp"
 #include "am/registry.hpp"
+#include "array/array_access.hpp"
 #include "host/board.hpp"
 #include "host/rendezvous.hpp"
 #include "job/settings.hpp"
 #include "memory/allocator.hpp"
 #include "messaging/helper_thread.hpp"
+#include "rma/mutex_queue.hpp"
 #include "rma/remote_memory.hpp"
 
 namespace farside {
@@ -44,6 +46,7 @@ struct Runtime {
   } layout;
   Arena arena;
   std::span<shm::Mailbox> mailboxes;
+  std::span<StripeLocks> stripe_locks;
 
   std::unique_ptr<Network> network;
   bool native;
@@ -53,6 +56,9 @@ struct Runtime {
   SegmentTable segments;
   Allocator allocator;
   RemoteMemory memory;
+  LayoutMemory layouts;
+  MutexQueue mutexes;
+  ArrayAccess arrays;
   Registry registry;
   RawSender raw;
   Calls calls;

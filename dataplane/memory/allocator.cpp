@@ -15,10 +15,10 @@ std::uint64_t whole_pages(std::uint64_t bytes) {
 
 }  // namespace
 
-std::uint64_t Allocator::allocate(std::uint64_t bytes, std::uint32_t element_bytes) {
+std::uint64_t Allocator::allocate(std::uint64_t bytes, const Agreement& agreement) {
   Collectives::Call call(parts_.collectives, Collective::kAllocate);
   auto made = std::make_unique<SegmentRecord>();
-  made->sizes = gather_sizes(call, bytes, element_bytes);
+  made->sizes = gather_sizes(call, bytes, agreement);
   made->addresses.resize(made->sizes.size());
   const std::uint64_t key = made->key = parts_.segments.next_key();
 
@@ -52,12 +52,11 @@ std::uint64_t Allocator::allocate(std::uint64_t bytes, std::uint32_t element_byt
 }
 
 std::vector<std::uint64_t> Allocator::gather_sizes(Collectives::Call& call, std::uint64_t bytes,
-                                                   std::uint32_t element_bytes) {
+                                                   const Agreement& agreement) {
   // The first table belongs to the job's start, and goes through the control service as the
   // addresses do. A running job does not wait for that service.
-  if (!(first_ ? call.meet(element_bytes) : call.gather({bytes}, element_bytes))) {
-    fail(ErrorCode::kMismatch, "allocate with elements of ", element_bytes,
-         " bytes here, and of another size on another rank");
+  if (!(first_ ? call.meet(agreement.id) : call.gather({bytes}, agreement.id))) {
+    fail(ErrorCode::kMismatch, agreement.otherwise, " on another rank");
   }
   std::vector<std::uint64_t> sizes(placement_.size());
   if (!std::exchange(first_, false)) {

@@ -24,8 +24,15 @@ class Allocator {
 
   explicit Allocator(const Parts& parts) : parts_(parts), placement_(parts.engine.placement()) {}
 
+  /// What the ranks of one allocation must agree on.
+  struct Agreement {
+    std::uint32_t id;
+    /// Goes before " on another rank" in the error.
+    std::string otherwise;
+  };
+
   /// Returns the segment's key.
-  std::uint64_t allocate(std::uint64_t bytes, std::uint32_t element_bytes);
+  std::uint64_t allocate(std::uint64_t bytes, const Agreement& agreement);
   /// This rank's operations on the segment must be complete.
   void free(std::uint64_t key);
 
@@ -34,7 +41,7 @@ class Allocator {
 
  private:
   std::vector<std::uint64_t> gather_sizes(Collectives::Call& call, std::uint64_t bytes,
-                                          std::uint32_t element_bytes);
+                                          const Agreement& agreement);
   std::uint64_t reserve(Collectives::Call& call, std::uint64_t node_bytes);
   void map(SegmentRecord& record, std::uint64_t node_bytes) const;
   [[nodiscard]] bool leads() const { return placement_.local_index() == 0; }

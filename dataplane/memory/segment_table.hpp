@@ -54,6 +54,10 @@ class SegmentTable {
     return *static_cast<SegmentRecord*>(slot.record);
   }
 
+  static void check_live(std::uint64_t key, const char* action) {
+    static_cast<void>(find(key, action));
+  }
+
   /// Throws unless `bytes` at `place` are inside a live segment. Returns their address, or null
   /// where that rank does not share memory with this one (or has an empty part).
   std::byte* locate(const detail::Place& place, std::uint64_t bytes, const char* action) const {

@@ -21,7 +21,7 @@ constexpr auto kWatchingSleep = 8ms;
 constexpr auto kDeepSleep = 500ms;
 
 bool watches_memory(WaitCause cause) {
-  return cause == WaitCause::kWord || cause == WaitCause::kCondition;
+  return cause == WaitCause::kWord || cause == WaitCause::kCondition || cause == WaitCause::kMutex;
 }
 
 }  // namespace

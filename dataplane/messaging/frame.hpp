@@ -33,6 +33,7 @@ enum class RecordKind : std::uint16_t {
   kGet,
   kAtomic,
   kKeyQuery,
+  kBlocks,
   kCount,
 };
 

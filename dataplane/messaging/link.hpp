@@ -41,12 +41,22 @@ class Link {
 
   /// Adds a record to the open frame, and returns where its data goes.
   std::byte* append(RecordKind kind, Bytes descriptor, std::size_t data_bytes) {
-    const std::size_t bytes = sizeof(RecordHeader) + descriptor.size() + data_bytes;
+    std::byte* data = reserve(kind, descriptor, data_bytes);
+    open_bytes_ += sizeof(RecordHeader) + descriptor.size() + data_bytes;
+    return data;
+  }
+
+  /// `append` in two steps, for a record whose size is known only once it has been written.
+  std::byte* reserve(RecordKind kind, Bytes descriptor, std::size_t most_data_bytes) {
+    const std::size_t bytes = sizeof(RecordHeader) + descriptor.size() + most_data_bytes;
     if (open_ == nullptr || bytes > kMaxFrameBody - open_bytes_) [[unlikely]]
       open_frame();
-    std::byte* start = open_->body.data() + open_bytes_;
-    open_bytes_ += bytes;
-    return write_header(start, kind, descriptor, data_bytes);
+    return write_header(open_->body.data() + open_bytes_, kind, descriptor, most_data_bytes);
+  }
+  void commit(std::size_t descriptor_bytes, std::size_t data_bytes) noexcept {
+    copy_bytes(open_->body.data() + open_bytes_ + offsetof(RecordHeader, data_bytes),
+               bytes_of(static_cast<std::uint32_t>(data_bytes)));
+    open_bytes_ += sizeof(RecordHeader) + descriptor_bytes + data_bytes;
   }
 
   /// Adds a record with a copy of up to `kChunkBytes`. A large one leaves at once, and where the

@@ -52,8 +52,7 @@ class Messenger {
   /// Adds `operation` to the pipeline of a rank on another host, once `admit(peer)` agrees.
   /// With `more_follows` it waits to share a frame with the caller's next one.
   template <class Operation, class Admit>
-  Submitted submit(int rank, const Operation& operation, const Admit& admit,
-                   bool more_follows = false) {
+  Submitted submit(int rank, Operation&& operation, const Admit& admit, bool more_follows = false) {
     Network& network = *engine_.network();
     Submitted result{.rank = rank};
     with_room(rank, [&] {

@@ -34,20 +34,25 @@ bool Pipeline::advance() {
 }
 
 void Pipeline::expect(std::span<std::byte> into, bool completes) {
-  answers_.push_back({into, completes ? running() : 0});
-  answer_bytes_ += into.size() + kAnswerOverhead;
+  expect(into.size(), completes, nullptr);
+  answers_.back().into = into.data();
+}
+
+void Pipeline::expect(std::size_t bytes, bool completes, std::function<void(Bytes)> unpack) {
+  answers_.push_back({bytes, completes ? running() : 0, nullptr, std::move(unpack)});
+  answer_bytes_ += bytes + kAnswerOverhead;
   // The peer acts on records in order, so this answer confirms every write before it.
   unconfirmed_ = false;
 }
 
 void Pipeline::on_answer(Bytes data) {
-  if (answers_.empty() || answers_.front().into.size() != data.size()) {
+  if (answers_.empty() || answers_.front().bytes != data.size()) {
     fail_malformed("an answer that nothing asked for");
   }
-  const Answer answer = answers_.front();
+  const Answer answer = std::move(answers_.front());
   answers_.pop_front();
   answer_bytes_ -= data.size() + kAnswerOverhead;
-  copy_bytes(answer.into.data(), data);
+  answer.unpack ? answer.unpack(data) : copy_bytes(answer.into, data);
   if (answer.completes != 0) completed_.store(answer.completes, std::memory_order_release);
 }
 

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <memory>
 #include <span>
 
@@ -34,10 +35,10 @@ class Pipeline {
   [[nodiscard]] bool full() const noexcept { return backlog_.size() >= kMaxBacklog; }
 
   template <class Operation>
-  Ticket submit(Operation operation) {
+  Ticket submit(Operation&& operation) {
     const Ticket ticket = ++submitted_;
     if (!backlog_.empty() || !finish_step(operation(*this))) [[unlikely]] {
-      backlog_.push_back(std::make_unique<Waiting<Operation>>(std::move(operation)));
+      backlog_.push_back(std::make_unique<Waiting<std::decay_t<Operation>>>(operation));
     }
     return ticket;
   }
@@ -84,6 +85,8 @@ class Pipeline {
   /// The last record will be answered with the bytes for `into`. With `completes`, that answer
   /// completes the running operation.
   void expect(std::span<std::byte> into, bool completes);
+  /// The same for an answer of `bytes` that `unpack` takes.
+  void expect(std::size_t bytes, bool completes, std::function<void(Bytes)> unpack);
   /// Adds a record whose empty answer says that all before it have been applied.
   void ask_for_confirmation(bool completes) {
     link_.add(RecordKind::kFlush, {});
@@ -111,13 +114,16 @@ class Pipeline {
   };
   template <class Operation>
   struct Waiting final : AnyWaiting {
-    explicit Waiting(Operation moved) : operation(std::move(moved)) {}
+    explicit Waiting(const Operation& rest) : operation(rest) {}
     Step step(Pipeline& pipeline) override { return operation(pipeline); }
     Operation operation;
   };
   struct Answer {
-    std::span<std::byte> into;
+    std::size_t bytes;
     Ticket completes;
+    /// One of the two.
+    std::byte* into = nullptr;
+    std::function<void(Bytes)> unpack;
   };
   struct Native {
     Pending pending;

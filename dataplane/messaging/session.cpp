@@ -1,5 +1,7 @@
 #include "messaging/session.hpp"
 
+#include <poll.h>
+
 #include <cstdio>
 
 #include "base/clock.hpp"
@@ -51,6 +53,12 @@ void Session::end_job(const host::Message& request) {
   if (!ended()) ask(request);
   std::unique_lock lock(mutex_);
   has_ended_.wait(lock, [this] { return ended(); });
+}
+
+void Session::nap_unless_ended() const {
+  if (ended()) throw ending_error();
+  pollfd agent{agent_.fd(), POLLRDHUP};
+  if (poll(&agent, 1, 1) > 0) fail(ErrorCode::kJobFailed, "lost this host's Farside agent");
 }
 
 void Session::fail_later(std::string cause, std::chrono::milliseconds delay) {

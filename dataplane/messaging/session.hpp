@@ -50,6 +50,10 @@ class Session {
   /// Sends an `Exit` or a `Fail` and blocks until the job has ended, for this reason or another.
   void end_job(const host::Message& request);
 
+  /// Sleeps for a moment, or throws if the job has ended or the agent has gone. It is for a wait
+  /// that the helper thread may be in, which then cannot hear of either.
+  void nap_unless_ended() const;
+
   /// Fails the job with `cause` unless it ends within `delay`, in which a better witness can speak.
   void fail_later(std::string cause, std::chrono::milliseconds delay);
 

@@ -11,21 +11,8 @@ using detail::Place;
 using host::Operation;
 using host::Route;
 
-template <class Steps>
-Messenger::Submitted RemoteMemory::submit(int rank, const Steps& operation, bool more_follows) {
-  const auto list = [this](Peer& peer) {
-    if (!std::exchange(peer.listed_for_flush, true)) unflushed_.push_back(&peer);
-    return true;
-  };
-  return messenger_.submit(rank, operation, list, more_follows);
-}
-
-Request RemoteMemory::conclude(const Submitted& operation, Completion completion) {
-  if (completion == Completion::kBlocking) messenger_.wait_completed(operation);
-  return completion == Completion::kRequest ? Request(operation.rank, operation.ticket) : Request();
-}
-
-Request RemoteMemory::put(const Place& to, Bytes from, Completion completion, bool more_follows) {
+RemoteMemory::Started RemoteMemory::start_put(const Place& to, Bytes from, bool confirmed,
+                                              bool more_follows) {
   std::byte* address = segments_.locate(to, from.size(), "put");
   if (from.empty()) return {};
   engine_.count(address != nullptr ? Route::kSharedMemory : Route::kUcx, Operation::kPut,
@@ -34,20 +21,15 @@ Request RemoteMemory::put(const Place& to, Bytes from, Completion completion, bo
     std::memmove(address, from.data(), from.size());
     return {};
   }
-  const bool confirmed = completion == Completion::kRequest;
   if (const NativeSegment* native = native_segment(to)) {
-    return conclude(submit(to.rank, NativePutOperation{native->address + to.offset,
-                                                       native->key.get(), from, confirmed}),
-                    completion);
+    return {submit(to.rank, NativePutOperation{native->address + to.offset, native->key.get(), from,
+                                               confirmed}),
+            true};
   }
-  const Submitted put =
-      submit(to.rank, PutOperation{{to.segment, to.offset}, from, confirmed}, more_follows);
-  if (completion != Completion::kBlocking) return conclude(put, completion);
-  messenger_.wait_started(put);
-  return {};
+  return {submit(to.rank, PutOperation{{to.segment, to.offset}, from, confirmed}, more_follows)};
 }
 
-Request RemoteMemory::get(const Place& from, std::span<std::byte> to, Completion completion) {
+RemoteMemory::Started RemoteMemory::start_get(const Place& from, std::span<std::byte> to) {
   const std::byte* address = segments_.locate(from, to.size(), "get");
   if (to.empty()) return {};
   engine_.count(address != nullptr ? Route::kSharedMemory : Route::kUcx, Operation::kGet,
@@ -57,11 +39,11 @@ Request RemoteMemory::get(const Place& from, std::span<std::byte> to, Completion
     return {};
   }
   if (const NativeSegment* native = native_segment(from)) {
-    return conclude(
+    return {
         submit(from.rank, NativeGetOperation{native->address + from.offset, native->key.get(), to}),
-        completion);
+        true};
   }
-  return conclude(submit(from.rank, GetOperation{{from.segment, from.offset}, to}), completion);
+  return {submit(from.rank, GetOperation{{from.segment, from.offset}, to}), true};
 }
 
 std::uint64_t RemoteMemory::atomic(const Place& word, const detail::AtomicCall& call) {

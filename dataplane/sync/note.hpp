@@ -19,10 +19,16 @@ enum class Collective : std::uint8_t {
   kDefine,
   kRegister,
   kJoin,
+  kFill,
 };
-inline constexpr std::array<std::string_view, 9> kCollectiveNames{
-    "barrier", "quiesce",           "finish", "allocate", "free", "segment_limit",
-    "define",  "register_handlers", "join"};
+inline constexpr std::array<std::string_view, 10> kCollectiveNames{
+    "barrier", "quiesce",           "finish", "allocate",     "free", "segment_limit",
+    "define",  "register_handlers", "join",   "fill or reset"};
+
+/// An id for ranks to compare, from what they must agree on.
+inline std::uint32_t digest(std::string_view bytes) {
+  return static_cast<std::uint32_t>(std::hash<std::string_view>()(bytes));
+}
 
 /// What a rank brings to a round and, merged over all ranks, what they learn from it. Merging is
 /// commutative and idempotent, so every rank gets the same result by any path. All zero is a

@@ -1,11 +1,15 @@
 #pragma once
 
 #include <cstdint>
+#include <farside/array.hpp>
 #include <farside/atomics.hpp>
 #include <farside/barriers.hpp>
 #include <farside/handler.hpp>
+#include <farside/layout_transfers.hpp>
+#include <farside/mutex.hpp>
 #include <farside/raw_messages.hpp>
 #include <farside/segment.hpp>
+#include <farside/task_counter.hpp>
 #include <farside/transfers.hpp>
 #include <farside/waiting.hpp>
 #include <string>
@@ -40,12 +44,22 @@ void free_segment(std::uint64_t key);
 /// A rank leaves through `finish()` or `exit(code)`; leaving any other way fails the job. Once the
 /// job has failed, calls throw an `Error` with the code `kJobFailed`, and the process is ended
 /// shortly afterwards if it does not end by itself.
-class Job : public Transfers, public Atomics, public Waiting, public RawMessages, public Barriers {
+class Job : public Transfers,
+            public LayoutTransfers,
+            public Atomics,
+            public Waiting,
+            public RawMessages,
+            public Barriers {
  public:
   Job(Job&& other) noexcept
       : rank_(other.rank_), size_(other.size_), owner_(std::exchange(other.owner_, false)) {}
   Job& operator=(Job&&) = delete;
   ~Job();
+
+  using LayoutTransfers::get, LayoutTransfers::get_async;
+  using LayoutTransfers::put, LayoutTransfers::put_async;
+  using Transfers::get, Transfers::get_async;
+  using Transfers::put, Transfers::put_async;
 
   [[nodiscard]] int rank() const noexcept { return rank_; }
   [[nodiscard]] int size() const noexcept { return size_; }
@@ -64,11 +78,31 @@ class Job : public Transfers, public Atomics, public Waiting, public RawMessages
     return Segment<T>(detail::allocate(detail::saturated(count, sizeof(T)), sizeof(T)));
   }
 
-  /// Collective: completes all operations on the segment and releases its memory.
+  /// Collective: a zero-filled array, for which every rank gives the same shape and options.
+  template <class T>
+  [[nodiscard]] Array<T> allocate_array(const Index& shape,
+                                        const ArrayOptions& options = {}) const {
+    return Array<T>(detail::allocate_array(shape, options, sizeof(T)));
+  }
+
+  /// Collective: `count` mutexes that live on this rank. The count may differ from rank to rank.
+  [[nodiscard]] Mutexes allocate_mutexes(std::uint64_t count) const;
+
+  /// Collective: a counter that lives on `home`, which is the same on all ranks.
+  [[nodiscard]] TaskCounter allocate_counter(int home = 0) const;
+
+  /// Collective: completes all operations and messages, as `quiesce()` does, and releases the
+  /// memory.
   template <class T>
   void free(Segment<T> segment) const {
     detail::free_segment(segment.key());
   }
+  template <class T>
+  void free(const Array<T>& array) const {
+    detail::free_segment(array.key());
+  }
+  void free(Mutexes mutexes) const { detail::free_segment(mutexes.key()); }
+  void free(TaskCounter counter) const { detail::free_segment(counter.key()); }
 
   /// The most bytes that each rank of this host could allocate now.
   [[nodiscard]] std::uint64_t local_segment_limit() const;

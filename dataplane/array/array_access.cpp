@@ -1,0 +1,145 @@
+#include "array/array_access.hpp"
+
+#include <map>
+
+#include "array/geometry.hpp"
+
+namespace farside {
+namespace {
+
+using detail::Completion;
+using detail::saturated;
+using Strides = std::array<std::uint64_t, kMaxArrayDimensions>;
+
+/// In elements, for a dense row-major array with these extents.
+template <class Extent>
+Strides dense_strides(std::size_t dimensions, const Extent& extent_of) {
+  Strides strides{};
+  std::uint64_t stride = 1;
+  for (std::size_t at = dimensions; at-- != 0;) {
+    strides[at] = stride;
+    stride = saturated(stride, extent_of(at));
+  }
+  return strides;
+}
+
+Strides dense_strides(const Patch& patch) {
+  return dense_strides(patch.lower.size(), [&](std::size_t at) { return patch.extent(at); });
+}
+
+std::uint64_t distance(const Index& from, const Index& to, const Strides& strides) {
+  std::uint64_t elements = 0;
+  for (std::size_t at = 0; at < from.size(); ++at) elements += (to[at] - from[at]) * strides[at];
+  return elements;
+}
+
+Strides buffer_strides(const Patch& patch, const Index& buffer_shape, const char* action) {
+  if (buffer_shape.size() == 0) return dense_strides(patch);
+  bool fits = buffer_shape.size() == patch.lower.size();
+  for (std::size_t at = 0; fits && at < buffer_shape.size(); ++at) {
+    fits = buffer_shape[at] >= patch.extent(at);
+  }
+  if (!fits) {
+    fail(ErrorCode::kInvalidArgument, action, " of the patch from ", describe(patch.lower),
+         " up to ", describe(patch.upper), ", which does not fit a buffer of shape ",
+         describe(buffer_shape));
+  }
+  return dense_strides(buffer_shape.size(), [&](std::size_t at) { return buffer_shape[at]; });
+}
+
+std::uint64_t elements_spanned(const Patch& patch, const Strides& strides) {
+  if (patch.size() == 0) return 0;
+  std::uint64_t elements = 1;
+  for (std::size_t at = 0; at < patch.lower.size(); ++at) {
+    elements = saturated(patch.extent(at) - 1, strides[at], elements);
+  }
+  return elements;
+}
+
+detail::Transfer from_element(detail::Transfer transfer, std::uint64_t element) {
+  const std::uint64_t skip = element * transfer.action.element_bytes;
+  if (reads_source(transfer.action.verb)) transfer.source = transfer.source.subspan(skip);
+  if (has_result(transfer.action.verb)) transfer.result = transfer.result.subspan(skip);
+  return transfer;
+}
+
+}  // namespace
+
+template <class ForOwners>
+void ArrayAccess::run(std::uint64_t key, Requests* requests, const ForOwners& for_owners) {
+  std::vector<RemoteMemory::Started> far;
+  const auto start = [&](int rank, std::uint64_t offset, const detail::Transfer& transfer,
+                         const Layout& layout) {
+    const RemoteMemory::Started started =
+        layouts_.start({key, offset, rank}, transfer, layout, requests != nullptr);
+    if (started.operation.pipeline != nullptr) far.push_back(started);
+  };
+  if (network_ != nullptr) for_owners(false, start);
+  // A result is waited for below; what has none may stay to be coalesced.
+  if (requests == nullptr && !far.empty() && far.front().borrows_to_the_end)
+    network_->send_gathered();
+  for_owners(true, start);
+  for (const RemoteMemory::Started& started : far) {
+    const Request request = memory_.conclude(
+        started, requests == nullptr ? Completion::kBlocking : Completion::kRequest);
+    if (requests != nullptr) requests->add(request);
+  }
+}
+
+void ArrayAccess::transfer_patch(const detail::ArrayHandle& array, const Patch& patch,
+                                 const detail::Transfer& transfer, const Index& buffer_shape,
+                                 Requests* requests) {
+  const char* action = LayoutMemory::name_of(transfer.action.verb);
+  const std::uint64_t unit = transfer.action.element_bytes;
+  SegmentTable::check_live(array.key, action);
+  check_patch(*array.distribution, patch, action);
+  const Strides local = buffer_strides(patch, buffer_shape, action);
+  LayoutMemory::check_local(transfer, saturated(elements_spanned(patch, local), unit));
+
+  run(array.key, requests, [&](bool near, const auto& start) {
+    for_each_owner(
+        *array.distribution, patch, [&](int rank, const Patch& block, const Patch& part) {
+          if ((placement_.local_index(rank) >= 0) != near) return;
+          const Strides remote = dense_strides(block);
+          std::array<Dimension, kMaxArrayDimensions> dimensions{};
+          for (std::size_t at = 0; at < part.lower.size(); ++at) {
+            dimensions[at] = {static_cast<std::uint64_t>(part.extent(at)), remote[at], local[at]};
+          }
+          start(rank, distance(block.lower, part.lower, remote) * unit,
+                from_element(transfer, distance(patch.lower, part.lower, local)),
+                Strided(std::span(dimensions).first(part.lower.size())));
+        });
+  });
+}
+
+void ArrayAccess::transfer_elements(const detail::ArrayHandle& array,
+                                    std::span<const Index> indexes,
+                                    const detail::Transfer& transfer) {
+  const char* action = has_result(transfer.action.verb) ? "gather" : "scatter";
+  SegmentTable::check_live(array.key, action);
+  LayoutMemory::check_local(transfer, indexes.size() * transfer.action.element_bytes);
+
+  struct Share {
+    Patch block;
+    Strides strides;
+    std::vector<Piece> pieces;
+  };
+  std::map<int, Share> shares;
+  for (std::size_t at = 0; at < indexes.size(); ++at) {
+    check_index(*array.distribution, indexes[at], action);
+    const auto [entry, is_new] = shares.try_emplace(array.distribution->owner_of(indexes[at]));
+    Share& share = entry->second;
+    if (is_new) {
+      share.block = array.distribution->block_of(entry->first);
+      share.strides = dense_strides(share.block);
+    }
+    share.pieces.push_back({distance(share.block.lower, indexes[at], share.strides), at, 1});
+  }
+  run(array.key, nullptr, [&](bool near, const auto& start) {
+    for (const auto& [rank, share] : shares) {
+      if ((placement_.local_index(rank) >= 0) == near) start(rank, 0, transfer, share.pieces);
+    }
+  });
+}
+
+}  // namespace farside

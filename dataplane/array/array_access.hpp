@@ -1,0 +1,39 @@
+#pragma once
+
+#include <farside/array.hpp>
+#include <span>
+
+#include "rma/layout_memory.hpp"
+
+namespace farside {
+
+/// Turns calls on an array into one strided or vector transfer for each owner. Those to other hosts
+/// start first, so that they run while this rank copies what is near.
+class ArrayAccess {
+ public:
+  ArrayAccess(const Engine& engine, RemoteMemory& memory, LayoutMemory& layouts)
+      : placement_(engine.placement()),
+        network_(engine.network()),
+        memory_(memory),
+        layouts_(layouts) {}
+
+  /// Blocks unless it is given `requests`.
+  void transfer_patch(const detail::ArrayHandle& array, const Patch& patch,
+                      const detail::Transfer& transfer, const Index& buffer_shape,
+                      Requests* requests);
+  void transfer_elements(const detail::ArrayHandle& array, std::span<const Index> indexes,
+                         const detail::Transfer& transfer);
+
+ private:
+  /// `for_owners(near, start)` calls `start(rank, offset, transfer, layout)` for each owner that
+  /// shares memory with this rank, or for each that does not.
+  template <class ForOwners>
+  void run(std::uint64_t key, Requests* requests, const ForOwners& for_owners);
+
+  const Placement& placement_;
+  Network* network_;
+  RemoteMemory& memory_;
+  LayoutMemory& layouts_;
+};
+
+}  // namespace farside

@@ -1,0 +1,99 @@
+// The library's side of layout_transfers.hpp, array.hpp, mutex.hpp and task_counter.hpp.
+
+#include "array/geometry.hpp"
+#include "job/runtime.hpp"
+
+namespace farside {
+namespace {
+
+/// Equal on all ranks exactly when they ask for the same array.
+std::string spell_out(const Distribution& distribution, std::uint32_t element_bytes) {
+  std::string text = concat("array ", element_bytes);
+  for (std::size_t at = 0; at < distribution.shape().size(); ++at) {
+    text += ';';
+    for (const std::int64_t bound : distribution.bounds(at)) text += concat(bound, ',');
+  }
+  return text;
+}
+
+}  // namespace
+
+Request detail::transfer(const Place& place, const Transfer& transfer, const Layout& layout,
+                         Completion completion) {
+  Runtime& runtime = enter(LayoutMemory::name_of(transfer.action.verb));
+  return runtime.memory.conclude(
+      runtime.layouts.start(place, transfer, layout, completion == Completion::kRequest),
+      completion);
+}
+
+detail::ArrayHandle detail::allocate_array(const Index& shape, const ArrayOptions& options,
+                                           std::uint32_t element_bytes) {
+  Runtime& runtime = enter("allocate_array");
+  auto distribution =
+      std::make_shared<const Distribution>(shape, options, runtime.placement.size());
+  const std::uint64_t own = distribution->block_of(runtime.placement.rank()).size();
+  return {runtime.allocator.allocate(saturated(own, element_bytes),
+                                     {digest(spell_out(*distribution, element_bytes)),
+                                      concat("allocate_array of shape ", describe(shape),
+                                             " here, and of another shape, type or distribution")}),
+          std::move(distribution)};
+}
+
+const Distribution& detail::distribution_of(const ArrayHandle& array) {
+  SegmentTable::check_live(array.key, "an array's use");
+  return *array.distribution;
+}
+
+void detail::transfer_patch(const ArrayHandle& array, const Patch& patch, const Transfer& transfer,
+                            const Index& buffer_shape, Requests* requests) {
+  enter(LayoutMemory::name_of(transfer.action.verb))
+      .arrays.transfer_patch(array, patch, transfer, buffer_shape, requests);
+}
+
+void detail::transfer_elements(const ArrayHandle& array, std::span<const Index> indexes,
+                               const Transfer& transfer) {
+  enter("gather or scatter").arrays.transfer_elements(array, indexes, transfer);
+}
+
+void detail::between_barriers(const char* action, FunctionRef<void()> work) {
+  Runtime& runtime = enter(action);
+  runtime.memory.flush();
+  Collectives::Call call(runtime.collectives, Collective::kFill);
+  call.meet();
+  work();
+  call.meet();
+}
+
+Mutexes Job::allocate_mutexes(std::uint64_t count) const {
+  return Mutexes(enter("allocate_mutexes")
+                     .allocator.allocate(
+                         MutexQueue::part_bytes(count),
+                         {digest("mutexes"), "allocate_mutexes here, and another allocation"}));
+}
+
+std::uint64_t Mutexes::size(int rank) const {
+  return MutexQueue::count(detail::segment_part(key_, rank).bytes);
+}
+
+void Mutex::lock() const { enter("lock").mutexes.lock(*this); }
+
+bool Mutex::try_lock() const { return enter("try_lock").mutexes.try_lock(*this); }
+
+void Mutex::unlock() const { enter("unlock").mutexes.unlock(*this); }
+
+TaskCounter Job::allocate_counter(int home) const {
+  Runtime& runtime = enter("allocate_counter");
+  runtime.placement.check_rank(home, "allocate_counter");
+  const Segment<std::int64_t> segment(runtime.allocator.allocate(
+      home == rank() ? sizeof(std::int64_t) : 0,
+      {digest(concat("counter ", home)),
+       concat("allocate_counter on rank ", home, " here, and another allocation")}));
+  return TaskCounter(segment.at(home));
+}
+
+void TaskCounter::reset() const {
+  const std::span<std::int64_t> own = Segment<std::int64_t>(key()).local();
+  detail::between_barriers("reset", [own] { std::fill(own.begin(), own.end(), 0); });
+}
+
+}  // namespace farside

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <farside/detail/transfer.hpp>
+
+#include "memory/segment_table.hpp"
+#include "messaging/pipeline.hpp"
+#include "rma/applier.hpp"
+#include "rma/cursor.hpp"
+
+// Strided, vector and accumulating operations between hosts. The origin cuts any layout into
+// records of `RecordKind::kBlocks`, each complete in itself and of bounded size. A record's data is
+// a row of `WireBlock`s, each followed by its rows if the verb has a source. If the verb has a
+// result, the answer is the rows of all its blocks.
+namespace farside {
+
+struct BlocksRecord {
+  std::uint64_t segment;
+  detail::Action action;
+};
+
+struct WireBlock {
+  std::uint64_t offset;
+  std::uint64_t stride;
+  std::uint32_t row_bytes;
+  std::uint32_t rows;
+};
+
+/// The origin's side, as steps in a `Pipeline`: each packs and sends one record, so that the target
+/// works on one while the next is packed. One with no result completes only if it is `confirmed`.
+struct BlocksOperation {
+  BlocksRecord header;
+  Cursor cursor;
+  const std::byte* source;
+  std::byte* result;
+  bool confirmed;
+
+  Step operator()(Pipeline& pipeline);
+};
+
+/// The target's side. It checks the whole record before it applies any of it.
+void serve_blocks(const Record& record, Link& answers, const SegmentTable& segments, int rank,
+                  StripeLocks& locks, const Session& session);
+
+}  // namespace farside

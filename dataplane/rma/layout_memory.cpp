@@ -1,0 +1,105 @@
+#include "rma/layout_memory.hpp"
+
+#include "rma/block_records.hpp"
+
+namespace farside {
+namespace {
+
+using detail::Verb;
+
+host::Operation operation_of(Verb verb) {
+  return verb == Verb::kPut   ? host::Operation::kPut
+         : verb == Verb::kGet ? host::Operation::kGet
+                              : host::Operation::kAccumulate;
+}
+
+inline void check_buffers(const detail::Transfer& transfer, std::uint64_t local_bytes) {
+  const Verb verb = transfer.action.verb;
+  const std::uint64_t room = std::min(reads_source(verb) ? transfer.source.size() : UINT64_MAX,
+                                      has_result(verb) ? transfer.result.size() : UINT64_MAX);
+  if (local_bytes > room) [[unlikely]] {
+    const std::uint64_t unit = transfer.action.element_bytes;
+    fail(ErrorCode::kOutOfRange, LayoutMemory::name_of(verb), " needs a buffer of ",
+         local_bytes / unit, " elements, and is given one of ", room / unit);
+  }
+}
+
+}  // namespace
+
+LayoutMemory::LayoutMemory(Engine& engine, RemoteMemory& memory, const SegmentTable& segments,
+                           std::span<StripeLocks> locks)
+    : engine_(engine), memory_(memory), segments_(segments), locks_(locks) {
+  if (Network* network = engine.network()) {
+    network->route(RecordKind::kBlocks, [this](Peer& source, const Record& record) {
+      const Placement& placement = engine_.placement();
+      serve_blocks(record, source.link, segments_, placement.rank(),
+                   locks_[placement.local_index()], engine_.session());
+    });
+  }
+}
+
+const char* LayoutMemory::name_of(Verb verb) {
+  static constexpr std::array kNames{"put", "get", "accumulate", "get_accumulate"};
+  return kNames[static_cast<std::size_t>(verb)];
+}
+
+void LayoutMemory::check_local(const detail::Transfer& transfer, std::uint64_t local_bytes) {
+  check_buffers(transfer, local_bytes);
+  if (accumulates(transfer.action.verb)) kernel_of(transfer.action);
+}
+
+RemoteMemory::Started LayoutMemory::start(const detail::Place& place,
+                                          const detail::Transfer& transfer, const Layout& layout,
+                                          bool confirmed) {
+  const detail::Action& action = transfer.action;
+  const char* name = name_of(action.verb);
+  Cursor cursor(layout, place.offset, action.element_bytes);
+  const auto [remote_bytes, local_bytes, moved_bytes] = cursor.reach();
+  if (std::max({remote_bytes, local_bytes, moved_bytes}) == UINT64_MAX) [[unlikely]] {
+    fail(ErrorCode::kOutOfRange, name, " has counts, strides or offsets that overflow 64 bits");
+  }
+  check_buffers(transfer, local_bytes);
+  std::byte* address = segments_.locate(place, remote_bytes, name);
+  // Every type that can be accumulated has a size that is a power of two.
+  if (accumulates(action.verb) && (place.offset & (action.element_bytes - 1)) != 0) [[unlikely]] {
+    fail(ErrorCode::kInvalidArgument, name, " at offset ", place.offset, " of rank ", place.rank,
+         "'s segment is not aligned to its elements' ", action.element_bytes, " bytes");
+  }
+  if (address == nullptr) return start_remote(place, transfer, cursor, confirmed);
+
+  Applier applier(action, {address - place.offset, place.segment,
+                           locks_[engine_.placement().local_index(place.rank)], engine_.session()});
+  const std::byte* source = transfer.source.data();
+  std::byte* result = transfer.result.data();
+  while (!cursor.done()) {
+    const auto [block, at, stride] = cursor.next();
+    applier.apply(block, source == nullptr ? nullptr : source + at,
+                  result == nullptr ? nullptr : result + at, stride);
+  }
+  engine_.count(host::Route::kSharedMemory, operation_of(action.verb), moved_bytes);
+  return {};
+}
+
+RemoteMemory::Started LayoutMemory::start_remote(const detail::Place& place,
+                                                 const detail::Transfer& transfer, Cursor& cursor,
+                                                 bool confirmed) {
+  const Verb verb = transfer.action.verb;
+  if (accumulates(verb)) kernel_of(transfer.action);
+  if (cursor.done()) return {};
+  if (cursor.contiguous() && !accumulates(verb)) {
+    const auto [block, at, stride] = cursor.next();
+    const detail::Place start{place.segment, block.offset, place.rank};
+    return verb == Verb::kPut
+               ? memory_.start_put(start, transfer.source.subspan(at, block.row_bytes), confirmed)
+               : memory_.start_get(start, transfer.result.subspan(at, block.row_bytes));
+  }
+  engine_.count(host::Route::kUcx, operation_of(verb), cursor.reach().moved_bytes);
+  return {memory_.submit(place.rank, BlocksOperation{{place.segment, transfer.action},
+                                                     cursor,
+                                                     transfer.source.data(),
+                                                     transfer.result.data(),
+                                                     confirmed}),
+          has_result(verb)};
+}
+
+}  // namespace farside

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <farside/detail/transfer.hpp>
+#include <farside/layout.hpp>
+#include <span>
+
+#include "rma/applier.hpp"
+#include "rma/remote_memory.hpp"
+
+namespace farside {
+
+/// Strided and vector transfers, and accumulates, on any rank.
+class LayoutMemory {
+ public:
+  /// `locks` are those of this node's ranks.
+  LayoutMemory(Engine& engine, RemoteMemory& memory, const SegmentTable& segments,
+               std::span<StripeLocks> locks);
+
+  /// Checks the transfer, and does it or starts it. `RemoteMemory::conclude` takes the result.
+  RemoteMemory::Started start(const detail::Place& place, const detail::Transfer& transfer,
+                              const Layout& layout, bool confirmed);
+
+  /// Throws unless the transfer's action makes sense and its buffers have `local_bytes`.
+  static void check_local(const detail::Transfer& transfer, std::uint64_t local_bytes);
+
+  /// `put`, `get`, `accumulate` or `get_accumulate`.
+  static const char* name_of(detail::Verb verb);
+
+ private:
+  RemoteMemory::Started start_remote(const detail::Place& place, const detail::Transfer& transfer,
+                                     Cursor& cursor, bool confirmed);
+
+  Engine& engine_;
+  RemoteMemory& memory_;
+  const SegmentTable& segments_;
+  std::span<StripeLocks> locks_;
+};
+
+}  // namespace farside

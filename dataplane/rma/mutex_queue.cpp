@@ -1,0 +1,149 @@
+#include "rma/mutex_queue.hpp"
+
+#include <algorithm>
+#include <cstddef>
+
+namespace farside {
+namespace {
+
+using detail::AtomicOp;
+
+/// Mutexes, and places, each have a cache line.
+constexpr std::uint64_t kPlacesBytes = Mutex::kMaxHeld * kCacheLine;
+
+detail::AtomicCall swap_in(std::uint64_t value) {
+  return {.operand = value, .op = AtomicOp::kSwap, .width = 8, .fetching = true};
+}
+
+detail::AtomicCall swap_if(std::uint64_t expected, std::uint64_t value) {
+  return {value, expected, AtomicOp::kCompareSwap, 8, true};
+}
+
+std::string describe(const Mutex& mutex) {
+  return concat("mutex ", mutex.index(), " of rank ", mutex.rank());
+}
+
+}  // namespace
+
+std::uint64_t MutexQueue::part_bytes(std::uint64_t mutexes) {
+  return detail::saturated(mutexes, kCacheLine, kPlacesBytes);
+}
+
+std::uint64_t MutexQueue::count(std::uint64_t part_bytes) {
+  return (part_bytes - kPlacesBytes) / kCacheLine;
+}
+
+void MutexQueue::lock(const Mutex& mutex) {
+  const detail::Place tail = tail_of(mutex, "lock");
+  const std::uint32_t place = claim(mutex);
+  if (const std::uint64_t predecessor = memory_.atomic(tail, swap_in(name_of(place)))) {
+    tell(mutex, predecessor, offsetof(Place, successor), name_of(place));
+    await(mutex, own_place(mutex, place).granted);
+  }
+}
+
+bool MutexQueue::try_lock(const Mutex& mutex) {
+  const detail::Place tail = tail_of(mutex, "try_lock");
+  if (memory_.atomic(tail, swap_if(0, name_of(claim(mutex)))) == 0) return true;
+  drop_claim(mutex);
+  return false;
+}
+
+void MutexQueue::unlock(const Mutex& mutex) {
+  const detail::Place tail = tail_of(mutex, "unlock");
+  Engine::Lock held = engine_.lock();
+  const auto found = find_claim(mutex);
+  if (found == claims_.end()) {
+    fail(ErrorCode::kMisuse, "unlock of ", describe(mutex), ", which the caller does not hold");
+  }
+  const std::uint32_t place = found->place;
+  held = {};
+
+  memory_.flush();
+  const Place& own = own_place(mutex, place);
+  // Unless the queue still ends here, a successor has joined it and is about to say who it is.
+  if (own.successor.load(std::memory_order_acquire) != 0 ||
+      memory_.atomic(tail, swap_if(name_of(place), 0)) != name_of(place)) {
+    tell(mutex, await(mutex, own.successor), offsetof(Place, granted), 1);
+  }
+  drop_claim(mutex);
+}
+
+void MutexQueue::forget(std::uint64_t key) {
+  const Engine::Lock held = engine_.lock();
+  std::erase_if(claims_, [key](const Claim& claim) { return claim.mutex.key() == key; });
+}
+
+detail::Place MutexQueue::tail_of(const Mutex& mutex, const char* action) const {
+  const SegmentRecord& record = SegmentTable::find(mutex.key(), action);
+  engine_.placement().check_rank(mutex.rank(), action);
+  if (const std::uint64_t there = count(record.sizes[mutex.rank()]); mutex.index() >= there) {
+    fail(ErrorCode::kOutOfRange, action, " of ", describe(mutex), ", which has ", there);
+  }
+  return {mutex.key(), part_bytes(mutex.index()), mutex.rank()};
+}
+
+std::uint64_t MutexQueue::name_of(std::uint32_t place) const {
+  return std::uint64_t{Mutex::kMaxHeld} * engine_.placement().rank() + place + 1;
+}
+
+MutexQueue::Place& MutexQueue::own_place(const Mutex& mutex, std::uint32_t place) {
+  return *reinterpret_cast<Place*>(SegmentTable::find(mutex.key(), "lock").own.data() +
+                                   place * kCacheLine);
+}
+
+void MutexQueue::tell(const Mutex& mutex, std::uint64_t name, std::size_t field,
+                      std::uint64_t value) {
+  memory_.atomic({mutex.key(), (name - 1) % Mutex::kMaxHeld * kCacheLine + field,
+                  static_cast<int>((name - 1) / Mutex::kMaxHeld)},
+                 {.operand = value, .op = AtomicOp::kSwap, .width = 8});
+  // A rank waits for this.
+  if (Network* network = engine_.network()) network->send_gathered();
+}
+
+std::uint64_t MutexQueue::await(const Mutex& mutex, const std::atomic<std::uint64_t>& word) {
+  std::uint64_t value = 0;
+  engine_.wait({host::WaitCause::kMutex, static_cast<std::uint64_t>(mutex.rank())},
+               [&] { return (value = word.load(std::memory_order_acquire)) != 0; });
+  return value;
+}
+
+std::vector<MutexQueue::Claim>::iterator MutexQueue::find_claim(const Mutex& mutex) {
+  return std::find_if(claims_.begin(), claims_.end(), [&](const Claim& claim) {
+    return claim.mutex == mutex &&
+           (!engine_.several_threads() || claim.thread == std::this_thread::get_id());
+  });
+}
+
+std::uint32_t MutexQueue::claim(const Mutex& mutex) {
+  const Engine::Lock held = engine_.lock();
+  if (find_claim(mutex) != claims_.end()) {
+    fail(ErrorCode::kMisuse, "lock of ", describe(mutex),
+         ", which the caller holds already; mutexes are not recursive");
+  }
+  // The lowest place that is free in this segment.
+  std::uint32_t place = 0;
+  auto next = std::find_if(claims_.begin(), claims_.end(),
+                           [&](const Claim& claim) { return claim.mutex.key() >= mutex.key(); });
+  for (; next != claims_.end() && next->mutex.key() == mutex.key() && next->place == place;
+       ++next) {
+    ++place;
+  }
+  if (place == Mutex::kMaxHeld) {
+    fail(ErrorCode::kExhausted, "lock of ", describe(mutex), " while this rank holds ", place,
+         " of the same Mutexes, which is the limit");
+  }
+  claims_.insert(next, {mutex, std::this_thread::get_id(), place});
+  // The atomic that joins the queue publishes these.
+  Place& own = own_place(mutex, place);
+  own.successor.store(0, std::memory_order_relaxed);
+  own.granted.store(0, std::memory_order_relaxed);
+  return place;
+}
+
+void MutexQueue::drop_claim(const Mutex& mutex) {
+  const Engine::Lock held = engine_.lock();
+  claims_.erase(find_claim(mutex));
+}
+
+}  // namespace farside

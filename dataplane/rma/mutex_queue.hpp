@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <farside/mutex.hpp>
+#include <thread>
+#include <vector>
+
+#include "rma/remote_memory.hpp"
+
+namespace farside {
+
+/// Mutexes as queue locks (Mellor-Crummey and Scott) made of atomics, so they work between any two
+/// ranks and need nothing of the rank that they live on. A mutex is the last place in its queue.
+/// Each waiter watches a place in its own memory, which its predecessor writes.
+///
+/// A rank's part of the segment is its `Mutex::kMaxHeld` places and then its mutexes.
+class MutexQueue {
+ public:
+  static std::uint64_t part_bytes(std::uint64_t mutexes);
+  static std::uint64_t count(std::uint64_t part_bytes);
+
+  MutexQueue(Engine& engine, RemoteMemory& memory) : engine_(engine), memory_(memory) {}
+
+  void lock(const Mutex& mutex);
+  bool try_lock(const Mutex& mutex);
+  void unlock(const Mutex& mutex);
+  /// Forgets what this rank holds in a segment that has been freed.
+  void forget(std::uint64_t key);
+
+ private:
+  /// A place in a queue. Others name it by `name_of`; 0 names none.
+  struct Place {
+    std::atomic<std::uint64_t> successor;
+    std::atomic<std::uint64_t> granted;
+  };
+  struct Claim {
+    Mutex mutex;
+    std::thread::id thread;
+    std::uint32_t place;
+  };
+
+  [[nodiscard]] detail::Place tail_of(const Mutex& mutex, const char* action) const;
+  [[nodiscard]] std::uint64_t name_of(std::uint32_t place) const;
+  [[nodiscard]] static Place& own_place(const Mutex& mutex, std::uint32_t place);
+  /// Stores to a field of the place that is so named.
+  void tell(const Mutex& mutex, std::uint64_t name, std::size_t field, std::uint64_t value);
+  std::uint64_t await(const Mutex& mutex, const std::atomic<std::uint64_t>& word);
+
+  std::vector<Claim>::iterator find_claim(const Mutex& mutex);
+  std::uint32_t claim(const Mutex& mutex);
+  void drop_claim(const Mutex& mutex);
+
+  Engine& engine_;
+  RemoteMemory& memory_;
+  /// What this rank holds or waits for, by segment and then by place. Needs the engine's lock.
+  std::vector<Claim> claims_;
+};
+
+}  // namespace farside
