@@ -35,10 +35,8 @@ file(RELATIVE_PATH FARSIDE_BIN_TO_LIB ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTA
 find_package(Threads REQUIRED)
 
 add_subdirectory(dataplane)
-if(EXISTS ${PROJECT_SOURCE_DIR}/services/CMakeLists.txt)
-  add_subdirectory(protos)
-  add_subdirectory(services)
-endif()
+add_subdirectory(protos)
+add_subdirectory(services)
 if(FARSIDE_EXAMPLES)
   add_subdirectory(examples)
 endif()

@@ -56,7 +56,7 @@ Result run_job_on_two_agents(int ranks, const Command& program, ProcessOptions o
   control.emplace(port);
   for (int rank = 0; rank < ranks; ++rank) {
     std::string address = port.address();
-    if (rank > ranks / 2) address.insert(address.find(':') + 1, 1, '0');
+    if (rank > ranks / 2) address = concat("127.0.0.1:0", address.substr(address.find(':') + 1));
     ProcessOptions own = options;
     own.variables.insert(
         own.variables.end(),
