@@ -1,0 +1,61 @@
+# Each target installs the Debian packages that it lacks, then builds in $(BUILD).
+
+BUILD ?= build
+JOBS ?= $(shell nproc)
+CMAKE_FLAGS ?=
+# The text whose words `make demo` counts, and arguments for `make bench`.
+FILE ?=
+ARGS ?=
+
+BUILD_PACKAGES = g++ cmake ninja-build ccache pkg-config libgrpc++-dev libprotobuf-dev \
+  protobuf-compiler protobuf-compiler-grpc libucx-dev prometheus-cpp-dev libcivetweb-dev \
+  libcurl4-openssl-dev zlib1g-dev libssl-dev libsqlite3-dev libcli11-dev libspdlog-dev libfmt-dev \
+  libhwloc-dev
+TEST_PACKAGES = libgtest-dev libgmock-dev librapidcheck-dev g++-aarch64-linux-gnu iproute2 nftables
+LINT_PACKAGES = git clang-format clang-tidy shellcheck flake8 mypy
+BENCH_PACKAGES = python3 ucx-utils openmpi-bin libopenmpi-dev mpich libmpich-dev libarmci-mpi-dev
+
+BUF_VERSION = 1.57.0
+BUF = $(BUILD)/tools/node_modules/.bin/buf
+
+configure = cmake -S . -G Ninja -DCMAKE_CXX_COMPILER_LAUNCHER=ccache $(CMAKE_FLAGS)
+sources = $(shell git ls-files --cached --others --exclude-standard $(1))
+
+.PHONY: demo test lint bench configure-tests
+
+demo: export DEMO_FILE = $(value FILE)
+demo:
+	.ci/install $(BUILD_PACKAGES)
+	$(configure) -B $(BUILD) -DBUILD_TESTING=OFF
+	cmake --build $(BUILD) -j $(JOBS)
+	examples/demo.sh $(BUILD) $${DEMO_FILE:+"$$DEMO_FILE"}
+
+configure-tests:
+	.ci/install $(BUILD_PACKAGES) $(TEST_PACKAGES)
+	$(configure) -B $(BUILD) -DBUILD_TESTING=ON
+
+test: configure-tests
+	cmake --build $(BUILD) -j $(JOBS)
+	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure --no-tests=error --timeout 600
+
+bench: configure-tests
+	.ci/install $(BENCH_PACKAGES)
+	cmake --build $(BUILD) -j $(JOBS) --target farside_cli hello bench_floors bench_idle
+	python3 tests/bench/compare.py $(BUILD) $(ARGS)
+
+# clang-tidy spends most of its time in headers, so it reads each target as one unity file.
+lint: configure-tests $(BUF)
+	.ci/install $(LINT_PACKAGES)
+	clang-format --dry-run --Werror $(call sources,'*.cpp' '*.hpp' '*.c' '*.h')
+	shellcheck $(call sources,'*.sh' .ci)
+	flake8 --max-line-length 100 $(call sources,'*.py')
+	mypy --strict --cache-dir $(BUILD)/mypy $(call sources,'*.py')
+	$(BUF) lint protos
+	cmake --build $(BUILD) -j $(JOBS) --target farside_protos_grpc
+	$(configure) -B $(BUILD)/lint -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0
+	run-clang-tidy -quiet -j $(JOBS) -p $(BUILD)/lint -config "$$(cat .clang-tidy)" \
+	  -extra-arg=-isystem$(abspath $(BUILD))/protos '^(?!.*/protos/)'
+
+$(BUF):
+	command -v npm >/dev/null || .ci/install npm
+	npm install --prefix $(BUILD)/tools --no-save --no-audit --no-fund @bufbuild/buf@$(BUF_VERSION)
