@@ -52,4 +52,17 @@ std::string_view Gathered::operator[](std::size_t index) const {
   return {memory_.at<char>(offsets[index]), offsets[index + 1] - offsets[index]};
 }
 
+Fd write_members(std::span<const int> ranks) {
+  Fd file = make_memfd("farside-members", ranks.size_bytes());
+  const Mapping memory(file, 0, ranks.size_bytes());
+  std::copy(ranks.begin(), ranks.end(), memory.at<int>(0));
+  return file;
+}
+
+std::vector<int> read_members(const Fd& file) {
+  const Mapping memory(file, 0, file_size(file));
+  const int* first = memory.at<int>(0);
+  return {first, first + memory.size() / sizeof(int)};
+}
+
 }  // namespace farside::host

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "base/fd.hpp"
 #include "base/mapping.hpp"
@@ -25,5 +26,9 @@ class Gathered {
  private:
   Mapping memory_;
 };
+
+/// A list of ranks as a file, since one of a large job does not fit a message.
+Fd write_members(std::span<const int> ranks);
+std::vector<int> read_members(const Fd& file);
 
 }  // namespace farside::host

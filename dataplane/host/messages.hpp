@@ -8,7 +8,7 @@
 
 // What a rank and its agent say to each other. A rank's life is:
 //
-//   Hello -> Welcome (or Refused), any number of Exchange and ControlBarrier, Finish -> Finished.
+//   Hello -> Welcome (or Refused), any Exchange, ControlBarrier and Group, Finish -> Finished.
 //
 // `Ended` can come at any time after `Hello`. A rank whose socket closes before it has sent
 // `Finish`, `Exit` or `Fail` has died.
@@ -131,8 +131,33 @@ struct Ended {
   auto fields() { return std::tie(orderly, exit_code, rank, message); }
 };
 
+/// Rank to agent: change or read a named group, whose members the control service keeps.
+struct Group {
+  enum class Action : std::uint8_t { kJoin, kLeave, kList };
+
+  /// Chosen by the rank, and echoed in the answer.
+  std::uint64_t call = 0;
+  Action action = Action::kList;
+  std::string name;
+
+  auto fields() { return std::tie(call, action, name); }
+};
+
+/// Agent to rank. When `ok`, it carries one descriptor (see `read_members` in gathered.hpp): the
+/// group's members after the action. Otherwise `code` and `message` say why not; joining twice, or
+/// leaving a group that the rank is not in, is `kMisuse`.
+struct GroupDone {
+  std::uint64_t call = 0;
+  bool ok = false;
+  ErrorCode code = ErrorCode::kMisuse;
+  std::string message;
+
+  auto fields() { return std::tie(call, ok, code, message); }
+};
+
 /// A message's position here is its number on the socket: add new ones at the end.
-using Message = std::variant<Hello, Refused, Welcome, Exchange, Exchanged, ControlBarrier,
-                             ControlBarrierDone, Finish, Finished, Exit, Fail, Ended>;
+using Message =
+    std::variant<Hello, Refused, Welcome, Exchange, Exchanged, ControlBarrier, ControlBarrierDone,
+                 Finish, Finished, Exit, Fail, Ended, Group, GroupDone>;
 
 }  // namespace farside::host

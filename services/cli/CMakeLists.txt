@@ -1,7 +1,7 @@
 add_executable(farside_cli
   host_services.cpp main.cpp run_job.cpp serve_control.cpp serve_spawned.cpp signals.cpp)
 target_link_libraries(farside_cli PRIVATE
-  farside_control farside_launcher CLI11::CLI11 gRPC::gpr spdlog::spdlog)
+  farside_bench farside_control farside_launcher CLI11::CLI11 gRPC::gpr spdlog::spdlog)
 # gRPC's package lists libraries that it alone uses, and each one costs time at every start.
 target_link_options(farside_cli PRIVATE LINKER:--as-needed)
 set_target_properties(farside_cli PROPERTIES

@@ -4,9 +4,11 @@
 
 #include <CLI/CLI.hpp>
 #include <cstdio>
+#include <filesystem>
 
 #include "base/failure.hpp"
 #include "base/settings.hpp"
+#include "bench/bench.hpp"
 #include "cli/commands.hpp"
 #include "common/names.hpp"
 #include "host/messages.hpp"
@@ -60,6 +62,18 @@ template <class Options>
 void add_server_settings(Settings& settings, Options& options) {
   settings.add("--metrics", "HOST:PORT", "FARSIDE_METRICS", "Serve /metrics here", options.metrics,
                Address::parse);
+}
+
+void add_format_setting(Settings& settings, bool& json) {
+  settings.add("-o,--output", "FORMAT", "FARSIDE_OUTPUT", "table (default) or json", json,
+               [](std::string_view text) {
+                 const std::string format = CLI::detail::to_lower(std::string(trim(text)));
+                 if (format != "table" && format != "json") {
+                   fail(ErrorCode::kInvalidArgument, services::quote(text),
+                        " is neither table nor json");
+                 }
+                 return format == "json";
+               });
 }
 
 void add_token_flag(CLI::App& command, std::optional<std::string>& file) {
@@ -184,6 +198,43 @@ class SpawnedAgent final : public Command {
   HostOptions options_;
 };
 
+class Bench final : public Command {
+ public:
+  explicit Bench(CLI::App& app)
+      : Command(app, "bench", "Measure latency, rate and bandwidth",
+                "Examples:\n"
+                "  farside bench --transport ucx -o json\n"
+                "  srun -N 2 -n 2 farside bench --as-rank") {
+    CLI::Option* ranks = flags_.add_option("-n,--ranks", ranks_, "Ranks to start (default 2)")
+                             ->check(CLI::Range(1, host::kMaxRanksPerHost));
+    flags_.add_option("--transport", transport_, "ucx avoids shared memory [FARSIDE_TRANSPORT]")
+        ->transform(CLI::IsMember({"auto", "ucx"}, CLI::ignore_case));
+    flags_.add_option("--only", options_.only, "Run only these, separated by commas")
+        ->delimiter(',')
+        ->transform(CLI::IsMember(bench::names(), CLI::ignore_case));
+    add_format_setting(settings_, options_.json);
+    flags_.add_flag("--as-rank", as_rank_, "Be one rank of a job that something else has launched")
+        ->excludes(ranks);
+  }
+
+  int execute() override {
+    settings_.read();
+    if (!transport_.empty()) setenv("FARSIDE_TRANSPORT", transport_.c_str(), 1);
+    if (as_rank_) return bench::run_rank(options_);
+    RunOptions job{.ranks = ranks_,
+                   .command = {std::filesystem::read_symlink("/proc/self/exe"), "bench",
+                               "--as-rank", "-o", options_.json ? "json" : "table"}};
+    for (const std::string& name : options_.only) job.command.push_back("--only=" + name);
+    return run_job(std::move(job));
+  }
+
+ private:
+  bench::Options options_;
+  int ranks_ = 2;
+  std::string transport_;
+  bool as_rank_ = false;
+};
+
 /// A closed standard descriptor would be given to the next file that is opened.
 void fill_standard_descriptors() {
   for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; ++fd) {
@@ -198,13 +249,14 @@ int dispatch(int argc, char** argv) {
   Run run(app);
   Control control(app);
   SpawnedAgent agent(app);
+  Bench bench(app);
   app.footer("Example:\n  farside run -n 4 -- ./app");
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kExitUsage;
   }
-  for (Command* command : std::initializer_list<Command*>{&run, &control, &agent}) {
+  for (Command* command : std::initializer_list<Command*>{&run, &control, &agent, &bench}) {
     if (command->chosen()) return command->execute();
   }
   std::fputs(app.help().c_str(), stderr);
