@@ -1,0 +1,25 @@
+#pragma once
+
+#include <array>
+#include <charconv>
+#include <cstdio>
+#include <farside/farside.hpp>
+#include <string_view>
+
+/// The numbers on the command line, in place of the first of `numbers`. Anything but numbers from 1
+/// to a million ends the job with `usage`.
+template <std::size_t Count>
+std::array<long, Count> read_numbers(const farside::Job& job, int argc, char** argv,
+                                     const char* usage, std::array<long, Count> numbers) {
+  bool good = argc - 1 <= static_cast<int>(Count);
+  for (int at = 1; good && at < argc; ++at) {
+    const std::string_view text = argv[at];
+    long& number = numbers[at - 1];
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+    good = error == std::errc{} && *end == '\0' && number >= 1 && number <= 1'000'000;
+  }
+  if (good) return numbers;
+  if (job.rank() == 0) std::fprintf(stderr, "usage: %s, each from 1 to 1000000\n", usage);
+  job.barrier();
+  job.exit(2);
+}

@@ -1,0 +1,137 @@
+// Heat spreads over a plate whose edge is held at fixed temperatures: a five-point stencil. In each
+// step a rank gets the halo around its block from whoever owns it, and updates the inside of the
+// block while that travels. Rank 0 checks the result against a serial run.
+//
+//   farside run -n 4 -- heat [ROWS [COLUMNS [STEPS]]]
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstdio>
+#include <farside/farside.hpp>
+#include <utility>
+#include <vector>
+
+#include "arguments.hpp"
+
+namespace {
+
+using farside::Patch;
+using Field = farside::Array<double>;
+using Block = farside::LocalBlock<double>;
+
+/// Uneven everywhere, so that a wrong halo shows after a single step.
+double initial_temperature(long row, long column) {
+  return 50 + 50 * std::sin(static_cast<double>(row * row + 3 * column));
+}
+
+/// `at(row, column)` gives the temperatures of the step before.
+double next_temperature(const auto& at, long row, long column) {
+  return 0.2 * (at(row, column) + at(row - 1, column) + at(row + 1, column) + at(row, column - 1) +
+                at(row, column + 1));
+}
+
+void for_each_cell(const Patch& patch, const auto& visit) {
+  for (long row = patch.lower[0]; row < patch.upper[0]; ++row) {
+    for (long column = patch.lower[1]; column < patch.upper[1]; ++column) visit(row, column);
+  }
+}
+
+Patch without_edge(const Patch& patch) {
+  return {{patch.lower[0] + 1, patch.lower[1] + 1}, {patch.upper[0] - 1, patch.upper[1] - 1}};
+}
+
+/// Computes this rank's block of `after`.
+void step(const Field& before, const Field& after) {
+  const Block own = before.local();
+  const Block result = after.local();
+  const long top = std::max(own.patch.lower[0], 1L);
+  const long left = std::max(own.patch.lower[1], 1L);
+  const long bottom = std::min(own.patch.upper[0], before.shape()[0] - 1);
+  const long right = std::min(own.patch.upper[1], before.shape()[1] - 1);
+  if (top >= bottom || left >= right) return;
+
+  std::vector<double> above(right - left);
+  std::vector<double> below(right - left);
+  std::vector<double> to_left(bottom - top);
+  std::vector<double> to_right(bottom - top);
+  const std::array halo{before.get_async({{top - 1, left}, {top, right}}, above),
+                        before.get_async({{bottom, left}, {bottom + 1, right}}, below),
+                        before.get_async({{top, left - 1}, {bottom, left}}, to_left),
+                        before.get_async({{top, right}, {bottom, right + 1}}, to_right)};
+
+  for_each_cell(without_edge({{top, left}, {bottom, right}}), [&](long row, long column) {
+    result(row, column) = next_temperature(own, row, column);
+  });
+
+  for (const farside::Requests& side : halo) side.wait();
+  const auto with_halo = [&](long row, long column) {
+    if (row < top) return above.at(column - left);
+    if (row == bottom) return below.at(column - left);
+    if (column < left) return to_left.at(row - top);
+    if (column == right) return to_right.at(row - top);
+    return own(row, column);
+  };
+  const auto update = [&](long row, long column) {
+    result(row, column) = next_temperature(with_halo, row, column);
+  };
+  for (long column = left; column < right; ++column) {
+    update(top, column);
+    update(bottom - 1, column);
+  }
+  for (long row = top; row < bottom; ++row) {
+    update(row, left);
+    update(row, right - 1);
+  }
+}
+
+/// The same sums are done in the same order, so the results are equal to the last bit.
+bool equals_serial_run(const Field& field, long steps) {
+  const Patch plate = field.whole();
+  std::vector<double> before(plate.size());
+  for_each_cell(plate, [&](long row, long column) {
+    Block{plate, before}(row, column) = initial_temperature(row, column);
+  });
+  std::vector<double> after = before;
+  for (long done = 0; done < steps; ++done) {
+    for_each_cell(without_edge(plate), [&](long row, long column) {
+      Block{plate, after}(row, column) = next_temperature(Block{plate, before}, row, column);
+    });
+    std::swap(before, after);
+  }
+  std::vector<double> computed(plate.size());
+  field.get(plate, computed);
+  return computed == before;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  farside::Job job = farside::join();
+  const auto [rows, columns, steps] =
+      read_numbers<3>(job, argc, argv, "heat [ROWS [COLUMNS [STEPS]]]", {200, 300, 100});
+
+  Field field = job.allocate_array<double>({rows, columns});
+  Field spare = job.allocate_array<double>({rows, columns});
+  for (const Block& own : {field.local(), spare.local()}) {
+    for_each_cell(own.patch, [&](long row, long column) {
+      own(row, column) = initial_temperature(row, column);
+    });
+  }
+  job.barrier();
+
+  for (long done = 0; done < steps; ++done) {
+    step(field, spare);
+    job.barrier();  // all blocks of `spare` are written, and nobody reads `field` any more
+    std::swap(field, spare);
+  }
+
+  if (job.rank() == 0) {
+    const bool equal = equals_serial_run(field, steps);
+    std::printf("heat: %ld x %ld after %ld steps on %d rank%s %s the serial result\n", rows,
+                columns, steps, job.size(), job.size() == 1 ? "" : "s",
+                equal ? "equals" : "DIFFERS from");
+    if (!equal) job.exit(1);
+  }
+  job.finish();
+}
