@@ -1,6 +1,20 @@
+add_executable(puppet puppet.cpp)
+target_link_libraries(puppet PRIVATE Farside::farside farside_host)
+target_compile_options(puppet PRIVATE -O1)
+
 add_library(farside_test_support STATIC jobs.cpp network.cpp process.cpp temp_folder.cpp)
 target_include_directories(farside_test_support PUBLIC ..)
 target_link_libraries(farside_test_support PUBLIC farside_host)
 target_compile_definitions(farside_test_support PRIVATE
-  FARSIDE_BINARY="$<TARGET_FILE:farside_cli>")
-add_dependencies(farside_test_support farside_cli)
+  FARSIDE_BINARY="$<TARGET_FILE:farside_cli>" PUPPET_BINARY="$<TARGET_FILE:puppet>")
+add_dependencies(farside_test_support farside_cli puppet)
+
+# A test program that is compiled as one file without optimisation, since GoogleTest's and gRPC's
+# headers cost more than the tests themselves.
+function(farside_add_service_test name)
+  add_executable(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE farside_test_support GTest::gmock_main)
+  target_compile_options(${name} PRIVATE -O0)
+  set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 180)
+endfunction()

@@ -1,6 +1,7 @@
 #include "support/jobs.hpp"
 
 #include <deque>
+#include <sstream>
 
 #include "base/failure.hpp"
 
@@ -27,15 +28,27 @@ Command operator+(Command front, const Command& back) {
 
 Command cli(const Command& arguments) { return Command{FARSIDE_BINARY} + arguments; }
 
+Command puppet(const std::string& steps) {
+  Command command{PUPPET_BINARY};
+  std::istringstream words(steps);
+  for (std::string step; words >> step;) command.push_back(step);
+  return command;
+}
+
+Command shell(const std::string& script) { return {"sh", "-c", script}; }
+
+Command launch(int ranks, const Command& flags) {
+  // Tests run side by side, and would all be bound to the same cores.
+  return cli({"run", "--bind", "none", "-n", concat(ranks)}) + flags + Command{"--"};
+}
+
 Command host_of(const FreePort& control, int index, int hosts, int ranks) {
   return cli({"run", "--hosts", concat(hosts), "--host-index", concat(index), "--control",
               control.address(), "--job", "test", "-n", concat(ranks)});
 }
 
 Result run_job(int ranks, const Command& program, ProcessOptions options) {
-  // Tests run side by side, and would all be bound to the same cores.
-  return run(cli({"run", "--bind", "none", "-n", concat(ranks), "--"}) + program,
-             std::move(options));
+  return run(launch(ranks) + program, std::move(options));
 }
 
 Result run_job_on_two_agents(int ranks, const Command& program, ProcessOptions options) {

@@ -12,6 +12,14 @@ Command cli(const Command& arguments);
 
 Command operator+(Command front, const Command& back);
 
+/// The program of puppet.cpp, with these steps, separated by spaces.
+Command puppet(const std::string& steps);
+
+Command shell(const std::string& script);
+
+/// `farside run` of `ranks` unbound ranks, up to the program.
+Command launch(int ranks, const Command& flags = {});
+
 /// `farside run` for one host of the job "test" that meets at `control`, up to but without `--`.
 Command host_of(const FreePort& control, int index, int hosts, int ranks);
 

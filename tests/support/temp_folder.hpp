@@ -15,6 +15,7 @@ class TempFolder {
   ~TempFolder();
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+  [[nodiscard]] std::string file(const std::string& name) const { return path_ / name; }
 
   /// Writes a file, and the folders above it, and returns its path.
   std::string write(const std::string& name, std::string_view contents) const;

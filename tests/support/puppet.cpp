@@ -1,0 +1,168 @@
+// A rank that does what its arguments say, one step each: `join ready 1:raise=9 barrier finish`.
+// `R:` limits a step to rank R, `!R:` to all others, and a leading `?` prints an error and goes on.
+
+#include <sched.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <farside/farside.hpp>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "host/rendezvous.hpp"
+
+namespace {
+
+using Argument = const std::string&;
+using namespace std::chrono_literals;
+
+constexpr std::size_t kWords = 1 << 17;
+
+bool exists(Argument file) { return access(file.c_str(), F_OK) == 0; }
+
+void await_file(Argument file) {
+  while (!exists(file)) std::this_thread::sleep_for(2ms);
+}
+
+/// Greets the agent as a library of another release would.
+void pose_as_other_release(Argument protocol) {
+  const farside::host::Rendezvous meeting = farside::host::meet_agent();
+  meeting.agent.send(farside::host::Hello{static_cast<std::uint32_t>(std::stoul(protocol)), "0.0.1",
+                                          meeting.rank, meeting.size});
+  std::ignore = meeting.agent.receive();
+}
+
+class Puppet {
+ public:
+  void perform(std::string step) {
+    const bool tolerant = step.starts_with('?');
+    if (tolerant) step.erase(0, 1);
+    if (const std::size_t colon = step.find(':'); colon < step.find('=')) {
+      const bool others = step.starts_with('!');
+      if ((std::stoi(step.substr(others ? 1 : 0)) == rank()) == others) return;
+      step.erase(0, colon + 1);
+    }
+    const std::size_t equals = step.find('=');
+    const auto& action = steps_.at(step.substr(0, equals));
+    const std::string argument = equals == std::string::npos ? "" : step.substr(equals + 1);
+    if (!tolerant) return action(argument);
+    try {
+      action(argument);
+    } catch (const farside::Error& error) {
+      say("caught " + std::to_string(static_cast<int>(error.code())) + ": " + error.what());
+    }
+  }
+
+ private:
+  [[nodiscard]] int rank() const {
+    const char* given = std::getenv("FARSIDE_RANK");
+    return job_ ? job_->rank() : given != nullptr && *given != '\0' ? std::stoi(given) : 0;
+  }
+  farside::Job& job() { return job_.value(); }
+  int next() { return (rank() + 1) % job().size(); }
+
+  void say(Argument text) const {
+    std::printf("%d %s\n", rank(), text.c_str());
+    std::fflush(stdout);
+  }
+
+  void set_up() {
+    words_ = job().allocate<long>(kWords);
+    mutexes_ = job().allocate_mutexes(1);
+    echo_ = job().define("echo", [](int, long value) { return value; });
+    thrower_ = job().define("thrower", [](int) { throw std::runtime_error("out of cheese"); });
+    blocker_ =
+        job().define("blocker", [](int, std::string_view file) { await_file(std::string(file)); });
+  }
+
+  /// Rounds of puts, calls, allocations and barriers, all checked, until rank 0 sees `file`.
+  void churn(Argument file) {
+    std::vector<long> block(kWords - 1);
+    for (long round = 1; words_.local()[0] == 0; ++round) {
+      job().barrier();
+      block.assign(block.size(), round);
+      job().put(words_.at(next(), 1), block);
+      if (echo_.call(next(), round).get() != round) std::abort();
+      job().free(job().allocate<long>(1));
+      if (words_.local().back() != round) std::abort();
+      if (rank() == 0 && exists(file)) {
+        for (int peer = 0; peer < job().size(); ++peer) job().put(words_.at(peer), 1L);
+      }
+      job().barrier();
+    }
+  }
+
+  void say_cpus() const {
+    cpu_set_t cpus;
+    sched_getaffinity(0, sizeof cpus, &cpus);
+    std::string list = "cpus";
+    for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+      if (CPU_ISSET(cpu, &cpus)) list += " " + std::to_string(cpu);
+    }
+    say(list);
+  }
+
+  void control_barrier(Argument name_and_ms) {
+    const std::size_t comma = name_and_ms.find(',');
+    job().control_barrier(name_and_ms.substr(0, comma),
+                          std::chrono::milliseconds(std::stol(name_and_ms.substr(comma + 1))));
+  }
+
+  std::optional<farside::Job> job_;
+  farside::Segment<long> words_;
+  farside::Mutexes mutexes_;
+  farside::Handler<long(long)> echo_;
+  farside::Handler<void()> thrower_;
+  farside::Handler<void(std::string_view)> blocker_;
+  std::atomic<long> work_ = 0;
+
+  const std::map<std::string, std::function<void(Argument)>> steps_{
+      {"join", [this](Argument) { job_.emplace(farside::join()); }},
+      {"setup", [this](Argument) { set_up(); }},
+      {"finish", [this](Argument) { job().finish(); }},
+      {"exit", [this](Argument code) { job().exit(std::stoi(code)); }},
+      {"drop", [this](Argument) { job_.reset(); }},
+      {"return", [](Argument code) { std::exit(std::stoi(code)); }},
+      {"raise", [](Argument number) { std::raise(std::stoi(number)); }},
+      {"ignore", [](Argument number) { std::signal(std::stoi(number), SIG_IGN); }},
+      {"say", [this](Argument text) { say(text); }},
+      {"buffer", [this](Argument text) { std::printf("%d %s\n", rank(), text.c_str()); }},
+      {"ready", [this](Argument) { say("ready " + std::to_string(getpid())); }},
+      {"size", [this](Argument) { say("of " + std::to_string(job().size())); }},
+      {"cpus", [this](Argument) { say_cpus(); }},
+      {"pose", pose_as_other_release},
+      {"await", await_file},
+      {"idle", [](Argument) { pause(); }},
+      {"compute",
+       [this](Argument) {
+         while (++work_ != 0) continue;
+       }},
+      {"churn", [this](Argument file) { churn(file); }},
+      {"barrier", [this](Argument) { job().barrier(); }},
+      {"meet", [this](Argument name_and_ms) { control_barrier(name_and_ms); }},
+      {"allocate",
+       [this](Argument bytes) { std::ignore = job().allocate<char>(std::stoull(bytes)); }},
+      {"put", [this](Argument to) { job().put(words_.at(std::stoi(to)), 1L); }},
+      {"peek", [this](Argument) { say("holds " + std::to_string(words_.local()[0])); }},
+      {"lock", [this](Argument home) { mutexes_.at(std::stoi(home)).lock(); }},
+      {"call", [this](Argument to) { std::ignore = echo_.call(std::stoi(to), 1).get(); }},
+      {"send", [this](Argument to) { echo_.send(std::stoi(to), 1); }},
+      {"throw_at", [this](Argument to) { thrower_.send(std::stoi(to)); }},
+      {"block_next", [this](Argument file) { blocker_.call(next(), file).get(); }},
+      {"serve", [this](Argument) { job().wait_until([] { return false; }); }},
+  };
+};
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  Puppet puppet;
+  for (int index = 1; index < argc; ++index) puppet.perform(argv[index]);
+}
