@@ -12,3 +12,5 @@ target_compile_definitions(conformance_test PRIVATE
   CONFORMANCE_RANKS="$<TARGET_FILE:conformance_ranks>")
 add_dependencies(conformance_test conformance_ranks)
 gtest_discover_tests(conformance_test DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
+
+add_subdirectory(arrays)
