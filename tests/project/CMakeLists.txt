@@ -1,0 +1,13 @@
+add_executable(all_to_all all_to_all.cpp)
+target_link_libraries(all_to_all PRIVATE Farside::farside)
+
+add_executable(project_test footprint_test.cpp install_test.cpp sources_test.cpp)
+target_link_libraries(project_test PRIVATE farside_test_support GTest::gtest_main)
+target_compile_options(project_test PRIVATE -O1)
+target_compile_definitions(project_test PRIVATE
+  SOURCE_FOLDER="${PROJECT_SOURCE_DIR}" BUILD_FOLDER="${PROJECT_BINARY_DIR}"
+  CMAKE_PROGRAM="${CMAKE_COMMAND}" GENERATOR="${CMAKE_GENERATOR}" COMPILER="${CMAKE_CXX_COMPILER}"
+  BIN_FOLDER="${CMAKE_INSTALL_BINDIR}" LIB_FOLDER="${CMAKE_INSTALL_LIBDIR}"
+  LIBRARY="$<TARGET_FILE:farside>" ALL_TO_ALL="$<TARGET_FILE:all_to_all>")
+add_dependencies(project_test all_to_all)
+gtest_discover_tests(project_test DISCOVERY_MODE PRE_TEST)

@@ -1,0 +1,148 @@
+// Rules for the source tree: which way includes run, and that it builds for another architecture.
+
+#include <gtest/gtest.h>
+
+#include <filesystem>
+#include <fstream>
+#include <map>
+#include <sstream>
+
+#include "support/jobs.hpp"
+#include "support/temp_folder.hpp"
+
+namespace farside::test {
+namespace {
+
+namespace fs = std::filesystem;
+
+using Levels = std::map<std::string, int, std::less<>>;
+
+// A file may include from its own layer and from those of a lower level. The public headers are
+// the words that all layers share.
+const Levels kDataPlaneLevels{{"include", 0},   {"base", 1}, {"host", 2},   {"transport", 3},
+                              {"messaging", 4}, {"sync", 5}, {"memory", 6}, {"am", 7},
+                              {"rma", 7},       {"team", 8}, {"array", 9},  {"job", 10},
+                              {"compat", 11}};
+const Levels kServiceLevels{{"common", 0},  {"control", 1}, {"agent", 1},
+                            {"gateway", 1}, {"bench", 1},   {"cli", 2}};
+
+/// Empty for a path such as `<array>` that has none.
+std::string_view first_folder(std::string_view path) {
+  const std::size_t slash = path.find('/');
+  return slash == std::string_view::npos ? "" : path.substr(0, slash);
+}
+
+bool runs_downwards(const Levels& levels, std::string_view from, std::string_view to) {
+  return from == to || levels.find(to)->second < levels.find(from)->second;
+}
+
+/// Why `file`, a path from the top of the tree, may not include `header`. Empty if it may.
+std::string objection(std::string_view file, std::string_view header) {
+  const bool in_data_plane = file.starts_with("dataplane/");
+  const Levels& levels = in_data_plane ? kDataPlaneLevels : kServiceLevels;
+  const std::string_view from = first_folder(file.substr(file.find('/') + 1));
+  const std::string_view to = first_folder(header);
+  if (!levels.contains(from)) return "its folder is no known layer";
+  if (header.find("..") != std::string_view::npos) return "a relative path hides the layer";
+  if ((to == "ucp" || to == "ucs" || to == "uct") &&
+      !file.starts_with("dataplane/transport/ucx/")) {
+    return "UCX belongs to transport/ucx";
+  }
+  if (levels.contains(to)) return runs_downwards(levels, from, to) ? "" : "it is not a lower layer";
+  if (in_data_plane) {
+    const bool control_plane = to.starts_with("grpc") || to == "google" || to == "prometheus" ||
+                               header.ends_with(".pb.h") || kServiceLevels.contains(to);
+    return control_plane ? "the data plane has nothing of the control plane" : "";
+  }
+  if (from == "agent" && kDataPlaneLevels.contains(to) && to != "base" && to != "host") {
+    return "the agent sees only base and host";
+  }
+  return "";
+}
+
+/// The text of each C and C++ file under `folder`, by its path from the top of the tree.
+std::map<std::string, std::string> sources_under(const std::string& folder) {
+  std::map<std::string, std::string> sources;
+  for (const fs::path& path : fs::recursive_directory_iterator(SOURCE_FOLDER "/" + folder)) {
+    const std::string kind = path.extension();
+    if (kind != ".cpp" && kind != ".hpp" && kind != ".c" && kind != ".h") continue;
+    std::ostringstream text;
+    text << std::ifstream(path).rdbuf();
+    sources[path.lexically_relative(SOURCE_FOLDER)] = text.str();
+  }
+  return sources;
+}
+
+TEST(Layers, IncludesRunOneWay) {
+  for (const std::string folder : {"dataplane", "services"}) {
+    int includes = 0;
+    for (const auto& [file, text] : sources_under(folder)) {
+      std::istringstream words(text);
+      for (std::string word; words >> word;) {
+        if (word != "#include" || !(words >> word)) continue;
+        ++includes;
+        EXPECT_EQ(objection(file, word.substr(1, word.size() - 2)), "")
+            << file << " includes " << word;
+      }
+    }
+    EXPECT_GT(includes, 100) << "the sources in " << folder << " were not found";
+  }
+}
+
+TEST(Layers, TheRuleCatchesEachKindOfBreach) {
+  for (const auto& [file, header] : std::initializer_list<std::pair<const char*, const char*>>{
+           {"dataplane/sync/a.cpp", "memory/b.hpp"},
+           {"dataplane/am/a.cpp", "rma/b.hpp"},
+           {"dataplane/base/a.cpp", "../job/b.hpp"},
+           {"dataplane/include/farside/a.hpp", "base/b.hpp"},
+           {"dataplane/transport/shm/a.cpp", "ucp/api/ucp.h"},
+           {"dataplane/job/a.cpp", "grpcpp/grpcpp.h"},
+           {"dataplane/job/a.cpp", "farside/v1/job.pb.h"},
+           {"dataplane/job/a.cpp", "common/b.hpp"},
+           {"dataplane/elsewhere/a.cpp", "vector"},
+           {"services/agent/a.cpp", "control/b.hpp"},
+           {"services/agent/a.cpp", "messaging/b.hpp"},
+           {"services/common/a.cpp", "cli/b.hpp"}}) {
+    EXPECT_NE(objection(file, header), "") << file << " includes " << header;
+  }
+}
+
+TEST(Portability, CodeThatDependsOnTheArchitectureBuildsForAarch64) {
+  const std::string compiler = "aarch64-linux-gnu-g++";
+  if (run({"sh", "-c", "command -v " + compiler}).code != 0) {
+    GTEST_SKIP() << compiler << " is not installed";
+  }
+  const TempFolder scratch;
+  const std::string root = SOURCE_FOLDER "/";
+  const Command compile{compiler,
+                        "-std=c++20",
+                        "-O1",
+                        "-Wall",
+                        "-Wextra",
+                        "-Werror",
+                        "-Wno-missing-field-initializers",
+                        "-I" + root + "dataplane",
+                        "-I" + root + "dataplane/include",
+                        "-c",
+                        "-o",
+                        scratch.path() / "object"};
+  bool found_kernels = false;
+  for (const auto& [file, text] : sources_under("dataplane")) {
+    std::size_t signs = 0;
+    for (const char* sign : {"__x86_64__", "__aarch64__", "_ia32_", "intrin.h", "asm ", "asm("}) {
+      signs += occurrences(text, sign);
+    }
+    if (signs == 0) continue;
+    found_kernels = found_kernels || file.ends_with("/kernels.cpp");
+    // A header's inline functions reach the assembler only if they are kept.
+    const Result result =
+        run(compile + (file.ends_with(".cpp") ? Command{root + file}
+                                              : Command{"-fkeep-inline-functions", "-include",
+                                                        root + file, "-xc++", "/dev/null"}));
+    EXPECT_EQ(result.code, 0) << file << ": " << result;
+  }
+  EXPECT_TRUE(found_kernels);
+}
+
+}  // namespace
+}  // namespace farside::test
