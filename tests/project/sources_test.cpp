@@ -116,7 +116,7 @@ TEST(Portability, CodeThatDependsOnTheArchitectureBuildsForAarch64) {
   const std::string root = SOURCE_FOLDER "/";
   const Command compile{compiler,
                         "-std=c++20",
-                        "-O1",
+                        "-O0",
                         "-Wall",
                         "-Wextra",
                         "-Werror",

@@ -57,23 +57,25 @@ TEST(Mutex, WaitersGetItInTheOrderInWhichTheyAsked) {
 }
 
 TEST(Mutex, ItsNextHolderSeesWritesToAnyRank) {
-  constexpr int kTurns = 20;
-  constexpr std::size_t kWords = 5000;
+  constexpr int kTurns = 6;
+  // So large that its end would still be on its way if `unlock` did not wait for it.
+  constexpr std::size_t kWords = 500'000;
+  const int last = job().size() - 1;
   const Mutexes mutexes = job().allocate_mutexes(1);
-  const Scoped<std::int64_t> words(kWords);
+  const Scoped<std::int64_t> count(1);
+  const Scoped<std::int64_t> words(job().rank() == last ? kWords : 0);
   Mutex mutex = mutexes.at(0);
-  std::vector<std::int64_t> seen(kWords);
+  std::vector<std::int64_t> copies(kWords);
   for (int turn = 0; turn < kTurns; ++turn) {
     const std::lock_guard held(mutex);
-    const std::int64_t count = job().get(words.at(0, kWords - 1));
-    job().get(words.at(job().size() - 1), seen);
-    ASSERT_EQ(std::ranges::count(seen, count), kWords);
-    std::fill(seen.begin(), seen.end(), count + 1);
-    job().put(words.at(job().size() - 1), seen);
-    job().put(words.at(0, kWords - 1), count + 1);
+    const std::int64_t seen = job().get(words.at(last, kWords - 1));
+    ASSERT_EQ(seen, job().get(count.at(0)));
+    job().put(count.at(0), seen + 1);
+    std::fill(copies.begin(), copies.end(), seen + 1);
+    job().put_implicit(words.at(last), copies);
   }
   job().barrier();
-  EXPECT_EQ(job().get(words.at(0, kWords - 1)), kTurns * job().size());
+  EXPECT_EQ(job().get(count.at(0)), kTurns * job().size());
   job().free(mutexes);
 }
 

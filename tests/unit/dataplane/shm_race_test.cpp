@@ -158,10 +158,7 @@ class Mailboxes : public testing::Test {
         work(sender);
       });
     }
-    std::vector<Inbox> inboxes;
-    inboxes.reserve(kRanks);
-    for (int self = 0; self < kRanks; ++self)
-      inboxes.emplace_back(mailboxes_, self, Lane::kRequest);
+    std::vector<Inbox> inboxes = open_inboxes();
     std::array<std::array<std::uint32_t, kRanks>, kRanks> received{};
     int wrong = 0;
     for (; messages > 0; std::this_thread::yield()) {
@@ -174,6 +171,15 @@ class Mailboxes : public testing::Test {
     EXPECT_EQ(wrong, 0) << "messages came out of order, or damaged";
     EXPECT_EQ(messages, 0);
   }
+
+  [[nodiscard]] std::vector<Inbox> open_inboxes() const {
+    std::vector<Inbox> inboxes;
+    inboxes.reserve(kRanks);
+    for (int self = 0; self < kRanks; ++self)
+      inboxes.emplace_back(mailboxes_, self, Lane::kRequest);
+    return inboxes;
+  }
+  [[nodiscard]] std::span<Mailbox> mailboxes() const { return mailboxes_; }
 
  private:
   static constexpr std::size_t kBytes = kRanks * sizeof(Mailbox);
@@ -190,6 +196,33 @@ TEST_F(Mailboxes, ServeMoreBusySendersThanThereAreRings) {
   });
   EXPECT_GT(with_ring, 0U);
   EXPECT_LT(with_ring, static_cast<std::size_t>(kRanks));
+}
+
+TEST_F(Mailboxes, DrainARingBeforeWhatFollowsItsReturn) {
+  Outbox outbox(mailboxes(), 0, Lane::kRequest);
+  const auto send = [&](int peer, std::uint32_t number) {
+    ASSERT_TRUE(outbox.try_send(peer, {.payload_bytes = 4},
+                                [&](std::byte* body) { write_body(body, 4, number); }));
+  };
+  std::vector<Inbox> inboxes = open_inboxes();
+  std::uint32_t sent = 0;
+  while (sent < 3 * Outbox::kBusyCount) send(0, sent++);
+  ASSERT_TRUE(outbox.has_ring_to(0));
+  for (int scattered = 0; scattered < 3 * Outbox::kReviewPeriod; ++scattered) {
+    const int peer = 1 + scattered % (kRanks - 1);
+    send(peer, 0);
+    inboxes[peer].poll([](auto... /*message*/) {});
+  }
+  ASSERT_FALSE(outbox.has_ring_to(0));
+  send(0, sent++);
+
+  std::uint32_t received = 0;
+  while (!inboxes[0].surely_empty()) {
+    inboxes[0].poll([&](int /*sender*/, Envelope /*envelope*/, const std::byte* body) {
+      EXPECT_TRUE(is_body(body, 4, received++));
+    });
+  }
+  EXPECT_EQ(received, sent);
 }
 
 TEST_F(Mailboxes, KeepAPairsOrderWhileRingsChangeHands) {
