@@ -10,17 +10,20 @@ add_library(farside_core OBJECT
   transport/shm/inbox.cpp transport/shm/outbox.cpp
   transport/ucx/devices.cpp transport/ucx/loader.cpp
   messaging/backoff.cpp messaging/dispatcher.cpp messaging/engine.cpp messaging/helper_thread.cpp
-  messaging/lease.cpp messaging/link.cpp messaging/messenger.cpp messaging/network.cpp
-  messaging/pipeline.cpp messaging/placement.cpp messaging/remote_inbox.cpp messaging/session.cpp
-  sync/collectives.cpp sync/rounds.cpp
+  messaging/lease.cpp messaging/link.cpp messaging/message_log.cpp messaging/messenger.cpp
+  messaging/network.cpp messaging/pipeline.cpp messaging/placement.cpp messaging/remote_inbox.cpp
+  messaging/session.cpp
+  sync/collectives.cpp sync/membership.cpp sync/round_router.cpp sync/rounds.cpp sync/stamp.cpp
   memory/allocator.cpp memory/arena.cpp memory/segment_table.cpp
-  am/calls.cpp am/handler_lock.cpp am/registry.cpp
+  am/calls.cpp am/handler_lock.cpp am/packet_store.cpp am/post.cpp am/registry.cpp
   rma/applier.cpp rma/block_records.cpp rma/cursor.cpp rma/kernels.cpp rma/layout_memory.cpp
   rma/mutex_queue.cpp rma/remote_memory.cpp rma/target.cpp
+  team/attribute_table.cpp team/node_steps.cpp team/reducer.cpp team/reductions.cpp team/teams.cpp
+  team/transfers.cpp
   array/array_access.cpp array/distribution.cpp array/geometry.cpp
-  job/array_calls.cpp job/lifetime.cpp
-  job/memory_calls.cpp job/message_calls.cpp job/runtime.cpp
-  job/waiting_calls.cpp)
+  job/array_calls.cpp job/collective_calls.cpp job/last_words.cpp job/lifetime.cpp
+  job/memory_calls.cpp job/message_calls.cpp job/runtime.cpp job/tagged_calls.cpp
+  job/team_calls.cpp job/waiting_calls.cpp)
 target_link_libraries(farside_core PUBLIC farside_host)
 target_compile_definitions(farside_core PRIVATE
   FARSIDE_UCX_MODULE="${ucx_module_folder}/${ucx_module_name}.so")

@@ -4,16 +4,13 @@
 #include <functional>
 
 namespace farside {
-namespace {
 
-void check_name(std::string_view name) {
+void check_name(const char* what, std::string_view name) {
   if (name.size() > host::kMaxNameBytes) {
-    fail(ErrorCode::kTooLarge, "a handler's name has ", name.size(), " bytes; the limit is ",
+    fail(ErrorCode::kTooLarge, what, " name has ", name.size(), " bytes; the limit is ",
          host::kMaxNameBytes);
   }
 }
-
-}  // namespace
 
 std::vector<int> assign_indexes(const std::vector<RawHandler>& handlers, HandlerRange range,
                                 const Dispatcher& dispatcher) {
@@ -25,7 +22,7 @@ std::vector<int> assign_indexes(const std::vector<RawHandler>& handlers, Handler
 
   std::vector<int> indexes;
   for (const auto& [index, name, run] : handlers) {
-    check_name(name);
+    check_name("a handler's", name);
     if (!run)
       fail(ErrorCode::kInvalidArgument, "the handler for index ", index, " has no function");
     indexes.push_back(index);
@@ -68,7 +65,7 @@ std::vector<int> Registry::register_handlers(std::vector<RawHandler> handlers, H
 
 int Registry::define(std::string_view name, std::uint32_t shape, Dispatcher::Function run) {
   Collectives::Call call(collectives_, Collective::kDefine);
-  check_name(name);
+  check_name("a handler's", name);
   if (typed_names_.contains(name)) {
     fail(ErrorCode::kAlreadyExists, "handler '", printable(name), "' is defined twice");
   }

@@ -11,13 +11,13 @@
 
 namespace farside {
 
-/// Farside's own handlers.
-inline constexpr int kResultHandler = 1;
-
 inline constexpr int kFirstLibraryHandler = 64;
 inline constexpr int kFirstApplicationHandler = 128;
 /// The typed handlers come after the raw table, in the order of their definition.
 inline constexpr int kFirstTypedHandler = Dispatcher::kRawHandlers;
+
+/// Throws for a name past the limit. `what` is whose it is, as in `a handler's`.
+void check_name(const char* what, std::string_view name);
 
 /// The indexes for `handlers`, given which ones `dispatcher` has already. Throws for bad ones.
 std::vector<int> assign_indexes(const std::vector<RawHandler>& handlers, HandlerRange range,

@@ -70,8 +70,8 @@ void ArrayAccess::run(std::uint64_t key, Requests* requests, const ForOwners& fo
   std::vector<RemoteMemory::Started> far;
   const auto start = [&](int rank, std::uint64_t offset, const detail::Transfer& transfer,
                          const Layout& layout) {
-    const RemoteMemory::Started started =
-        layouts_.start({key, offset, rank}, transfer, layout, requests != nullptr);
+    const RemoteMemory::Started started = layouts_.start(
+        {key, offset, detail::job_rank_in(key, rank)}, transfer, layout, requests != nullptr);
     if (started.operation.pipeline != nullptr) far.push_back(started);
   };
   if (network_ != nullptr) for_owners(false, start);
@@ -99,7 +99,7 @@ void ArrayAccess::transfer_patch(const detail::ArrayHandle& array, const Patch& 
   run(array.key, requests, [&](bool near, const auto& start) {
     for_each_owner(
         *array.distribution, patch, [&](int rank, const Patch& block, const Patch& part) {
-          if ((placement_.local_index(rank) >= 0) != near) return;
+          if (is_near(array.key, rank) != near) return;
           const Strides remote = dense_strides(block);
           std::array<Dimension, kMaxArrayDimensions> dimensions{};
           for (std::size_t at = 0; at < part.lower.size(); ++at) {
@@ -137,7 +137,7 @@ void ArrayAccess::transfer_elements(const detail::ArrayHandle& array,
   }
   run(array.key, nullptr, [&](bool near, const auto& start) {
     for (const auto& [rank, share] : shares) {
-      if ((placement_.local_index(rank) >= 0) == near) start(rank, 0, transfer, share.pieces);
+      if (is_near(array.key, rank) == near) start(rank, 0, transfer, share.pieces);
     }
   });
 }

@@ -25,6 +25,10 @@ class ArrayAccess {
                          const detail::Transfer& transfer);
 
  private:
+  [[nodiscard]] bool is_near(std::uint64_t key, int rank) const {
+    return placement_.local_index(detail::job_rank_in(key, rank)) >= 0;
+  }
+
   /// `for_owners(near, start)` calls `start(rank, offset, transfer, layout)` for each owner that
   /// shares memory with this rank, or for each that does not.
   template <class ForOwners>

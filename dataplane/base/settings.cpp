@@ -2,7 +2,9 @@
 
 #include <strings.h>
 
+#include <cctype>
 #include <charconv>
+#include <cmath>
 #include <cstdlib>
 
 #include "base/failure.hpp"
@@ -28,6 +30,32 @@ std::optional<std::int64_t> integer_setting(const char* name, std::int64_t least
          "'; it must be a whole number from ", least, " to ", most);
   }
   return value;
+}
+
+std::optional<std::uint64_t> parse_size(std::string_view text) {
+  text = trim(text);
+  double number = 0;
+  const auto [stop, problem] =
+      std::from_chars(text.data(), text.data() + text.size(), number, std::chars_format::fixed);
+  std::string unit(trim(text.substr(stop - text.data())));
+  for (char& letter : unit)
+    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  if (unit.ends_with('b')) unit.pop_back();
+  if (unit.size() == 2 && unit.back() == 'i') unit.pop_back();
+  const std::size_t power = unit.empty() ? 0 : std::string_view("kmgt").find(unit) + 1;
+  if (problem != std::errc() || unit.size() > 1 || (power == 0 && !unit.empty()))
+    return std::nullopt;
+  number = std::ldexp(number, static_cast<int>(10 * power));
+  if (!(number >= 0 && number < 0x1p63)) return std::nullopt;
+  return static_cast<std::uint64_t>(number);
+}
+
+std::optional<std::uint64_t> size_setting(const char* name) {
+  const std::optional<std::string> text = text_setting(name);
+  if (!text) return std::nullopt;
+  if (const auto size = parse_size(*text)) return size;
+  fail(ErrorCode::kInvalidArgument, name, " is '", printable(*text),
+       "'; it must be a size such as 512MiB or 4G");
 }
 
 std::size_t choice_setting(const char* name, std::initializer_list<std::string_view> choices) {

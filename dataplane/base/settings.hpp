@@ -17,6 +17,10 @@ std::optional<std::string> text_setting(const char* name);
 std::optional<std::int64_t> integer_setting(const char* name, std::int64_t least,
                                             std::int64_t most);
 
+/// A number of bytes such as `4096`, `1.5 GiB`, `4G` or `64mb`. Units are powers of 1024.
+std::optional<std::uint64_t> parse_size(std::string_view text);
+std::optional<std::uint64_t> size_setting(const char* name);
+
 /// The position of the value among `choices`, in any letter case; 0 when unset.
 std::size_t choice_setting(const char* name, std::initializer_list<std::string_view> choices);
 

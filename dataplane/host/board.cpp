@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::uint64_t kMagic = 0x4452'414f'4253'4146;  // "FASBOARD"
 
-/// The table of hosts follows it, then the status pages.
+/// The table of hosts follows it, then the status pages, then each rank's counts by peer.
 struct Header {
   std::uint64_t magic;
   std::uint32_t version;
@@ -21,9 +21,11 @@ struct Header {
   [[nodiscard]] std::size_t pages_offset() const {
     return round_up(sizeof(Header) + job_size * sizeof(std::int32_t), alignof(StatusPage));
   }
-  [[nodiscard]] std::size_t bytes() const {
-    return pages_offset() + local_size * sizeof(StatusPage);
+  [[nodiscard]] std::size_t counts_offset(std::size_t page) const {
+    return pages_offset() + local_size * sizeof(StatusPage) +
+           page * round_up(job_size * sizeof(PeerCounts), 2 * kCacheLine);
   }
+  [[nodiscard]] std::size_t bytes() const { return counts_offset(local_size); }
 };
 
 }  // namespace
@@ -61,6 +63,11 @@ int Board::host() const { return memory_.at<Header>(0)->host; }
 std::span<StatusPage> Board::status_pages() const {
   const auto* header = memory_.at<Header>(0);
   return {memory_.at<StatusPage>(header->pages_offset()), header->local_size};
+}
+
+std::span<PeerCounts> Board::peer_counts(std::size_t page) const {
+  const auto* header = memory_.at<Header>(0);
+  return {memory_.at<PeerCounts>(header->counts_offset(page)), header->job_size};
 }
 
 }  // namespace farside::host

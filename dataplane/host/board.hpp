@@ -25,6 +25,9 @@ class Board {
   /// One page for each rank of this host, in ascending order of rank.
   [[nodiscard]] std::span<StatusPage> status_pages() const;
 
+  /// What the rank with that page has counted, by peer. Reading these takes memory too.
+  [[nodiscard]] std::span<PeerCounts> peer_counts(std::size_t page) const;
+
  private:
   Mapping memory_;
 };

@@ -26,17 +26,18 @@ Request detail::transfer(const Place& place, const Transfer& transfer, const Lay
       completion);
 }
 
-detail::ArrayHandle detail::allocate_array(const Index& shape, const ArrayOptions& options,
+detail::ArrayHandle detail::allocate_array(std::uint64_t team, const Index& shape,
+                                           const ArrayOptions& options,
                                            std::uint32_t element_bytes) {
   Runtime& runtime = enter("allocate_array");
-  auto distribution =
-      std::make_shared<const Distribution>(shape, options, runtime.placement.size());
-  const std::uint64_t own = distribution->block_of(runtime.placement.rank()).size();
-  return {runtime.allocator.allocate(saturated(own, element_bytes),
-                                     {digest(spell_out(*distribution, element_bytes)),
-                                      concat("allocate_array of shape ", describe(shape),
-                                             " here, and of another shape, type or distribution")}),
-          std::move(distribution)};
+  const Membership& members = runtime.teams.find(team, "allocate_array").members;
+  auto distribution = std::make_shared<const Distribution>(shape, options, members.size());
+  const std::uint64_t own = distribution->block_of(members.rank()).size();
+  return {runtime.allocate(team, saturated(own, element_bytes),
+                           {digest(spell_out(*distribution, element_bytes)),
+                            concat("allocate_array of shape ", describe(shape),
+                                   " here, and of another shape, type or distribution")}),
+          std::move(distribution), members.rank()};
 }
 
 const Distribution& detail::distribution_of(const ArrayHandle& array) {
@@ -55,24 +56,24 @@ void detail::transfer_elements(const ArrayHandle& array, std::span<const Index> 
   enter("gather or scatter").arrays.transfer_elements(array, indexes, transfer);
 }
 
-void detail::between_barriers(const char* action, FunctionRef<void()> work) {
+void detail::between_barriers(std::uint64_t segment, const char* action, FunctionRef<void()> work) {
   Runtime& runtime = enter(action);
   runtime.memory.flush();
-  Collectives::Call call(runtime.collectives, Collective::kFill);
+  Collectives::Call call(*SegmentTable::find(segment, action).team, Collective::kFill);
   call.meet();
   work();
   call.meet();
 }
 
-Mutexes Job::allocate_mutexes(std::uint64_t count) const {
-  return Mutexes(enter("allocate_mutexes")
-                     .allocator.allocate(
-                         MutexQueue::part_bytes(count),
-                         {digest("mutexes"), "allocate_mutexes here, and another allocation"}));
+Mutexes Team::allocate_mutexes(std::uint64_t count) const {
+  return Mutexes(
+      enter("allocate_mutexes")
+          .allocate(key_, MutexQueue::part_bytes(count),
+                    {digest("mutexes"), "allocate_mutexes here, and another allocation"}));
 }
 
 std::uint64_t Mutexes::size(int rank) const {
-  return MutexQueue::count(detail::segment_part(key_, rank).bytes);
+  return MutexQueue::count(Segment<std::byte>(key_).size(rank));
 }
 
 void Mutex::lock() const { enter("lock").mutexes.lock(*this); }
@@ -81,11 +82,13 @@ bool Mutex::try_lock() const { return enter("try_lock").mutexes.try_lock(*this);
 
 void Mutex::unlock() const { enter("unlock").mutexes.unlock(*this); }
 
-TaskCounter Job::allocate_counter(int home) const {
+TaskCounter Team::allocate_counter(int home) const {
   Runtime& runtime = enter("allocate_counter");
-  runtime.placement.check_rank(home, "allocate_counter");
-  const Segment<std::int64_t> segment(runtime.allocator.allocate(
-      home == rank() ? sizeof(std::int64_t) : 0,
+  runtime.teams.find(key_, "allocate_counter")
+      .members.placement()
+      .check_rank(home, "allocate_counter");
+  const Segment<std::int64_t> segment(runtime.allocate(
+      key_, home == rank() ? sizeof(std::int64_t) : 0,
       {digest(concat("counter ", home)),
        concat("allocate_counter on rank ", home, " here, and another allocation")}));
   return TaskCounter(segment.at(home));
@@ -93,7 +96,7 @@ TaskCounter Job::allocate_counter(int home) const {
 
 void TaskCounter::reset() const {
   const std::span<std::int64_t> own = Segment<std::int64_t>(key()).local();
-  detail::between_barriers("reset", [own] { std::fill(own.begin(), own.end(), 0); });
+  detail::between_barriers(key(), "reset", [own] { std::fill(own.begin(), own.end(), 0); });
 }
 
 }  // namespace farside

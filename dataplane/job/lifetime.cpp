@@ -77,8 +77,26 @@ Job::~Job() {
 }
 
 void Job::finish() {
+  Runtime& runtime = enter("finish");
+  runtime.quiesce(runtime.world, Collective::kFinish);
+  const std::exception_ptr error = runtime.attributes.delete_all(std::nullopt);
   enter("finish").finish();
-  const std::unique_ptr<Runtime> finished(std::exchange(current_runtime, nullptr));
+  delete std::exchange(current_runtime, nullptr);
+  if (error) std::rethrow_exception(error);
+}
+
+Ending Job::wait_for_end() {
+  if (detail::restrictions != 0) enter("wait_for_end");
+  runtime_for("wait_for_end").engine.outlive_job();
+  try {
+    finish();
+    return {};
+  } catch (const Error&) {
+    if (current_runtime == nullptr || !current_runtime->session.ended()) throw;
+  }
+  const host::Ended& ended = current_runtime->session.ending();
+  return {ended.orderly, ended.exit_code,
+          ended.rank == Error::kNoRank ? std::nullopt : std::optional(ended.rank), ended.message};
 }
 
 void Job::exit(int code) const {

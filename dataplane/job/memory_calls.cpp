@@ -4,27 +4,20 @@
 
 namespace farside {
 
-std::uint64_t detail::allocate(std::uint64_t bytes, std::uint32_t element_bytes) {
+std::uint64_t detail::allocate(std::uint64_t team, std::uint64_t bytes,
+                               std::uint32_t element_bytes) {
   return enter("allocate")
-      .allocator.allocate(bytes, {element_bytes, concat("allocate with elements of ", element_bytes,
-                                                        " bytes here, and of another size")});
-}
-
-void detail::free_segment(std::uint64_t key) {
-  Runtime& runtime = enter("free");
-  runtime.memory.flush();
-  runtime.allocator.free(key);
-  runtime.mutexes.forget(key);
+      .allocate(team, bytes,
+                {element_bytes, concat("allocate with elements of ", element_bytes,
+                                       " bytes here, and of another size")});
 }
 
 std::uint64_t Job::local_segment_limit() const {
   return runtime_for("local_segment_limit").allocator.local_limit();
 }
 
-std::uint64_t Job::segment_limit() const { return enter("segment_limit").allocator.limit(); }
-
-SegmentPart detail::segment_part(std::uint64_t segment, int rank) {
-  return runtime_for("a segment's use").segments.part(segment, rank);
+SegmentPart detail::segment_part(std::uint64_t segment, int job_rank) {
+  return runtime_for("a segment's use").segments.part(segment, job_rank);
 }
 
 Request detail::put_slowly(std::uint64_t segment, int rank, std::uint64_t offset, const void* from,

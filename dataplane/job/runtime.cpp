@@ -16,20 +16,36 @@ Placement place_ranks(const host::Board& board, const Settings& settings, int ra
   return {alone, rank};
 }
 
-/// A node's shared memory is its ranks' mailboxes, their stripe locks, and then its rounds.
+/// A node's shared memory is its ranks' mailboxes, their stripe locks, and then what the world
+/// and the host's team need.
 Runtime::HostLayout lay_out(const host::Board& board, const Placement& placement) {
   const std::span<const std::int32_t> hosts = board.host_of_rank();
   const std::size_t node_ranks = placement.neighbours().size();
+  const std::size_t team_bytes = Collectives::shared_bytes(placement.size(), node_ranks);
   Runtime::HostLayout layout{
       .ranks = static_cast<int>(board.status_pages().size()),
       .own_index = static_cast<int>(
           std::count(hosts.begin(), hosts.begin() + placement.rank(), board.host())),
-      .node_bytes = round_up(node_ranks * (sizeof(shm::Mailbox) + sizeof(StripeLocks)) +
-                                 Rounds::shared_bytes(placement.size()),
-                             page_size())};
+      .team_bytes = team_bytes,
+      .node_bytes = round_up(
+          node_ranks * (sizeof(shm::Mailbox) + sizeof(StripeLocks)) + 2 * team_bytes, page_size())};
   layout.node_offset = layout.own_index / node_ranks * layout.node_bytes;
   layout.total_bytes = layout.ranks / node_ranks * layout.node_bytes;
   return layout;
+}
+
+Teams::Parts parts_of_teams(Runtime& runtime) {
+  auto* memory =
+      reinterpret_cast<std::byte*>(runtime.stripe_locks.data() + runtime.stripe_locks.size());
+  Teams::Parts parts{.messenger = runtime.messenger,
+                     .arena = runtime.arena,
+                     .host = runtime.board.host(),
+                     .world_memory = memory,
+                     .host_memory = memory + runtime.layout.team_bytes};
+  for (int rank = 0; rank < runtime.placement.size(); ++rank) {
+    if (runtime.board.host_of_rank()[rank] == parts.host) parts.host_ranks.push_back(rank);
+  }
+  return parts;
 }
 
 bool goes_native(Network* network, const Settings& settings) {
@@ -100,20 +116,23 @@ Runtime::Runtime(const JoinOptions& options, const Settings& settings, host::Ren
               .mailboxes = mailboxes,
               .session = session,
               .status = board.status_pages()[layout.own_index],
+              .peer_counts = board.peer_counts(layout.own_index),
               .network = network.get(),
-              .several_threads = options.threads == Threads::kMultiple}),
+              .several_threads = options.threads == Threads::kMultiple,
+              .traces_messages = settings.traces_messages}),
       messenger(engine),
-      collectives(messenger,
-                  reinterpret_cast<std::byte*>(stripe_locks.data() + stripe_locks.size())),
+      teams(parts_of_teams(*this)),
+      world(*teams.world().collectives),
       segments(engine),
-      allocator({engine, collectives, arena, segments, layout.ranks, native}),
+      allocator({engine, arena, segments, layout.ranks, native}),
       memory(messenger, segments, native),
       layouts(engine, memory, segments, stripe_locks),
-      mutexes(engine, memory),
+      mutexes(engine, memory, segments),
       arrays(engine, memory, layouts),
-      registry(engine, collectives),
+      registry(engine, world),
       raw(messenger),
-      calls(messenger) {
+      calls(messenger),
+      post(messenger, kTaggedHandlers, settings.kept_bytes.value_or(options.kept_bytes)) {
   prefer_own_numa_node(reinterpret_cast<std::byte*>(&mailboxes[placement.local_index()]),
                        sizeof(shm::Mailbox));
   engine.dispatcher().find_landings_with([this](const Landing& landing) {
@@ -121,6 +140,7 @@ Runtime::Runtime(const JoinOptions& options, const Settings& settings, host::Ren
   });
   if (network) serve_memory(*network, segments, placement.rank());
   open_fast_path(engine);
+  if (!text_setting("FARSIDE_AGENT")) last_words.emplace(engine.status());
   helper.emplace(engine);
 }
 
@@ -131,15 +151,27 @@ Runtime::~Runtime() {
 }
 
 void Runtime::start() {
-  Collectives::Call(collectives, Collective::kJoin).meet();
+  Collectives::Call(world, Collective::kJoin).meet();
+  world.uncount();
   const double cpus = arena.cpu_count();
   const double quota = arena.resources().cpu_quota().value_or(cpus);
   engine.fit_waiting(layout.ranks, std::min(cpus, quota), quota < cpus);
 }
 
+std::uint64_t Runtime::allocate(std::uint64_t team, std::uint64_t bytes,
+                                const Allocator::Agreement& agreement) {
+  Collectives::Call call(*teams.find(team, "allocate").collectives, Collective::kAllocate);
+  return allocator.allocate(call, bytes, agreement);
+}
+
+void Runtime::quiesce(Collectives& team, Collective call) {
+  memory.flush();
+  Collectives::Call(team, call).drain_messages();
+}
+
 void Runtime::finish() {
   memory.flush();
-  Collectives::Call call(collectives, Collective::kFinish);
+  Collectives::Call call(world, Collective::kFinish);
   call.drain_messages();
   if (network) {
     network->expect_departures();

@@ -5,16 +5,20 @@
 #include <optional>
 
 #include "am/calls.hpp"
+#include "am/post.hpp"
 #include "am/raw_sender.hpp"
 #include "am/registry.hpp"
 #include "array/array_access.hpp"
 #include "host/board.hpp"
 #include "host/rendezvous.hpp"
+#include "job/last_words.hpp"
 #include "job/settings.hpp"
 #include "memory/allocator.hpp"
 #include "messaging/helper_thread.hpp"
 #include "rma/mutex_queue.hpp"
 #include "rma/remote_memory.hpp"
+#include "team/attribute_table.hpp"
+#include "team/teams.hpp"
 
 namespace farside {
 
@@ -28,6 +32,13 @@ struct Runtime {
   /// Waits until every rank can be reached.
   void start();
 
+  /// Collective: the key of a new segment.
+  std::uint64_t allocate(std::uint64_t team, std::uint64_t bytes,
+                         const Allocator::Agreement& agreement);
+
+  /// Collective: completes the operations and messages of `team`.
+  void quiesce(Collectives& team, Collective call);
+
   /// Waits until no other rank and no agent needs anything more from this one.
   void finish();
 
@@ -40,6 +51,7 @@ struct Runtime {
   struct HostLayout {
     int ranks = 0;
     int own_index = 0;
+    std::size_t team_bytes = 0;
     std::size_t node_bytes = 0;
     std::size_t node_offset = 0;
     std::size_t total_bytes = 0;
@@ -52,7 +64,8 @@ struct Runtime {
   bool native;
   Engine engine;
   Messenger messenger;
-  Collectives collectives;
+  Teams teams;
+  Collectives& world;
   SegmentTable segments;
   Allocator allocator;
   RemoteMemory memory;
@@ -62,6 +75,9 @@ struct Runtime {
   Registry registry;
   RawSender raw;
   Calls calls;
+  Post post;
+  AttributeTable attributes;
+  std::optional<LastWords> last_words;
   std::optional<HelperThread> helper;
 };
 

@@ -17,6 +17,8 @@ struct Settings {
   /// May differ between ranks: a segment that its owner has not registered is reached by messages.
   UcxRma ucx_rma =
       static_cast<UcxRma>(choice_setting("FARSIDE_UCX_RMA", {"auto", "native", "messages"}));
+  bool traces_messages = choice_setting("FARSIDE_TRACE", {"waits", "messages"}) == 1;
+  std::optional<std::uint64_t> kept_bytes = size_setting("FARSIDE_KEPT_BYTES");
 
   /// What all ranks must agree on.
   [[nodiscard]] std::string shared() const {

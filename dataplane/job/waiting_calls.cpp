@@ -3,6 +3,13 @@
 #include "job/runtime.hpp"
 
 namespace farside {
+namespace {
+
+Collectives& team_for(std::uint64_t key, const char* action) {
+  return *enter(action).teams.find(key, action).collectives;
+}
+
+}  // namespace
 
 bool Waiting::poll() const { return enter("poll").engine.poll(); }
 
@@ -25,39 +32,34 @@ void detail::wait_for_condition(FunctionRef<bool()> done) {
 }
 
 void Barriers::barrier() const {
-  Runtime& runtime = enter("barrier");
-  runtime.memory.flush();
-  runtime.collectives.notify(0);
-  if (runtime.collectives.wait().mismatch) {
+  Collectives& team = team_for(key_, "barrier");
+  current_runtime->memory.flush();
+  team.notify(0);
+  if (team.wait().mismatch) {
     fail(ErrorCode::kMismatch, "other ranks entered this barrier with ids that do not match");
   }
 }
 
 void Barriers::barrier_notify(const BarrierOptions& options) const {
-  Runtime& runtime = enter("barrier_notify");
-  if (options.flush) runtime.memory.flush();
-  runtime.collectives.notify(
-      (options.force_mismatch ? Note{.mismatch = true} : Note{.id = options.id}).pack());
+  Collectives& team = team_for(key_, "barrier_notify");
+  if (options.flush) current_runtime->memory.flush();
+  team.notify((options.force_mismatch ? Note{.mismatch = true} : Note{.id = options.id}).pack());
 }
 
-BarrierResult Barriers::barrier_wait() const { return enter("barrier_wait").collectives.wait(); }
+BarrierResult Barriers::barrier_wait() const { return team_for(key_, "barrier_wait").wait(); }
 
 std::optional<BarrierResult> Barriers::barrier_try() const {
-  return enter("barrier_try").collectives.try_wait();
+  return team_for(key_, "barrier_try").try_wait();
 }
 
 void Barriers::quiesce() const {
-  Runtime& runtime = enter("quiesce");
-  runtime.memory.flush();
-  Collectives::Call(runtime.collectives, Collective::kQuiesce).drain_messages();
+  Collectives& team = team_for(key_, "quiesce");
+  current_runtime->quiesce(team, Collective::kQuiesce);
 }
 
-void Barriers::control_barrier(std::string_view name, std::chrono::milliseconds timeout) const {
+void Job::control_barrier(std::string_view name, std::chrono::milliseconds timeout) const {
   Runtime& runtime = enter("control_barrier");
-  if (name.size() > host::kMaxNameBytes) {
-    fail(ErrorCode::kTooLarge, "a control barrier's name has ", name.size(),
-         " bytes; the limit is ", host::kMaxNameBytes);
-  }
+  check_name("a control barrier's", name);
   const std::uint64_t call = runtime.session.ask_barrier(std::string(name), timeout);
   std::optional<host::ControlBarrierDone> answer;
   runtime.engine.wait({host::WaitCause::kControl}, [&] {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <exception>
+#include <farside/detail/team_handle.hpp>
 
 namespace farside {
 namespace {
@@ -13,17 +14,82 @@ std::uint64_t whole_pages(std::uint64_t bytes) {
   return round_up(std::min(bytes, kImpossibleBytes), page_size());
 }
 
+const Placement& placement_of(const Collectives& team) { return team.members().placement(); }
+
+bool leads(const Collectives& team) { return placement_of(team).local_index() == 0; }
+
+/// A slot that is set aside until a segment has taken it.
+class SlotClaim {
+ public:
+  explicit SlotClaim(SegmentTable& segments) : segments_(segments), slot_(segments.claim_slot(0)) {}
+  SlotClaim(const SlotClaim&) = delete;
+  SlotClaim& operator=(const SlotClaim&) = delete;
+  ~SlotClaim() { segments_.unclaim_slot(slot_); }
+
+  [[nodiscard]] std::uint64_t slot() const noexcept { return slot_; }
+  void move_up_to(std::uint64_t least) {
+    if (slot_ < least) segments_.unclaim_slot(std::exchange(slot_, segments_.claim_slot(least)));
+  }
+  void keep() noexcept { slot_ = detail::kSegmentSlots; }
+
+ private:
+  SegmentTable& segments_;
+  std::uint64_t slot_;
+};
+
+/// Moves every member's claim to one slot. Other teams' segments make their tables differ. The
+/// second word of each entry is a claim.
+void agree_on_slot(Collectives::Call& call, SlotClaim& claim) {
+  for (;;) {
+    std::uint64_t lowest = claim.slot();
+    std::uint64_t highest = claim.slot();
+    for (int rank = 0; rank < call.team().members().size(); ++rank) {
+      lowest = std::min(lowest, call.entry_of(rank)[1]);
+      highest = std::max(highest, call.entry_of(rank)[1]);
+    }
+    if (highest == detail::kSegmentSlots) {
+      fail(ErrorCode::kExhausted, "the team's ranks have ", detail::kSegmentSlots,
+           " live segments, which is the limit; free some, or allocate fewer and larger ones");
+    }
+    if (lowest == highest) return;
+    claim.move_up_to(highest);
+    call.gather({0, claim.slot()});
+  }
+}
+
 }  // namespace
 
-std::uint64_t Allocator::allocate(std::uint64_t bytes, const Agreement& agreement) {
-  Collectives::Call call(parts_.collectives, Collective::kAllocate);
+std::uint64_t Allocator::allocate(Collectives::Call& call, std::uint64_t bytes,
+                                  const Agreement& agreement) {
+  Collectives& team = call.team();
+  const Placement& placement = placement_of(team);
+  // The job's first table belongs to its start, and goes through the control service as the
+  // addresses do. A running job does not wait for that service.
+  const bool is_first = team.key() == detail::kWorldTeam && first_;
+  SlotClaim claim(parts_.segments);
+  if (!call.gather({is_first ? 0 : bytes, claim.slot(), parts_.segments.next_number()},
+                   agreement.id)) {
+    fail(ErrorCode::kMismatch, agreement.otherwise, " on another rank");
+  }
   auto made = std::make_unique<SegmentRecord>();
-  made->sizes = gather_sizes(call, bytes, agreement);
-  made->addresses.resize(made->sizes.size());
-  const std::uint64_t key = made->key = parts_.segments.next_key();
+  made->team = &team;
+  made->addresses.resize(placement.size());
+  std::uint64_t number = 0;
+  for (int rank = 0; rank < placement.size(); ++rank) {
+    made->sizes.push_back(call.entry_of(rank)[0]);
+    number = std::max(number, call.entry_of(rank)[2]);
+  }
+  agree_on_slot(call, claim);
+  if (is_first) {
+    first_ = false;
+    exchange_sizes(bytes, made->sizes);
+  }
+  const std::uint64_t key = made->key =
+      number * detail::kSegmentSlots + claim.slot() +
+      (team.members().renumbering().empty() ? 0 : detail::kRenumbered);
 
   std::uint64_t node_bytes = 0;
-  for (const int rank : placement_.neighbours()) node_bytes += whole_pages(made->sizes[rank]);
+  for (const int rank : placement.neighbours()) node_bytes += whole_pages(made->sizes[rank]);
   made->arena_offset = reserve(call, node_bytes);
 
   // In the table before the last meeting, after which a faster rank may already put to it.
@@ -32,81 +98,78 @@ std::uint64_t Allocator::allocate(std::uint64_t bytes, const Agreement& agreemen
   try {
     map(*made, node_bytes);
     record = &parts_.segments.add(std::move(made));
+    claim.keep();
   } catch (const Error&) {
     failure = std::current_exception();
   }
   call.gather({record == nullptr,
                record == nullptr ? 0 : reinterpret_cast<std::uintptr_t>(record->own.data())});
-  for (int rank = 0; rank < placement_.size(); ++rank) {
+  for (int rank = 0; rank < placement.size(); ++rank) {
     if (call.entry_of(rank)[0] == 0) continue;
-    parts_.segments.remove(key);
-    if (leads()) parts_.arena.unreserve(node_bytes);
+    if (leads(team)) parts_.arena.unreserve(node_bytes);
     if (failure) std::rethrow_exception(failure);
-    fail(ErrorCode::kExhausted, "allocate failed because rank ", rank,
+    parts_.segments.remove(key);
+    fail(ErrorCode::kExhausted, "allocate failed because rank ", team.members().job_rank(rank),
          " could not map its host's part of the segment; that rank's error says why");
   }
-  for (int rank = 0; rank < placement_.size(); ++rank) {
+  for (int rank = 0; rank < placement.size(); ++rank) {
     record->addresses[rank] = call.entry_of(rank)[1];
   }
   return key;
 }
 
-std::vector<std::uint64_t> Allocator::gather_sizes(Collectives::Call& call, std::uint64_t bytes,
-                                                   const Agreement& agreement) {
-  // The first table belongs to the job's start, and goes through the control service as the
-  // addresses do. A running job does not wait for that service.
-  if (!(first_ ? call.meet(agreement.id) : call.gather({bytes}, agreement.id))) {
-    fail(ErrorCode::kMismatch, agreement.otherwise, " on another rank");
-  }
-  std::vector<std::uint64_t> sizes(placement_.size());
-  if (!std::exchange(first_, false)) {
-    for (int rank = 0; rank < placement_.size(); ++rank) sizes[rank] = call.entry_of(rank)[0];
-    return sizes;
-  }
+void Allocator::exchange_sizes(std::uint64_t bytes, std::vector<std::uint64_t>& sizes) const {
   Session& session = parts_.engine.session();
   session.ask(
       host::Exchange{.contribution = {reinterpret_cast<const char*>(&bytes), sizeof bytes}});
   std::optional<host::Gathered> table;
   parts_.engine.wait({.cause = host::WaitCause::kControl, .handles_requests = false},
                      [&] { return (table = session.take_exchanged()).has_value(); });
-  for (int rank = 0; rank < placement_.size(); ++rank) {
+  for (std::size_t rank = 0; rank < sizes.size(); ++rank) {
     sizes[rank] = load<std::uint64_t>((*table)[rank].data());
   }
-  return sizes;
 }
 
-std::uint64_t Allocator::reserve(Collectives::Call& call, std::uint64_t node_bytes) {
+std::uint64_t Allocator::reserve(Collectives::Call& call, std::uint64_t node_bytes) const {
+  const Placement& placement = placement_of(call.team());
   constexpr std::uint64_t kRefused = UINT64_MAX;
   std::optional<std::uint64_t> offset;
   MemoryRoom room;
-  if (leads()) offset = parts_.arena.reserve(node_bytes, room);
+  if (leads(call.team())) offset = parts_.arena.reserve(node_bytes, room);
   call.gather({offset.value_or(kRefused), node_bytes, room.bytes, room.cgroup_limit});
 
-  for (int node = 0; node < placement_.node_count(); ++node) {
-    const int leader = placement_.leader_of(node);
+  for (int node = 0; node < placement.node_count(); ++node) {
+    const int leader = placement.leader_of(node);
     const auto [granted, wanted, left, cgroup_limit] = call.entry_of(leader);
     if (granted != kRefused) continue;
     if (offset) parts_.arena.unreserve(node_bytes);
     fail(ErrorCode::kExhausted, "allocate wants ", wanted >= kImpossibleBytes ? "at least " : "",
-         format_bytes(wanted), " on rank ", leader, "'s host, where ",
+         format_bytes(wanted), " on rank ", call.team().members().job_rank(leader),
+         "'s host, where ",
          cgroup_limit == 0 ? "the host's available memory"
                            : "the cgroup's limit of " + format_bytes(cgroup_limit),
          " leaves ", format_bytes(left));
   }
-  return call.entry_of(placement_.neighbours().front())[0];
+  return call.entry_of(placement.neighbours().front())[0];
 }
 
 void Allocator::map(SegmentRecord& record, std::uint64_t node_bytes) const {
   record.mapping = parts_.arena.map(record.arena_offset, node_bytes);
-  const std::span<const int> neighbours = placement_.neighbours();
-  record.windows.resize(neighbours.back() - neighbours.front() + 1);
+  const Membership& members = record.team->members();
+  const std::span<const int> neighbours = members.placement().neighbours();
+  const auto [lowest, highest] = std::minmax_element(
+      neighbours.begin(), neighbours.end(),
+      [&](int left, int right) { return members.job_rank(left) < members.job_rank(right); });
+  record.first_window_rank = members.job_rank(*lowest);
+  record.windows.resize(members.job_rank(*highest) - record.first_window_rank + 1);
   std::byte* next = record.mapping.data();
   for (const int rank : neighbours) {
     const std::uint64_t size = record.sizes[rank];
     if (size == 0) continue;
-    Doorbell& doorbell = parts_.engine.mailboxes()[placement_.local_index(rank)].doorbell;
-    record.windows[rank - neighbours.front()] = {next, size, &doorbell.word()};
-    if (rank == placement_.rank()) record.own = {next, size};
+    const int job_rank = members.job_rank(rank);
+    record.windows[job_rank - record.first_window_rank] = {
+        next, size, &parts_.engine.doorbell_of(job_rank).word()};
+    if (rank == members.rank()) record.own = {next, size};
     next += whole_pages(size);
   }
   prefer_own_numa_node(record.own.data(), record.own.size());
@@ -118,9 +181,9 @@ void Allocator::map(SegmentRecord& record, std::uint64_t node_bytes) const {
 
 void Allocator::free(std::uint64_t key) {
   const SegmentRecord& record = SegmentTable::find(key, "free");
-  Collectives::Call call(parts_.collectives, Collective::kFree);
-  if (!call.meet(static_cast<std::uint32_t>(key / detail::kSegmentSlots))) {
-    fail(ErrorCode::kMismatch, "free of segment ", key / detail::kSegmentSlots,
+  Collectives::Call call(*record.team, Collective::kFree);
+  if (!call.meet(static_cast<std::uint32_t>(segment_number(key)))) {
+    fail(ErrorCode::kMismatch, "free of segment ", segment_number(key),
          " here, and of another segment on another rank");
   }
   // A long message's handler, or any other, may still be about to use the segment.
@@ -129,7 +192,7 @@ void Allocator::free(std::uint64_t key) {
   const std::uint64_t own_bytes = whole_pages(record.own.size());
   const std::uint64_t own_offset =
       own_bytes == 0 ? 0 : record.arena_offset + (record.own.data() - record.mapping.data());
-  if (leads()) parts_.arena.unreserve(record.mapping.size());
+  if (leads(*record.team)) parts_.arena.unreserve(record.mapping.size());
   parts_.segments.remove(key);
   parts_.arena.discard(own_offset, own_bytes);
 }
@@ -141,14 +204,15 @@ std::uint64_t Allocator::local_limit() const {
   return share - share % page_size();
 }
 
-std::uint64_t Allocator::limit() {
-  Collectives::Call call(parts_.collectives, Collective::kSegmentLimit);
+std::uint64_t Allocator::limit(Collectives& team) const {
+  const Placement& placement = placement_of(team);
+  Collectives::Call call(team, Collective::kSegmentLimit);
   // First, so that every rank of this host has let go of what it freed before.
   call.meet();
-  call.gather({leads() ? local_limit() : 0});
+  call.gather({leads(team) ? local_limit() : 0});
   std::uint64_t least = UINT64_MAX;
-  for (int node = 0; node < placement_.node_count(); ++node) {
-    least = std::min(least, call.entry_of(placement_.leader_of(node))[0]);
+  for (int node = 0; node < placement.node_count(); ++node) {
+    least = std::min(least, call.entry_of(placement.leader_of(node))[0]);
   }
   return least;
 }

@@ -9,12 +9,12 @@
 
 namespace farside {
 
-/// The collective calls that make and release segments. They succeed or throw on all ranks alike.
+/// The collective calls that make and release segments. They succeed or throw on all of a
+/// team alike.
 class Allocator {
  public:
   struct Parts {
     Engine& engine;
-    Collectives& collectives;
     Arena& arena;
     SegmentTable& segments;
     int ranks_on_host;
@@ -22,7 +22,7 @@ class Allocator {
     bool native;
   };
 
-  explicit Allocator(const Parts& parts) : parts_(parts), placement_(parts.engine.placement()) {}
+  explicit Allocator(const Parts& parts) : parts_(parts) {}
 
   /// What the ranks of one allocation must agree on.
   struct Agreement {
@@ -32,22 +32,20 @@ class Allocator {
   };
 
   /// Returns the segment's key.
-  std::uint64_t allocate(std::uint64_t bytes, const Agreement& agreement);
+  std::uint64_t allocate(Collectives::Call& call, std::uint64_t bytes, const Agreement& agreement);
   /// This rank's operations on the segment must be complete.
   void free(std::uint64_t key);
 
   [[nodiscard]] std::uint64_t local_limit() const;
-  std::uint64_t limit();
+  std::uint64_t limit(Collectives& team) const;
 
  private:
-  std::vector<std::uint64_t> gather_sizes(Collectives::Call& call, std::uint64_t bytes,
-                                          const Agreement& agreement);
-  std::uint64_t reserve(Collectives::Call& call, std::uint64_t node_bytes);
+  void exchange_sizes(std::uint64_t bytes, std::vector<std::uint64_t>& sizes) const;
+  std::uint64_t reserve(Collectives::Call& call, std::uint64_t node_bytes) const;
   void map(SegmentRecord& record, std::uint64_t node_bytes) const;
-  [[nodiscard]] bool leads() const { return placement_.local_index() == 0; }
 
   Parts parts_;
-  const Placement& placement_;
+  /// Whether the world has yet to allocate.
   bool first_ = true;
 };
 

@@ -61,7 +61,7 @@ std::optional<std::uint64_t> Arena::reserve(std::uint64_t bytes, MemoryRoom& roo
     room_left = room_beyond(promised);
     if (bytes > room_left.bytes) return std::nullopt;
   } while (!header_->bytes_promised.compare_exchange_strong(promised, promised + bytes));
-  return start_.size() + header_->bytes_handed_out.fetch_add(bytes);
+  return take(bytes);
 }
 
 void Arena::unreserve(std::uint64_t bytes) noexcept { header_->bytes_promised -= bytes; }

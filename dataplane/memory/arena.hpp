@@ -28,6 +28,10 @@ class Arena {
   /// Promises `bytes`, a number of whole pages, and returns their offset. Where there is not the
   /// room it returns nothing, and says in `room_left` how much there is.
   std::optional<std::uint64_t> reserve(std::uint64_t bytes, MemoryRoom& room_left);
+  /// The offset of a new range, of whole pages, for the runtime's own use.
+  std::uint64_t take(std::uint64_t bytes) noexcept {
+    return start_.size() + header_->bytes_handed_out.fetch_add(bytes);
+  }
   void unreserve(std::uint64_t bytes) noexcept;
 
   [[nodiscard]] Mapping map(std::uint64_t offset, std::uint64_t bytes) const;

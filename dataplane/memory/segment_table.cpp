@@ -1,5 +1,6 @@
 #include "memory/segment_table.hpp"
 
+#include <algorithm>
 #include <array>
 
 namespace farside {
@@ -22,24 +23,35 @@ Network::Lock SegmentTable::exclude_network() const {
   return engine_.network() == nullptr ? Network::Lock() : engine_.network()->lock();
 }
 
-std::uint64_t SegmentTable::next_key() {
-  if (records_.size() == kSegmentSlots) {
-    fail(ErrorCode::kExhausted, "the job has ", kSegmentSlots,
-         " live segments, which is the limit; free some, or allocate fewer and larger ones");
+std::uint64_t SegmentTable::claim_slot(std::uint64_t least) {
+  const Engine::Lock held = engine_.lock();
+  // The slots below the number of live segments are usually all taken.
+  if (least == 0 && !records_.empty() && records_.rbegin()->first + 1 == records_.size()) {
+    least = records_.size();
   }
-  if (free_slots_.empty()) free_slots_.push_back(records_.size());
-  return ++keys_made_ * kSegmentSlots + free_slots_.back();
+  while (least < kSegmentSlots && claimed_[least]) ++least;
+  if (least < kSegmentSlots) claimed_[least] = true;
+  return least;
+}
+
+void SegmentTable::unclaim_slot(std::uint64_t slot) {
+  const Engine::Lock held = engine_.lock();
+  if (slot < kSegmentSlots) claimed_[slot] = false;
 }
 
 SegmentRecord& SegmentTable::add(std::unique_ptr<SegmentRecord> record) {
+  const Engine::Lock one_thread = engine_.lock();
   const Network::Lock held = exclude_network();
   const std::uint64_t slot = record->key % kSegmentSlots;
-  free_slots_.pop_back();
+  const std::span<const int> members = record->team->members().renumbering();
   slots[slot] = {.key = record->key,
                  .windows = record->windows.data(),
-                 .first_rank = static_cast<std::uint32_t>(placement_.neighbours().front()),
+                 .first_rank = static_cast<std::uint32_t>(record->first_window_rank),
                  .window_count = static_cast<std::uint32_t>(record->windows.size()),
+                 .members = members.data(),
+                 .member_count = static_cast<std::uint32_t>(members.size()),
                  .record = record.get()};
+  last_number_ = std::max(last_number_.load(), segment_number(record->key));
   engine_.status().segments.add(1);
   engine_.status().segment_bytes.add(record->own.size());
   return *(records_[slot] = std::move(record));
@@ -47,18 +59,29 @@ SegmentRecord& SegmentTable::add(std::unique_ptr<SegmentRecord> record) {
 
 void SegmentTable::remove(std::uint64_t key) {
   const std::uint64_t slot = key % kSegmentSlots;
-  if (slots[slot].key != key) return;
-  // Unmapped after the lock is gone, since that can take long.
-  const std::unique_ptr<SegmentRecord> record = std::move(records_.extract(slot).mapped());
+  // Unmapped after the locks are gone, since that can take long.
+  std::unique_ptr<SegmentRecord> record;
+  const Engine::Lock one_thread = engine_.lock();
   const Network::Lock held = exclude_network();
+  record = std::move(records_.extract(slot).mapped());
   slots[slot] = {};
-  free_slots_.push_back(slot);
+  claimed_[slot] = false;
   record->registration.reset();
   if (held) {
     for (Peer* peer : engine_.network()->connected()) peer->native_segments.erase(key);
   }
   engine_.status().segments.add(-1);
   engine_.status().segment_bytes.add(-record->own.size());
+}
+
+std::vector<std::uint64_t> SegmentTable::keys_of(const Collectives& team) const {
+  const Engine::Lock held = engine_.lock();
+  std::vector<std::uint64_t> keys;
+  for (const auto& [slot, record] : records_) {
+    if (record->team == &team) keys.push_back(record->key);
+  }
+  std::sort(keys.rbegin(), keys.rend());
+  return keys;
 }
 
 std::byte* SegmentTable::locate_word(const detail::Place& place, std::uint64_t width,
@@ -74,15 +97,28 @@ std::byte* SegmentTable::locate_word(const detail::Place& place, std::uint64_t w
 SegmentPart SegmentTable::part(std::uint64_t key, int rank) const {
   std::byte* direct = locate({.segment = key, .rank = rank}, 0, "a query");
   const SegmentRecord& record = find(key, "a query");
-  return {.bytes = record.sizes[rank], .address = record.addresses[rank], .direct = direct};
+  const int member = member_of(record, rank, "a query");
+  return {.bytes = record.sizes[member], .address = record.addresses[member], .direct = direct};
 }
 
 void SegmentTable::fail_stale(std::uint64_t key, const char* action) {
   if (key == 0) {
     fail(ErrorCode::kStaleHandle, action, " uses a segment handle that was never allocated");
   }
-  fail(ErrorCode::kStaleHandle, action, " uses segment ", key / kSegmentSlots,
-       ", which has been freed");
+  fail(ErrorCode::kStaleHandle, action, " uses segment ", segment_number(key),
+       ", which has been freed or belongs to a team that this rank is not in");
+}
+
+void SegmentTable::fail_outsider(const SegmentRecord& record, int rank, const char* action) const {
+  placement_.check_rank(rank, action);
+  fail(ErrorCode::kOutOfRange, action, " names the job's rank ", rank,
+       ", which is not in the team of segment ", segment_number(record.key));
+}
+
+void detail::fail_member(std::uint64_t segment, int rank) {
+  const SegmentRecord& record = SegmentTable::find(segment, "a query");
+  fail(ErrorCode::kOutOfRange, "segment ", segment_number(segment), " has no part at rank ", rank,
+       "; its team's ranks are 0 to ", record.sizes.size() - 1);
 }
 
 void SegmentTable::fail_range(const detail::Place& place, std::uint64_t bytes, std::uint64_t size,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bitset>
 #include <cstdint>
 #include <farside/detail/fast_path.hpp>
 #include <farside/segment.hpp>
@@ -9,21 +10,29 @@
 
 #include "base/mapping.hpp"
 #include "messaging/engine.hpp"
+#include "sync/collectives.hpp"
 #include "transport/wire.hpp"
 
 namespace farside {
 
+/// What errors and diagnoses call a segment. It grows with each allocation.
+constexpr std::uint64_t segment_number(std::uint64_t key) {
+  return (key & ~detail::kRenumbered) / detail::kSegmentSlots;
+}
+
 /// What a rank knows about a live segment.
 struct SegmentRecord {
   std::uint64_t key = 0;
-  /// By rank.
+  Collectives* team = nullptr;
+  /// By the team's rank.
   std::vector<std::uint64_t> sizes;
   std::vector<std::uintptr_t> addresses;
 
-  /// The parts of all this node's ranks, one after the other, each from a page boundary.
+  /// The parts of the members on this node, one after the other, each from a page boundary.
   std::uint64_t arena_offset = 0;
   Mapping mapping;
-  /// From this node's first rank to its last.
+  /// By the job's rank, from the lowest of those members to the highest.
+  int first_window_rank = 0;
   std::vector<detail::Window> windows;
   std::span<std::byte> own;
   /// Only where puts and gets are native.
@@ -40,11 +49,17 @@ class SegmentTable {
   SegmentTable& operator=(const SegmentTable&) = delete;
   ~SegmentTable();
 
-  /// A key that no segment has had. All ranks get the same one, since they add and remove alike.
-  std::uint64_t next_key();
+  /// Sets aside the lowest free slot from `least` on, or returns `kSegmentSlots` if there is none.
+  std::uint64_t claim_slot(std::uint64_t least);
+  void unclaim_slot(std::uint64_t slot);
+  /// Greater than the number of any segment that this rank has had.
+  [[nodiscard]] std::uint64_t next_number() const noexcept { return last_number_ + 1; }
+
+  /// Its slot must have been claimed.
   SegmentRecord& add(std::unique_ptr<SegmentRecord> record);
-  /// Does nothing for a key that is not in the table.
   void remove(std::uint64_t key);
+  /// The keys of a team's live segments, the newest first.
+  [[nodiscard]] std::vector<std::uint64_t> keys_of(const Collectives& team) const;
 
   /// `action` is for the error where there is no such segment.
   [[nodiscard]] static SegmentRecord& find(std::uint64_t key, const char* action) {
@@ -54,16 +69,26 @@ class SegmentTable {
     return *static_cast<SegmentRecord*>(slot.record);
   }
 
+  [[nodiscard]] static bool is_live(std::uint64_t key) noexcept {
+    return detail::fast_path.slots[key % detail::kSegmentSlots].key == key;
+  }
   static void check_live(std::uint64_t key, const char* action) {
     static_cast<void>(find(key, action));
+  }
+
+  /// The rank in the segment's team for one of the job's. Throws if it is no member.
+  [[nodiscard]] int member_of(const SegmentRecord& record, int job_rank, const char* action) const {
+    const int member = record.team->members().rank_of(job_rank);
+    if (member < 0) [[unlikely]]
+      fail_outsider(record, job_rank, action);
+    return member;
   }
 
   /// Throws unless `bytes` at `place` are inside a live segment. Returns their address, or null
   /// where that rank does not share memory with this one (or has an empty part).
   std::byte* locate(const detail::Place& place, std::uint64_t bytes, const char* action) const {
     const SegmentRecord& record = find(place.segment, action);
-    placement_.check_rank(place.rank, action);
-    const std::uint64_t size = record.sizes[place.rank];
+    const std::uint64_t size = record.sizes[member_of(record, place.rank, action)];
     if (place.offset > size || bytes > size - place.offset) [[unlikely]] {
       fail_range(place, bytes, size, action);
     }
@@ -85,6 +110,7 @@ class SegmentTable {
 
  private:
   [[noreturn]] static void fail_stale(std::uint64_t key, const char* action);
+  [[noreturn]] void fail_outsider(const SegmentRecord& record, int rank, const char* action) const;
   [[noreturn]] static void fail_range(const detail::Place& place, std::uint64_t bytes,
                                       std::uint64_t size, const char* action);
 
@@ -93,10 +119,10 @@ class SegmentTable {
 
   Engine& engine_;
   const Placement& placement_;
-  /// By slot.
+  /// By slot. These two need the engine's lock.
   std::map<std::uint64_t, std::unique_ptr<SegmentRecord>> records_;
-  std::vector<std::uint64_t> free_slots_;
-  std::uint64_t keys_made_ = 0;
+  std::bitset<detail::kSegmentSlots> claimed_;
+  std::atomic<std::uint64_t> last_number_ = 0;
 };
 
 }  // namespace farside

@@ -2,6 +2,8 @@
 
 #include <sched.h>
 
+#include <algorithm>
+
 #include "base/clock.hpp"
 #include "messaging/network.hpp"
 
@@ -48,6 +50,10 @@ void Backoff::pause_longer() {
 void Backoff::sleep() {
   std::chrono::nanoseconds limit = watches_memory(wait_.cause) ? kWatchingSleep : kDeepSleep;
   if (!std::exchange(slept_, true)) limit = kFirstSleep;
+  if (wait_.deadline_ns != 0) {
+    const std::uint64_t left = wait_.deadline_ns - std::min(wait_.deadline_ns, monotonic_ns());
+    limit = std::chrono::nanoseconds(std::min<std::uint64_t>(limit.count(), left));
+  }
   idling_.status->sleeps.add_concurrently(1);
   if (idling_.doorbell->sleep(announced_, limit)) {
     reset();
@@ -67,6 +73,7 @@ void Backoff::show(std::uint64_t now) noexcept {
   if (began_ns_ == 0) began_ns_ = now;
   host::StatusPage& status = *idling_.status;
   status.wait_subject.set(wait_.subject);
+  status.wait_detail.set(wait_.detail);
   status.wait_began_ns.set(began_ns_);
   status.wait_cause.set(static_cast<std::uint64_t>(wait_.cause));
 }
@@ -82,6 +89,8 @@ void Backoff::record() noexcept {
   host::WaitEvent& event = status.events[status.event_count.get() % host::StatusPage::kEvents];
   event.cause.set(cause);
   event.subject.set(wait_.subject);
+  event.detail.set(wait_.detail);
+  event.collective.set(status.entered_collective.get());
   event.began_ns.set(began_ns_);
   event.ended_ns.set(now);
   status.event_count.add(1);

@@ -27,10 +27,13 @@ struct Idling {
 /// What a thread waits for.
 struct Wait {
   host::WaitCause cause;
-  /// A peer's rank or a barrier's number.
+  /// As `cause` says.
   std::uint64_t subject = 0;
+  std::uint64_t detail = 0;
   /// False to leave requests unhandled meanwhile. Replies are always handled.
   bool handles_requests = true;
+  /// No sleep lasts beyond this `monotonic_ns()`, unless it is 0.
+  std::uint64_t deadline_ns = 0;
 };
 
 /// The pauses of one wait: it spins, then yields, then sleeps, and shows on the status page.
@@ -76,7 +79,7 @@ class Backoff {
   void record() noexcept;
 
   Idling& idling_;
-  Wait wait_;
+  const Wait& wait_;
   int spins_left_;
   std::uint32_t announced_ = 0;
   bool slept_ = false;

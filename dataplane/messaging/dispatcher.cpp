@@ -12,6 +12,7 @@ void Dispatcher::set(int index, std::string name, Function function) {
     names_.resize(index + 1);
   }
   functions_[index] = std::move(function);
+  if (!name.empty()) log_.name(index, name);
   names_[index] = std::move(name);
   if (index < kRawHandlers) raw_is_set_[index] = true;
 }

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/bytes.hpp"
+#include "messaging/message_log.hpp"
 #include "transport/envelope.hpp"
 
 namespace farside {
@@ -31,6 +32,8 @@ class Dispatcher {
 
   static constexpr int kMaxHandlers = 1 << 16;
   static constexpr int kRawHandlers = 256;
+
+  explicit Dispatcher(MessageLog& log) : log_(log) {}
 
   void find_landings_with(FindLanding find) { find_landing_ = std::move(find); }
 
@@ -85,6 +88,7 @@ class Dispatcher {
   [[noreturn]] static void fail_reply(const Token& token);
   [[noreturn]] void rethrow_as_failure(int index, int source) const;
 
+  MessageLog& log_;
   std::vector<Function> functions_;
   std::vector<std::string> names_;
   std::array<bool, kRawHandlers> raw_is_set_{};

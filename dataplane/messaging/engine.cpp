@@ -12,10 +12,13 @@ Engine::Engine(const Parts& parts)
     : placement_(parts.placement),
       mailboxes_(parts.mailboxes),
       session_(parts.session),
+      peer_counts_(parts.peer_counts),
       idling_{.several_threads = parts.several_threads,
               .doorbell = &mailboxes_[placement_.local_index()].doorbell,
               .status = &parts.status,
               .network = parts.network},
+      log_(parts.status, parts.traces_messages),
+      dispatcher_(log_),
       local_{shm::Inbox(mailboxes_, placement_.local_index(), Lane::kRequest),
              shm::Inbox(mailboxes_, placement_.local_index(), Lane::kReply)} {
   if (network() == nullptr) return;
@@ -51,22 +54,30 @@ bool Engine::poll_network(const Backoff& backoff, std::uint32_t round) {
 }
 
 int Engine::run_lane(Lane lane) {
+  // A reply's handler may run inside a request's.
+  const std::uint64_t outer_handler = status().handler.get();
+  const auto deliver = [&](int source, const Envelope& envelope, std::byte* body) {
+    status().handler.set(envelope.handler);
+    if (log_.on()) [[unlikely]]
+      log_.note_handled(source, envelope.handler);
+    dispatcher_.run(lane, source, envelope, body);
+    peer_counts_[source].handled[index_of(lane)].add(1);
+  };
   int ran = 0;
   try {
     const std::span<const int> neighbours = placement_.neighbours();
     ran = local_[index_of(lane)].poll([&](int sender, const Envelope& envelope, std::byte* body) {
-      dispatcher_.run(lane, neighbours[sender], envelope, body);
+      deliver(neighbours[sender], envelope, body);
     });
     if (auto& remote = remote_[index_of(lane)]; remote && !remote->surely_empty()) {
-      ran += remote->poll([&](int source, const Envelope& envelope, std::byte* body) {
-        dispatcher_.run(lane, source, envelope, body);
-      });
+      ran += remote->poll(deliver);
       // The last of the batch's replies has no more company to wait for.
       if (lane == Lane::kRequest) network()->send_gathered();
     }
   } catch (HandlerFailure& failure) {
     fail_job(std::move(failure.cause));
   }
+  status().handler.set(outer_handler);
   handled_[index_of(lane)] += ran;
   status().messages_handled.add(ran);
   // The handlers may have ended another thread's wait.
@@ -101,6 +112,10 @@ void Engine::leave(bool may_run_exit_handlers) {
   // The exception will unwind buffers that operations under way have borrowed.
   if (network() != nullptr) network()->halt();
   const host::Ended& ending = session_.ending();
+  if (outlives_job_ && !may_run_exit_handlers) {
+    exiting_ = true;
+    throw session_.ending_error();
+  }
   if (!ending.orderly) throw session_.ending_error();
   static thread_local bool this_thread_exits = false;
   if (this_thread_exits) throw session_.ending_error();  // a call from an exit handler

@@ -9,6 +9,7 @@
 #include "host/status_page.hpp"
 #include "messaging/backoff.hpp"
 #include "messaging/dispatcher.hpp"
+#include "messaging/message_log.hpp"
 #include "messaging/network.hpp"
 #include "messaging/placement.hpp"
 #include "messaging/remote_inbox.hpp"
@@ -30,9 +31,12 @@ class Engine {
     std::span<shm::Mailbox> mailboxes;
     Session& session;
     host::StatusPage& status;
+    /// By rank.
+    std::span<host::PeerCounts> peer_counts;
     /// Null where all ranks share memory.
     Network* network;
     bool several_threads;
+    bool traces_messages;
   };
 
   explicit Engine(const Parts& parts);
@@ -46,6 +50,14 @@ class Engine {
   [[nodiscard]] host::StatusPage& status() const noexcept { return *idling_.status; }
   [[nodiscard]] Network* network() const noexcept { return idling_.network; }
   [[nodiscard]] Doorbell& doorbell() const noexcept { return *idling_.doorbell; }
+  /// For a rank of this node.
+  [[nodiscard]] Doorbell& doorbell_of(int rank) const noexcept {
+    return mailboxes_[placement_.local_index(rank)].doorbell;
+  }
+  [[nodiscard]] host::PeerCounts& peer_counts(int rank) const noexcept {
+    return peer_counts_[rank];
+  }
+  MessageLog& log() noexcept { return log_; }
   [[nodiscard]] bool several_threads() const noexcept { return idling_.several_threads; }
   Dispatcher& dispatcher() noexcept { return dispatcher_; }
   /// Needs the lock.
@@ -88,11 +100,14 @@ class Engine {
     }
   }
 
+  /// From now on the job's end makes calls throw, however it ends, and leaves the process running.
+  void outlive_job() noexcept { outlives_job_ = true; }
+
   /// Ends the job as this rank's failure, and leaves.
   [[noreturn]] void fail_job(std::string cause);
   /// Ends the job in good order, and leaves through `std::exit`.
   [[noreturn]] void exit_job(int code);
-  /// Whether an application thread is in `std::exit` and will end the process itself.
+  /// Whether an application thread will end the process itself.
   [[nodiscard]] bool exiting() const noexcept { return exiting_.load(); }
 
  private:
@@ -114,13 +129,16 @@ class Engine {
   const Placement& placement_;
   std::span<shm::Mailbox> mailboxes_;
   Session& session_;
+  std::span<host::PeerCounts> peer_counts_;
   Idling idling_;
+  MessageLog log_;
   std::recursive_mutex mutex_;
   Dispatcher dispatcher_;
   std::array<shm::Inbox, kLanes> local_;
   std::array<std::optional<RemoteInbox>, kLanes> remote_;
   std::array<std::uint64_t, kLanes> handled_{};
   std::atomic<bool> exiting_ = false;
+  std::atomic<bool> outlives_job_ = false;
 };
 
 /// Flushes the process's output and ends it, without running exit handlers or destructors, which

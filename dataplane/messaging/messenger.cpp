@@ -12,7 +12,8 @@ Messenger::Messenger(Engine& engine)
           &engine.status().traffic_of(host::Route::kSharedMemory, host::Operation::kRequest),
           &engine.status().traffic_of(host::Route::kSharedMemory, host::Operation::kReply)} {
   const std::span<const int> neighbours = placement_.neighbours();
-  if (!engine.several_threads() && neighbours.back() - first_near_ + 1 == std::ssize(neighbours)) {
+  if (!engine.several_threads() && !engine.log().on() &&
+      neighbours.back() - first_near_ + 1 == std::ssize(neighbours)) {
     near_count_ = static_cast<std::uint32_t>(neighbours.size());
   }
 }

@@ -30,6 +30,7 @@ class Messenger {
   [[gnu::always_inline]] void send(int rank, Envelope envelope, std::uint64_t bytes, Write write) {
     if (is_near(rank) && outboxes_[index_of(Which)].try_ring(rank - first_near_, envelope, write))
         [[likely]] {
+      engine_.peer_counts(rank).sent[index_of(Which)].add(1);
       return near_traffic_[index_of(Which)]->count(bytes);
     }
     send_otherwise<Which, Kind>(rank, envelope, bytes, write);
@@ -82,9 +83,17 @@ class Messenger {
     return lane == Lane::kRequest ? host::Operation::kRequest : host::Operation::kReply;
   }
 
+  void count(host::Route route, Lane lane, int rank, std::uint64_t bytes) const noexcept {
+    engine_.count(route, operation_of(lane), bytes);
+    host::Counter& sent = engine_.peer_counts(rank).sent[index_of(lane)];
+    engine_.several_threads() ? static_cast<void>(sent.add_concurrently(1)) : sent.add(1);
+  }
+
   /// Handlers do not nest, but for replies' handlers inside a reply that must wait.
   static Wait wait_for(host::WaitCause cause, int rank) noexcept {
-    return {cause, static_cast<std::uint64_t>(rank), detail::restrictions == 0};
+    return {.cause = cause,
+            .subject = static_cast<std::uint64_t>(rank),
+            .handles_requests = detail::restrictions == 0};
   }
 
   /// Repeats `attempt` until it succeeds.
@@ -103,13 +112,14 @@ class Messenger {
   template <Lane Which, Writer Kind, class Write>
   [[gnu::noinline]] void send_otherwise(int rank, Envelope envelope, std::uint64_t bytes,
                                         Write write) {
+    if (engine_.log().on()) engine_.log().note_sent(rank, envelope.handler);
     if (placement_.local_index(rank) < 0)
       return send_remote<Which, Kind>(rank, envelope, bytes, write);
     with_room(rank, [&] {
       const Engine::Lock held = engine_.lock();
       return outboxes_[index_of(Which)].try_send(placement_.local_index(rank), envelope, write);
     });
-    engine_.count(host::Route::kSharedMemory, operation_of(Which), bytes);
+    count(host::Route::kSharedMemory, Which, rank, bytes);
   }
 
   template <Lane Which, Writer Kind, class Write>
@@ -129,7 +139,7 @@ class Messenger {
           spent += cost;
           return true;
         });
-    engine_.count(host::Route::kUcx, operation_of(Which), bytes);
+    count(host::Route::kUcx, Which, rank, bytes);
     if (Kind == Writer::kBorrows) wait_started(message);
   }
 
@@ -137,7 +147,7 @@ class Messenger {
   const Placement& placement_;
   std::array<shm::Outbox, kLanes> outboxes_;
   /// The ranks that take no lookup and no lock: this node's, if they are consecutive and the job
-  /// has one thread.
+  /// has one thread and no trace.
   int first_near_;
   std::uint32_t near_count_ = 0;
   std::array<host::Traffic*, kLanes> near_traffic_;

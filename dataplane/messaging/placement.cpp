@@ -21,13 +21,20 @@ Placement::Placement(std::span<const std::int32_t> node_of_rank, int rank)
     if (next[node] == first_positions_[node]) leaders_[node] = other;
     if (node == node_) neighbours_.push_back(other);
     positions_[other] = next[node]++;
+    in_order_ = in_order_ && positions_[other] == other;
   }
   first_local_position_ = first_positions_[node_];
   local_count_ = static_cast<std::uint32_t>(neighbours_.size());
 }
 
+int Placement::node_of(int rank) const noexcept {
+  const auto after =
+      std::upper_bound(first_positions_.begin(), first_positions_.end(), positions_[rank]);
+  return static_cast<int>(after - first_positions_.begin()) - 1;
+}
+
 void Placement::fail_rank(int rank, const char* action) const {
-  fail(ErrorCode::kOutOfRange, action, " names rank ", rank, ", but the job's ranks are 0 to ",
+  fail(ErrorCode::kOutOfRange, action, " names rank ", rank, ", but the ranks are 0 to ",
        size() - 1);
 }
 

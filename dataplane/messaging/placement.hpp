@@ -21,11 +21,18 @@ class Placement {
   [[nodiscard]] int position_of(int rank) const noexcept { return positions_[rank]; }
 
   [[nodiscard]] int node() const noexcept { return node_; }
+  [[nodiscard]] int node_of(int rank) const noexcept;
   [[nodiscard]] int node_count() const noexcept { return static_cast<int>(leaders_.size()); }
   /// The node's lowest rank.
   [[nodiscard]] int leader_of(int node) const noexcept { return leaders_[node]; }
   /// For `node_count()` too, where it is the size.
   [[nodiscard]] int first_position_of(int node) const noexcept { return first_positions_[node]; }
+
+  [[nodiscard]] int size_of(int node) const noexcept {
+    return first_positions_[node + 1] - first_positions_[node];
+  }
+  /// Whether every rank's position is its number, so that each node's ranks are consecutive.
+  [[nodiscard]] bool in_order() const noexcept { return in_order_; }
 
   /// The ranks of this node, ascending.
   [[nodiscard]] std::span<const int> neighbours() const noexcept { return neighbours_; }
@@ -49,6 +56,7 @@ class Placement {
   int node_;
   int first_local_position_ = 0;
   std::uint32_t local_count_ = 0;
+  bool in_order_ = true;
   std::vector<int> positions_;
   std::vector<int> first_positions_;
   std::vector<int> leaders_;

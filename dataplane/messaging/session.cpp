@@ -8,6 +8,16 @@
 #include "base/failure.hpp"
 
 namespace farside {
+namespace {
+
+template <class Answer>
+std::optional<Answer> take_answer(std::map<std::uint64_t, Answer>& answers, std::uint64_t call) {
+  auto answer = answers.extract(call);
+  if (answer.empty()) return std::nullopt;
+  return std::move(answer.mapped());
+}
+
+}  // namespace
 
 Session::Session(host::Channel agent) : agent_(std::move(agent)) {}
 
@@ -26,11 +36,20 @@ host::Gathered Session::exchange_alone(host::Exchange exchange) {
 }
 
 std::uint64_t Session::ask_barrier(std::string name, std::chrono::milliseconds timeout) {
-  std::unique_lock lock(mutex_);
-  const std::uint64_t call = ++barrier_calls_;
-  lock.unlock();
+  const std::uint64_t call = ++calls_;
   ask(host::ControlBarrier{.call = call, .name = std::move(name), .timeout_ms = timeout.count()});
   return call;
+}
+
+std::uint64_t Session::ask_group(host::Group::Action action, std::string name) {
+  const std::uint64_t call = ++calls_;
+  ask(host::Group{.call = call, .action = action, .name = std::move(name)});
+  return call;
+}
+
+std::optional<Session::GroupAnswer> Session::take_group_answer(std::uint64_t call) {
+  const std::lock_guard lock(mutex_);
+  return take_answer(group_answers_, call);
 }
 
 std::optional<host::Gathered> Session::take_exchanged() {
@@ -40,9 +59,7 @@ std::optional<host::Gathered> Session::take_exchanged() {
 
 std::optional<host::ControlBarrierDone> Session::take_barrier_answer(std::uint64_t call) {
   const std::lock_guard lock(mutex_);
-  auto answer = barrier_answers_.extract(call);
-  if (answer.empty()) return std::nullopt;
-  return std::move(answer.mapped());
+  return take_answer(barrier_answers_, call);
 }
 
 Error Session::ending_error() const {
@@ -96,6 +113,9 @@ void Session::receive() {
     exchanged_.emplace(descriptors.at(0));
   } else if (auto* answer = std::get_if<host::ControlBarrierDone>(&message)) {
     barrier_answers_[answer->call] = *answer;
+  } else if (auto* group = std::get_if<host::GroupDone>(&message)) {
+    group_answers_[group->call] = {
+        *group, group->ok ? host::read_members(descriptors.at(0)) : std::vector<int>()};
   } else if (std::holds_alternative<host::Finished>(message)) {
     finished_ = true;
   }

@@ -37,7 +37,14 @@ class Session {
   void ask(host::Message message) const { static_cast<void>(agent_.send(std::move(message))); }
   /// Returns the number to pass to `take_barrier_answer`.
   std::uint64_t ask_barrier(std::string name, std::chrono::milliseconds timeout);
+  /// Returns the number to pass to `take_group_answer`.
+  std::uint64_t ask_group(host::Group::Action action, std::string name);
 
+  struct GroupAnswer {
+    host::GroupDone outcome;
+    std::vector<int> members;
+  };
+  std::optional<GroupAnswer> take_group_answer(std::uint64_t call);
   std::optional<host::Gathered> take_exchanged();
   std::optional<host::ControlBarrierDone> take_barrier_answer(std::uint64_t call);
   [[nodiscard]] bool finished() const { return finished_.load(); }
@@ -71,6 +78,7 @@ class Session {
   Timer alarm_;
   std::atomic<bool> ended_ = false;
   std::atomic<bool> finished_ = false;
+  std::atomic<std::uint64_t> calls_ = 0;
   host::Ended ending_;
 
   std::mutex mutex_;
@@ -78,7 +86,7 @@ class Session {
   std::optional<Admission> admission_;
   std::optional<host::Gathered> exchanged_;
   std::map<std::uint64_t, host::ControlBarrierDone> barrier_answers_;
-  std::uint64_t barrier_calls_ = 0;
+  std::map<std::uint64_t, GroupAnswer> group_answers_;
   std::string suspicion_;
 };
 

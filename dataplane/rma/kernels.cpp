@@ -16,28 +16,28 @@ using detail::NumberType;
 // reference, since passing one by value would depend on the instruction set.
 
 template <class T>
-struct Sum {
+struct Add {
   using Lane = T;
   static constexpr std::size_t kElementBytes = sizeof(T);
-  explicit Sum(const std::byte* /*scale*/) {}
+  explicit Add(const std::byte* /*scale*/) {}
   [[gnu::always_inline]] void operator()(auto& x, const auto& y) const { x += y; }
 };
 
 template <class T>
-struct ScaledSum {
+struct AddScaled {
   using Lane = T;
   static constexpr std::size_t kElementBytes = sizeof(T);
-  explicit ScaledSum(const std::byte* scale) : factor(load<T>(scale)) {}
+  explicit AddScaled(const std::byte* scale) : factor(load<T>(scale)) {}
   [[gnu::always_inline]] void operator()(auto& x, const auto& y) const { x += factor * y; }
   T factor;
 };
 
 /// Real and imaginary parts take turns in the lanes.
 template <class T>
-struct ComplexScaledSum {
+struct AddComplexScaled {
   using Lane = T;
   static constexpr std::size_t kElementBytes = 2 * sizeof(T);
-  explicit ComplexScaledSum(const std::byte* scale)
+  explicit AddComplexScaled(const std::byte* scale)
       : real(load<T>(scale)), imaginary(load<T>(scale + sizeof(T))) {}
   template <class Vector>
   [[gnu::always_inline]] void operator()(Vector& x, const Vector& y) const {
@@ -145,8 +145,8 @@ Kernel real_kernel(InstructionSet set, const detail::Action& action) noexcept {
   if (action.element_bytes != sizeof(T)) return nullptr;
   switch (action.combine) {
     case Combine::kSum:
-      return action.scaled != 0 ? kernel_for<ScaledSum<Wrapping>>(set)
-                                : kernel_for<Sum<Wrapping>>(set);
+      return action.scaled != 0 ? kernel_for<AddScaled<Wrapping>>(set)
+                                : kernel_for<Add<Wrapping>>(set);
     case Combine::kMin: return kernel_for<Extreme<T, true>>(set);
     case Combine::kMax: return kernel_for<Extreme<T, false>>(set);
     case Combine::kReplace: return copy_kernel(set);
@@ -159,9 +159,9 @@ Kernel complex_kernel(InstructionSet set, const detail::Action& action) noexcept
   if (action.element_bytes != 2 * sizeof(T)) return nullptr;
   if (action.combine == Combine::kReplace) return copy_kernel(set);
   if (action.combine != Combine::kSum) return nullptr;
-  if (action.scaled == 0) return kernel_for<Sum<T>>(set);
-  return load<T>(action.scale.data() + sizeof(T)) == 0 ? kernel_for<ScaledSum<T>>(set)
-                                                       : kernel_for<ComplexScaledSum<T>>(set);
+  if (action.scaled == 0) return kernel_for<Add<T>>(set);
+  return load<T>(action.scale.data() + sizeof(T)) == 0 ? kernel_for<AddScaled<T>>(set)
+                                                       : kernel_for<AddComplexScaled<T>>(set);
 }
 
 }  // namespace

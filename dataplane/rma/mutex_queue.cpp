@@ -19,6 +19,10 @@ detail::AtomicCall swap_if(std::uint64_t expected, std::uint64_t value) {
   return {value, expected, AtomicOp::kCompareSwap, 8, true};
 }
 
+std::uint64_t name_in_status(const Mutex& mutex) {
+  return host::mutex_name(segment_number(mutex.key()), mutex.index());
+}
+
 std::string describe(const Mutex& mutex) {
   return concat("mutex ", mutex.index(), " of rank ", mutex.rank());
 }
@@ -72,12 +76,13 @@ void MutexQueue::unlock(const Mutex& mutex) {
 void MutexQueue::forget(std::uint64_t key) {
   const Engine::Lock held = engine_.lock();
   std::erase_if(claims_, [key](const Claim& claim) { return claim.mutex.key() == key; });
+  show_claims();
 }
 
 detail::Place MutexQueue::tail_of(const Mutex& mutex, const char* action) const {
   const SegmentRecord& record = SegmentTable::find(mutex.key(), action);
-  engine_.placement().check_rank(mutex.rank(), action);
-  if (const std::uint64_t there = count(record.sizes[mutex.rank()]); mutex.index() >= there) {
+  const int member = segments_.member_of(record, mutex.rank(), action);
+  if (const std::uint64_t there = count(record.sizes[member]); mutex.index() >= there) {
     fail(ErrorCode::kOutOfRange, action, " of ", describe(mutex), ", which has ", there);
   }
   return {mutex.key(), part_bytes(mutex.index()), mutex.rank()};
@@ -103,8 +108,9 @@ void MutexQueue::tell(const Mutex& mutex, std::uint64_t name, std::size_t field,
 
 std::uint64_t MutexQueue::await(const Mutex& mutex, const std::atomic<std::uint64_t>& word) {
   std::uint64_t value = 0;
-  engine_.wait({host::WaitCause::kMutex, static_cast<std::uint64_t>(mutex.rank())},
-               [&] { return (value = word.load(std::memory_order_acquire)) != 0; });
+  engine_.wait(
+      {host::WaitCause::kMutex, static_cast<std::uint64_t>(mutex.rank()), name_in_status(mutex)},
+      [&] { return (value = word.load(std::memory_order_acquire)) != 0; });
   return value;
 }
 
@@ -134,6 +140,7 @@ std::uint32_t MutexQueue::claim(const Mutex& mutex) {
          " of the same Mutexes, which is the limit");
   }
   claims_.insert(next, {mutex, std::this_thread::get_id(), place});
+  show_claims();
   // The atomic that joins the queue publishes these.
   Place& own = own_place(mutex, place);
   own.successor.store(0, std::memory_order_relaxed);
@@ -144,6 +151,16 @@ std::uint32_t MutexQueue::claim(const Mutex& mutex) {
 void MutexQueue::drop_claim(const Mutex& mutex) {
   const Engine::Lock held = engine_.lock();
   claims_.erase(find_claim(mutex));
+  show_claims();
+}
+
+void MutexQueue::show_claims() const noexcept {
+  host::StatusPage& status = engine_.status();
+  for (std::size_t at = 0; at < std::min(claims_.size(), status.claims.size()); ++at) {
+    status.claims[at].rank.set(claims_[at].mutex.rank());
+    status.claims[at].name.set(name_in_status(claims_[at].mutex));
+  }
+  status.claim_count.set(claims_.size());
 }
 
 }  // namespace farside

@@ -19,7 +19,8 @@ class MutexQueue {
   static std::uint64_t part_bytes(std::uint64_t mutexes);
   static std::uint64_t count(std::uint64_t part_bytes);
 
-  MutexQueue(Engine& engine, RemoteMemory& memory) : engine_(engine), memory_(memory) {}
+  MutexQueue(Engine& engine, RemoteMemory& memory, const SegmentTable& segments)
+      : engine_(engine), memory_(memory), segments_(segments) {}
 
   void lock(const Mutex& mutex);
   bool try_lock(const Mutex& mutex);
@@ -49,9 +50,11 @@ class MutexQueue {
   std::vector<Claim>::iterator find_claim(const Mutex& mutex);
   std::uint32_t claim(const Mutex& mutex);
   void drop_claim(const Mutex& mutex);
+  void show_claims() const noexcept;
 
   Engine& engine_;
   RemoteMemory& memory_;
+  const SegmentTable& segments_;
   /// What this rank holds or waits for, by segment and then by place. Needs the engine's lock.
   std::vector<Claim> claims_;
 };

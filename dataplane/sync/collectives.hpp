@@ -6,19 +6,29 @@
 
 #include "messaging/messenger.hpp"
 #include "sync/rounds.hpp"
+#include "sync/stage.hpp"
+#include "sync/stamp.hpp"
 
 namespace farside {
 
-/// The barriers of the public API, and the steps that other collective calls are made of.
+/// One team's barriers, and the steps that its other collective calls are made of.
+///
+/// Every call begins with a meeting of all members that compares their stamps. So ranks in
+/// different calls find out at once, all of them, and none waits for data that will not come.
 class Collectives {
  public:
   /// One collective call at this rank. Only one can exist at a time.
   class Call {
    public:
-    Call(Collectives& owner, Collective kind);
+    Call(Collectives& owner, const Stamp& stamp) : owner_(owner), stamp_(stamp) {
+      owner.begin(stamp.call, State::kInCall);
+    }
+    Call(Collectives& owner, Collective call) : Call(owner, Stamp{.call = call}) {}
     Call(const Call&) = delete;
     Call& operator=(const Call&) = delete;
     ~Call() { owner_.state_.store(State::kIdle, std::memory_order_release); }
+
+    [[nodiscard]] Collectives& team() const noexcept { return owner_; }
 
     /// Waits for all ranks. False, on all, if they gave different ids.
     ///
@@ -32,22 +42,54 @@ class Collectives {
       return owner_.rounds_.entry_of(rank);
     }
 
-    /// Meets until every request and reply that any rank has sent has been handled.
+    /// Meets until every request and reply that one member has sent another has been handled.
     void drain_messages();
+
+    /// Whether `open` can show all ranks `bytes` of each.
+    [[nodiscard]] bool is_small(std::size_t bytes) const noexcept {
+      return bytes <= owner_.small_bytes_;
+    }
+    /// The first meeting of a call that moves data. Throws on all ranks unless their stamps are
+    /// equal. Then `shown_by` has the `own` of any rank that gave one, until the next step.
+    void open(Bytes own = {}, bool anyone_shows = false);
+    [[nodiscard]] const std::byte* shown_by(int rank) const {
+      return owner_.opens_on_stage_ ? owner_.stage_.of(rank).small()
+                                    : reinterpret_cast<const std::byte*>(entry_of(rank).data());
+    }
+
+    [[nodiscard]] Stage& stage() const noexcept { return owner_.stage_; }
+    /// Publishes this rank's buffer on the stage, and waits for its node's other members.
+    void step();
+
+    /// For a wait inside this call.
+    [[nodiscard]] Wait waiting(bool handles_requests = true) const noexcept;
 
    private:
     bool hold(const Note& note);
+    bool agree_on_stage(std::uint64_t note);
 
     Collectives& owner_;
-    Collective kind_;
+    Stamp stamp_;
     bool all_inside_ = false;
   };
 
-  Collectives(Messenger& messenger, std::byte* shared)
-      : messenger_(messenger), engine_(messenger.engine()), rounds_(engine_, shared) {}
+  /// The zero-filled memory that the members on one node must share.
+  static std::size_t shared_bytes(int size, std::size_t members_on_node) {
+    return Stage::shared_bytes(members_on_node) + round_up(Rounds::shared_bytes(size), 128);
+  }
+
+  Collectives(Messenger& messenger, RoundRouter& router, const Membership& members,
+              std::uint64_t key, std::byte* shared);
+
+  [[nodiscard]] const Membership& members() const noexcept { return members_; }
+  [[nodiscard]] std::uint64_t key() const noexcept { return key_; }
+  /// Counts this rank's calls, from 1.
+  [[nodiscard]] std::uint64_t number() const noexcept { return number_; }
+  /// For the job's start, which is no call of the user's.
+  void uncount() noexcept { --number_; }
 
   void notify(std::uint64_t note) {
-    begin("barrier", State::kNotified);
+    begin(Collective::kBarrier, State::kNotified);
     rounds_.arrive(note);
   }
 
@@ -55,7 +97,7 @@ class Collectives {
     check_notified("barrier_wait");
     std::optional<std::uint64_t> note = rounds_.result();
     if (!note) {
-      engine_.wait({host::WaitCause::kBarrier, engine_.status().barriers.get() + 1},
+      engine_.wait({.cause = host::WaitCause::kBarrier, .subject = number_, .detail = key_},
                    [&] { return (note = rounds_.result()).has_value(); });
     }
     return end_barrier(*note);
@@ -66,13 +108,17 @@ class Collectives {
  private:
   enum class State { kIdle, kNotified, kInCall };
 
-  void begin(const char* action, State next) {
+  void begin(Collective call, State next) {
     State found = state_.load(std::memory_order_acquire);
     if (found != State::kIdle ||
         (engine_.several_threads() && !state_.compare_exchange_strong(found, next))) [[unlikely]] {
-      fail_busy(action, found);
+      fail_busy(call, found);
     }
     state_.store(next, std::memory_order_relaxed);
+    host::StatusPage& status = engine_.status();
+    status.entered_team.set(key_);
+    status.entered_number.set(++number_);
+    status.entered_collective.set(static_cast<std::uint64_t>(call));
   }
   void check_notified(const char* action) const {
     if (state_.load(std::memory_order_acquire) != State::kNotified) [[unlikely]] {
@@ -84,17 +130,27 @@ class Collectives {
     state_.store(State::kIdle, std::memory_order_release);
     if (bits == 0) [[likely]]
       return {};
-    const Note note = checked(bits);
+    const Note note = Note::unpack(bits);
+    if (note.call != note.other_call) fail_mismatch({});
     return {note.mismatch, note.id};
   }
 
-  /// Throws if the ranks were in different calls.
-  static Note checked(std::uint64_t bits);
-  [[noreturn]] static void fail_busy(const char* action, State found);
+  Note pass_round(const Note& note, const Wait& wait);
+  [[nodiscard]] Rounds::Entry messages_outstanding() const;
+  /// All ranks have learnt that their stamps differ, and now find out how.
+  [[noreturn]] void fail_mismatch(const Stamp& own);
+  [[noreturn]] static void fail_busy(Collective call, State found);
 
   Messenger& messenger_;
   Engine& engine_;
+  const Membership& members_;
+  std::uint64_t key_;
+  Stage stage_;
   Rounds rounds_;
+  /// Where all members share memory, one step of the stage is a call's first meeting.
+  bool opens_on_stage_;
+  std::size_t small_bytes_;
+  std::uint64_t number_ = 0;
   std::atomic<State> state_ = State::kIdle;
 };
 

@@ -1,29 +1,13 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <cstdint>
 #include <optional>
 #include <string_view>
 
-namespace farside {
+#include "sync/stamp.hpp"
 
-/// The collective call that a round belongs to.
-enum class Collective : std::uint8_t {
-  kBarrier,
-  kQuiesce,
-  kFinish,
-  kAllocate,
-  kFree,
-  kSegmentLimit,
-  kDefine,
-  kRegister,
-  kJoin,
-  kFill,
-};
-inline constexpr std::array<std::string_view, 10> kCollectiveNames{
-    "barrier", "quiesce",           "finish", "allocate",     "free", "segment_limit",
-    "define",  "register_handlers", "join",   "fill or reset"};
+namespace farside {
 
 /// An id for ranks to compare, from what they must agree on.
 inline std::uint32_t digest(std::string_view bytes) {

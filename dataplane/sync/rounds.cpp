@@ -7,18 +7,22 @@ namespace farside {
 
 std::size_t Rounds::shared_bytes(int size) { return sizeof(Shared) + 2 * sizeof(Entry) * size; }
 
-Rounds::Rounds(Engine& engine, std::byte* shared)
+Rounds::Rounds(Engine& engine, RoundRouter& router, const Membership& members, std::uint64_t team,
+               std::byte* shared)
     : engine_(engine),
-      placement_(engine.placement()),
+      router_(router),
+      members_(members),
+      placement_(members.placement()),
+      team_(team),
       shared_(*reinterpret_cast<Shared*>(shared)),
       released_(placement_.neighbours().size() <= 4 ? shared_.released_near : shared_.released_far),
       local_count_(static_cast<std::uint32_t>(placement_.neighbours().size())),
       steps_(static_cast<int>(std::bit_width(static_cast<unsigned>(placement_.node_count() - 1)))) {
   static_assert(host::kMaxJobSize <= 1 << kMaxSteps);
-  if (Network* network = engine.network()) {
-    network->route(RecordKind::kRound,
-                   [this](Peer& /*source*/, const Record& record) { on_step(record); });
+  for (const int rank : placement_.neighbours()) {
+    doorbells_.push_back(&engine.doorbell_of(members.job_rank(rank)));
   }
+  router.add(team, *this);
 }
 
 void Rounds::set_entry(const Entry& entry) {
@@ -71,8 +75,9 @@ void Rounds::send_step(std::uint64_t round, int step, std::uint64_t note) {
   const int nodes = placement_.node_count();
   const int node = placement_.node();
   const int distance = 1 << step;
-  Peer& peer = network.peer(placement_.leader_of((node + distance) % nodes));
-  StepHeader header{.round = round, .note = note, .step = static_cast<std::uint16_t>(step)};
+  Peer& peer = network.peer(members_.job_rank(placement_.leader_of((node + distance) % nodes)));
+  StepHeader header{
+      .team = team_, .round = round, .note = note, .step = static_cast<std::uint16_t>(step)};
 
   if (Note::unpack(note).gathers) {
     // The receiver lacks the entries of this many nodes, up to and including this one.
@@ -94,14 +99,12 @@ void Rounds::send_step(std::uint64_t round, int step, std::uint64_t note) {
   network.send_now(peer);
 }
 
-void Rounds::on_step(const Record& record) {
-  const auto header = record.describe<StepHeader>();
-  if (header.step >= steps_ || header.first_position * sizeof(Entry) + record.data.size() >
-                                   placement_.size() * sizeof(Entry)) {
-    fail_malformed("a barrier step that this job does not have");
+void Rounds::on_step(const StepHeader& header, Bytes entries) {
+  if (header.step >= steps_ ||
+      header.first_position * sizeof(Entry) + entries.size() > placement_.size() * sizeof(Entry)) {
+    fail_malformed("a barrier step that its team does not have");
   }
-  copy_bytes(reinterpret_cast<std::byte*>(table(header.round) + header.first_position),
-             record.data);
+  copy_bytes(reinterpret_cast<std::byte*>(table(header.round) + header.first_position), entries);
   if (header.is_last == 0) return;
   if (const auto merged = pass_gate(header.round, header.step, header.note & kNoteMask)) {
     disseminate(header.round, header.step + 1, *merged);
@@ -110,7 +113,7 @@ void Rounds::on_step(const Record& record) {
 
 void Rounds::release(std::uint64_t round, std::uint64_t note) {
   released_.store(round << Note::kBits | note, std::memory_order_release);
-  for (shm::Mailbox& mailbox : engine_.mailboxes()) mailbox.doorbell.ring();
+  ring_neighbours();
 }
 
 }  // namespace farside

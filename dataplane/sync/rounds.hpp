@@ -5,13 +5,16 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "messaging/engine.hpp"
+#include "sync/membership.hpp"
 #include "sync/note.hpp"
+#include "sync/round_router.hpp"
 
 namespace farside {
 
-/// The meeting of all ranks on which every collective call is built: each brings a `Note`, and
+/// The meeting of a team's ranks on which every collective call is built: each brings a `Note`, and
 /// optionally a small entry, and all learn the merged note and everyone's entries.
 ///
 /// A node's ranks count themselves in shared memory. Nodes then disseminate: in step k each tells
@@ -25,7 +28,11 @@ class Rounds {
   /// The zero-filled memory that a node's ranks must share.
   static std::size_t shared_bytes(int size);
 
-  Rounds(Engine& engine, std::byte* shared);
+  Rounds(Engine& engine, RoundRouter& router, const Membership& members, std::uint64_t team,
+         std::byte* shared);
+  Rounds(const Rounds&) = delete;
+  Rounds& operator=(const Rounds&) = delete;
+  ~Rounds() { router_.remove(team_); }
 
   /// Enters the next round. The one before must be over at this rank.
   void arrive(std::uint64_t note) {
@@ -56,6 +63,18 @@ class Rounds {
 
   [[nodiscard]] std::uint64_t number() const noexcept { return number_; }
 
+  /// Whether a member on this node has entered a round that is not complete here.
+  [[nodiscard]] bool has_arrivals() const noexcept {
+    return shared_.arrived.load(std::memory_order_acquire) != 0;
+  }
+
+  void ring_neighbours() const noexcept {
+    for (Doorbell* doorbell : doorbells_) doorbell->ring();
+  }
+
+  /// For the router, with the network's lock.
+  void on_step(const StepHeader& header, Bytes entries);
+
  private:
   static constexpr int kMaxSteps = 20;
   static constexpr std::uint64_t kNoted = std::uint64_t{1} << 32;
@@ -76,14 +95,6 @@ class Rounds {
     alignas(128) std::array<std::array<std::atomic<std::uint64_t>, kMaxSteps>, 2> gates;
   };
 
-  struct StepHeader {
-    std::uint64_t round;
-    std::uint64_t note;
-    std::uint32_t first_position;
-    std::uint16_t step;
-    std::uint16_t is_last;
-  };
-
   [[nodiscard]] Entry* table(std::uint64_t round) const {
     return reinterpret_cast<Entry*>(&shared_ + 1) + round % 2 * placement_.size();
   }
@@ -92,12 +103,15 @@ class Rounds {
   void complete_node(std::uint64_t noted);
   void disseminate(std::uint64_t round, int step, std::uint64_t note);
   void send_step(std::uint64_t round, int step, std::uint64_t note);
-  void on_step(const Record& record);
   std::optional<std::uint64_t> pass_gate(std::uint64_t round, int step, std::uint64_t note);
   void release(std::uint64_t round, std::uint64_t note);
 
   Engine& engine_;
+  RoundRouter& router_;
+  const Membership& members_;
   const Placement& placement_;
+  std::uint64_t team_;
+  std::vector<Doorbell*> doorbells_;
   Shared& shared_;
   std::atomic<std::uint64_t>& released_;
   std::uint32_t local_count_;

@@ -55,9 +55,11 @@ namespace detail {
 struct ArrayHandle {
   std::uint64_t key = 0;
   std::shared_ptr<const Distribution> distribution;
+  /// This rank's place in the array's team.
+  int rank = 0;
 };
 
-ArrayHandle allocate_array(const Index& shape, const ArrayOptions& options,
+ArrayHandle allocate_array(std::uint64_t team, const Index& shape, const ArrayOptions& options,
                            std::uint32_t element_bytes);
 const Distribution& distribution_of(const ArrayHandle& array);
 /// Blocks unless it is given `requests`.
@@ -65,13 +67,13 @@ void transfer_patch(const ArrayHandle& array, const Patch& patch, const Transfer
                     const Index& buffer_shape, Requests* requests = nullptr);
 void transfer_elements(const ArrayHandle& array, std::span<const Index> indexes,
                        const Transfer& transfer);
-/// Runs `work` between two barriers.
-void between_barriers(const char* action, FunctionRef<void()> work);
+/// Runs `work` between two barriers of the segment's team.
+void between_barriers(std::uint64_t segment, const char* action, FunctionRef<void()> work);
 
 }  // namespace detail
 
-/// A handle to an array of 1 to 4 dimensions that is spread in blocks over the ranks;
-/// `Job::allocate_array` makes one. The handle owns none of its memory and may be copied.
+/// A handle to an array of 1 to 4 dimensions that is spread in blocks over a team's ranks;
+/// `Team::allocate_array` makes one. The handle owns none of its memory and may be copied.
 ///
 /// Calls on a patch go to all its owners at once, which take no part, and complete as those of
 /// `LayoutTransfers` do. The buffer holds the patch in row-major order. With a `buffer_shape` it is
@@ -98,17 +100,16 @@ class Array {
     return all;
   }
 
-  [[nodiscard]] LocalBlock<T> local() const {
-    return {block_of(detail::fast_path.rank), segment().local()};
-  }
+  [[nodiscard]] LocalBlock<T> local() const { return {block_of(handle_.rank), segment().local()}; }
   /// The segment that holds the blocks.
   [[nodiscard]] Segment<T> segment() const noexcept { return Segment<T>(handle_.key); }
   [[nodiscard]] std::uint64_t key() const noexcept { return handle_.key; }
+  [[nodiscard]] const detail::ArrayHandle& handle() const noexcept { return handle_; }
 
   /// Collective: after all earlier writes, and before all later calls, sets every element.
   void fill(const T& value) const {
     const std::span<T> own = segment().local();
-    detail::between_barriers("fill", [&] { std::fill(own.begin(), own.end(), value); });
+    detail::between_barriers(key(), "fill", [&] { std::fill(own.begin(), own.end(), value); });
   }
 
   void get(const Patch& patch, std::span<T> to, const Index& buffer_shape = {}) const {

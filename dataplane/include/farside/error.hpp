@@ -23,6 +23,7 @@ enum class ErrorCode : std::int32_t {
   kUnreachable = 12,     ///< The agent or the control service cannot be reached.
   kSystem = 13,          ///< The operating system or UCX refused something.
   kJobFailed = 14,       ///< The job has ended with a failure; `rank()` is the one that failed.
+  kCallbackFailed = 15,  ///< A user's callback failed on another rank of a collective call.
 };
 
 /// The one exception that Farside throws. `what()` names the object, the cause and the next step.

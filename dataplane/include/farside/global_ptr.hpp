@@ -14,6 +14,7 @@ class GlobalPtr {
   GlobalPtr() = default;
   explicit GlobalPtr(const detail::Place& place) noexcept : place_(place) {}
 
+  /// One of the job's ranks, whichever team has the segment.
   [[nodiscard]] int rank() const noexcept { return place_.rank; }
 
   /// In bytes from the start of that rank's part of the segment.

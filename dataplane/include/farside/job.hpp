@@ -1,20 +1,22 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
-#include <farside/array.hpp>
 #include <farside/atomics.hpp>
-#include <farside/barriers.hpp>
+#include <farside/attributes.hpp>
+#include <farside/error.hpp>
 #include <farside/handler.hpp>
 #include <farside/layout_transfers.hpp>
-#include <farside/mutex.hpp>
 #include <farside/raw_messages.hpp>
-#include <farside/segment.hpp>
-#include <farside/task_counter.hpp>
+#include <farside/tagged_messages.hpp>
+#include <farside/team.hpp>
 #include <farside/transfers.hpp>
 #include <farside/waiting.hpp>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #pragma GCC visibility push(default)
 namespace farside {
@@ -26,6 +28,18 @@ enum class Threads {
 
 struct JoinOptions {
   Threads threads = Threads::kSingle;
+  /// The most memory for tagged messages that no call waits for. `FARSIDE_KEPT_BYTES` overrides it.
+  std::uint64_t kept_bytes = std::uint64_t{1} << 30;
+};
+
+/// How a job ended.
+struct Ending {
+  /// True if all ranks finished or one called `exit`; false if the job failed, as on a lost rank.
+  bool orderly = true;
+  int exit_code = 0;
+  /// The rank that called `exit` or failed, if there is one.
+  std::optional<int> rank = std::nullopt;
+  std::string message = {};
 };
 
 class Job;
@@ -34,25 +48,21 @@ class Job;
 /// once.
 [[nodiscard]] Job join(const JoinOptions& options = {});
 
-namespace detail {
-std::uint64_t allocate(std::uint64_t bytes, std::uint32_t element_bytes);
-void free_segment(std::uint64_t key);
-}  // namespace detail
-
-/// This rank's view of the running job. Its base classes hold the calls that communicate.
+/// This rank's view of the running job, and the team of all its ranks. Its base classes hold the
+/// calls that communicate.
 ///
-/// A rank leaves through `finish()` or `exit(code)`; leaving any other way fails the job. Once the
-/// job has failed, calls throw an `Error` with the code `kJobFailed`, and the process is ended
-/// shortly afterwards if it does not end by itself.
-class Job : public Transfers,
+/// A rank leaves through `finish()`, `exit(code)` or `wait_for_end()`; leaving any other way fails
+/// the job. Once the job has failed, calls throw an `Error` with the code `kJobFailed`, and the
+/// process is ended shortly afterwards if it does not end by itself.
+class Job : public Team,
+            public Transfers,
             public LayoutTransfers,
             public Atomics,
             public Waiting,
             public RawMessages,
-            public Barriers {
+            public TaggedMessages {
  public:
-  Job(Job&& other) noexcept
-      : rank_(other.rank_), size_(other.size_), owner_(std::exchange(other.owner_, false)) {}
+  Job(Job&& other) noexcept : Team(other.world()), owner_(std::exchange(other.owner_, false)) {}
   Job& operator=(Job&&) = delete;
   ~Job();
 
@@ -61,8 +71,6 @@ class Job : public Transfers,
   using Transfers::get, Transfers::get_async;
   using Transfers::put, Transfers::put_async;
 
-  [[nodiscard]] int rank() const noexcept { return rank_; }
-  [[nodiscard]] int size() const noexcept { return size_; }
   [[nodiscard]] std::string name() const;
 
   /// Hosts are numbered from 0.
@@ -71,44 +79,14 @@ class Job : public Transfers,
   /// Whether `Segment::direct` reaches `rank`.
   [[nodiscard]] bool shares_memory_with(int rank) const;
 
-  /// Collective: gives this rank `count` zero-filled elements. The count may differ from rank to
-  /// rank, and may be zero. Where a host lacks the memory it throws on every rank.
-  template <class T>
-  [[nodiscard]] Segment<T> allocate(std::uint64_t count) const {
-    return Segment<T>(detail::allocate(detail::saturated(count, sizeof(T)), sizeof(T)));
-  }
-
-  /// Collective: a zero-filled array, for which every rank gives the same shape and options.
-  template <class T>
-  [[nodiscard]] Array<T> allocate_array(const Index& shape,
-                                        const ArrayOptions& options = {}) const {
-    return Array<T>(detail::allocate_array(shape, options, sizeof(T)));
-  }
-
-  /// Collective: `count` mutexes that live on this rank. The count may differ from rank to rank.
-  [[nodiscard]] Mutexes allocate_mutexes(std::uint64_t count) const;
-
-  /// Collective: a counter that lives on `home`, which is the same on all ranks.
-  [[nodiscard]] TaskCounter allocate_counter(int home = 0) const;
-
-  /// Collective: completes all operations and messages, as `quiesce()` does, and releases the
-  /// memory.
-  template <class T>
-  void free(Segment<T> segment) const {
-    detail::free_segment(segment.key());
-  }
-  template <class T>
-  void free(const Array<T>& array) const {
-    detail::free_segment(array.key());
-  }
-  void free(Mutexes mutexes) const { detail::free_segment(mutexes.key()); }
-  void free(TaskCounter counter) const { detail::free_segment(counter.key()); }
+  [[nodiscard]] Team world() const noexcept { return {key_, rank_, size_}; }
+  /// The ranks of this host, ascending.
+  [[nodiscard]] Team host_team() const;
+  /// Collective over `ranks` alone, which all give the same list: a team of them, in that order.
+  [[nodiscard]] Team create_team(const std::vector<int>& ranks) const;
 
   /// The most bytes that each rank of this host could allocate now.
   [[nodiscard]] std::uint64_t local_segment_limit() const;
-
-  /// Collective: the most bytes that every rank could allocate now.
-  [[nodiscard]] std::uint64_t segment_limit() const;
 
   /// Collective: every rank defines the same name, which must be new, with the same types.
   ///
@@ -121,9 +99,23 @@ class Job : public Transfers,
     return detail::HandlerFor<Function>(name, std::move(function));
   }
 
-  /// Collective: a `quiesce()`, then the job is torn down and its segments are released. No other
-  /// thread may be in a Farside call.
+  template <class T>
+  [[nodiscard]] AttributeKey<T> create_key(AttributeCallbacks<T> callbacks = {}) const {
+    return AttributeKey<T>(detail::create_attribute_key(detail::erase_types(std::move(callbacks))));
+  }
+
+  /// Waits in the control service until every rank has called this with the same name, and runs
+  /// handlers meanwhile. It flushes nothing. After `timeout` it throws an error with the code
+  /// `kTimeout` that lists the missing ranks.
+  void control_barrier(std::string_view name, std::chrono::milliseconds timeout) const;
+
+  /// Collective: a `quiesce()`, then attributes are deleted, the job is torn down and its segments
+  /// are released. No other thread may be in a Farside call.
   void finish();
+
+  /// As `finish()`, but it also returns if a rank calls `exit` or the job fails. The process then
+  /// has 10 s after an `exit`, and half a second after a failure, to leave by itself.
+  Ending wait_for_end();
 
   /// Ends the whole job with `code`, from 0 to 255. Not collective, and allowed in a handler.
   /// Every rank flushes its output; the caller, and a single-threaded rank that is in a Farside
@@ -133,10 +125,8 @@ class Job : public Transfers,
  private:
   friend Job join(const JoinOptions& options);
 
-  Job(int rank, int size) noexcept : rank_(rank), size_(size) {}
+  Job(int rank, int size) noexcept : Team(detail::kWorldTeam, rank, size) {}
 
-  int rank_;
-  int size_;
   bool owner_ = true;
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <farside/detail/fast_path.hpp>
 
 #pragma GCC visibility push(default)
 namespace farside {
@@ -38,15 +39,16 @@ class Mutex {
   int rank_ = 0;
 };
 
-/// A handle to the mutexes that `Job::allocate_mutexes` has made. It owns nothing.
+/// A handle to the mutexes that `Team::allocate_mutexes` has made. It owns nothing, and takes that
+/// team's ranks.
 class Mutexes {
  public:
   Mutexes() = default;
   explicit Mutexes(std::uint64_t key) noexcept : key_(key) {}
 
   /// It is checked when it is used.
-  [[nodiscard]] Mutex at(int rank, std::uint64_t index = 0) const noexcept {
-    return {key_, rank, index};
+  [[nodiscard]] Mutex at(int rank, std::uint64_t index = 0) const {
+    return {key_, detail::job_rank_in(key_, rank), index};
   }
   /// How many live on `rank`.
   [[nodiscard]] std::uint64_t size(int rank) const;

@@ -20,12 +20,12 @@ struct SegmentPart {
 };
 
 namespace detail {
-SegmentPart segment_part(std::uint64_t segment, int rank);
+SegmentPart segment_part(std::uint64_t segment, int job_rank);
 }  // namespace detail
 
-/// A handle to memory that every rank has a part of; `Job::allocate` makes one. The handle owns
-/// nothing and may be copied freely. Any thread may use it, in a handler too. Using it after
-/// `Job::free` or `Job::finish` throws.
+/// A handle to memory that every rank of a team has a part of; `Team::allocate` makes one. It takes
+/// that team's ranks. The handle owns nothing and may be copied freely. Any thread may use it, in a
+/// handler too. Using it after `Team::free` or `Job::finish` throws.
 template <class T>
 class Segment {
   static_assert(std::is_trivially_copyable_v<T>, "segments hold trivially copyable types");
@@ -35,31 +35,39 @@ class Segment {
   explicit Segment(std::uint64_t key) noexcept : key_(key) {}
 
   /// Element `index` of `rank`'s part.
-  [[nodiscard]] GlobalPtr<T> at(int rank, std::uint64_t index = 0) const noexcept {
-    return GlobalPtr<T>(
-        {.segment = key_, .offset = detail::saturated(index, sizeof(T)), .rank = rank});
+  [[nodiscard]] GlobalPtr<T> at(int rank, std::uint64_t index = 0) const {
+    return GlobalPtr<T>({.segment = key_,
+                         .offset = detail::saturated(index, sizeof(T)),
+                         .rank = detail::job_rank_in(key_, rank)});
   }
 
   /// This rank's part, which begins on a page boundary.
-  [[nodiscard]] std::span<T> local() const { return direct(detail::fast_path.rank); }
+  [[nodiscard]] std::span<T> local() const { return window_of(detail::fast_path.rank); }
 
   /// `rank`'s part for plain loads and stores. Empty unless that rank shares memory with this one.
   [[nodiscard]] std::span<T> direct(int rank) const {
-    if (const detail::Window* window = detail::find_window(key_, rank)) [[likely]] {
-      return {reinterpret_cast<T*>(window->base), window->size / sizeof(T)};
-    }
-    static_cast<void>(part(rank));  // throws for a freed segment or a rank out of range
-    return {};
+    return window_of(detail::job_rank_in(key_, rank));
   }
 
   /// The number of elements in `rank`'s part.
   [[nodiscard]] std::uint64_t size(int rank) const { return part(rank).bytes / sizeof(T); }
 
-  [[nodiscard]] SegmentPart part(int rank) const { return detail::segment_part(key_, rank); }
+  [[nodiscard]] SegmentPart part(int rank) const {
+    return detail::segment_part(key_, detail::job_rank_in(key_, rank));
+  }
 
   [[nodiscard]] std::uint64_t key() const noexcept { return key_; }
 
  private:
+  [[nodiscard]] std::span<T> window_of(int job_rank) const {
+    if (const detail::Window* window = detail::find_window(key_, job_rank)) [[likely]] {
+      return {reinterpret_cast<T*>(window->base), window->size / sizeof(T)};
+    }
+    // Throws for a freed segment or a rank out of range.
+    static_cast<void>(detail::segment_part(key_, job_rank));
+    return {};
+  }
+
   std::uint64_t key_ = 0;
 };
 

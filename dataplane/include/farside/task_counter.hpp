@@ -8,7 +8,7 @@
 namespace farside {
 
 /// Hands out the numbers 0, 1, 2 and so on, each once, to whichever rank asks. The rank that it
-/// lives on takes no part. `Job::allocate_counter` makes one; the handle owns nothing.
+/// lives on takes no part. `Team::allocate_counter` makes one; the handle owns nothing.
 class TaskCounter {
  public:
   TaskCounter() = default;

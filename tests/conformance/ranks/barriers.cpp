@@ -71,7 +71,10 @@ TEST(Barrier, AgainstAnotherCollectiveIsAnErrorThatNamesBoth) {
   for (int odd = 0; odd < job().size(); ++odd) {
     EXPECT_THAT(
         [&] { job().rank() == odd ? static_cast<void>(job().allocate<int>(1)) : job().barrier(); },
-        refuses(ErrorCode::kMismatch, "called barrier where others called allocate"));
+        refuses(ErrorCode::kMismatch, odd == 0
+                                          ? "rank 0 called allocate where rank 1 called barrier"
+                                          : "rank 0 called barrier where rank " +
+                                                std::to_string(odd) + " called allocate"));
   }
 }
 

@@ -10,8 +10,9 @@ class Counter {
  public:
   /// Costs a plain load and store, so only one thread at a time may call it.
   void add(std::uint64_t amount) noexcept { set(get() + amount); }
-  void add_concurrently(std::uint64_t amount) noexcept {
-    value_.fetch_add(amount, std::memory_order_relaxed);
+  /// Returns the earlier value.
+  std::uint64_t add_concurrently(std::uint64_t amount) noexcept {
+    return value_.fetch_add(amount, std::memory_order_relaxed);
   }
   void set(std::uint64_t value) noexcept { value_.store(value, std::memory_order_relaxed); }
   [[nodiscard]] std::uint64_t get() const noexcept {

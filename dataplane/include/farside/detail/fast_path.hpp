@@ -33,6 +33,8 @@ struct Window {
 
 /// A segment's key is its slot's number plus a multiple of `kSegmentSlots` that is never reused.
 inline constexpr std::uint64_t kSegmentSlots = 1 << 16;
+/// Set in the key where the segment's team does not number its ranks as the job does.
+inline constexpr std::uint64_t kRenumbered = std::uint64_t{1} << 63;
 
 struct SegmentSlot {
   std::uint64_t key = 0;
@@ -40,6 +42,9 @@ struct SegmentSlot {
   const Window* windows = nullptr;
   std::uint32_t first_rank = 0;
   std::uint32_t window_count = 0;
+  /// With `kRenumbered`, the job's rank for each of the team's.
+  const int* members = nullptr;
+  std::uint32_t member_count = 0;
   /// The library's own record of the segment.
   void* record = nullptr;
 };
@@ -63,6 +68,19 @@ extern constinit FastPath fast_path;
 
 inline bool fast_path_open() noexcept {
   return fast_path.open.load(std::memory_order_relaxed) && restrictions == 0;
+}
+
+[[noreturn]] void fail_member(std::uint64_t segment, int rank);
+
+/// The job's rank for `rank` of the segment's team.
+inline int job_rank_in(std::uint64_t segment, int rank) {
+  if ((segment & kRenumbered) == 0) [[likely]]
+    return rank;
+  const SegmentSlot& slot = fast_path.slots[segment % kSegmentSlots];
+  if (slot.key != segment || static_cast<std::uint32_t>(rank) >= slot.member_count) {
+    fail_member(segment, rank);
+  }
+  return slot.members[rank];
 }
 
 /// Null for a freed segment, and may be for a rank on another host.

@@ -19,6 +19,13 @@ enum class NumberType : std::uint8_t {
   kComplexDouble
 };
 
+template <Number T>
+inline constexpr NumberType kNumberType =
+    std::integral<T>         ? (sizeof(T) == 4 ? NumberType::kInt32 : NumberType::kInt64)
+    : std::floating_point<T> ? (sizeof(T) == 4 ? NumberType::kFloat : NumberType::kDouble)
+    : sizeof(T) == 8         ? NumberType::kComplexFloat
+                             : NumberType::kComplexDouble;
+
 /// What a transfer does to each element. It travels between hosts as it is.
 struct Action {
   Verb verb = Verb::kPut;
@@ -49,12 +56,7 @@ Transfer get_of(std::span<T> to) noexcept {
 
 template <Number T>
 Transfer accumulate_of(std::span<const T> from, const Accumulation<T>& how) noexcept {
-  constexpr NumberType kType =
-      std::integral<T>         ? (sizeof(T) == 4 ? NumberType::kInt32 : NumberType::kInt64)
-      : std::floating_point<T> ? (sizeof(T) == 4 ? NumberType::kFloat : NumberType::kDouble)
-      : sizeof(T) == 8         ? NumberType::kComplexFloat
-                               : NumberType::kComplexDouble;
-  Transfer transfer{{Verb::kAccumulate, kType, how.combine, how.scale != T{1}, sizeof(T)},
+  Transfer transfer{{Verb::kAccumulate, kNumberType<T>, how.combine, how.scale != T{1}, sizeof(T)},
                     std::as_bytes(from),
                     {}};
   std::memcpy(transfer.action.scale.data(), &how.scale, sizeof(T));

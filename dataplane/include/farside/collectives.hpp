@@ -1,0 +1,148 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <farside/barriers.hpp>
+#include <farside/detail/reduction.hpp>
+#include <ranges>
+#include <span>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#pragma GCC visibility push(default)
+namespace farside {
+
+namespace detail {
+
+using From = std::span<const std::byte>;
+using To = std::span<std::byte>;
+
+void broadcast(std::uint64_t team, To data, int root);
+void reduce(std::uint64_t team, From from, To to, const Reduction& reduction, int root);
+void all_reduce(std::uint64_t team, From from, To to, const Reduction& reduction);
+void scan(std::uint64_t team, From from, To to, const Reduction& reduction);
+void gather(std::uint64_t team, From from, To to, int root);
+void all_gather(std::uint64_t team, From from, To to);
+void scatter(std::uint64_t team, From from, To to, int root);
+void all_to_all(std::uint64_t team, From from, To to, std::size_t element_bytes);
+
+/// The elements of a contiguous range, or a value as the only one.
+template <class Data>
+auto elements_of(Data& data) noexcept {
+  if constexpr (std::ranges::contiguous_range<Data>) {
+    return std::span(std::ranges::data(data), std::ranges::size(data));
+  } else {
+    static_assert(!std::is_pointer_v<Data>, "give a std::span, which knows its size");
+    return std::span<Data>(&data, 1);
+  }
+}
+
+template <class Data>
+using ElementOf = typename decltype(elements_of(std::declval<Data&>()))::value_type;
+
+template <class Data>
+concept Elements = std::is_trivially_copyable_v<ElementOf<Data>>;
+
+template <class Data, class Other>
+concept ElementsLike = Elements<Data> && std::same_as<ElementOf<Data>, ElementOf<Other>>;
+
+template <class T>
+concept OneValue = std::is_trivially_copyable_v<T> && !std::ranges::range<T>;
+
+template <class Data>
+From from(const Data& data) noexcept {
+  return std::as_bytes(elements_of(data));
+}
+template <class Data>
+To to(Data& data) noexcept {
+  return std::as_writable_bytes(elements_of(data));
+}
+
+}  // namespace detail
+
+/// The calls of `Team` in which its members exchange data. Every member makes the same call, with
+/// the same size, type, operation and root; otherwise each throws an error that names two that
+/// differ. On return the result is here and the source may be reused. They flush nothing.
+///
+/// A buffer is one trivially copyable value, or a vector, array or span of them. `from` and `to`
+/// may be the same in a reduction, and must not overlap otherwise.
+///
+/// An `operation` is one of reductions.hpp, or any associative `T(T, T)` that neither throws nor
+/// calls Farside. The user's own need not commute: it is applied in the order of the ranks. A
+/// result has the same bits on every rank, and in every run with the same ranks on the same hosts.
+class DataCollectives : public Barriers {
+ public:
+  /// Gives every member `root`'s data.
+  template <detail::Elements Data>
+  void broadcast(Data&& data, int root) const {
+    detail::broadcast(key_, detail::to(data), root);
+  }
+
+  /// Combines the members' elements, position by position. Only `root` needs room in `to`.
+  template <class From, detail::ElementsLike<From> To, class Operation>
+  void reduce(const From& from, To&& to, Operation operation, int root) const {
+    detail::reduce(key_, detail::from(from), detail::to(to),
+                   detail::reduction_of<detail::ElementOf<From>>(operation), root);
+  }
+
+  /// As `reduce`, with the result on every member.
+  template <class From, detail::ElementsLike<From> To, class Operation>
+  void all_reduce(const From& from, To&& to, Operation operation) const {
+    detail::all_reduce(key_, detail::from(from), detail::to(to),
+                       detail::reduction_of<detail::ElementOf<From>>(operation));
+  }
+  template <detail::OneValue T, class Operation>
+  [[nodiscard]] T all_reduce(T value, Operation operation) const {
+    all_reduce(value, value, operation);
+    return value;
+  }
+
+  /// Gives rank r the reduction over ranks 0 to r, itself included.
+  template <class From, detail::ElementsLike<From> To, class Operation>
+  void scan(const From& from, To&& to, Operation operation) const {
+    detail::scan(key_, detail::from(from), detail::to(to),
+                 detail::reduction_of<detail::ElementOf<From>>(operation));
+  }
+  template <detail::OneValue T, class Operation>
+  [[nodiscard]] T scan(T value, Operation operation) const {
+    scan(value, value, operation);
+    return value;
+  }
+
+  /// Puts the members' `from` into `root`'s `to`, in the order of the ranks.
+  template <class From, detail::ElementsLike<From> To>
+  void gather(const From& from, To&& to, int root) const {
+    detail::gather(key_, detail::from(from), detail::to(to), root);
+  }
+
+  /// As `gather`, with the result on every member.
+  template <class From, detail::ElementsLike<From> To>
+  void all_gather(const From& from, To&& to) const {
+    detail::all_gather(key_, detail::from(from), detail::to(to));
+  }
+  template <detail::OneValue T>
+  [[nodiscard]] std::vector<T> all_gather(const T& value) const {
+    std::vector<T> values(static_cast<std::size_t>(size_), value);
+    all_gather(value, values);
+    return values;
+  }
+
+  /// Fills each member's `to` with its block of `root`'s `from`. The others' `from` is not read.
+  template <class From, detail::ElementsLike<From> To>
+  void scatter(const From& from, To&& to, int root) const {
+    detail::scatter(key_, detail::from(from), detail::to(to), root);
+  }
+
+  /// `from` is one equal block for each member. Block j of rank i becomes block i of rank j's `to`.
+  template <class From, detail::ElementsLike<From> To>
+  void all_to_all(const From& from, To&& to) const {
+    detail::all_to_all(key_, detail::from(from), detail::to(to), sizeof(detail::ElementOf<From>));
+  }
+
+ protected:
+  DataCollectives() = default;
+};
+
+}  // namespace farside
+#pragma GCC visibility pop

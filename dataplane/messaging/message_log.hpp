@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "host/status_page.hpp"
+
+namespace farside {
+
+/// Farside's own handlers.
+inline constexpr int kResultHandler = 1;
+/// Each `Post` has two, from these on.
+inline constexpr int kTaggedHandlers = 2;
+inline constexpr int kTeamHandlers = 4;
+
+/// Puts the names of handlers and opcodes, and on request each message, on the status page.
+class MessageLog {
+ public:
+  MessageLog(host::StatusPage& status, bool on) noexcept : status_(status), on_(on) {}
+
+  [[nodiscard]] bool on() const noexcept { return on_; }
+
+  /// One thread at a time.
+  void name(std::uint64_t label, std::string_view text) noexcept;
+
+  /// A tagged message is logged once, by its opcode, and not by the handlers that carry it.
+  void note_sent(int peer, std::uint64_t label) noexcept { note(peer, label, true); }
+  void note_handled(int peer, std::uint64_t label) noexcept { note(peer, label, false); }
+
+ private:
+  void note(int peer, std::uint64_t label, bool sent) noexcept;
+
+  host::StatusPage& status_;
+  bool on_;
+};
+
+}  // namespace farside

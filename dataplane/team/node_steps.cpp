@@ -1,0 +1,121 @@
+#include "team/node_steps.hpp"
+
+#include <cstring>
+#include <vector>
+
+namespace farside {
+namespace {
+
+constexpr std::size_t kStageBytes = Stage::kChunkBytes;
+static_assert(detail::kMaxReducedElementBytes <= kStageBytes);
+
+/// `to` may be null, or where `from` is.
+void keep_own(std::byte* to, Bytes from) noexcept {
+  if (to != nullptr && to != from.data()) copy_bytes(to, from);
+}
+
+}  // namespace
+
+NodeSteps::Share NodeSteps::share_of(int member, std::size_t bytes,
+                                     std::size_t unit) const noexcept {
+  const std::size_t elements = bytes / unit;
+  const std::size_t first = elements * member / members_;
+  return {first * unit, (elements * (member + 1) / members_ - first) * unit};
+}
+
+void NodeSteps::broadcast(std::span<std::byte> data, int root) const {
+  if (members_ == 1) return;
+  // Small chunks, because the first is copied in, and the last copied out, with nothing beside it.
+  for_each_piece(data.size(), kStageBytes / 4, 1, [&](std::size_t at, std::size_t bytes) {
+    if (self_ == root) std::memcpy(next(), &data[at], bytes);
+    call_.step();
+    if (self_ != root) std::memcpy(&data[at], shown(root), bytes);
+  });
+}
+
+void NodeSteps::reduce(Bytes from, std::byte* to, const Reducer& reducer) const {
+  if (members_ == 1) return keep_own(to, from);
+  const std::size_t unit = reducer.element_bytes();
+  for_each_piece(from.size(), kStageBytes, unit, [&](std::size_t at, std::size_t bytes) {
+    const Bytes chunk = from.subspan(at, bytes);
+    const Share own = share_of(self_, bytes, unit);
+    copy_bytes(next(), chunk.first(own.offset));
+    copy_bytes(next() + own.offset + own.bytes, chunk.subspan(own.offset + own.bytes));
+    call_.step();
+
+    const auto part = [&](int member) {
+      return Bytes((member == self_ ? chunk.data() : shown(member)) + own.offset, own.bytes);
+    };
+    copy_bytes(next() + own.offset, part(0));
+    for (int member = 1; member < members_; ++member) {
+      reducer.append(next() + own.offset, part(member));
+    }
+    call_.step();
+
+    for (int member = 0; to != nullptr && member < members_; ++member) {
+      const Share share = share_of(member, bytes, unit);
+      copy_bytes(to + at + share.offset, {shown(member) + share.offset, share.bytes});
+    }
+  });
+}
+
+void NodeSteps::scan(Bytes from, std::byte* to, const Reducer& reducer) const {
+  if (members_ == 1) return keep_own(to, from);
+  const std::size_t unit = reducer.element_bytes();
+  std::vector<std::byte> running;
+  for_each_piece(from.size(), kStageBytes, unit, [&](std::size_t at, std::size_t bytes) {
+    std::byte* const own_buffer = next();
+    copy_bytes(own_buffer, from.subspan(at, bytes));
+    call_.step();
+
+    // Each member turns its share of every buffer into that buffer's result.
+    const Share own = share_of(self_, bytes, unit);
+    running.assign(shown(0) + own.offset, shown(0) + own.offset + own.bytes);
+    for (int member = 1; member < members_; ++member) {
+      reducer.prepend(running.data(), {shown(member) + own.offset, own.bytes});
+    }
+    call_.step();
+    copy_bytes(to + at, {own_buffer, bytes});
+  });
+}
+
+void NodeSteps::gather(Bytes from, std::byte* to) const {
+  if (members_ == 1) return keep_own(to, from);
+  for_each_piece(from.size(), kStageBytes, 1, [&](std::size_t at, std::size_t bytes) {
+    std::memcpy(next(), &from[at], bytes);
+    call_.step();
+    for (int member = 0; to != nullptr && member < members_; ++member) {
+      std::memcpy(to + member * from.size() + at, shown(member), bytes);
+    }
+  });
+}
+
+void NodeSteps::scatter(const std::byte* from, std::span<std::byte> to, int root) const {
+  if (members_ == 1) return keep_own(to.data(), {from, to.size()});
+  for_each_piece(to.size(), kStageBytes / members_, 1, [&](std::size_t at, std::size_t bytes) {
+    for (int member = 0; self_ == root && member < members_; ++member) {
+      std::memcpy(next() + member * bytes, from + member * to.size() + at, bytes);
+    }
+    call_.step();
+    std::memcpy(&to[at], shown(root) + self_ * bytes, bytes);
+  });
+}
+
+void NodeSteps::all_to_all(const std::byte* from, std::byte* to, std::size_t block,
+                           std::span<const int> places) const {
+  copy_bytes(to + places[self_] * block, {from + places[self_] * block, block});
+  if (members_ == 1) return;
+  for_each_piece(block, kStageBytes / members_, 1, [&](std::size_t at, std::size_t bytes) {
+    for (int member = 0; member < members_; ++member) {
+      if (member == self_) continue;
+      std::memcpy(next() + member * bytes, from + places[member] * block + at, bytes);
+    }
+    call_.step();
+    for (int member = 0; member < members_; ++member) {
+      if (member == self_) continue;
+      std::memcpy(to + places[member] * block + at, shown(member) + self_ * bytes, bytes);
+    }
+  });
+}
+
+}  // namespace farside

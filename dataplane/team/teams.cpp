@@ -1,0 +1,131 @@
+#include "team/teams.hpp"
+
+#include <algorithm>
+
+namespace farside {
+namespace {
+
+/// Begins a team's shared memory, and counts the members on the node that are done with it.
+struct alignas(128) Departures {
+  std::atomic<std::size_t> count;
+};
+
+std::uint64_t hash_of(Bytes bytes) {
+  return std::hash<std::string_view>()({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+}
+
+/// The top bit keeps it apart from the world's and the hosts' keys.
+std::uint64_t key_from(const std::array<std::uint64_t, 3>& origin) {
+  return hash_of(bytes_of(origin)) | std::uint64_t{1} << 63;
+}
+
+}  // namespace
+
+Teams::Teams(Parts parts)
+    : messenger_(parts.messenger),
+      engine_(messenger_.engine()),
+      arena_(parts.arena),
+      router_(engine_.network()),
+      post_(messenger_, kTeamHandlers, Post::kNoLimit),
+      world_(engine_.placement()),
+      host_(engine_.placement(), std::move(parts.host_ranks)) {
+  world_.collectives.emplace(messenger_, router_, world_.members, detail::kWorldTeam,
+                             parts.world_memory);
+  host_.collectives.emplace(messenger_, router_, host_.members, detail::kWorldTeam + 1 + parts.host,
+                            parts.host_memory);
+  show(host_);
+}
+
+TeamState& Teams::find_other(std::uint64_t key, const char* action) {
+  if (key == host_.collectives->key()) return host_;
+  const Engine::Lock held = engine_.lock();
+  const auto found = others_.find(key);
+  if (found != others_.end()) return *found->second;
+  fail(ErrorCode::kStaleHandle, action,
+       key == 0 ? " uses a Team that was never created" : " uses a team that has been freed");
+}
+
+TeamState& Teams::create_from_list(const std::vector<int>& job_ranks) {
+  const Placement& job = engine_.placement();
+  std::vector<int> sorted = job_ranks;
+  std::sort(sorted.begin(), sorted.end());
+  for (const int rank : sorted) job.check_rank(rank, "create_team");
+  if (const auto twice = std::adjacent_find(sorted.begin(), sorted.end()); twice != sorted.end()) {
+    fail(ErrorCode::kInvalidArgument, "create_team lists rank ", *twice, " twice");
+  }
+  if (!std::binary_search(sorted.begin(), sorted.end(), job.rank())) {
+    fail(ErrorCode::kInvalidArgument, "create_team does not list this rank; only members call it");
+  }
+  const std::uint64_t list = hash_of(std::as_bytes(std::span(job_ranks)));
+  Engine::Lock held = engine_.lock();
+  const std::uint64_t earlier = lists_[list]++;
+  held = {};
+  return create(key_from({0, list, earlier}), job_ranks);
+}
+
+TeamState& Teams::create_child(const Collectives& parent, std::int64_t colour,
+                               std::vector<int> job_ranks) {
+  return create(key_from({parent.key(), parent.number(), static_cast<std::uint64_t>(colour)}),
+                std::move(job_ranks));
+}
+
+TeamState& Teams::create(std::uint64_t key, std::vector<int> job_ranks) {
+  auto team = std::make_unique<TeamState>(engine_.placement(), std::move(job_ranks));
+  const Membership& members = team->members;
+  const std::span<const int> neighbours = members.placement().neighbours();
+  const std::uint64_t bytes =
+      round_up(sizeof(Departures) + Collectives::shared_bytes(members.size(), neighbours.size()),
+               page_size());
+  if (members.rank() == neighbours.front()) {
+    team->arena_offset = arena_.take(bytes);
+    for (const int rank : neighbours.subspan(1)) {
+      post_.send(members.job_rank(rank), key, {&team->arena_offset, 1}, {});
+    }
+  } else {
+    const int leader = members.job_rank(neighbours.front());
+    const Wait wait{host::WaitCause::kReply, static_cast<std::uint64_t>(leader)};
+    team->arena_offset = post_.receive({key, leader}, wait)->words().front();
+  }
+  team->memory = arena_.map(team->arena_offset, bytes);
+  team->collectives.emplace(messenger_, router_, members, key,
+                            team->memory.data() + sizeof(Departures));
+  const Engine::Lock held = engine_.lock();
+  show(*team);
+  return *(others_[key] = std::move(team));
+}
+
+void Teams::free(TeamState& team) {
+  const std::uint64_t key = team.collectives->key();
+  if (!Collectives::Call(*team.collectives, Collective::kFree).meet(0)) {
+    fail(ErrorCode::kMismatch, "free of a team here, and of a segment on another rank");
+  }
+  team.collectives.reset();
+  if (++team.memory.at<Departures>(0)->count == team.members.placement().neighbours().size()) {
+    arena_.discard(team.arena_offset, team.memory.size());
+  }
+  const Engine::Lock held = engine_.lock();
+  for (host::TeamMembers& shown : engine_.status().teams) {
+    if (shown.key.get() == key) shown.key.set(0);
+  }
+  others_.erase(key);
+}
+
+void Teams::show(const TeamState& team) const {
+  auto& table = engine_.status().teams;
+  const auto shown = std::find_if(table.begin(), table.end(),
+                                  [](const host::TeamMembers& one) { return one.key.get() == 0; });
+  if (shown == table.end()) return;
+  std::size_t ranges = 0;
+  for (const std::uint64_t rank : team.members.sorted_job_ranks()) {
+    if (ranges == 0 || shown->ranges[ranges - 1].last.get() + 1 != rank) {
+      if (ranges == shown->ranges.size()) break;
+      shown->ranges[ranges++].first.set(rank);
+    }
+    shown->ranges[ranges - 1].last.set(rank);
+  }
+  shown->range_count.set(ranges);
+  shown->size.set(team.members.size());
+  shown->key.set(team.collectives->key());
+}
+
+}  // namespace farside

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <cstdint>
+#include <farside/team.hpp>
+#include <map>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "am/post.hpp"
+#include "memory/arena.hpp"
+#include "sync/collectives.hpp"
+
+namespace farside {
+
+/// What a rank keeps about a team that it is in.
+struct TeamState {
+  template <class... Members>
+  explicit TeamState(const Placement& job, Members&&... job_ranks)
+      : members(job, std::forward<Members>(job_ranks)...) {}
+
+  Membership members;
+  /// Empty for the two teams that last as long as the job.
+  Mapping memory;
+  std::uint64_t arena_offset = 0;
+  std::optional<Collectives> collectives;
+  /// Every rank as a node of its own, made when a collective first needs it.
+  std::optional<Placement> flat;
+};
+
+inline Team handle_of(const Collectives& team) noexcept {
+  return {team.key(), team.members().rank(), team.members().size()};
+}
+
+/// This rank's teams, by key. A key follows from how its team came about, so that the members agree
+/// on it without a word.
+class Teams {
+ public:
+  struct Parts {
+    Messenger& messenger;
+    Arena& arena;
+    /// The job's ranks on this host, and the host's number.
+    std::vector<int> host_ranks;
+    int host;
+    /// `Collectives::shared_bytes` for the world, and for the host's team.
+    std::byte* world_memory;
+    std::byte* host_memory;
+  };
+
+  explicit Teams(Parts parts);
+
+  [[nodiscard]] TeamState& world() noexcept { return world_; }
+  [[nodiscard]] TeamState& host() noexcept { return host_; }
+  [[nodiscard]] TeamState& find(std::uint64_t key, const char* action) {
+    return key == detail::kWorldTeam ? world_ : find_other(key, action);
+  }
+  [[nodiscard]] Post& post() noexcept { return post_; }
+
+  TeamState& create_from_list(const std::vector<int>& job_ranks);
+  /// For one of the teams that `parent`'s last collective call has decided on.
+  TeamState& create_child(const Collectives& parent, std::int64_t colour,
+                          std::vector<int> job_ranks);
+
+  /// Collective. The team must have no segment left.
+  void free(TeamState& team);
+
+ private:
+  TeamState& find_other(std::uint64_t key, const char* action);
+  TeamState& create(std::uint64_t key, std::vector<int> job_ranks);
+  void show(const TeamState& team) const;
+
+  Messenger& messenger_;
+  Engine& engine_;
+  Arena& arena_;
+  RoundRouter router_;
+  Post post_;
+  TeamState world_;
+  TeamState host_;
+  /// These two need the engine's lock.
+  std::map<std::uint64_t, std::unique_ptr<TeamState>> others_;
+  /// How many teams each list of ranks has made, by its hash.
+  std::map<std::uint64_t, std::uint64_t> lists_;
+};
+
+}  // namespace farside
