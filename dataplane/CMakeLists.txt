@@ -43,7 +43,8 @@ set_target_properties(farside PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 if(NOT TARGET ucx::ucp)
   find_package(ucx CONFIG REQUIRED)
 endif()
-add_library(farside_ucx MODULE transport/ucx/endpoint.cpp transport/ucx/wire.cpp)
+add_library(farside_ucx MODULE
+  transport/ucx/endpoint.cpp transport/ucx/troubles.cpp transport/ucx/wire.cpp)
 target_link_libraries(farside_ucx PRIVATE farside_base ucx::ucp ucx::ucs)
 set_target_properties(farside_ucx PROPERTIES
   PREFIX "" OUTPUT_NAME ${ucx_module_name} INSTALL_RPATH_USE_LINK_PATH ON

@@ -3,6 +3,7 @@
 #include <random>
 
 #include "base/clock.hpp"
+#include "messaging/engine.hpp"
 
 namespace farside {
 namespace {
@@ -202,6 +203,13 @@ void Network::on_lost(int peer, const char* reason) noexcept {
   session_.fail_later(concat("lost its UCX connection to rank ", peer, " (", reason,
                              "); check the network between their hosts and UCX_NET_DEVICES"),
                       kWitnessTime);
+}
+
+void Network::on_broken(const char* reason) noexcept {
+  session_.listen_for(kWitnessTime);
+  if (!session_.ended()) session_.ask(host::Fail{concat("UCX failed at ", reason)});
+  session_.listen_for(kWitnessTime);
+  flush_and_quit(session_.ended() ? session_.ending().exit_code : 1);
 }
 
 }  // namespace farside

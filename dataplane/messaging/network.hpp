@@ -88,6 +88,7 @@ class Network final : WireListener {
  private:
   void on_frame(Bytes head, Bytes body) noexcept override;
   void on_lost(int peer, const char* reason) noexcept override;
+  void on_broken(const char* reason) noexcept override;
 
   void wait_for(Lock& held);
   Peer& connect(int rank);

@@ -78,6 +78,14 @@ void Session::nap_unless_ended() const {
   if (poll(&agent, 1, 1) > 0) fail(ErrorCode::kJobFailed, "lost this host's Farside agent");
 }
 
+void Session::listen_for(std::chrono::milliseconds span) {
+  const auto end = std::chrono::steady_clock::now() + span;
+  while (!ended() && !finished() && std::chrono::steady_clock::now() < end) {
+    pollfd agent{agent_.fd(), POLLIN};
+    if (poll(&agent, 1, 10) > 0) receive();
+  }
+}
+
 void Session::fail_later(std::string cause, std::chrono::milliseconds delay) {
   const std::lock_guard lock(mutex_);
   if (!suspicion_.empty()) return;

@@ -61,6 +61,10 @@ class Session {
   /// that the helper thread may be in, which then cannot hear of either.
   void nap_unless_ended() const;
 
+  /// Receives until the job ends or `span` has passed, for a thread that may be the helper or hold
+  /// it up, and that will end the process next.
+  void listen_for(std::chrono::milliseconds span);
+
   /// Fails the job with `cause` unless it ends within `delay`, in which a better witness can speak.
   void fail_later(std::string cause, std::chrono::milliseconds delay);
 

@@ -62,6 +62,8 @@ class WireListener {
   /// The bytes have no alignment, and are valid until this returns.
   virtual void on_frame(Bytes head, Bytes body) noexcept = 0;
   virtual void on_lost(int peer, const char* reason) noexcept = 0;
+  /// The wire cannot go on, on any thread. This must end the process.
+  virtual void on_broken(const char* reason) noexcept = 0;
 
  protected:
   ~WireListener() = default;

@@ -11,7 +11,11 @@ namespace farside::bench {
 namespace {
 
 std::vector<Benchmark> all_benchmarks() {
-  return {core_benchmarks().begin(), core_benchmarks().end()};
+  std::vector<Benchmark> all;
+  for (const auto some : {core_benchmarks(), array_benchmarks(), team_benchmarks()}) {
+    all.insert(all.end(), some.begin(), some.end());
+  }
+  return all;
 }
 
 std::string format_time(double nanoseconds) {

@@ -11,20 +11,6 @@ using namespace std::chrono_literals;
 
 constexpr std::size_t kLargeBytes = 4 << 20;
 
-/// Times `operation(place, turn)` from rank 0 on a segment of the last rank.
-template <class T, class Operation>
-double time_on_target(Job& job, Stopwatch& stopwatch, std::size_t elements, Operation operation) {
-  const Segment<T> segment = job.allocate<T>(elements);
-  std::fill(segment.local().begin(), segment.local().end(), T{1});
-  const double result = stopwatch.time([&](std::int64_t count) {
-    if (job.rank() != 0) return;
-    const GlobalPtr<T> place = segment.at(job.size() - 1);
-    for (std::int64_t turn = 0; turn < count; ++turn) operation(place, turn);
-  });
-  job.free(segment);
-  return result;
-}
-
 void compute_for(std::chrono::microseconds span) {
   const auto end = std::chrono::steady_clock::now() + span;
   while (std::chrono::steady_clock::now() < end) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <farside/farside.hpp>
 #include <functional>
@@ -35,6 +36,20 @@ void keep(const T& value) {
   asm volatile("" : : "g"(value) : "memory");
 }
 
+/// Times `operation(place, turn)` from rank 0 on a segment of the last rank.
+template <class T, class Operation>
+double time_on_target(Job& job, Stopwatch& stopwatch, std::size_t elements, Operation operation) {
+  const Segment<T> segment = job.allocate<T>(elements);
+  std::fill(segment.local().begin(), segment.local().end(), T{1});
+  const double result = stopwatch.time([&](std::int64_t count) {
+    if (job.rank() != 0) return;
+    const GlobalPtr<T> place = segment.at(job.size() - 1);
+    for (std::int64_t turn = 0; turn < count; ++turn) operation(place, turn);
+  });
+  job.free(segment);
+  return result;
+}
+
 /// Unless it says otherwise, rank 0 acts on the job's last rank and the others wait.
 struct Benchmark {
   std::string_view name;
@@ -45,5 +60,7 @@ struct Benchmark {
 };
 
 std::span<const Benchmark> core_benchmarks();
+std::span<const Benchmark> array_benchmarks();
+std::span<const Benchmark> team_benchmarks();
 
 }  // namespace farside::bench

@@ -14,3 +14,4 @@ add_dependencies(conformance_test conformance_ranks)
 gtest_discover_tests(conformance_test DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
 
 add_subdirectory(arrays)
+add_subdirectory(teams)

@@ -167,6 +167,17 @@ TEST_P(SelfChecking, Heat) {
   expect_to_equal_serial(example("heat", {"3", "5", "7"}), "3 x 5 after 7 steps");
 }
 
+TEST_P(SelfChecking, Tasks) {
+  const auto [name, ranks, two_agents] = GetParam();
+  for (const auto& [queens, ways] : {std::pair{"13", "73712"}, {"1", "1"}, {"3", "0"}}) {
+    const Result result =
+        (two_agents ? run_job_on_two_agents : run_job)(ranks, example("tasks", {queens}), {});
+    EXPECT_EQ(result.code, 0) << result;
+    EXPECT_THAT(result.out, HasSubstr(std::string("tasks: ") + ways + " ways for " + queens));
+    EXPECT_EQ(result.err, "");
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(, SelfChecking,
                          testing::Values(JobLayout{"OneRank", 1}, JobLayout{"ThreeRanks", 3},
                                          JobLayout{"FourRanks", 4},

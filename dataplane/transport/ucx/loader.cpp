@@ -40,6 +40,8 @@ std::unique_ptr<Wire> open_wire(WireListener& listener, const std::string& local
   defaults.set("UCX_HANDLE_ERRORS", "none");
   defaults.set("UCX_DEBUG_SIGNO", "0");
   defaults.set("UCX_WARN_UNUSED_ENV_VARS", "n");
+  // So is its standard output.
+  defaults.set("UCX_LOG_FILE", "stderr");
   // Farside has its own shared memory.
   defaults.set("UCX_TLS", "^sm");
 

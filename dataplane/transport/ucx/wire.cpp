@@ -5,6 +5,7 @@
 
 #include "transport/ucx/endpoint.hpp"
 #include "transport/ucx/handles.hpp"
+#include "transport/ucx/troubles.hpp"
 
 namespace farside::ucx {
 namespace {
@@ -75,7 +76,10 @@ ucs_status_t on_frame(void* listener, const void* head, std::size_t head_bytes, 
 class UcxWire final : public Wire {
  public:
   explicit UcxWire(WireListener& listener)
-      : listener_(listener), context_(make_context()), worker_(make_worker(context_.get())) {
+      : listener_(listener),
+        troubles_(listener),
+        context_(make_context()),
+        worker_(make_worker(context_.get())) {
     ucp_am_handler_param_t handler{};
     handler.field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_FLAGS |
                          UCP_AM_HANDLER_PARAM_FIELD_CB | UCP_AM_HANDLER_PARAM_FIELD_ARG;
@@ -133,6 +137,7 @@ class UcxWire final : public Wire {
 
  private:
   WireListener& listener_;
+  Troubles troubles_;
   Context context_;
   Worker worker_;
   int event_fd_ = -1;

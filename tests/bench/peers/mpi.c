@@ -2,7 +2,7 @@
 
 #include "stopwatch.h"
 
-enum { kWindow = 64, kLargeBytes = 4 << 20 };
+enum { kWindow = 64, kMebibyte = 1 << 20, kLargeBytes = 4 << 20 };
 
 static MPI_Win window;
 static char* large;
@@ -56,6 +56,29 @@ static void flood_windowed(long count) {
 
 static void barrier(long count) {
   for (long turn = 0; turn < count; ++turn) MPI_Barrier(MPI_COMM_WORLD);
+}
+
+static void all_reduce_of(long count, int doubles) {
+  static double from[kMebibyte / sizeof(double)];
+  static double to[kMebibyte / sizeof(double)];
+  if (from[0] == 0) {
+    for (size_t at = 0; at < kMebibyte / sizeof(double); ++at) from[at] = 1;
+  }
+  for (long turn = 0; turn < count; ++turn) {
+    MPI_Allreduce(from, to, doubles, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+  }
+}
+
+static void all_reduce(long count) { all_reduce_of(count, 1); }
+static void all_reduce_large(long count) { all_reduce_of(count, kMebibyte / sizeof(double)); }
+
+static void broadcast_large(long count) {
+  static char data[kMebibyte];
+  if (data[0] == 0) memset(data, 'x', sizeof data);
+  for (long turn = 0; turn < count; ++turn) {
+    MPI_Bcast(data, kMebibyte, MPI_BYTE, 0, MPI_COMM_WORLD);
+  }
+  synchronize();
 }
 
 static void put_flush(long count) {
@@ -123,6 +146,10 @@ int main(int argc, char** argv) {
   measure("flood", flood_blocking);
   measure("flood", flood_windowed);
   measure("barrier", barrier);
+  measure("tagged", request_reply);
+  measure("all_reduce", all_reduce);
+  measure("all_reduce_1m", all_reduce_large);
+  measure("broadcast_1m", broadcast_large);
   if (is_wanted("put_flush") || is_wanted("put_4m") || is_wanted("fetch_add") ||
       is_wanted("fetch_add_busy")) {
     measure_one_sided();

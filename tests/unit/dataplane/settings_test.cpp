@@ -43,6 +43,18 @@ TEST(Settings, TakeChoicesInAnyLetterCase) {
   EXPECT_EQ(typed_choice("UCX "), 1U);
 }
 
+TEST(Settings, TakeSizesAsPeopleWriteThem) {
+  for (const char* text :
+       {"4G", "4GiB", " 4 gb\r\n", "4gi", "4096m", "4.0G", "4294967296", "4294967296B"}) {
+    EXPECT_EQ(parse_size(text), std::uint64_t{4} << 30) << text;
+  }
+  EXPECT_EQ(parse_size("1.5k"), 1536U);
+  for (const char* text :
+       {"", "G", "-1", "4x", "4 G B", "4km", "4iB", "1,5G", "1e3", "inf", "nan", "9999999999T"}) {
+    EXPECT_EQ(parse_size(text), std::nullopt) << text;
+  }
+}
+
 TEST(Settings, ThatAreBadAreQuotedWithWhatIsAllowed) {
   for (const std::string value : {"101", "-2", "4x", "4.0", "0x4", "1 2", "99999999999999999999"}) {
     EXPECT_TRUE(refused(
