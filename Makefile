@@ -11,7 +11,8 @@ BUILD_PACKAGES = g++ cmake ninja-build ccache pkg-config libgrpc++-dev libprotob
   protobuf-compiler protobuf-compiler-grpc libucx-dev prometheus-cpp-dev libcivetweb-dev \
   libcurl4-openssl-dev zlib1g-dev libssl-dev libsqlite3-dev libcli11-dev libspdlog-dev libfmt-dev \
   libhwloc-dev
-TEST_PACKAGES = libgtest-dev libgmock-dev librapidcheck-dev g++-aarch64-linux-gnu iproute2 nftables
+TEST_PACKAGES = libgtest-dev libgmock-dev librapidcheck-dev g++-aarch64-linux-gnu iproute2 nftables \
+  openssl util-linux openmpi-bin libopenmpi-dev mpich libmpich-dev libglobalarrays-dev
 LINT_PACKAGES = git clang-format clang-tidy shellcheck flake8 mypy
 BENCH_PACKAGES = python3 ucx-utils openmpi-bin libopenmpi-dev mpich libmpich-dev libarmci-mpi-dev
 
