@@ -32,6 +32,14 @@ TEST(Hello, RunsOnFourRanks) {
                                                     "rank 2 of 4: 202", "rank 3 of 4: 204"));
 }
 
+TEST(Guide, ItsSamplesDoWhatItSays) {
+  for (const int ranks : {1, 3}) {
+    const Result result = run_job(ranks, {BUILD_FOLDER "/tests/bin/guide"});
+    EXPECT_EQ(result.code, 0) << result;
+    EXPECT_THAT(result.out, testing::ContainsRegex("passed [1-9][0-9]+ checks"));
+  }
+}
+
 class WordCount : public testing::Test {
  protected:
   /// What `wordcount --all` prints for a file that holds `text`.
