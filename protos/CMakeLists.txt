@@ -8,7 +8,7 @@ set(protoc protobuf::protoc -I ${CMAKE_CURRENT_SOURCE_DIR} -I ${Protobuf_INCLUDE
 add_library(farside_protos STATIC)
 add_library(farside_protos_grpc STATIC)
 
-foreach(name job bootstrap)
+foreach(name admin bootstrap job peer rank)
   set(proto ${CMAKE_CURRENT_SOURCE_DIR}/farside/v1/${name}.proto)
   set(files ${out}/farside/v1/${name}.pb.cc ${out}/farside/v1/${name}.pb.h)
   add_custom_command(OUTPUT ${files} COMMAND ${protoc} --cpp_out=${out} ${proto}
@@ -16,7 +16,7 @@ foreach(name job bootstrap)
   target_sources(farside_protos PRIVATE ${files})
 endforeach()
 
-foreach(name bootstrap)
+foreach(name admin bootstrap peer)
   set(proto ${CMAKE_CURRENT_SOURCE_DIR}/farside/v1/${name}.proto)
   set(files ${out}/farside/v1/${name}.grpc.pb.cc ${out}/farside/v1/${name}.grpc.pb.h)
   add_custom_command(OUTPUT ${files}
@@ -26,6 +26,8 @@ foreach(name bootstrap)
   target_sources(farside_protos_grpc PRIVATE ${files})
 endforeach()
 
+# Generated code is large and never hot, so it is built for build time.
+set_target_properties(farside_protos farside_protos_grpc PROPERTIES COMPILE_OPTIONS -O1)
 target_include_directories(farside_protos SYSTEM PUBLIC ${out})
 target_link_libraries(farside_protos PUBLIC protobuf::libprotobuf)
 target_link_libraries(farside_protos_grpc PUBLIC farside_protos gRPC::grpc++)

@@ -16,7 +16,8 @@ using namespace std::chrono_literals;
 constexpr Duration kJoinBatchDelay = 10ms;
 /// The control service's timeout names the missing ranks, so it gets the time to come first.
 constexpr Duration kJoinAnswerGrace = 1s;
-constexpr Duration kUsageInterval = 5s;
+/// Hosts may start before their control service, which is not worth a word at first.
+constexpr Duration kNoticeDelay = 5s;
 
 }  // namespace
 
@@ -35,6 +36,11 @@ void Agent::connect(int size) {
   client_.emplace(loop_, options_.dialer,
                   ControlClient::Options{options_.job, size, host_name(), options_.ranks},
                   listener);
+  notice_timer_.start(kNoticeDelay, [this] {
+    if (ending_) return;
+    options_.say(concat("still trying to reach the control service at ", options_.control.text(),
+                        trouble_.ok() ? "" : ": ", plain_text(std::string(trouble_.message()))));
+  });
 }
 
 void Agent::on_message(Connection& from, host::Message message) {
@@ -55,6 +61,9 @@ void Agent::on_message(Connection& from, host::Message message) {
   } else if (auto* call = std::get_if<host::ControlBarrier>(&message);
              call != nullptr && started()) {
     barriers_->arrive(rank, *call);
+  } else if (const auto* group = std::get_if<host::Group>(&message);
+             group != nullptr && started()) {
+    client_->call_group(rank, *group);
   } else if (std::holds_alternative<host::Finish>(message) && started()) {
     finish(rank);
   } else {
@@ -103,6 +112,39 @@ void Agent::send_joins() {
   if (unsent_joins_.empty()) return;
   std::sort(unsent_joins_.begin(), unsent_joins_.end());
   client_->join(std::exchange(unsent_joins_, {}), ranks_.terms(), join_deadline_);
+  open_ring();
+}
+
+void Agent::open_ring() {
+  // Once attached, since the service's name may not resolve before.
+  if (ring_ || ending_ || !client_->attached() || !ranks_.any_joined() || ranks_.are_whole_job()) {
+    return;
+  }
+  const Route route = route_to(options_.control);
+  Ring::Options options = options_.ring;
+  // A host that knows the service's name as loopback is the service's own, and others reach it by
+  // an address that it does not know yet.
+  const bool hidden = Address{route.local}.is_loopback() && !options_.one_machine;
+  options.listen.host = hidden ? "0.0.0.0" : route.local;
+  try {
+    if (route.local.empty()) {
+      fail(ErrorCode::kUnreachable, "there is no route to ", options_.control.text());
+    }
+    ring_.emplace(loop_, options,
+                  Ring::Handlers{.linked = [this] { welcome(); },
+                                 .ended =
+                                     [this](const v1::Outcome& outcome) {
+                                       if (!ending_) client_->end(outcome);
+                                       conclude(outcome);
+                                     },
+                                 .lost = [this](const v1::Outcome& outcome) { end(outcome); }});
+  } catch (const Error& error) {
+    return fail_host(error);
+  }
+  v1::Endpoint endpoint = ring_->endpoint();
+  endpoint.set_address(route.local);
+  endpoint.set_control_address(route.remote);
+  client_->announce(endpoint);
 }
 
 void Agent::give_up_joining() {
@@ -114,7 +156,25 @@ void Agent::give_up_joining() {
 
 void Agent::on_started(const Layout& layout) {
   join_timer_.cancel();
-  if (outcome_) return;
+  if (ending_) return;
+  layout_ = layout;
+  if (!layout.successor || !ring_) {
+    // A spawned agent may have listened before it knew that all the ranks are its own.
+    ring_.reset();
+    layout_.address = route_to(options_.control).local;
+    return welcome();
+  }
+  const int host = layout.host_of_rank[ranks_.numbers().front()];
+  try {
+    ring_->link(*layout.successor, layout.describe_host(host + 1), layout.describe_host(host - 1));
+  } catch (const Error& error) {
+    fail_host(error);
+  }
+}
+
+void Agent::welcome() {
+  if (ending_) return;
+  const Layout layout = std::exchange(layout_, {});
   try {
     const std::vector<int> numbers = ranks_.numbers();
     const Fd board = host::Board::create(layout.host_of_rank, layout.host_of_rank[numbers.front()]);
@@ -123,10 +183,10 @@ void Agent::on_started(const Layout& layout) {
     barriers_.emplace(loop_, *client_, numbers.size(), [this](int rank, const auto& answer) {
       if (const Connection* connection = ranks_[rank].connection) connection->send(answer);
     });
-    ranks_.send(
-        host::Welcome{options_.job, layout.attempt, local_address_towards(options_.control)},
-        {board.get(), arena.get()});
+    ranks_.send(host::Welcome{options_.job, layout.attempt, layout.address},
+                {board.get(), arena.get()});
     report_usage();
+    if (numbers.front() == 0) watch_for_stall();
   } catch (const Error& error) {
     fail_host(error);
   }
@@ -171,18 +231,24 @@ void Agent::on_barrier_failed(const std::string& name, std::span<const int> miss
   if (barriers_) barriers_->fail(name, missing);
 }
 
-void Agent::report_usage() {
-  const v1::Usage usage = status_.usage();
-  if (usage.segments() != usage_.segments() || usage.segment_bytes() != usage_.segment_bytes()) {
-    client_->report(usage_ = usage);
+void Agent::on_group_answer(int rank, const host::GroupDone& answer, std::span<const int> members) {
+  const Connection* connection = ranks_[rank].connection;
+  if (connection == nullptr || outcome_) return;
+  if (!answer.ok) return connection->send(answer);
+  try {
+    connection->send(answer, {host::write_members(members).get()});
+  } catch (const Error& error) {
+    fail_host(error);
   }
-  usage_timer_.start(kUsageInterval, [this] { report_usage(); });
 }
 
 void Agent::on_attached() {
-  loss_timer_.cancel();
-  if (started() && !trouble_.ok() && !ending_) options_.say("the control service is back");
+  notice_timer_.cancel();
+  if (started() && !trouble_.ok() && !ending_ && !client_->service_is_embedded()) {
+    options_.say("the control service is back");
+  }
   trouble_ = absl::OkStatus();
+  open_ring();
 }
 
 }  // namespace farside::services

@@ -10,6 +10,7 @@
 #include "agent/control_client.hpp"
 #include "agent/local_ranks.hpp"
 #include "agent/rank_port.hpp"
+#include "agent/ring.hpp"
 #include "agent/status_view.hpp"
 
 namespace farside::services {
@@ -22,6 +23,12 @@ class Agent final : private RankPort::Listener, private ControlClient::Listener 
     Address control;
     Dialer dialer;
     Duration join_timeout{};
+    /// When every rank has waited this long, the host of rank 0 says why.
+    Duration why_after{};
+    /// For a job on several hosts. The agent chooses the host to listen on.
+    Ring::Options ring;
+    /// Whether it is known that no other machine takes part.
+    bool one_machine = false;
     /// Under a launcher, this host's ranks and the job's size. A spawned agent has neither.
     std::vector<int> ranks;
     int size = 0;
@@ -43,8 +50,11 @@ class Agent final : private RankPort::Listener, private ControlClient::Listener 
   /// Whether the job is over and its ranks have gone.
   [[nodiscard]] bool deserted() const { return port_.empty() && (outcome_ || released_); }
 
-  /// Whether no rank is connected and the control service has been told all that it can be.
-  [[nodiscard]] bool idle() const { return port_.empty() && (!client_ || client_->closed()); }
+  /// Whether no rank is connected, and the control service and the other agents have been told all
+  /// that they can be.
+  [[nodiscard]] bool idle() const {
+    return port_.empty() && (!client_ || client_->closed()) && (!ring_ || ring_->left());
+  }
 
   /// Whether the job is ending, and the control service has yet to say with whose outcome.
   [[nodiscard]] bool undecided() const { return ending_ && !outcome_; }
@@ -63,6 +73,10 @@ class Agent final : private RankPort::Listener, private ControlClient::Listener 
   void on_exchanged(std::span<const std::string_view> entries) override;
   void on_barrier_passed(const std::string& name) override;
   void on_barrier_failed(const std::string& name, std::span<const int> missing) override;
+  void on_group_answer(int rank, const host::GroupDone& answer,
+                       std::span<const int> members) override;
+  void on_inspect(const v1::Inspect& question) override;
+  void on_stall(std::span<const std::string> findings) override;
   void on_ended(const v1::Outcome& outcome) override { conclude(outcome); }
   void on_attached() override;
   void on_detached(const absl::Status& status) override;
@@ -72,10 +86,15 @@ class Agent final : private RankPort::Listener, private ControlClient::Listener 
   void greet(Connection& from, const host::Hello& hello);
   void send_joins();
   void give_up_joining();
+  void open_ring();
+  void welcome();
   void exchange(int rank, host::Exchange step);
+  std::vector<v1::RankState> read_ranks(int first, int last, bool include_events);
   void report_usage();
+  void watch_for_stall();
   void finish(int rank);
   void release_finished();
+  void blame_for_leaving(int rank);
   void blame(int rank, std::string_view what, int exit_code = 1);
   void fail_host(const Error& error);
   void conclude(const v1::Outcome& outcome);
@@ -84,6 +103,8 @@ class Agent final : private RankPort::Listener, private ControlClient::Listener 
   void free_socket_name();
 
   [[nodiscard]] bool launched() const { return !options_.ranks.empty(); }
+  /// Whether other hosts can hear of this one's end only through the control service.
+  [[nodiscard]] bool needs_service() const { return !started() && !ranks_.are_whole_job(); }
   [[nodiscard]] bool started() const { return barriers_.has_value(); }
 
   EventLoop& loop_;
@@ -93,6 +114,9 @@ class Agent final : private RankPort::Listener, private ControlClient::Listener 
   RankPort port_;
   std::optional<ControlClient> client_;
   std::optional<BarrierDesk> barriers_;
+  std::optional<Ring> ring_;
+  /// From the start until the ranks are welcomed, which waits for the ring.
+  Layout layout_;
 
   int greetings_ = 0;
   std::vector<int> unsent_joins_;
@@ -106,6 +130,8 @@ class Agent final : private RankPort::Listener, private ControlClient::Listener 
   /// Why the last stream failed; OK while there is one.
   absl::Status trouble_;
   bool ending_ = false;
+  /// This host's own reason to end, which holds unless another came first.
+  v1::Outcome proposed_;
   std::optional<v1::Outcome> outcome_;
   /// Of the first rank to exit with an error after `finish()`.
   int late_exit_code_ = 0;
@@ -114,7 +140,8 @@ class Agent final : private RankPort::Listener, private ControlClient::Listener 
   Timer join_timer_{loop_};
   Timer usage_timer_{loop_};
   Timer cause_timer_{loop_};
-  Timer loss_timer_{loop_};
+  Timer notice_timer_{loop_};
+  Timer stall_timer_{loop_};
   Timer verdict_timer_{loop_};
   Timer linger_timer_{loop_};
   Timer kill_timer_{loop_};

@@ -1,6 +1,7 @@
 // The ways in which an agent's job ends: finish(), exit(code), a failure, or a refusal.
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstring>
 
@@ -16,7 +17,7 @@ using namespace std::chrono_literals;
 /// From a rank's socket closing to its exit status, which says more.
 constexpr Duration kCauseWait = 200ms;
 /// For the control service to say which host's failure came first.
-constexpr Duration kVerdictWait = 500ms;
+constexpr Duration kVerdictWait = 300ms;
 /// For the control service to take this host's last words, and for late ranks to hear them.
 constexpr Duration kLinger = 1500ms;
 /// For ranks to leave by themselves. After exit(code) they may run handlers and flush much output.
@@ -62,7 +63,7 @@ void Agent::finish(int rank) {
 void Agent::release_finished() {
   if (ending_ || !started() || finished_ < ranks_.count() || std::exchange(released_, true)) return;
   client_->close();
-  loss_timer_.cancel();
+  if (ring_) ring_->leave(std::nullopt);
   free_socket_name();
   ranks_.send(host::Finished{});
 }
@@ -71,9 +72,7 @@ void Agent::on_dismissed() { release_finished(); }
 
 void Agent::linger() {
   if (!client_ || linger_timer_.pending()) return;
-  // Other hosts need to hear of it. If there are none, a service that is away need not.
-  const bool pointless = ranks_.are_whole_job() && !trouble_.ok();
-  linger_timer_.start(pointless ? Duration::zero() : kLinger, [this] {
+  linger_timer_.start(!trouble_.ok() && !needs_service() ? Duration::zero() : kLinger, [this] {
     client_->close();
     release_finished();
   });
@@ -90,12 +89,20 @@ void Agent::on_gone(Connection& connection) {
   const int rank = *connection.rank;
   ranks_[rank].connection = nullptr;
   if (ranks_[rank].finished) return;
-  const auto report = [this, rank] { blame(rank, " died or left without calling finish()"); };
+  const auto report = [this, rank] { blame_for_leaving(rank); };
   if (!launched() || ranks_[rank].exited) {
     report();
   } else if (!cause_timer_.pending()) {
     cause_timer_.start(kCauseWait, report);
   }
+}
+
+void Agent::blame_for_leaving(int rank) {
+  const std::optional<int> status = status_.recorded_exit(rank);
+  if (!status) return blame(rank, " died or left without calling finish()");
+  const int code = exit_code_of(*status);
+  blame(rank, concat(describe_exit(*status), code == 0 ? " without calling finish()" : ""),
+        std::max(code, 1));
 }
 
 void Agent::process_exited(int rank, pid_t pid, int status) {
@@ -138,15 +145,11 @@ void Agent::on_detached(const absl::Status& status) {
     return conclude(make_outcome(*refusal, concat(service, " refused job ", quote(options_.job),
                                                   ": ", std::string(status.message()))));
   }
-  if (linger_timer_.pending() && ranks_.are_whole_job()) client_->close();
+  if (undecided()) conclude(proposed_);
+  if (linger_timer_.pending() && !needs_service()) client_->close();
   release_finished();
-  if (!started() || !news || ending_ || released_) return;
-
-  if (client_->service_is_embedded()) {
-    loss_timer_.start(kHostGrace, [this, service] {
-      end(make_outcome(v1::CAUSE_HOST_LOST, concat("lost the agent that serves ", service)));
-    });
-  } else {
+  // The loss of a service that is embedded is the loss of a host, which the ring reports.
+  if (started() && news && !ending_ && !released_ && !client_->service_is_embedded()) {
     options_.say(concat("lost ", service, "; the job goes on"));
   }
 }
@@ -163,13 +166,17 @@ void Agent::end(const v1::Outcome& outcome) {
   if (std::exchange(ending_, true)) return;
   if (client_) client_->end(outcome);
   if (!client_ || !client_->attached() || ranks_.are_whole_job()) return conclude(outcome);
-  verdict_timer_.start(kVerdictWait, [this, outcome] { conclude(outcome); });
+  proposed_ = outcome;
+  verdict_timer_.start(kVerdictWait, [this] { conclude(proposed_); });
 }
 
 void Agent::conclude(const v1::Outcome& outcome) {
   if (outcome_) return;
   ending_ = true;
   outcome_ = outcome;
+  if (ring_) ring_->leave(outcome);
+  // Before the ranks hear of it, and leave what they were doing.
+  if (client_) client_->report(0, read_ranks(0, options_.size - 1, false));
   const bool orderly = outcome.cause() == v1::CAUSE_EXIT;
   const bool refused = std::holds_alternative<host::Refused>(last_word());
   // A refusal is thrown from join(), and without a launcher it is the program's to report.

@@ -89,6 +89,13 @@ void BarrierDesk::fail(const std::string& name, std::span<const int> missing) {
   }
 }
 
+std::optional<std::string> BarrierDesk::awaited_by(int rank) const {
+  for (const auto& [name, barrier] : open_) {
+    if (barrier.waiters.contains(rank)) return name;
+  }
+  return std::nullopt;
+}
+
 void BarrierDesk::answer_all(const std::string& name, host::ControlBarrierDone result) {
   const auto barrier = open_.extract(name);
   if (!barrier) return;

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -22,6 +23,9 @@ class BarrierDesk {
   void arrive(int rank, const host::ControlBarrier& call);
   void pass(const std::string& name);
   void fail(const std::string& name, std::span<const int> missing);
+
+  /// The name of a barrier at which `rank` waits.
+  [[nodiscard]] std::optional<std::string> awaited_by(int rank) const;
 
  private:
   struct Waiter {

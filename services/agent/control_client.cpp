@@ -14,16 +14,19 @@ using namespace std::chrono_literals;
 constexpr Duration kFirstBackoff = 10ms;
 constexpr Duration kLongestBackoff = 500ms;
 
-template <class Fill>
-Request make_request(Fill fill) {
-  auto request = std::make_shared<v1::AttachRequest>();
-  fill(*request);
-  return request;
-}
-
 std::vector<int> listed(const std::set<int>& ranks) { return {ranks.begin(), ranks.end()}; }
 
 }  // namespace
+
+std::string Layout::describe_host(int number) const {
+  const auto count = static_cast<int>(host_names.size());
+  const int host = (number + count) % count;
+  std::vector<int> ranks;
+  for (int rank = 0; rank < std::ssize(host_of_rank); ++rank) {
+    if (host_of_rank[rank] == host) ranks.push_back(rank);
+  }
+  return concat(name_ranks(ranks), " (", host_names[host], ')');
+}
 
 ControlClient::ControlClient(EventLoop& loop, Dialer dialer, Options options, Listener& listener)
     : dialer_(std::move(dialer)),
@@ -41,11 +44,14 @@ void ControlClient::dial() {
   link_ = dialer_({.receive = [this](const v1::AttachResponse& response) { receive(response); },
                    .closed = [this](const absl::Status& status) { stream_closed(status); }});
   send(registration());
+  // The join tells the service that it has all this host's members.
+  for (const Request& request : groups_.restate()) send(request);
   if (!joined_.ranks.empty()) send(join_request(listed(joined_.ranks)));
   for (const Request& part : previous_contribution_) send(part);
   for (const Request& part : contribution_) send(part);
   for (const auto& [name, waiting] : arrivals_) send(arrival(name, listed(waiting.ranks)));
   for (const auto& [kind, request] : lasting_) send(request);
+  for (const Request& part : last_report_) send(part);
 }
 
 void ControlClient::close() {
@@ -146,6 +152,39 @@ void ControlClient::arrive(const std::string& name, std::span<const int> sorted_
   send(arrival(name, sorted_ranks));
 }
 
+void ControlClient::call_group(int rank, const host::Group& call) {
+  try {
+    send(groups_.begin(rank, call));
+  } catch (const Error& error) {
+    listener_.on_group_answer(rank, {call.call, false, error.code(), error.what()}, {});
+  }
+}
+
+void ControlClient::announce(const v1::Endpoint& endpoint) {
+  send_lasting(make_request([&](auto& request) { *request.mutable_endpoint() = endpoint; }));
+}
+
+void ControlClient::report(std::uint64_t id, std::vector<v1::RankState> ranks) {
+  auto rank = ranks.begin();
+  do {
+    const Request part = make_request([&](v1::AttachRequest& request) {
+      v1::Report& body = *request.mutable_report();
+      body.set_id(id);
+      for (std::size_t bytes = 0; rank != ranks.end() && bytes < kChunkBytes; ++rank) {
+        bytes += rank->ByteSizeLong();
+        *body.add_ranks() = std::move(*rank);
+      }
+      body.set_more(rank != ranks.end());
+    });
+    if (id == 0) last_report_.push_back(part);
+    send(part);
+  } while (rank != ranks.end());
+}
+
+void ControlClient::report_stall(Duration time) {
+  send(make_request([&](auto& request) { *request.mutable_stalled() = to_proto(time); }));
+}
+
 void ControlClient::report(const v1::Usage& usage) {
   send_lasting(make_request([&](auto& request) { *request.mutable_usage() = usage; }));
 }
@@ -177,6 +216,12 @@ void ControlClient::receive(const v1::AttachResponse& response) {
       arrivals_.erase(response.barrier_passed().name());
       return listener_.on_barrier_passed(response.barrier_passed().name());
     case v1::AttachResponse::kBarrierFailed: return receive(response.barrier_failed());
+    case v1::AttachResponse::kGroupAnswer: return receive(response.group_answer());
+    case v1::AttachResponse::kInspect: return listener_.on_inspect(response.inspect());
+    case v1::AttachResponse::kStall: {
+      const auto& findings = response.stall().findings();
+      return listener_.on_stall(std::vector<std::string>(findings.begin(), findings.end()));
+    }
     case v1::AttachResponse::kEnded: return listener_.on_ended(response.ended());
     case v1::AttachResponse::BODY_NOT_SET: return;  // From a later version.
   }
@@ -191,8 +236,11 @@ void ControlClient::receive(const v1::Started& part) {
     for (const int rank : from_ranges(host.ranks(), options_.size)) {
       layout.host_of_rank[rank] = number;
     }
+    layout.host_names.push_back(host.name());
     ++number;
   }
+  layout.address = part.address();
+  if (part.has_successor()) layout.successor = part.successor();
   attempt_ = layout.attempt;
   listener_.on_started(layout);
 }
@@ -223,6 +271,15 @@ void ControlClient::receive(const v1::BarrierFailed& failure) {
   });
   if (found->second.ranks.empty()) arrivals_.erase(found);
   listener_.on_barrier_failed(failure.name(), missing);
+}
+
+void ControlClient::receive(const v1::GroupAnswer& answer) {
+  const std::optional<GroupBook::Caller> caller = groups_.complete(answer);
+  if (!caller) return;
+  listener_.on_group_answer(
+      caller->rank,
+      {caller->call.call, answer.refusal().empty(), ErrorCode::kExhausted, answer.refusal()},
+      from_ranges(answer.members(), options_.size));
 }
 
 }  // namespace farside::services

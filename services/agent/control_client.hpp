@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "agent/group_book.hpp"
 #include "agent/link.hpp"
 #include "common/barrier_log.hpp"
 #include "common/outcome.hpp"
@@ -19,6 +20,13 @@ namespace farside::services {
 struct Layout {
   std::uint64_t attempt = 0;
   std::vector<std::int32_t> host_of_rank;
+  std::vector<std::string> host_names;
+  /// For a job on several hosts: this one's IP address, and the next one's agent.
+  std::string address;
+  std::optional<v1::Endpoint> successor;
+
+  /// Such as `ranks 4-7 (node2)`. The number is taken round the ring.
+  [[nodiscard]] std::string describe_host(int number) const;
 };
 
 /// One host's side of the control protocol. It remembers what it has said, and when its stream
@@ -42,6 +50,12 @@ class ControlClient {
     virtual void on_barrier_passed(const std::string& name) = 0;
     /// Ranks of this host among `missing` arrived too late to count, and still wait.
     virtual void on_barrier_failed(const std::string& name, std::span<const int> missing) = 0;
+    /// `members` count only if the answer is `ok`.
+    virtual void on_group_answer(int rank, const host::GroupDone& answer,
+                                 std::span<const int> members) = 0;
+    /// To be answered with `report`.
+    virtual void on_inspect(const v1::Inspect& question) = 0;
+    virtual void on_stall(std::span<const std::string> findings) = 0;
     virtual void on_ended(const v1::Outcome& outcome) = 0;
     /// The service has accepted this host, for the first time or again.
     virtual void on_attached() = 0;
@@ -63,6 +77,12 @@ class ControlClient {
   /// Does not repeat the arrivals at `name` on the next stream.
   void give_up(const std::string& name) { arrivals_.erase(name); }
 
+  void call_group(int rank, const host::Group& call);
+
+  void announce(const v1::Endpoint& endpoint);
+  /// With the id 0, which is for the job's end, it is repeated on the next stream.
+  void report(std::uint64_t id, std::vector<v1::RankState> ranks);
+  void report_stall(Duration time);
   void report(const v1::Usage& usage);
   void report_absence(const v1::Outcome& outcome);
   void end(const v1::Outcome& outcome);
@@ -94,6 +114,7 @@ class ControlClient {
   void receive(const v1::Started& part);
   void receive(const v1::Gathered& part);
   void receive(const v1::BarrierFailed& failure);
+  void receive(const v1::GroupAnswer& answer);
   void stream_closed(const absl::Status& status);
 
   Dialer dialer_;
@@ -116,8 +137,10 @@ class ControlClient {
   std::vector<Request> contribution_;
   std::map<std::string, Waiting> arrivals_;
   BarrierLog barriers_;
-  /// By field number, which puts `Finish` last.
+  GroupBook groups_;
+  /// By field number.
   std::map<int, Request> lasting_;
+  std::vector<Request> last_report_;
 
   /// Results of which only a part has come on this stream.
   std::vector<v1::HostLayout> layout_parts_;

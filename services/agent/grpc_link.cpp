@@ -4,42 +4,57 @@
 #include <deque>
 
 #include "agent/link.hpp"
-#include "base/text.hpp"
-#include "common/limits.hpp"
-#include "common/tokens.hpp"
+#include "common/rpc/endpoints.hpp"
 #include "farside/v1/bootstrap.grpc.pb.h"
+#include "farside/v1/peer.grpc.pb.h"
 
 namespace farside::services {
 namespace {
 
-// A fresh channel for each call, since only that makes gRPC look a name up again at once, and the
-// names of Pods resolve late.
-std::shared_ptr<grpc::Channel> open_channel(const Address& control) {
-  grpc::ChannelArguments arguments;
-  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  // http_proxy and its like would divert even 127.0.0.1.
-  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, static_cast<int>(kKeepaliveInterval.count()));
-  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
-  return grpc::CreateCustomChannel(concat("dns:///", control.text()),
-                                   grpc::InsecureChannelCredentials(), arguments);
-}
+struct AttachMethod {
+  using Face = Link;
+  using Service = v1::BootstrapService;
+  using Out = v1::AttachRequest;
+  using In = v1::AttachResponse;
+
+  static void start(Service::Stub& stub, auto... call) { stub.async()->Attach(call...); }
+  static Request wrap(Request request) { return request; }
+  static const In& unwrap(const In& response) { return response; }
+};
+
+struct PulseMethod {
+  using Face = PeerLink;
+  using Service = v1::PeerService;
+  using Out = v1::PulseRequest;
+  using In = v1::PulseResponse;
+
+  static void start(Service::Stub& stub, auto... call) { stub.async()->Pulse(call...); }
+  static std::shared_ptr<const Out> wrap(const PeerLink::Sent& beat) {
+    auto request = std::make_shared<Out>();
+    *request->mutable_beat() = *beat;
+    return request;
+  }
+  static const v1::Beat& unwrap(const In& response) { return response.beat(); }
+};
 
 /// Reactions come on gRPC's threads and only post to the loop, where all else happens.
-class GrpcLink final : public Link,
-                       private grpc::ClientBidiReactor<v1::AttachRequest, v1::AttachResponse> {
+template <class Method>
+class GrpcLink final : public Method::Face,
+                       private grpc::ClientBidiReactor<typename Method::Out, typename Method::In> {
+  using Reactor = grpc::ClientBidiReactor<typename Method::Out, typename Method::In>;
+  using Reactor::RemoveHold, Reactor::StartRead, Reactor::StartWrite;
+  using Handlers = typename Method::Face::Handlers;
+
  public:
-  GrpcLink(EventLoop& loop, const Address& control, const std::string& authorization,
-           Handlers handlers)
+  GrpcLink(EventLoop& loop, const Access& access, Handlers handlers)
       : loop_(loop),
         handlers_(std::make_shared<Handlers>(std::move(handlers))),
-        stub_(v1::BootstrapService::NewStub(open_channel(control))) {
-    context_.AddMetadata(kAuthorizationKey, authorization);
-    stub_->async()->Attach(&context_, this);
-    AddHold();  // Writes start outside reactions.
+        stub_(Method::Service::NewStub(open_channel(access))) {
+    context_.AddMetadata(kAuthorizationKey, access.authorization);
+    Method::start(*stub_, &context_, static_cast<Reactor*>(this));
+    Reactor::AddHold();  // Writes start outside reactions.
     StartRead(&response_);
-    StartCall();
+    Reactor::StartCall();
   }
 
   ~GrpcLink() override {
@@ -48,9 +63,9 @@ class GrpcLink final : public Link,
     done_.WaitForNotification();
   }
 
-  void send(Request request) override {
+  void send(typename Method::Face::Sent request) override {
     if (!writable_) return;
-    queue_.push_back(std::move(request));
+    queue_.push_back(Method::wrap(std::move(request)));
     if (queue_.size() == 1) StartWrite(queue_.front().get());
   }
 
@@ -70,7 +85,7 @@ class GrpcLink final : public Link,
   void OnReadDone(bool ok) override {
     if (!ok) return post([this](const Handlers&) { stop_writing(); });
     post([response = std::move(response_)](const Handlers& handlers) {
-      handlers.receive(response);
+      handlers.receive(Method::unwrap(response));
     });
     StartRead(&response_);
   }
@@ -92,23 +107,28 @@ class GrpcLink final : public Link,
 
   EventLoop& loop_;
   const std::shared_ptr<Handlers> handlers_;
-  std::unique_ptr<v1::BootstrapService::Stub> stub_;
+  std::unique_ptr<typename Method::Service::Stub> stub_;
   grpc::ClientContext context_;
-  v1::AttachResponse response_;
+  typename Method::In response_;
   /// The front one is being written.
-  std::deque<Request> queue_;
+  std::deque<std::shared_ptr<const typename Method::Out>> queue_;
   bool writable_ = true;
   absl::Notification done_;
 };
 
 }  // namespace
 
-Dialer grpc_dialer(EventLoop& loop, const Address& control, std::string authorization) {
+Dialer grpc_dialer(EventLoop& loop, Access control) {
   // Never undone, so that gRPC does not stop and start its threads between two calls.
   grpc_init();
-  return [&loop, control, authorization = std::move(authorization)](Link::Handlers handlers) {
-    return std::make_unique<GrpcLink>(loop, control, authorization, std::move(handlers));
+  return [&loop, control = std::move(control)](Link::Handlers handlers) {
+    return std::make_unique<GrpcLink<AttachMethod>>(loop, control, std::move(handlers));
   };
+}
+
+std::unique_ptr<PeerLink> call_peer(EventLoop& loop, const Access& peer,
+                                    PeerLink::Handlers handlers) {
+  return std::make_unique<GrpcLink<PulseMethod>>(loop, peer, std::move(handlers));
 }
 
 }  // namespace farside::services

@@ -4,32 +4,50 @@
 
 #include <functional>
 #include <memory>
-#include <string>
 
 #include "agent/event_loop.hpp"
-#include "common/address.hpp"
+#include "common/access.hpp"
 #include "farside/v1/bootstrap.pb.h"
+#include "farside/v1/peer.pb.h"
 
 namespace farside::services {
 
-using Request = std::shared_ptr<const v1::AttachRequest>;
-
-/// One `Attach` call, seen from the agent. Destroying it cancels the call and silences it.
-class Link {
+/// A streaming call, seen from the agent. Destroying it ends the call and silences it.
+template <class Out, class In>
+class BasicLink {
  public:
+  using Sent = std::shared_ptr<const Out>;
+
   /// Called on the event loop, never from inside `send`. Both may destroy the link.
   struct Handlers {
-    std::function<void(const v1::AttachResponse&)> receive;
+    std::function<void(const In&)> receive;
     std::function<void(const absl::Status&)> closed;
   };
 
-  virtual ~Link() = default;
-  virtual void send(Request request) = 0;
+  virtual ~BasicLink() = default;
+  virtual void send(Sent message) = 0;
 };
 
+/// To the control service.
+using Link = BasicLink<v1::AttachRequest, v1::AttachResponse>;
+using Request = Link::Sent;
 using Dialer = std::function<std::unique_ptr<Link>(Link::Handlers)>;
 
+/// A request that `fill` has written.
+template <class Fill>
+Request make_request(Fill fill) {
+  auto request = std::make_shared<v1::AttachRequest>();
+  fill(*request);
+  return request;
+}
+
 /// Makes each call on a gRPC connection of its own.
-Dialer grpc_dialer(EventLoop& loop, const Address& control, std::string authorization);
+Dialer grpc_dialer(EventLoop& loop, Access control);
+
+/// To or from another agent.
+using PeerLink = BasicLink<v1::Beat, v1::Beat>;
+
+std::unique_ptr<PeerLink> call_peer(EventLoop& loop, const Access& peer,
+                                    PeerLink::Handlers handlers);
 
 }  // namespace farside::services

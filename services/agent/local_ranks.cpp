@@ -52,6 +52,7 @@ void LocalRanks::admit(Connection& connection, const host::Hello& hello) {
   rank.connection = &connection;
   rank.pid = connection.pid();
   rank.joined = true;
+  rank.joined_at = Clock::now();
   connection.rank = hello.rank;
   ++joined_;
 }

@@ -15,6 +15,7 @@ struct LocalRank {
   Connection* connection = nullptr;
   pid_t pid = 0;
   bool joined = false;
+  TimePoint joined_at;
   bool finished = false;
   /// Whether the launcher has seen the process that it started exit.
   bool exited = false;

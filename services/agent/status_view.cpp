@@ -1,5 +1,10 @@
 #include "agent/status_view.hpp"
 
+#include <sys/wait.h>
+
+#include <algorithm>
+
+#include "agent/page_reader.hpp"
 #include "base/clock.hpp"
 #include "base/text.hpp"
 
@@ -7,6 +12,9 @@ namespace farside::services {
 namespace {
 
 using host::StatusPage;
+
+/// The counts of all pairs grow with the square of the size.
+constexpr int kMostRanksWithCounts = 1024;
 
 /// Writes the families that have series for each rank.
 class RankSeries {
@@ -84,6 +92,42 @@ void StatusView::attach(const Fd& board, std::vector<int> ranks) {
 
 std::span<StatusPage> StatusView::pages() const {
   return board_ ? board_->status_pages() : std::span<StatusPage>();
+}
+
+std::size_t StatusView::index_of(int rank) const {
+  return std::lower_bound(ranks_.begin(), ranks_.end(), rank) - ranks_.begin();
+}
+
+void StatusView::read(int rank, bool include_events, v1::RankState& state) const {
+  const std::lock_guard lock(mutex_);
+  if (!board_) return;
+  const std::size_t index = index_of(rank);
+  const auto job_size = static_cast<int>(board_->host_of_rank().size());
+  read_page(pages()[index], job_size, state);
+  if (job_size <= kMostRanksWithCounts) read_peer_counts(board_->peer_counts(index), state);
+  if (include_events) read_events(pages()[index], state);
+}
+
+std::optional<int> StatusView::recorded_exit(int rank) const {
+  const std::lock_guard lock(mutex_);
+  if (!board_) return std::nullopt;
+  const StatusPage& page = pages()[index_of(rank)];
+  if (const auto signal = static_cast<int>(page.fatal_signal.get() & 0x7f)) {
+    return W_EXITCODE(0, signal);
+  }
+  if (const std::uint64_t code = page.exit_code_plus_one.get()) {
+    return W_EXITCODE(static_cast<int>((code - 1) & 0xff), 0);
+  }
+  return std::nullopt;
+}
+
+bool StatusView::all_have_waited(Duration time) const {
+  const std::lock_guard lock(mutex_);
+  const std::span<StatusPage> all = pages();
+  return std::all_of(all.begin(), all.end(), [&](const StatusPage& page) {
+    return page.wait_cause.get() != 0 &&
+           page.wait_began_ns.get() + std::chrono::nanoseconds(time).count() <= monotonic_ns();
+  });
 }
 
 v1::Usage StatusView::usage() const {

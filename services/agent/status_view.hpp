@@ -6,7 +6,8 @@
 #include <vector>
 
 #include "common/metrics.hpp"
-#include "farside/v1/job.pb.h"
+#include "common/time.hpp"
+#include "farside/v1/rank.pb.h"
 #include "host/board.hpp"
 
 namespace farside::services {
@@ -19,11 +20,19 @@ class StatusView {
   /// Once the job has started. `ranks` are this host's, ascending.
   void attach(const Fd& board, std::vector<int> ranks);
 
+  /// Adds to `state` what the page of `rank` says.
+  void read(int rank, bool include_events, v1::RankState& state) const;
+
+  /// The wait status with which `rank` has ended, if it could record that.
+  [[nodiscard]] std::optional<int> recorded_exit(int rank) const;
+
+  [[nodiscard]] bool all_have_waited(Duration time) const;
   [[nodiscard]] v1::Usage usage() const;
   [[nodiscard]] Metrics metrics() const;
 
  private:
   [[nodiscard]] std::span<host::StatusPage> pages() const;
+  [[nodiscard]] std::size_t index_of(int rank) const;
 
   std::string job_;
   mutable std::mutex mutex_;

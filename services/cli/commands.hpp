@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <optional>
 #include <string>
@@ -7,6 +8,8 @@
 
 #include "common/address.hpp"
 #include "common/time.hpp"
+#include "common/tls.hpp"
+#include "control/limits.hpp"
 
 // What each subcommand of `farside` does once its flags are parsed. Each returns the exit code, or
 // throws `Error`.
@@ -17,11 +20,20 @@ using services::Duration;
 
 inline constexpr int kExitFailed = 1;
 inline constexpr int kExitUsage = 2;
+inline constexpr int kExitUnreachable = 3;
+
+/// With what a process proves who it is, and checks who others are.
+struct Credentials {
+  std::optional<std::string> token_file;
+  services::TlsOptions tls;
+};
 
 struct ControlOptions {
   Address listen{.port = 7400};
   std::optional<Address> metrics;
-  std::optional<std::string> token_file;
+  Credentials credentials;
+  std::optional<std::string> state_dir;
+  services::ControlLimits limits;
 };
 int serve_control(const ControlOptions& options);
 
@@ -32,8 +44,11 @@ struct HostOptions {
   bool embed_control = false;
   std::optional<Address> listen;
   std::optional<Address> metrics;
-  std::optional<std::string> token_file;
+  Credentials credentials;
+  int peer_port = 0;
   Duration join_timeout = std::chrono::minutes(2);
+  Duration host_timeout = std::chrono::seconds(10);
+  Duration why_after = std::chrono::minutes(1);
 };
 
 struct RunOptions {
@@ -43,7 +58,7 @@ struct RunOptions {
   std::optional<int> host_index;
   bool tag_output = false;
   bool bind = true;
-  Duration kill_after = std::chrono::seconds(10);
+  Duration kill_after = std::chrono::seconds(1);
   std::vector<std::string> command;
   /// `NAME=value`, for the ranks only.
   std::vector<std::string> variables;
@@ -53,5 +68,23 @@ int run_job(RunOptions options);
 /// Detaches from the rank that started it, and serves the listening socket that it inherited.
 /// `parse` reads the options; what it throws is told to the ranks, as any other set-up error is.
 int serve_spawned(const std::function<HostOptions()>& parse);
+
+/// What every command needs that calls `AdminService`.
+struct AdminOptions {
+  /// Without it, the services that are embedded in this user's jobs on this host.
+  std::optional<Address> control;
+  Credentials credentials;
+  std::optional<std::string> job;
+  /// The latest if 0.
+  std::uint64_t attempt = 0;
+  bool json = false;
+};
+int list_jobs(const AdminOptions& options, bool include_ended);
+int show_status(const AdminOptions& options, bool refresh);
+int explain_job(const AdminOptions& options);
+int watch_jobs(const AdminOptions& options);
+int abort_job(const AdminOptions& options, const std::string& reason);
+int write_trace(const AdminOptions& options, const std::optional<std::string>& file);
+int examine_host(const AdminOptions& options);
 
 }  // namespace farside::cli

@@ -8,6 +8,9 @@ namespace {
 
 constexpr Duration kLastWords = std::chrono::seconds(2);
 
+/// Whether the control service is one that only this agent and this user's commands will call.
+bool is_private(const HostOptions& options) { return !options.control && !options.listen; }
+
 /// Other hosts know this one by a name or number that it may not be able to bind, or that means
 /// loopback here, so a job that spans hosts listens on every interface.
 Address listen_address(const HostOptions& options) {
@@ -19,16 +22,15 @@ Address listen_address(const HostOptions& options) {
 
 }  // namespace
 
-HostServices::HostServices(HostOptions options)
-    : options_(std::move(options)),
-      tokens_(services::Tokens::load(options_.token_file, !options_.control && !options_.listen)),
+HostServices::HostServices(services::EventLoop& loop, HostOptions options)
+    : loop_(loop),
+      options_(std::move(options)),
+      tls_(services::Tls::load(options_.credentials.tls)),
       status_(options_.job.value()) {
   services::check_name("job", *options_.job);
-  if (!options_.control || options_.embed_control) {
-    control_.emplace(listen_address(options_), tokens_,
-                     services::CoordinatorOptions{.embedded = true});
-    if (!options_.control) options_.control = control_->address();
-  }
+  const auto tokens = services::Tokens::load(options_.credentials.token_file, is_private(options_));
+  access_ = {options_.control.value_or(Address()), tokens.authorization(), tls_};
+  if (!options_.control || options_.embed_control) embed_control(tokens);
   if (options_.metrics) {
     metrics_.emplace(*options_.metrics, [this] {
       services::Metrics metrics = status_.metrics();
@@ -44,11 +46,30 @@ HostServices::~HostServices() {
   if (control_) control_->drain(kLastWords);
 }
 
-services::Agent::Options HostServices::agent_options(services::EventLoop& loop) const {
+void HostServices::embed_control(const services::Tokens& tokens) {
+  const services::Tls tls = tls_.enabled() && is_private(options_) ? tls_.self_signed() : tls_;
+  control_.emplace(listen_address(options_), tokens, tls,
+                   services::CoordinatorOptions{.embedded = true});
+  if (!options_.control) {
+    access_.address = control_->address();
+    if (tls.enabled()) access_.tls = tls_.pinned_to(tls.certificate);
+  }
+  // The ranks' standard error is no place for a service's log.
+  refresher_.emplace(loop_, *control_, tokens, [](const std::string&) {});
+  beacon_.emplace(loop_, access_);
+}
+
+services::Agent::Options HostServices::agent_options() const {
   return {.job = *options_.job,
-          .control = *options_.control,
-          .dialer = services::grpc_dialer(loop, *options_.control, tokens_.authorization()),
-          .join_timeout = options_.join_timeout};
+          .control = access_.address,
+          .dialer = services::grpc_dialer(loop_, access_),
+          .join_timeout = options_.join_timeout,
+          .why_after = options_.why_after,
+          .ring = {.listen = {.port = options_.peer_port},
+                   .tls = tls_,
+                   .timeout = options_.host_timeout},
+          .one_machine =
+              access_.address.is_loopback() && options_.listen.value_or(Address()).is_loopback()};
 }
 
 std::optional<std::string> HostServices::notice() const {

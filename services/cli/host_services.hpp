@@ -4,7 +4,9 @@
 #include <string>
 
 #include "agent/agent.hpp"
+#include "cli/beacon.hpp"
 #include "cli/commands.hpp"
+#include "cli/token_refresher.hpp"
 #include "control/server.hpp"
 
 namespace farside::cli {
@@ -13,13 +15,13 @@ namespace farside::cli {
 class HostServices {
  public:
   /// The job must have its name by now. Throws `Error`.
-  explicit HostServices(HostOptions options);
+  HostServices(services::EventLoop& loop, HostOptions options);
 
   /// An embedded control service leaves last: this gives other hosts a moment to hear from it.
   ~HostServices();
 
   /// With all that does not depend on who started the ranks.
-  services::Agent::Options agent_options(services::EventLoop& loop) const;
+  services::Agent::Options agent_options() const;
 
   services::StatusView& status() { return status_; }
 
@@ -27,10 +29,16 @@ class HostServices {
   [[nodiscard]] std::optional<std::string> notice() const;
 
  private:
+  void embed_control(const services::Tokens& tokens);
+
+  services::EventLoop& loop_;
   HostOptions options_;
-  services::Tokens tokens_;
+  services::Tls tls_;
+  services::Access access_;
   services::StatusView status_;
   std::optional<services::ControlServer> control_;
+  std::optional<TokenRefresher> refresher_;
+  std::optional<Beacon> beacon_;
   std::optional<services::MetricsServer> metrics_;
 };
 

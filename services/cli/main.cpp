@@ -2,116 +2,17 @@
 #include <grpc/support/log.h>
 #include <unistd.h>
 
-#include <CLI/CLI.hpp>
 #include <cstdio>
 #include <filesystem>
+#include <list>
 
-#include "base/failure.hpp"
-#include "base/settings.hpp"
 #include "bench/bench.hpp"
-#include "cli/commands.hpp"
-#include "common/names.hpp"
+#include "cli/flags.hpp"
+#include "common/variables.hpp"
 #include "host/messages.hpp"
 
 namespace farside::cli {
 namespace {
-
-/// Flags that each have a variable. They are read after parsing, so that a flag wins, a variable
-/// is read as people type it, and an error names whichever of them gave the value.
-class Settings {
- public:
-  explicit Settings(CLI::App& command) : command_(command) {}
-
-  template <class Target, class Parse>
-  void add(const char* flag, const char* type, const char* variable, const std::string& help,
-           Target& target, Parse parse) {
-    const CLI::Option* option =
-        command_.add_option(flag)->description(concat(help, " [", variable, ']'))->type_name(type);
-    readers_.emplace_back([=, &target] {
-      const bool given = option->count() != 0;
-      const auto text = given ? option->as<std::string>() : text_setting(variable);
-      try {
-        if (text) target = parse(*text);
-      } catch (const Error& error) {
-        fail(ErrorCode::kInvalidArgument, given ? flag : variable, ": ", error.what());
-      }
-    });
-  }
-
-  void read() const {
-    for (const auto& reader : readers_) reader();
-  }
-
- private:
-  CLI::App& command_;
-  std::vector<std::function<void()>> readers_;
-};
-
-std::string parse_job_name(std::string_view text) {
-  services::check_name("job", trim(text));
-  return std::string(trim(text));
-}
-
-Address parse_destination(std::string_view text) {
-  Address address = Address::parse(text);
-  if (address.port == 0) fail(ErrorCode::kInvalidArgument, "the port must be from 1 to 65535");
-  return address;
-}
-
-template <class Options>
-void add_server_settings(Settings& settings, Options& options) {
-  settings.add("--metrics", "HOST:PORT", "FARSIDE_METRICS", "Serve /metrics here", options.metrics,
-               Address::parse);
-}
-
-void add_format_setting(Settings& settings, bool& json) {
-  settings.add("-o,--output", "FORMAT", "FARSIDE_OUTPUT", "table (default) or json", json,
-               [](std::string_view text) {
-                 const std::string format = CLI::detail::to_lower(std::string(trim(text)));
-                 if (format != "table" && format != "json") {
-                   fail(ErrorCode::kInvalidArgument, services::quote(text),
-                        " is neither table nor json");
-                 }
-                 return format == "json";
-               });
-}
-
-void add_token_flag(CLI::App& command, std::optional<std::string>& file) {
-  command
-      .add_option("--token-file", file,
-                  "Read tokens from this file [FARSIDE_TOKEN, then FARSIDE_TOKEN_FILE]")
-      ->type_name("FILE");
-}
-
-void add_host_settings(Settings& settings, HostOptions& options) {
-  settings.add("--job", "NAME", "FARSIDE_JOB", "The job's name", options.job, parse_job_name);
-  settings.add("--control", "HOST:PORT", "FARSIDE_CONTROL",
-               "The control service; without it one is embedded", options.control,
-               parse_destination);
-  settings.add("--listen", "HOST:PORT", "FARSIDE_LISTEN",
-               "Where an embedded control service listens", options.listen, Address::parse);
-  settings.add("--join-timeout", "DURATION", "FARSIDE_JOIN_TIMEOUT",
-               "How long join() waits for the other ranks (default 2m)", options.join_timeout,
-               services::parse_duration);
-  add_server_settings(settings, options);
-}
-
-/// A subcommand: the constructor declares its flags, and `execute` runs it.
-class Command {
- public:
-  Command(CLI::App& app, const char* name, const char* summary, const char* examples)
-      : flags_(*app.add_subcommand(name, summary)), settings_(flags_) {
-    flags_.footer(examples);
-  }
-  virtual ~Command() = default;
-
-  [[nodiscard]] bool chosen() const { return flags_.parsed(); }
-  virtual int execute() = 0;
-
- protected:
-  CLI::App& flags_;
-  Settings settings_;
-};
 
 class Run final : public Command {
  public:
@@ -127,16 +28,15 @@ class Run final : public Command {
         ->check(CLI::Range(1, host::kMaxJobSize));
     flags_.add_option("--host-index", options_.host_index, "This host's [JOB_COMPLETION_INDEX]")
         ->check(CLI::Range(0, host::kMaxJobSize - 1));
-    add_host_settings(settings_, options_.host);
-    add_token_flag(flags_, options_.host.token_file);
+    add_host_settings(flags_, settings_, options_.host);
     flags_.add_flag("--embed-control", options_.host.embed_control,
                     "Host 0 serves the control service at --control");
     flags_.add_flag("--tag-output", options_.tag_output, "Begin each line with its rank");
     flags_.add_option("--bind", bind_, "auto binds ranks to cores when they fit (default)")
         ->transform(CLI::IsMember({"auto", "none"}, CLI::ignore_case));
     settings_.add("--kill-after", "DURATION", "FARSIDE_KILL_AFTER",
-                  "How long ranks get to act on a signal to stop (default 10s)",
-                  options_.kill_after, services::parse_duration);
+                  "How long ranks get to act on a signal to stop (default 1s)", options_.kill_after,
+                  services::parse_duration);
     flags_.add_option("command", options_.command, "The program and its arguments")->required();
     flags_.positionals_at_end();
   }
@@ -164,8 +64,22 @@ class Control final : public Command {
             "  farside control --listen 0.0.0.0:7400 --metrics 0.0.0.0:9400 --token-file tokens") {
     settings_.add("--listen", "HOST:PORT", "FARSIDE_LISTEN",
                   "Serve gRPC here (default 127.0.0.1:7400)", options_.listen, Address::parse);
-    add_server_settings(settings_, options_);
-    add_token_flag(flags_, options_.token_file);
+    add_metrics_setting(settings_, options_.metrics);
+    add_listener_credentials(flags_, settings_, options_.credentials);
+    settings_.add("--state-dir", "DIR", "FARSIDE_STATE_DIR", "Keep ended jobs in this folder",
+                  options_.state_dir, parse_text);
+    constexpr int kMillion = 1'000'000;
+    services::ControlLimits& limits = options_.limits;
+    const auto add_limit = [&](const char* flag, const char* variable, const char* help, int& limit,
+                               int most) {
+      settings_.add(flag, "N", variable, concat(help, " (default ", limit, ')'), limit,
+                    number_from(1, most));
+    };
+    add_limit("--keep-jobs", "FARSIDE_KEEP_JOBS", "Ended jobs to keep", limits.kept_jobs, kMillion);
+    add_limit("--max-jobs", "FARSIDE_MAX_JOBS", "Live jobs at once", limits.jobs, kMillion);
+    add_limit("--max-job-size", "FARSIDE_MAX_JOB_SIZE", "Ranks in a job", limits.job_size,
+              host::kMaxJobSize);
+    add_limit("--max-watches", "FARSIDE_MAX_WATCHES", "Watches at once", limits.watches, kMillion);
   }
 
   int execute() override {
@@ -183,7 +97,7 @@ class SpawnedAgent final : public Command {
       : Command(app, "agent", "Serve one host's ranks; the first rank starts this by itself",
                 "Example, which starts one:\n"
                 "  FARSIDE_METRICS=127.0.0.1:9400 mpirun -n 4 ./app") {
-    add_host_settings(settings_, options_);
+    add_host_settings(flags_, settings_, options_);
   }
 
   int execute() override {
@@ -193,6 +107,7 @@ class SpawnedAgent final : public Command {
       return options_;
     });
   }
+  [[nodiscard]] bool checks_variables() const override { return false; }
 
  private:
   HostOptions options_;
@@ -227,12 +142,99 @@ class Bench final : public Command {
     for (const std::string& name : options_.only) job.command.push_back("--only=" + name);
     return run_job(std::move(job));
   }
+  [[nodiscard]] bool checks_variables() const override { return !as_rank_; }
 
  private:
   bench::Options options_;
   int ranks_ = 2;
   std::string transport_;
   bool as_rank_ = false;
+};
+
+/// A subcommand that calls `AdminService`.
+class Admin final : public Command {
+ public:
+  enum class JobName { kNone, kOptional, kRequired };
+
+  Admin(CLI::App& app, const char* name, const char* summary, const char* example, JobName job,
+        std::function<int(const AdminOptions&)> action)
+      : Command(app, name, summary, concat("Example:\n  farside ", name, ' ', example).c_str()),
+        needs_job_(job == JobName::kRequired),
+        action_(std::move(action)) {
+    if (job != JobName::kNone) {
+      settings_.add("job,--job", "NAME", "FARSIDE_JOB", "The job's name", options_.job,
+                    parse_job_name);
+    }
+    settings_.add("--control", "HOST:PORT", "FARSIDE_CONTROL",
+                  "The control service; without it, those in your jobs on this host",
+                  options_.control, parse_destination);
+    add_format_setting(settings_, options_.json);
+    add_credentials(flags_, settings_, options_.credentials);
+  }
+
+  CLI::App& flags() { return flags_; }
+
+  void add_attempt_flag() {
+    flags_.add_option("--attempt", options_.attempt, "This attempt, and not the latest")
+        ->check(CLI::PositiveNumber);
+  }
+
+  int execute() override {
+    settings_.read();
+    if (needs_job_ && !options_.job) {
+      fail(ErrorCode::kInvalidArgument, "which job? Give its name; farside jobs lists them");
+    }
+    return action_(options_);
+  }
+
+ private:
+  bool needs_job_;
+  std::function<int(const AdminOptions&)> action_;
+  AdminOptions options_;
+};
+
+class AdminCommands {
+ public:
+  explicit AdminCommands(CLI::App& app) {
+    using enum Admin::JobName;
+    all.emplace_back(app, "jobs", "List jobs", "--all --control node0:7400", kNone,
+                     [this](const auto& options) { return list_jobs(options, include_ended_); })
+        .flags()
+        .add_flag("-a,--all", include_ended_, "Ended jobs too");
+    all.emplace_back(app, "status", "Show a job's ranks, hosts, memory and traffic", "heat --watch",
+                     kRequired,
+                     [this](const auto& options) { return show_status(options, refresh_); })
+        .flags()
+        .add_flag("-w,--watch", refresh_, "Refresh every second until the job ends");
+    all.back().add_attempt_flag();
+    all.emplace_back(app, "why", "Explain what a job waits for, or how it ended", "heat", kRequired,
+                     explain_job)
+        .add_attempt_flag();
+    all.emplace_back(app, "watch",
+                     "Print each change of state, of all jobs or of one until it ends",
+                     "--control node0:7400 -o json", kOptional, watch_jobs);
+    all.emplace_back(app, "abort", "End a job on every host", "heat --reason 'wrong input'",
+                     kRequired, [this](const auto& options) { return abort_job(options, reason_); })
+        .flags()
+        .add_option("--reason", reason_, "Becomes part of the job's last message");
+    all.back().add_attempt_flag();
+    all.emplace_back(app, "trace", "Write the ranks' recent waits as a trace for Perfetto",
+                     "heat --file heat.json", kRequired,
+                     [this](const auto& options) { return write_trace(options, file_); })
+        .flags()
+        .add_option("-f,--file", file_, "Write it here, and not to standard output");
+    all.emplace_back(app, "doctor",
+                     "Check this host: UCX, limits, the control service and the token",
+                     "--control node0:7400", kNone, examine_host);
+  }
+
+  std::list<Admin> all;
+
+ private:
+  bool include_ended_ = false;
+  bool refresh_ = false;
+  std::string reason_;
+  std::optional<std::string> file_;
 };
 
 /// A closed standard descriptor would be given to the next file that is opened.
@@ -249,6 +251,7 @@ int dispatch(int argc, char** argv) {
   Run run(app);
   Control control(app);
   SpawnedAgent agent(app);
+  AdminCommands admin(app);
   Bench bench(app);
   app.footer("Example:\n  farside run -n 4 -- ./app");
   try {
@@ -256,8 +259,16 @@ int dispatch(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kExitUsage;
   }
-  for (Command* command : std::initializer_list<Command*>{&run, &control, &agent, &bench}) {
-    if (command->chosen()) return command->execute();
+  std::vector<Command*> commands{&run, &control, &agent, &bench};
+  for (Command& command : admin.all) commands.push_back(&command);
+  for (Command* command : commands) {
+    if (!command->chosen()) continue;
+    if (command->checks_variables()) {
+      for (const std::string& warning : services::warn_of_unknown_variables(environ)) {
+        std::fprintf(stderr, "farside: %s\n", warning.c_str());
+      }
+    }
+    return command->execute();
   }
   std::fputs(app.help().c_str(), stderr);
   return kExitUsage;
@@ -277,10 +288,14 @@ int main(int argc, char** argv) {
   } catch (const Error& error) {
     std::fprintf(stderr, "farside: %s\n", error.what());
     if (error.code() == ErrorCode::kInvalidArgument) code = cli::kExitUsage;
+    if (error.code() == ErrorCode::kUnreachable) code = cli::kExitUnreachable;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "farside: %s\n", error.what());
   }
   // gRPC's threads are still running, and must not meet destroyed statics.
-  std::fflush(nullptr);
+  if (std::fflush(nullptr) != 0 || std::ferror(stdout) != 0) {
+    std::fputs("farside: cannot write the output\n", stderr);
+    if (code == 0) code = cli::kExitFailed;
+  }
   _exit(code);
 }

@@ -1,5 +1,6 @@
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -73,7 +74,7 @@ class Launcher {
       : options_(std::move(options)),
         cpus_(plan_binding(options_)),
         children_(options_.command),
-        host_(options_.host),
+        host_(loop_, options_.host),
         agent_(loop_, host::listen_as_agent(socket_name_), host_.status(), agent_options()) {
     // Two threads that wrote to one pipe could split each other's lines.
     if (!same_file(STDOUT_FILENO, STDERR_FILENO)) separate_errors_.emplace(STDERR_FILENO);
@@ -99,7 +100,7 @@ class Launcher {
   void say(const std::string& line) { errors().say(concat("farside: ", line)); }
 
   Agent::Options agent_options() {
-    Agent::Options options = host_.agent_options(loop_);
+    Agent::Options options = host_.agent_options();
     options.ranks.resize(options_.ranks);
     std::iota(options.ranks.begin(), options.ranks.end(), first_rank());
     options.size = size();
@@ -136,30 +137,37 @@ class Launcher {
   void on_signal(const signalfd_siginfo& info) {
     const auto number = static_cast<int>(info.ssi_signo);
     if (number == SIGCHLD) {
-      return children_.reap([this](auto... child) { agent_.process_exited(child...); });
+      return children_.reap([this](int rank, pid_t pid, int status) {
+        // A rank that dies of a signal that was passed on to it is not to blame.
+        if (WIFSIGNALED(status) && WTERMSIG(status) == stop_signal_) stop();
+        agent_.process_exited(rank, pid, status);
+      });
     }
     // A terminal has sent what was typed to the whole process group already.
     const bool typed = info.ssi_code == SI_KERNEL && (number == SIGINT || number == SIGQUIT);
     if (!typed) children_.signal(number);
     if (number == SIGUSR1 || number == SIGUSR2) return;
 
-    const auto stop = [this, number] {
-      agent_.end(make_outcome(v1::CAUSE_INTERRUPTED,
-                              concat("farside run on ", host_name(), " was stopped by signal ",
-                                     number, " (", strsignal(number), ')'),
-                              128 + number));
-    };
+    stop_signal_ = number;
     if (kill_timer_.pending()) {
       stop();
     } else {
-      kill_timer_.start(options_.kill_after, stop);
+      kill_timer_.start(options_.kill_after, [this] { stop(); });
     }
+  }
+
+  void stop() {
+    agent_.end(make_outcome(v1::CAUSE_INTERRUPTED,
+                            concat("farside run on ", host_name(), " was stopped by signal ",
+                                   stop_signal_, " (", strsignal(stop_signal_), ')'),
+                            128 + stop_signal_));
   }
 
   RunOptions options_;
   std::string socket_name_ = concat("farside-run-", random_hex(12));
   std::vector<CpuList> cpus_;
   Signals signals_{SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2};
+  int stop_signal_ = 0;
   Children children_;
   EventLoop loop_;
   Timer kill_timer_{loop_};

@@ -12,6 +12,7 @@
 #include "base/failure.hpp"
 #include "cli/commands.hpp"
 #include "cli/host_services.hpp"
+#include "common/variables.hpp"
 #include "host/spawn.hpp"
 
 namespace farside::cli {
@@ -70,7 +71,7 @@ int serve_spawned(const std::function<HostOptions()>& parse) {
   services::EventLoop loop;
   std::optional<HostServices> host;
   try {
-    host.emplace(parse());
+    host.emplace(loop, parse());
   } catch (const Error& error) {
     release_stderr();
     const Refuser refuser(loop, std::move(listener), error);
@@ -78,10 +79,11 @@ int serve_spawned(const std::function<HostOptions()>& parse) {
     return kExitFailed;
   }
 
-  services::Agent::Options options = host->agent_options(loop);
+  services::Agent::Options options = host->agent_options();
   options.say = [](const std::string& line) {
     std::fprintf(stderr, "farside: %s\n", line.c_str());
   };
+  for (const auto& warning : services::warn_of_unknown_variables(environ)) options.say(warning);
   if (const auto notice = host->notice()) options.say(*notice);
   services::Agent agent(loop, std::move(listener), host->status(), std::move(options));
   loop.run_until([&] {

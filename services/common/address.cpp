@@ -25,6 +25,12 @@ Resolved resolve(const Address& address, int socket_type) {
   return {list, freeaddrinfo};
 }
 
+std::string number_of(const sockaddr* address, socklen_t length) {
+  std::array<char, NI_MAXHOST> number{};
+  getnameinfo(address, length, number.data(), number.size(), nullptr, 0, NI_NUMERICHOST);
+  return number.data();
+}
+
 }  // namespace
 
 Address Address::parse(std::string_view text) {
@@ -56,18 +62,16 @@ bool Address::is_loopback() const {
   return host == "::1" || absl::EqualsIgnoreCase(host, "localhost");
 }
 
-std::string local_address_towards(const Address& peer) {
+Route route_to(const Address& peer) {
   const Resolved list = resolve(peer, SOCK_DGRAM);
   for (const addrinfo* entry = list.get(); entry != nullptr; entry = entry->ai_next) {
     const Fd probe(socket(entry->ai_family, SOCK_DGRAM | SOCK_CLOEXEC, 0));
     sockaddr_storage storage{};
     auto* local = reinterpret_cast<sockaddr*>(&storage);
     socklen_t length = sizeof storage;
-    std::array<char, NI_MAXHOST> number{};
     if (connect(probe.get(), entry->ai_addr, entry->ai_addrlen) == 0 &&
-        getsockname(probe.get(), local, &length) == 0 &&
-        getnameinfo(local, length, number.data(), number.size(), nullptr, 0, NI_NUMERICHOST) == 0) {
-      return number.data();
+        getsockname(probe.get(), local, &length) == 0) {
+      return {number_of(local, length), number_of(entry->ai_addr, entry->ai_addrlen)};
     }
   }
   return {};

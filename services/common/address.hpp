@@ -19,8 +19,14 @@ struct Address {
   [[nodiscard]] bool is_loopback() const;
 };
 
-/// The local IP address from which packets to `peer` leave, or "" if there is no route. Sends none.
-std::string local_address_towards(const Address& peer);
+/// The IP addresses at both ends of a connection.
+struct Route {
+  std::string local;
+  std::string remote;
+};
+
+/// The way that packets to `peer` take, or empty addresses if there is none. Sends none.
+Route route_to(const Address& peer);
 
 /// Throws an `Error` that gives the reason if nothing can listen on `address`. gRPC and the HTTP
 /// server only say that they failed.

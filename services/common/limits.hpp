@@ -16,8 +16,12 @@ inline constexpr std::size_t kMaxTextBytes = 4096;
 /// Control barriers of one job that ranks wait at, at one time.
 inline constexpr std::size_t kMaxOpenBarriers = 64;
 
-/// How long a host's stream may stay broken before the host counts as lost.
-inline constexpr std::chrono::seconds kHostGrace{5};
+/// Named groups of one job that have members, at one time.
+inline constexpr std::size_t kMaxGroups = 1024;
+
+/// Of one gRPC message.
+inline constexpr int kMaxRequestBytes = 4 * 1024 * 1024;
+inline constexpr int kMaxResponseBytes = 64 * 1024 * 1024;
 
 inline constexpr std::chrono::milliseconds kKeepaliveInterval{30'000};
 

@@ -37,6 +37,19 @@ std::string format_duration(Duration duration) {
   return absl::FormatDuration(absl::FromChrono(duration));
 }
 
+std::string format_roughly(Duration duration) {
+  using namespace std::chrono_literals;
+  if (duration < 1s) return concat(duration / 1ms, " ms");
+  if (duration < 10min) return concat(duration / 1s, " s");
+  if (duration < 1h) return concat(duration / 1min, " min");
+  return concat(duration / 1h, " h ", duration % 1h / 1min, " min");
+}
+
+google::protobuf::Timestamp to_timestamp(std::chrono::system_clock::time_point time) {
+  return google::protobuf::util::TimeUtil::NanosecondsToTimestamp(
+      std::chrono::nanoseconds(time.time_since_epoch()).count());
+}
+
 google::protobuf::Duration to_proto(Duration duration) {
   return google::protobuf::util::TimeUtil::NanosecondsToDuration(
       bounded(absl::FromChrono(duration)).count());

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <google/protobuf/duration.pb.h>
+#include <google/protobuf/timestamp.pb.h>
 
 #include <chrono>
 #include <string>
@@ -21,6 +22,11 @@ inline constexpr std::chrono::hours kLongestTimeout{24 * 365};
 Duration parse_duration(std::string_view text);
 
 std::string format_duration(Duration duration);
+
+/// For people: `250 ms`, `41 s`, `12 min` or `3 h 5 min`.
+std::string format_roughly(Duration duration);
+
+google::protobuf::Timestamp to_timestamp(std::chrono::system_clock::time_point time);
 
 /// Both clamp to the range from zero to `kLongestTimeout`.
 google::protobuf::Duration to_proto(Duration duration);

@@ -5,14 +5,17 @@
 #include <absl/strings/str_split.h>
 #include <fcntl.h>
 #include <openssl/crypto.h>
+#include <openssl/sha.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <filesystem>
+#include <span>
 
 #include "base/failure.hpp"
 #include "base/fd.hpp"
 #include "base/settings.hpp"
+#include "common/files.hpp"
 #include "common/names.hpp"
 
 namespace farside::services {
@@ -22,24 +25,54 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kScheme = "Bearer ";
 constexpr std::size_t kMaxTokenBytes = 1024;
-constexpr std::size_t kMaxFileBytes = 1024 * 1024;
 constexpr std::size_t kRandomBytes = 32;
 
-Tokens read_file(const fs::path& path) {
-  const std::string source = concat("the token file ", quote(path.string()));
-  const std::string action = concat("read ", source);
-  const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!file) fail_errno(action);
-  std::string text;
-  std::string block(4096, '\0');
-  while (const ssize_t length = TEMP_FAILURE_RETRY(read(file.get(), block.data(), block.size()))) {
-    if (length < 0) fail_errno(action);
-    text.append(block, 0, length);
-    if (text.size() > kMaxFileBytes) {
-      fail(ErrorCode::kTooLarge, source, " is larger than ", format_bytes(kMaxFileBytes));
+std::vector<std::string> split(const std::string& text, const char* separators) {
+  return absl::StrSplit(text, absl::ByAnyChar(separators), absl::SkipEmpty());
+}
+
+/// Its words may be secrets, so an error only says where they are.
+Grant parse_grant(std::span<const std::string> attributes, int number, const std::string& where) {
+  Grant grant{.name = concat("line ", number)};
+  for (const std::string& attribute : attributes) {
+    const std::size_t equals = attribute.find('=');
+    const std::string key = absl::AsciiStrToLower(attribute.substr(0, equals));
+    const std::string value = equals == std::string::npos ? "" : attribute.substr(equals + 1);
+    const std::vector<std::string> items = split(value, ",");
+    if (items.empty() || (key != "name" && key != "scopes" && key != "jobs")) {
+      fail(ErrorCode::kInvalidArgument, where,
+           " must read TOKEN [name=NAME] [scopes=SCOPE,...] [jobs=PATTERN,...]");
+    }
+    if (key == "name") grant.name = value;
+    if (key == "jobs") grant.jobs.insert(grant.jobs.end(), items.begin(), items.end());
+    if (key != "scopes") continue;
+    grant.scopes.reset();
+    for (const std::string& item : items) {
+      const auto* scope =
+          std::find(kScopeNames.begin(), kScopeNames.end(), absl::AsciiStrToLower(item));
+      if (scope == kScopeNames.end()) {
+        fail(ErrorCode::kInvalidArgument, where,
+             " has a scope that is none of read, write, join and admin");
+      }
+      grant.scopes.set(scope - kScopeNames.begin());
     }
   }
-  return Tokens::parse(text, source);
+  return grant;
+}
+
+/// The words of a line up to a comment. Spaces beside `=` and `,` in an attribute do not count.
+std::vector<std::string> words_of(const std::string& line) {
+  std::vector<std::string> words;
+  for (std::string& word : split(line, " \t\r")) {
+    if (word.starts_with('#')) break;
+    if (words.size() > 1 && (word.starts_with('=') || word.starts_with(',') ||
+                             words.back().ends_with('=') || words.back().ends_with(','))) {
+      words.back() += word;
+    } else {
+      words.push_back(std::move(word));
+    }
+  }
+  return words;
 }
 
 fs::path config_folder() {
@@ -73,53 +106,87 @@ fs::path own_token_file() {
 
 }  // namespace
 
+Tokens::Digest Tokens::digest_of(std::string_view text) {
+  // The one-call form sets up OpenSSL's providers first, which would slow every job's start.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+  Digest digest{};
+  SHA256_CTX state;
+  SHA256_Init(&state);
+  SHA256_Update(&state, text.data(), text.size());
+  SHA256_Final(digest.data(), &state);
+  return digest;
+#pragma GCC diagnostic pop
+}
+
 Tokens Tokens::parse(std::string_view text, std::string_view source) {
+  Tokens result;
+  result.text_digest_ = digest_of(text);
   constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
   if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
-  Tokens result;
   int number = 0;
   const std::vector<std::string> lines = absl::StrSplit(std::string(text), '\n');
   for (const std::string& line : lines) {
-    ++number;
-    const std::string_view token = trim(line);
-    if (token.empty() || token.starts_with('#')) continue;
+    const std::string where = concat("line ", ++number, " of ", source);
+    const std::vector<std::string> words = words_of(line);
+    if (words.empty()) continue;
+    const std::string& token = words.front();
     if (token.size() > kMaxTokenBytes ||
         !std::all_of(token.begin(), token.end(), absl::ascii_isprint)) {
-      fail(ErrorCode::kInvalidArgument, "line ", number, " of ", source,
-           " is not a token: it must be at most ", kMaxTokenBytes, " printable ASCII characters");
+      fail(ErrorCode::kInvalidArgument, where, " is not a token: it must be at most ",
+           kMaxTokenBytes, " printable ASCII characters");
     }
-    result.tokens_.emplace_back(token);
+    if (result.find(concat(kScheme, token))) {
+      fail(ErrorCode::kInvalidArgument, where, " repeats the token of an earlier line");
+    }
+    if (result.entries_.empty()) result.first_ = token;
+    result.entries_.push_back(
+        {digest_of(token), parse_grant(std::span(words).subspan(1), number, where)});
   }
-  if (result.tokens_.empty()) fail(ErrorCode::kInvalidArgument, source, " holds no token");
+  if (result.entries_.empty()) fail(ErrorCode::kInvalidArgument, source, " holds no token");
+  return result;
+}
+
+Tokens Tokens::read(const std::string& path) {
+  const std::string source = concat("the token file ", quote(path));
+  Tokens result = parse(read_small_file(path, source), source);
+  if (std::error_code ignored; fs::is_regular_file(path, ignored)) result.path_ = path;
   return result;
 }
 
 Tokens Tokens::load(const std::optional<std::string>& file, bool private_use) {
-  if (file) return read_file(*file);
+  if (file) return read(*file);
   if (const auto token = text_setting("FARSIDE_TOKEN")) return parse(*token, "FARSIDE_TOKEN");
-  if (const auto named = text_setting("FARSIDE_TOKEN_FILE")) return read_file(*named);
+  if (const auto named = text_setting("FARSIDE_TOKEN_FILE")) return read(*named);
   try {
-    return read_file(own_token_file());
+    return read(own_token_file());
   } catch (const Error&) {
     if (!private_use) throw;
     return parse(random_hex(kRandomBytes), "a new token");
   }
 }
 
-std::string Tokens::authorization() const { return concat(kScheme, tokens_.front()); }
+std::optional<Tokens> Tokens::reloaded() const {
+  if (path_.empty()) return std::nullopt;
+  Tokens now = read(path_);
+  if (now.text_digest_ == text_digest_) return std::nullopt;
+  return now;
+}
 
-bool Tokens::accepts(std::string_view authorization) const {
+std::string Tokens::authorization() const { return concat(kScheme, first_); }
+
+std::optional<Grant> Tokens::find(std::string_view authorization) const {
   if (!absl::EqualsIgnoreCase(std::string(authorization.substr(0, kScheme.size())),
                               std::string(kScheme))) {
-    return false;
+    return std::nullopt;
   }
-  const std::string_view shown = trim(authorization.substr(kScheme.size()));
-  bool found = false;
-  for (const std::string& token : tokens_) {
-    found |= token.size() == shown.size() &&
-             CRYPTO_memcmp(token.data(), shown.data(), token.size()) == 0;
+  const Digest shown = digest_of(trim(authorization.substr(kScheme.size())));
+  const Entry* found = nullptr;
+  for (const Entry& entry : entries_) {
+    if (CRYPTO_memcmp(entry.digest.data(), shown.data(), shown.size()) == 0) found = &entry;
   }
-  return found;
+  if (found == nullptr) return std::nullopt;
+  return found->grant;
 }
 
 }  // namespace farside::services

@@ -1,19 +1,23 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "common/grant.hpp"
+
 namespace farside::services {
 
 inline constexpr const char* kAuthorizationKey = "authorization";
 
-/// The secrets that a server accepts. A client shows the first.
+/// The secrets that a server accepts, and what each may do. A client shows the first.
 class Tokens {
  public:
-  /// One token a line. Blank lines, `#` comments, a byte-order mark and white space at either end
-  /// of a line are dropped. Throws an `Error` that names `source` and never holds a token.
+  /// One token a line: `SECRET [name=NAME] [scopes=read,join] [jobs=PATTERN,...]`. Blank lines, `#`
+  /// comments, a byte-order mark and extra white space are dropped. Throws an `Error` that names
+  /// `source` and never holds any of the text.
   static Tokens parse(std::string_view text, std::string_view source);
 
   /// From `file` if given, else FARSIDE_TOKEN, else FARSIDE_TOKEN_FILE, else the user's own token
@@ -21,14 +25,32 @@ class Tokens {
   /// so a user who has no writable home gets one that lasts as long as this process.
   static Tokens load(const std::optional<std::string>& file, bool private_use = false);
 
+  /// The tokens that the file holds now, if these came from a regular file and it has changed.
+  /// Throws `Error` if it cannot be used.
+  [[nodiscard]] std::optional<Tokens> reloaded() const;
+
   /// The value of the `authorization` metadata.
   [[nodiscard]] std::string authorization() const;
 
-  /// The time taken does not depend on how much of a token was right.
-  [[nodiscard]] bool accepts(std::string_view authorization) const;
+  /// The time taken depends neither on how much of a token was right nor on which one was.
+  [[nodiscard]] std::optional<Grant> find(std::string_view authorization) const;
+
+  [[nodiscard]] std::size_t size() const { return entries_.size(); }
 
  private:
-  std::vector<std::string> tokens_;
+  using Digest = std::array<unsigned char, 32>;
+  struct Entry {
+    Digest digest;
+    Grant grant;
+  };
+
+  static Digest digest_of(std::string_view text);
+  static Tokens read(const std::string& path);
+
+  std::string first_;
+  std::vector<Entry> entries_;
+  std::string path_;
+  Digest text_digest_{};
 };
 
 }  // namespace farside::services

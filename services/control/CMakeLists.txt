@@ -1,9 +1,9 @@
-add_library(farside_control_logic STATIC
-  attempt.cpp client_barriers.cpp control_metrics.cpp coordinator.cpp exchanges.cpp
-  rank_barriers.cpp roster.cpp)
-target_link_libraries(farside_control_logic PUBLIC farside_services_common)
+find_package(SQLite3 REQUIRED)
 
-add_library(farside_control STATIC gate.cpp server.cpp)
-target_link_libraries(farside_control
-  PUBLIC farside_control_logic
-  PRIVATE farside_protos_grpc gRPC::grpc++_reflection)
+add_library(farside_control_logic STATIC
+  admin.cpp archive.cpp attempt.cpp client_barriers.cpp control_metrics.cpp coordinator.cpp
+  exchanges.cpp groups.cpp history.cpp inspections.cpp plan.cpp rank_barriers.cpp roster.cpp)
+target_link_libraries(farside_control_logic PUBLIC farside_services_common PRIVATE SQLite::SQLite3)
+
+add_library(farside_control STATIC admin_service.cpp bootstrap_service.cpp server.cpp)
+target_link_libraries(farside_control PUBLIC farside_control_logic PRIVATE farside_rpc)

@@ -3,10 +3,21 @@
 #include <algorithm>
 
 #include "base/failure.hpp"
+#include "common/diagnosis.hpp"
 #include "common/names.hpp"
-#include "common/ranks.hpp"
 
 namespace farside::services {
+namespace {
+
+v1::Outcome tidied(v1::Outcome outcome) {
+  outcome.set_message(plain_text(outcome.message()));
+  if (!v1::Cause_IsValid(outcome.cause())) outcome.clear_cause();
+  return outcome;
+}
+
+google::protobuf::Timestamp wall_time() { return to_timestamp(std::chrono::system_clock::now()); }
+
+}  // namespace
 
 Response announce_end(const v1::Outcome& outcome) {
   return make_response([&](auto& response) { *response.mutable_ended() = outcome; });
@@ -15,17 +26,18 @@ Response announce_end(const v1::Outcome& outcome) {
 Attempt::Attempt(std::uint64_t number, const v1::Registration& first)
     : name_(first.job()),
       number_(number),
-      roster_(first.size(), plain_text(first.host_name())),
+      start_time_(wall_time()),
+      roster_(first.size(), plain_text(first.host_name()), first.attempt() != 0),
       exchanges_(first.size()),
       barriers_(first.size(), [this](const Response& response) { broadcast(response); }) {}
 
 bool Attempt::yields_to(const v1::Registration& registration) const {
-  return finishing_ && (running_ || roster_.all_claimed()) &&
+  return (finishing_ || outcome_) && (running_ || roster_.all_claimed()) &&
          !hosts_.contains(registration.agent_id());
 }
 
-void Attempt::attach(Stream& stream, const v1::Registration& registration,
-                     const Response& greeting) {
+void Attempt::attach(Stream& stream, const v1::Registration& registration, const Response& greeting,
+                     TimePoint now) {
   const std::vector<int> ranks = from_ranges(registration.ranks(), registration.size());
   const bool resumes = registration.attempt() != 0;
   if (roster_.all_claimed() && !hosts_.contains(registration.agent_id())) {
@@ -47,7 +59,6 @@ void Attempt::attach(Stream& stream, const v1::Registration& registration,
   }
 
   dismiss(host, absl::UnavailableError("the agent has opened another stream"));
-  expect_back(host, kNever);
   host.stream = &stream;
   host.started = resumes;
   host.exchanges = registration.exchanges();
@@ -58,8 +69,9 @@ void Attempt::attach(Stream& stream, const v1::Registration& registration,
   stream.send(greeting);
   if (outcome_) {
     stream.send(announce_end(*outcome_));
+    leaving_.push_back(&host);
   } else if (conflict) {
-    end(*conflict);
+    end(*conflict, now);
   } else {
     barriers_.reconcile(registration, stream);
     catch_up(host);
@@ -73,47 +85,62 @@ void Attempt::receive(Stream& stream, const v1::AttachRequest& request, TimePoin
   try {
     handle(*found->second, request, now);
   } catch (const Error& error) {
-    end(refusal_outcome(error));
+    end(refusal_outcome(error), now);
   }
-  if (absence_ && roster_.joined().count() != 0) end(*absence_);
+  if (absence_ && roster_.joined().count() != 0) end(*absence_, now);
+  if (roster_.joined().complete()) groups_.answer_all();
   dismiss_those_done();
 }
 
 void Attempt::handle(Host& host, const v1::AttachRequest& request, TimePoint now) {
-  const auto tidy = [](v1::Outcome outcome) {
-    outcome.set_message(plain_text(outcome.message()));
-    if (!v1::Cause_IsValid(outcome.cause())) outcome.clear_cause();
-    return outcome;
-  };
-  if (request.has_join()) return join(host, request.join(), now);
-  if (outcome_) return;
-  if (request.has_contribution()) {
-    contribute(host, request.contribution());
-  } else if (request.has_arrival()) {
-    const std::vector<int> ranks = from_ranges(request.arrival().ranks(), roster_.size());
-    for (const int rank : ranks) check_owner(host, rank);
-    barriers_.arrive(request.arrival(), ranks, now);
-  } else if (request.has_usage()) {
-    host.usage = request.usage();
-  } else if (request.has_absence()) {
-    if (!absence_) absence_ = tidy(request.absence());
-  } else if (request.has_end()) {
-    end(tidy(request.end()));
-  } else if (request.has_finish()) {
-    if (!std::exchange(host.finished, true)) leaving_.push_back(&host);
-    finishing_ = true;
+  using Request = v1::AttachRequest;
+  if (outcome_ && !request.has_join() && !request.has_report()) return;
+  switch (request.body_case()) {
+    case Request::kJoin: return join(host, request.join(), now);
+    case Request::kEndpoint: host.endpoint = request.endpoint(); return start_if_ready();
+    case Request::kContribution: return contribute(host, request.contribution());
+    case Request::kArrival:
+      return barriers_.arrive(request.arrival(), own_ranks(host, request.arrival().ranks()), now);
+    case Request::kMembership:
+      return groups_.restore(request.membership().name(),
+                             own_ranks(host, request.membership().ranks()));
+    case Request::kGroupCall:
+      if (!running_) fail(ErrorCode::kMismatch, "host ", host.name, " uses a group before join()");
+      check_owner(host, request.group_call().rank());
+      return groups_.call(host, request.group_call());
+    case Request::kUsage: host.usage = request.usage(); return;
+    case Request::kStalled: return look_for_stall(host, from_proto(request.stalled()), now);
+    case Request::kReport:
+      inspections_.receive(host, request.report());
+      if (outcome_) leaving_.push_back(&host);
+      return;
+    case Request::kAbsence:
+      if (!absence_) absence_ = tidied(request.absence());
+      return;
+    case Request::kEnd: return end(tidied(request.end()), now);
+    case Request::kFinish:
+      if (!std::exchange(host.finished, true)) leaving_.push_back(&host);
+      finishing_ = true;
+      return;
+    case Request::kRegistration:
+    case Request::BODY_NOT_SET: return;
   }
 }
 
 void Attempt::join(Host& host, const v1::Join& join, TimePoint now) {
   roster_.join(host, join);
-  if (outcome_ || !layout_.empty()) return;
   if (join.has_timeout()) {
     join_deadline_ = std::min(join_deadline_, now + from_proto(join.timeout()));
   }
-  if (!roster_.joined().complete()) return;
+  start_if_ready();
+}
+
+void Attempt::start_if_ready() {
+  if (outcome_ || plan_ || !roster_.joined().complete()) return;
+  const std::vector<const Host*> hosts = roster_.hosts();
+  if (!Plan::possible(hosts)) return;
   running_ = true;
-  layout_ = roster_.layout(number_);
+  plan_.emplace(number_, hosts);
   for (const auto& [stream, member] : attached_) catch_up(*member);
 }
 
@@ -123,6 +150,16 @@ void Attempt::contribute(Host& host, const v1::Contribution& contribution) {
   for (const auto& [stream, member] : attached_) catch_up(*member);
 }
 
+void Attempt::look_for_stall(Host& host, Duration time, TimePoint now) {
+  if (!running_ || inspections_.full()) return;  // The agent asks again.
+  inspections_.ask(0, roster_.size() - 1, false, now, [&host, time](const auto& ranks) {
+    if (host.stream == nullptr || !all_have_waited(ranks, time)) return;
+    host.stream->send(make_response([&](v1::AttachResponse& response) {
+      for (const std::string& line : diagnose(ranks)) response.mutable_stall()->add_findings(line);
+    }));
+  });
+}
+
 void Attempt::check_owner(const Host& host, int rank) const {
   if (!roster_.owns(host, rank)) {
     fail(ErrorCode::kMismatch, "host ", host.name, " speaks for rank ", rank,
@@ -130,9 +167,15 @@ void Attempt::check_owner(const Host& host, int rank) const {
   }
 }
 
+std::vector<int> Attempt::own_ranks(const Host& host, const RankRanges& ranges) const {
+  std::vector<int> ranks = from_ranges(ranges, roster_.size());
+  for (const int rank : ranks) check_owner(host, rank);
+  return ranks;
+}
+
 void Attempt::catch_up(Host& host) {
-  if (!host.started && !layout_.empty()) {
-    for (const Response& part : layout_) host.stream->send(part);
+  if (!host.started && plan_ && !host.ranks.empty()) {
+    plan_->send_to(host);
     host.started = true;
   }
   if (const auto& result = exchanges_.latest(); result && host.exchanges <= result->exchange) {
@@ -141,16 +184,13 @@ void Attempt::catch_up(Host& host) {
   }
 }
 
-void Attempt::detach(Stream& stream, TimePoint now) {
+void Attempt::detach(Stream& stream) {
   const auto entry = attached_.extract(&stream);
   if (!entry) return;
   Host& host = *entry.mapped();
   host.stream = nullptr;
-  if (host.finished || outcome_) return;
-  if (running_) {
-    expect_back(host, now + kHostGrace);
-    return;
-  }
+  inspections_.excuse(host);
+  if (host.finished || outcome_ || running_) return;
   // Nothing has been promised yet, so this agent or another may bring these ranks again.
   roster_.release(host);
   if (roster_.joined().count() == 0) join_deadline_ = kNever;
@@ -158,61 +198,107 @@ void Attempt::detach(Stream& stream, TimePoint now) {
   hosts_.erase(std::string(host.agent_id));
 }
 
-void Attempt::expect_back(Host& host, TimePoint lost_at) {
-  away_.erase({host.lost_at, &host});
-  host.lost_at = lost_at;
-  if (lost_at != kNever) away_.insert({lost_at, &host});
-}
-
 void Attempt::expire(TimePoint now) {
-  if (outcome_) return;
-  barriers_.expire(now);
-  if (!running_ && join_deadline_ <= now) {
+  inspections_.expire(now);
+  if (!outcome_) barriers_.expire(now);
+  if (!outcome_ && !running_ && join_deadline_ <= now) {
+    const std::vector<int> missing = roster_.joined().missing();
     end(make_outcome(v1::CAUSE_JOIN_TIMEOUT,
                      concat("job ", quote(name_), " timed out waiting for its ", roster_.size(),
-                            " ranks to join; missing: ", name_ranks(roster_.joined().missing()))));
-    dismiss_all(absl::OkStatus());
-  } else if (!away_.empty() && away_.begin()->first <= now) {
-    end(make_outcome(v1::CAUSE_HOST_LOST,
-                     concat("lost the agent of ", away_.begin()->second->describe())));
-    dismiss_those_done();
+                            " ranks to join; ",
+                            missing.empty() ? "a host's agent has not said where it listens"
+                                            : "missing: " + name_ranks(missing))),
+        now);
   }
+  dismiss_those_done();
 }
 
 TimePoint Attempt::next_deadline() const {
-  if (outcome_) return kNever;
-  return std::min({barriers_.next_deadline(), running_ ? kNever : join_deadline_,
-                   away_.empty() ? kNever : away_.begin()->first});
+  if (outcome_) return inspections_.next_deadline();
+  return std::min({barriers_.next_deadline(), inspections_.next_deadline(),
+                   running_ ? kNever : join_deadline_});
 }
 
-void Attempt::end(const v1::Outcome& outcome) {
+void Attempt::end(const v1::Outcome& outcome, TimePoint now) {
   if (outcome_) return;
   outcome_ = outcome;
+  end_time_ = wall_time();
   broadcast(announce_end(outcome));
+  inspections_.await_last_reports(now, [this](const std::vector<v1::RankState>& ranks) {
+    last_findings_ = diagnose(ranks);
+    for (const auto& [stream, host] : attached_) leaving_.push_back(host);
+  });
 }
 
 void Attempt::dismiss_those_done() {
   // While hosts are still to come, those here keep the attempt alive for a moment, so that a late
   // one hears of its end and does not wait for a new attempt to fill.
-  if (!running_ && !roster_.all_claimed()) return;
-  for (Host* host : std::exchange(leaving_, {})) {
-    if (host->finished) dismiss(*host, absl::OkStatus());
+  const bool gave_up = outcome_ && outcome_->cause() == v1::CAUSE_JOIN_TIMEOUT;
+  if (!running_ && !roster_.all_claimed() && !gave_up) return;
+  while (!leaving_.empty()) {
+    Host& host = *leaving_.back();
+    leaving_.pop_back();
+    if (host.finished || (outcome_ && !inspections_.awaits_last_report(host))) {
+      dismiss(host, absl::OkStatus());
+    }
   }
-  if (outcome_) dismiss_all(absl::OkStatus());
 }
 
 void Attempt::dismiss(Host& host, const absl::Status& status) {
   if (host.stream == nullptr) return;
   attached_.erase(host.stream);
   std::exchange(host.stream, nullptr)->close(status);
+  inspections_.excuse(host);
 }
 
-void Attempt::dismiss_all(const absl::Status& status) {
-  while (!attached_.empty()) dismiss(*attached_.begin()->second, status);
+Record Attempt::retire() {
+  while (!attached_.empty()) dismiss(*attached_.begin()->second, absl::OkStatus());
+  retired_ = true;
+  if (!end_time_) end_time_ = wall_time();
+  return record();
 }
 
 void Attempt::broadcast(const Response& response) {
   for (const auto& [stream, host] : attached_) stream->send(response);
+}
+
+v1::JobState Attempt::state() const {
+  if (outcome_) {
+    return outcome_->cause() == v1::CAUSE_EXIT ? v1::JOB_STATE_EXITED : v1::JOB_STATE_FAILED;
+  }
+  if (retired_) return finishing_ ? v1::JOB_STATE_FINISHED : v1::JOB_STATE_ABANDONED;
+  return running_ ? v1::JOB_STATE_RUNNING : v1::JOB_STATE_JOINING;
+}
+
+v1::Job Attempt::job() const {
+  const JobSummary totals = summary();
+  v1::Job job;
+  job.set_name(name_);
+  job.set_attempt(number_);
+  job.set_state(state());
+  job.set_size(totals.size);
+  job.set_joined(totals.joined);
+  job.set_hosts(static_cast<int>(hosts_.size()));
+  *job.mutable_start_time() = start_time_;
+  if (end_time_) *job.mutable_end_time() = *end_time_;
+  if (outcome_) *job.mutable_outcome() = *outcome_;
+  job.mutable_usage()->set_segments(totals.segments);
+  job.mutable_usage()->set_segment_bytes(totals.segment_bytes);
+  return job;
+}
+
+Record Attempt::record() const {
+  Record record;
+  *record.mutable_job() = job();
+  if (outcome_) {
+    record.add_findings(outcome_->message());
+  } else if (retired_) {
+    record.add_findings(finishing_ ? "all ranks finished"
+                                   : "all its agents went without a word: they were killed, or "
+                                     "lost the control service");
+  }
+  for (const std::string& line : last_findings_) record.add_findings("at that moment: " + line);
+  return record;
 }
 
 JobSummary Attempt::summary() const {

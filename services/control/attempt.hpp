@@ -2,12 +2,15 @@
 
 #include <cstdint>
 #include <optional>
-#include <set>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
+#include "control/archive.hpp"
 #include "control/exchanges.hpp"
+#include "control/groups.hpp"
+#include "control/inspections.hpp"
+#include "control/plan.hpp"
 #include "control/rank_barriers.hpp"
 #include "control/roster.hpp"
 
@@ -27,7 +30,8 @@ struct JobSummary {
 };
 
 /// One run of a job, for as long as any of its agents is attached. It holds nothing that they
-/// cannot send again.
+/// cannot send again. Once the job runs, an agent that goes is no reason to end it: only the other
+/// agents can tell a lost host from a lost stream.
 class Attempt {
  public:
   Attempt(std::uint64_t number, const v1::Registration& first);
@@ -36,56 +40,74 @@ class Attempt {
 
   /// Takes in an agent, or takes it back, and sends it `greeting` first. Throws `Error` if only
   /// this agent is to be refused.
-  void attach(Stream& stream, const v1::Registration& registration, const Response& greeting);
+  void attach(Stream& stream, const v1::Registration& registration, const Response& greeting,
+              TimePoint now);
 
   /// Both do nothing for a stream that the attempt has closed.
   void receive(Stream& stream, const v1::AttachRequest& request, TimePoint now);
-  void detach(Stream& stream, TimePoint now);
+  void detach(Stream& stream);
+
+  /// Tells every host, unless the job has ended already.
+  void end(const v1::Outcome& outcome, TimePoint now);
 
   void expire(TimePoint now);
   [[nodiscard]] TimePoint next_deadline() const;
 
-  /// Closes every stream.
-  void dismiss_all(const absl::Status& status);
+  /// Closes every stream, answers every question, and gives what is left to know.
+  Record retire();
 
   /// Whether a new agent of this name starts the next attempt, because this one is on its way out.
   [[nodiscard]] bool yields_to(const v1::Registration& registration) const;
 
+  [[nodiscard]] Inspections& inspections() { return inspections_; }
   [[nodiscard]] std::uint64_t number() const { return number_; }
+  [[nodiscard]] int size() const { return roster_.size(); }
   [[nodiscard]] bool deserted() const { return attached_.empty(); }
-  [[nodiscard]] bool finishing() const { return finishing_; }
-  [[nodiscard]] const std::optional<v1::Outcome>& outcome() const { return outcome_; }
+  [[nodiscard]] v1::JobState state() const;
+  [[nodiscard]] v1::Job job() const;
   [[nodiscard]] JobSummary summary() const;
+
+  /// The job and, if it has ended, what its ranks were doing then, as far as that is known.
+  [[nodiscard]] Record record() const;
+
+  /// The state that watchers were last told.
+  v1::JobState published = v1::JOB_STATE_UNSPECIFIED;
 
  private:
   void handle(Host& host, const v1::AttachRequest& request, TimePoint now);
   void join(Host& host, const v1::Join& join, TimePoint now);
+  void start_if_ready();
   void contribute(Host& host, const v1::Contribution& contribution);
+  void look_for_stall(Host& host, Duration time, TimePoint now);
   void check_owner(const Host& host, int rank) const;
+  std::vector<int> own_ranks(const Host& host, const RankRanges& ranges) const;
   void catch_up(Host& host);
-  void end(const v1::Outcome& outcome);
   void dismiss(Host& host, const absl::Status& status);
   void dismiss_those_done();
   void broadcast(const Response& response);
-  void expect_back(Host& host, TimePoint lost_at);
 
   std::string name_;
   std::uint64_t number_;
+  google::protobuf::Timestamp start_time_;
+  std::optional<google::protobuf::Timestamp> end_time_;
   /// By agent id.
   std::unordered_map<std::string, Host> hosts_;
   std::unordered_map<Stream*, Host*> attached_;
-  std::set<std::pair<TimePoint, Host*>> away_;
-  /// Finished hosts that are still attached.
+  /// Attached hosts that may have nothing left to say.
   std::vector<Host*> leaving_;
   Roster roster_;
   Exchanges exchanges_;
   RankBarriers barriers_;
-  std::vector<Response> layout_;
+  Groups groups_;
+  Inspections inspections_{roster_};
+  std::optional<Plan> plan_;
   TimePoint join_deadline_ = kNever;
   bool running_ = false;
   bool finishing_ = false;
+  bool retired_ = false;
   std::optional<v1::Outcome> absence_;
   std::optional<v1::Outcome> outcome_;
+  std::vector<std::string> last_findings_;
 };
 
 /// The message that tells an agent of `outcome`.

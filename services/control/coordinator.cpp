@@ -7,27 +7,25 @@
 #include "base/failure.hpp"
 #include "common/names.hpp"
 #include "common/ranks.hpp"
+#include "common/status.hpp"
 
 namespace farside::services {
 namespace {
 
-absl::Status to_status(const Error& error) {
-  switch (error.code()) {
-    case ErrorCode::kAlreadyExists: return absl::AlreadyExistsError(error.what());
-    case ErrorCode::kMismatch: return absl::FailedPreconditionError(error.what());
-    case ErrorCode::kExhausted: return absl::ResourceExhaustedError(error.what());
-    case ErrorCode::kStaleHandle: return absl::AbortedError(error.what());
-    default: return absl::InvalidArgumentError(error.what());
-  }
-}
-
-std::string how_it_ended(const Attempt& attempt) {
-  if (!attempt.outcome()) return attempt.finishing() ? "finished" : "abandoned";
+std::string how_it_ended(const v1::Job& job) {
+  if (!job.has_outcome()) return job.state() == v1::JOB_STATE_FINISHED ? "finished" : "abandoned";
   constexpr std::string_view kPrefix = "CAUSE_";
-  return absl::AsciiStrToLower(v1::Cause_Name(attempt.outcome()->cause()).substr(kPrefix.size()));
+  return absl::AsciiStrToLower(v1::Cause_Name(job.outcome().cause()).substr(kPrefix.size()));
 }
 
 }  // namespace
+
+Coordinator::Coordinator(CoordinatorOptions options)
+    : options_(std::move(options)),
+      archive_(options_.limits.kept_jobs),
+      watches_(options_.limits.watches) {
+  for (Record& record : std::exchange(options_.past, {})) archive_.add(std::move(record));
+}
 
 void Coordinator::receive(Stream& stream, const v1::AttachRequest& request) {
   const auto [entry, first] = streams_.try_emplace(&stream);
@@ -53,18 +51,21 @@ void Coordinator::admit(Stream& stream, const v1::Registration& registration) {
   check_name("agent", registration.agent_id());
   check_name("host", registration.host_name());
   check_rank(0, registration.size());
+  if (registration.size() > options_.limits.job_size) {
+    fail(ErrorCode::kExhausted, "the job has ", registration.size(),
+         " ranks; this control service's limit is ", options_.limits.job_size);
+  }
   from_ranges(registration.ranks(), registration.size());
 
-  const Past* past = past_of(registration.job());
-  if (past != nullptr && past->outcome && past->attempt == registration.attempt()) {
-    stream.send(announce_end(*past->outcome));
+  const Record* past = archive_.find(registration.job(), registration.attempt());
+  if (registration.attempt() != 0 && past != nullptr && past->job().has_outcome()) {
+    stream.send(announce_end(past->job().outcome()));
     stream.close(absl::OkStatus());
     return;
   }
-  find_or_begin(registration)
-      ->second.attach(stream, registration, make_response([&](auto& response) {
-                        response.mutable_registered()->set_embedded(options_.embedded);
-                      }));
+  const Response greeting = make_response(
+      [&](auto& response) { response.mutable_registered()->set_embedded(options_.embedded); });
+  find_or_begin(registration)->second.attach(stream, registration, greeting, options_.clock());
 }
 
 Coordinator::Jobs::iterator Coordinator::find_or_begin(const v1::Registration& registration) {
@@ -78,25 +79,22 @@ Coordinator::Jobs::iterator Coordinator::find_or_begin(const v1::Registration& r
     if (claimed > attempt.number()) {
       fail(ErrorCode::kAlreadyExists, "another job has taken the name ", quote(name));
     }
-    if (claimed == 0) {
-      attempt.dismiss_all(absl::OkStatus());
-      review(job);
-    }
+    if (claimed == 0) retire(job);
   }
 
-  const Past* past = past_of(name);
-  std::uint64_t latest = past == nullptr ? 0 : past->attempt;
+  const Record* past = archive_.find(name);
+  std::uint64_t latest = past == nullptr ? 0 : past->job().attempt();
   if (const auto job = jobs_.find(name); job != jobs_.end()) latest = job->second.number();
   if (claimed != 0 && claimed < latest) {
     fail(ErrorCode::kStaleHandle, "attempt ", claimed, " of job ", quote(name),
          " is stale: attempt ", latest, " has replaced it");
   }
-  if (jobs_.size() >= options_.max_jobs) {
-    fail(ErrorCode::kExhausted, "the control service already has its limit of ", options_.max_jobs,
-         " jobs");
+  if (std::ssize(jobs_) >= options_.limits.jobs) {
+    fail(ErrorCode::kExhausted, "the control service already has its limit of ",
+         options_.limits.jobs, " jobs");
   }
   const std::uint64_t number = claimed != 0 ? claimed : latest + 1;
-  forget(name);
+  archive_.erase(name, number);
   options_.log(concat("job ", quote(name), " attempt ", number,
                       claimed != 0 ? " resumes" : " begins", ", size ", registration.size()));
   return jobs_.try_emplace(name, number, registration).first;
@@ -106,7 +104,7 @@ void Coordinator::detach(Stream& stream) {
   const auto entry = streams_.extract(&stream);
   if (!entry) return;
   if (const auto job = jobs_.find(entry.mapped()); job != jobs_.end()) {
-    job->second.detach(stream, options_.clock());
+    job->second.detach(stream);
     review(job);
   }
 }
@@ -129,28 +127,42 @@ void Coordinator::expire() {
   }
 }
 
+void Coordinator::act_on(const std::string& name,
+                         const std::function<void(Attempt&, TimePoint)>& action) {
+  const auto job = jobs_.find(name);
+  action(job->second, options_.clock());
+  review(job);
+}
+
+void Coordinator::wind_down() {
+  winding_down_ = true;
+  if (jobs_.empty()) watches_.close_all(absl::OkStatus());
+}
+
 void Coordinator::review(Jobs::iterator job) {
-  const auto& [name, attempt] = *job;
-  if (!attempt.deserted()) {
-    next_deadline_ = std::min(next_deadline_, attempt.next_deadline());
-    return;
-  }
-  const std::string how = how_it_ended(attempt);
-  ++ended_[how];
-  options_.log(concat("job ", quote(name), " attempt ", attempt.number(),
-                      " ended: ", attempt.outcome() ? attempt.outcome()->message() : how));
-  past_by_name_[name] = past_.insert(past_.end(), {name, attempt.number(), attempt.outcome()});
-  if (past_.size() > options_.remembered_jobs) forget(past_.front().name);
+  Attempt& attempt = job->second;
+  if (attempt.deserted()) return retire(job);
+  next_deadline_ = std::min(next_deadline_, attempt.next_deadline());
+  publish(attempt);
+}
+
+void Coordinator::retire(Jobs::iterator job) {
+  Record record = job->second.retire();
+  options_.keep(record);
+  publish(job->second);
   jobs_.erase(job);
+  const v1::Job& ended = record.job();
+  const std::string how = how_it_ended(ended);
+  ++ended_[how];
+  options_.log(concat("job ", quote(ended.name()), " attempt ", ended.attempt(),
+                      " ended: ", ended.has_outcome() ? ended.outcome().message() : how));
+  archive_.add(std::move(record));
+  if (winding_down_) wind_down();
 }
 
-const Coordinator::Past* Coordinator::past_of(const std::string& name) const {
-  const auto found = past_by_name_.find(name);
-  return found == past_by_name_.end() ? nullptr : &*found->second;
-}
-
-void Coordinator::forget(const std::string& name) {
-  if (const auto entry = past_by_name_.extract(name)) past_.erase(entry.mapped());
+void Coordinator::publish(Attempt& attempt) {
+  const bool news = std::exchange(attempt.published, attempt.state()) != attempt.state();
+  if (news && !watches_.empty()) watches_.publish(attempt.job());
 }
 
 ControlSummary Coordinator::summary() const {

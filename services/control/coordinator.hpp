@@ -2,24 +2,27 @@
 
 #include <cstdint>
 #include <functional>
-#include <list>
 #include <map>
-#include <optional>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
+#include "control/archive.hpp"
 #include "control/attempt.hpp"
 #include "control/client_barriers.hpp"
+#include "control/limits.hpp"
+#include "control/watches.hpp"
 
 namespace farside::services {
 
 struct CoordinatorOptions {
   /// Whether the service lives in an agent.
   bool embedded = false;
-  std::size_t max_jobs = 4096;
-  /// How many names of ended jobs keep their attempt number and outcome.
-  std::size_t remembered_jobs = 4096;
+  ControlLimits limits;
+  /// What an earlier service has kept, oldest first.
+  std::vector<Record> past;
+  /// Gets each attempt as it ends.
+  std::function<void(const Record&)> keep = [](const Record&) {};
   std::function<TimePoint()> clock = Clock::now;
   /// Gets one line when a job begins and one when it ends.
   std::function<void(const std::string&)> log = [](const std::string&) {};
@@ -36,7 +39,9 @@ struct ControlSummary {
 /// numbers attempts and hands each request to the one it belongs to. Not thread-safe.
 class Coordinator {
  public:
-  explicit Coordinator(CoordinatorOptions options) : options_(std::move(options)) {}
+  using Jobs = std::map<std::string, Attempt>;
+
+  explicit Coordinator(CoordinatorOptions options);
 
   void receive(Stream& stream, const v1::AttachRequest& request);
   void arrive(Call& call, const v1::BarrierRequest& request);
@@ -49,33 +54,35 @@ class Coordinator {
   void expire();
   [[nodiscard]] TimePoint next_deadline() const { return next_deadline_; }
 
+  /// Lets `action` change the live job of this name, which must exist, and gives it the time.
+  void act_on(const std::string& name, const std::function<void(Attempt&, TimePoint)>& action);
+
+  /// The service is about to stop: watches end once the last job has.
+  void wind_down();
+
+  [[nodiscard]] const Jobs& jobs() const { return jobs_; }
+  [[nodiscard]] const Archive& archive() const { return archive_; }
+  [[nodiscard]] Watches& watches() { return watches_; }
   [[nodiscard]] ControlSummary summary() const;
 
  private:
-  using Jobs = std::map<std::string, Attempt>;
-  struct Past {
-    std::string name;
-    std::uint64_t attempt;
-    std::optional<v1::Outcome> outcome;
-  };
-
   void admit(Stream& stream, const v1::Registration& registration);
   Jobs::iterator find_or_begin(const v1::Registration& registration);
-  [[nodiscard]] const Past* past_of(const std::string& name) const;
-  void forget(const std::string& name);
   /// Notes the job's next deadline, or retires it if it has no agent left.
   void review(Jobs::iterator job);
+  void retire(Jobs::iterator job);
+  void publish(Attempt& attempt);
 
   CoordinatorOptions options_;
   Jobs jobs_;
   /// The job that each stream has registered for.
   std::unordered_map<Stream*, std::string> streams_;
-  /// Oldest first.
-  std::list<Past> past_;
-  std::unordered_map<std::string, std::list<Past>::iterator> past_by_name_;
+  Archive archive_;
+  Watches watches_;
   std::map<std::string, std::uint64_t> ended_;
   ClientBarriers barriers_;
   TimePoint next_deadline_ = kNever;
+  bool winding_down_ = false;
 };
 
 }  // namespace farside::services

@@ -3,24 +3,18 @@
 #include <algorithm>
 
 #include "base/failure.hpp"
-#include "common/limits.hpp"
-#include "common/ranks.hpp"
 #include "host/messages.hpp"
 
 namespace farside::services {
-namespace {
 
-std::vector<int> sorted(std::vector<int> ranks) {
-  std::sort(ranks.begin(), ranks.end());
-  return ranks;
+std::vector<int> Host::sorted_ranks() const {
+  std::vector<int> result = ranks;
+  std::sort(result.begin(), result.end());
+  return result;
 }
 
-}  // namespace
-
-std::string Host::describe() const { return concat(name_ranks(sorted(ranks)), " (", name, ')'); }
-
-Roster::Roster(int size, std::string first_host)
-    : first_host_(std::move(first_host)), owner_(size), joined_(size) {}
+Roster::Roster(int size, std::string first_host, bool resumed)
+    : first_host_(std::move(first_host)), resumed_(resumed), owner_(size), joined_(size) {}
 
 void Roster::claim(Host& host, int size, std::span<const int> ranks) {
   check_agreement({.holder = concat("host ", first_host_), .size = this->size()},
@@ -69,26 +63,15 @@ bool Roster::owns(const Host& host, int rank) const {
   return rank >= 0 && rank < size() && owner_[rank] == &host;
 }
 
-std::vector<Response> Roster::layout(std::uint64_t attempt) const {
-  std::vector<Response> parts;
-  v1::Started* part = nullptr;
-  std::size_t bytes = 0;
+std::vector<const Host*> Roster::hosts() const {
+  std::vector<const Host*> result;
   RankSet listed(size());
   for (int rank = 0; rank < size(); ++rank) {
     if (!listed.insert(rank)) continue;
-    if (part == nullptr || bytes > kChunkBytes) {
-      if (part != nullptr) part->set_more(true);
-      parts.push_back(make_response([&](auto& response) { part = response.mutable_started(); }));
-      part->set_attempt(attempt);
-      bytes = 0;
-    }
-    const std::vector<int> ranks = sorted(owner_[rank]->ranks);
-    for (const int neighbour : ranks) listed.insert(neighbour);
-    v1::HostLayout* host = part->add_hosts();
-    *host->mutable_ranks() = to_ranges(ranks);
-    bytes += host->ByteSizeLong();
+    result.push_back(owner_[rank]);
+    for (const int neighbour : owner_[rank]->ranks) listed.insert(neighbour);
   }
-  return parts;
+  return result;
 }
 
 }  // namespace farside::services

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "common/outcome.hpp"
-#include "common/time.hpp"
+#include "common/ranks.hpp"
 #include "control/rank_set.hpp"
 #include "control/stream.hpp"
 
@@ -25,18 +25,17 @@ struct Host {
   bool started = false;
   std::uint64_t exchanges = 0;
   bool finished = false;
-  /// When it counts as lost, unless it comes back.
-  TimePoint lost_at = kNever;
   v1::Usage usage;
+  std::optional<v1::Endpoint> endpoint;
 
-  /// Such as `ranks 4-7 (node2)`.
-  [[nodiscard]] std::string describe() const;
+  [[nodiscard]] std::vector<int> sorted_ranks() const;
 };
 
 /// Which host has which rank, and who has joined. Throws `Error` where ranks conflict.
 class Roster {
  public:
-  Roster(int size, std::string first_host);
+  /// `resumed` is for a job that has started before this service knew it.
+  Roster(int size, std::string first_host, bool resumed);
 
   /// Checks that `host` agrees on the size, and gives it `ranks`: all of them or none.
   void claim(Host& host, int size, std::span<const int> ranks);
@@ -49,12 +48,15 @@ class Roster {
   [[nodiscard]] int size() const { return joined_.size(); }
   [[nodiscard]] bool all_claimed() const { return claimed_ == size(); }
   [[nodiscard]] const RankSet& joined() const { return joined_; }
+  [[nodiscard]] const Host* owner(int rank) const { return owner_[rank]; }
+  [[nodiscard]] bool resumed() const { return resumed_; }
 
-  /// The `Started` messages. All ranks must have joined.
-  [[nodiscard]] std::vector<Response> layout(std::uint64_t attempt) const;
+  /// In the order of their lowest ranks. All ranks must have been claimed.
+  [[nodiscard]] std::vector<const Host*> hosts() const;
 
  private:
   std::string first_host_;
+  bool resumed_;
   std::vector<const Host*> owner_;
   int claimed_ = 0;
   RankSet joined_;

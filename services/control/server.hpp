@@ -4,6 +4,7 @@
 
 #include "common/address.hpp"
 #include "common/metrics.hpp"
+#include "common/tls.hpp"
 #include "common/tokens.hpp"
 #include "control/coordinator.hpp"
 
@@ -13,22 +14,23 @@ namespace farside::services {
 class ControlServer {
  public:
   /// Serves until destroyed. Throws `Error` if it cannot listen.
-  ControlServer(Address address, Tokens tokens, CoordinatorOptions options);
+  ControlServer(Address address, Tokens tokens, const Tls& tls, CoordinatorOptions options);
   ~ControlServer();
 
   /// With the port that was taken.
-  [[nodiscard]] const Address& address() const { return address_; }
+  [[nodiscard]] const Address& address() const;
 
   [[nodiscard]] Metrics metrics() const;
 
-  /// Waits, for at most `limit`, until every agent's call is over.
+  /// Replaces the tokens. Agents that are attached stay so.
+  void accept(Tokens tokens) const;
+
+  /// Waits, for at most `limit`, until agents and watchers have heard the end of every job.
   void drain(Duration limit) const;
 
  private:
-  class Service;
-
-  Address address_;
-  std::unique_ptr<Service> service_;
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
 };
 
 }  // namespace farside::services

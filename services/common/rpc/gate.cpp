@@ -1,8 +1,9 @@
-#include "control/gate.hpp"
+#include "common/rpc/gate.hpp"
 
 #include <google/protobuf/message.h>
 #include <google/protobuf/text_format.h>
 
+#include <mutex>
 #include <optional>
 
 #include "base/text.hpp"
@@ -37,7 +38,7 @@ class ReflectionGuard final : public rpc::Interceptor {
 
  private:
   const grpc::Status& verdict() {
-    if (!verdict_) verdict_ = gate_.check(context_);
+    if (!verdict_) verdict_ = to_grpc(gate_.check(context_).status());
     return *verdict_;
   }
 
@@ -66,16 +67,22 @@ class ReflectionGuardFactory final : public rpc::ServerInterceptorFactoryInterfa
 
 }  // namespace
 
-grpc::Status Gate::check(const grpc::ServerContextBase& context) {
+absl::StatusOr<Grant> Gate::check(const grpc::ServerContextBase& context) {
   const auto shown = context.client_metadata().find(kAuthorizationKey);
   const bool missing = shown == context.client_metadata().end();
-  if (!missing && tokens_.accepts({shown->second.data(), shown->second.size()})) {
-    return grpc::Status::OK;
+  if (!missing) {
+    const std::shared_lock lock(mutex_);
+    if (auto grant = tokens_.find({shown->second.data(), shown->second.size()})) return *grant;
   }
   ++denied_;
-  return {grpc::StatusCode::UNAUTHENTICATED,
-          missing ? "the call has no token; send the header 'authorization: Bearer TOKEN'"
-                  : "the token is wrong; give the service's own in FARSIDE_TOKEN or --token-file"};
+  return absl::UnauthenticatedError(
+      missing ? "the call has no token; send the header 'authorization: Bearer TOKEN'"
+              : "the token is wrong; give the service's own in FARSIDE_TOKEN or --token-file");
+}
+
+void Gate::replace(Tokens tokens) {
+  const std::lock_guard lock(mutex_);
+  tokens_ = std::move(tokens);
 }
 
 std::unique_ptr<rpc::ServerInterceptorFactoryInterface> Gate::reflection_guard() {

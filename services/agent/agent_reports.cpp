@@ -1,0 +1,90 @@
+// What an agent tells of its ranks: when asked, when the job ends, and when all have long waited.
+#include <fstream>
+
+#include "agent/agent.hpp"
+#include "base/failure.hpp"
+#include "common/diagnosis.hpp"
+#include "common/names.hpp"
+
+namespace farside::services {
+namespace {
+
+constexpr Duration kUsageInterval = std::chrono::seconds(5);
+
+v1::Activity activity_of(const LocalRank& rank) {
+  if (rank.finished) return v1::ACTIVITY_FINISHED;
+  if (rank.exited || (rank.joined && rank.connection == nullptr)) return v1::ACTIVITY_GONE;
+  if (!rank.joined) return v1::ACTIVITY_NOT_JOINED;
+  std::string status;
+  std::getline(std::ifstream(concat("/proc/", rank.pid, "/stat")), status, '\0');
+  // The state follows the program's name, which may hold any character.
+  const std::size_t name_end = status.rfind(") ");
+  switch (name_end == std::string::npos ? 'R' : status[name_end + 2]) {
+    case 'S': return v1::ACTIVITY_SLEEPING;
+    case 'D': return v1::ACTIVITY_IN_DEVICE_WAIT;
+    case 'T': return v1::ACTIVITY_STOPPED;
+    case 't': return v1::ACTIVITY_TRACED;
+    case 'Z': return v1::ACTIVITY_GONE;
+    default: return v1::ACTIVITY_RUNNING;
+  }
+}
+
+}  // namespace
+
+std::vector<v1::RankState> Agent::read_ranks(int first, int last, bool include_events) {
+  std::vector<v1::RankState> states;
+  for (const int number : ranks_.numbers()) {
+    if (number < first || number > last) continue;
+    const LocalRank& rank = ranks_[number];
+    v1::RankState& state = states.emplace_back();
+    state.set_rank(number);
+    state.set_host(plain_text(host_name()));
+    state.set_pid(rank.pid);
+    state.set_activity(activity_of(rank));
+    if (barriers_) {
+      status_.read(number, include_events, state);
+      if (const auto barrier = barriers_->awaited_by(number); barrier && state.has_wait()) {
+        state.mutable_wait()->set_control_barrier(*barrier);
+        state.mutable_wait()->set_description("in control barrier " + quote(*barrier));
+      }
+    } else if (rank.joined) {
+      v1::Wait& wait = *state.mutable_wait();
+      wait.set_cause("join");
+      wait.set_description("in join()");
+      *wait.mutable_duration() = to_proto(Clock::now() - rank.joined_at);
+    }
+  }
+  return states;
+}
+
+void Agent::on_inspect(const v1::Inspect& question) {
+  client_->report(question.id(), read_ranks(question.ranks().first(), question.ranks().last(),
+                                            question.include_events()));
+}
+
+void Agent::report_usage() {
+  const v1::Usage usage = status_.usage();
+  if (usage.segments() != usage_.segments() || usage.segment_bytes() != usage_.segment_bytes()) {
+    client_->report(usage_ = usage);
+  }
+  usage_timer_.start(kUsageInterval, [this] { report_usage(); });
+}
+
+void Agent::watch_for_stall() {
+  if (ending_ || released_) return;
+  const Duration time = options_.why_after;
+  stall_timer_.start(time / 8, [this] { watch_for_stall(); });
+  if (!status_.all_have_waited(time)) return;
+  if (!ranks_.are_whole_job()) return client_->report_stall(time);
+  on_stall(diagnose(read_ranks(0, options_.size - 1, false)));
+}
+
+void Agent::on_stall(std::span<const std::string> findings) {
+  if (!stall_timer_.pending() || ending_) return;
+  stall_timer_.cancel();
+  options_.say(concat("every rank of job ", quote(options_.job), " has waited for ",
+                      format_duration(options_.why_after), " or more:"));
+  for (const std::string& line : findings) options_.say(concat("  ", plain_text(line)));
+}
+
+}  // namespace farside::services

@@ -1,0 +1,227 @@
+#include "agent/page_reader.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <farside/detail/team_handle.hpp>
+#include <map>
+
+#include "base/clock.hpp"
+#include "base/text.hpp"
+#include "common/names.hpp"
+#include "common/time.hpp"
+
+namespace farside::services {
+namespace {
+
+using host::WaitCause;
+
+template <std::size_t Count>
+std::string name_at(const std::array<std::string_view, Count>& names, std::uint64_t index) {
+  return std::string(index < Count ? names.at(index) : "unknown");
+}
+
+/// The names that a rank has given its handlers and opcodes.
+class LabelNames {
+ public:
+  explicit LabelNames(const host::StatusPage& page) {
+    const std::size_t count = std::min<std::uint64_t>(page.name_count.get(), page.names.size());
+    for (const host::LabelName& name : std::span(page.names).first(count)) {
+      names_[name.label.get()].assign(name.text.data(),
+                                      strnlen(name.text.data(), name.text.size()));
+    }
+  }
+
+  std::string operator[](std::uint64_t label) const {
+    if (const auto found = names_.find(label); found != names_.end() && !found->second.empty()) {
+      return plain_text(found->second);
+    }
+    return label < host::kOpcodeLabel ? concat('#', label)
+                                      : concat("opcode ", label - host::kOpcodeLabel);
+  }
+
+ private:
+  std::map<std::uint64_t, std::string> names_;
+};
+
+struct RawWait {
+  std::uint64_t cause;
+  std::uint64_t subject;
+  std::uint64_t detail;
+  std::uint64_t collective;
+  std::uint64_t began_ns;
+
+  [[nodiscard]] WaitCause kind() const {
+    return cause < host::kWaitCauseNames.size() ? static_cast<WaitCause>(cause) : WaitCause::kNone;
+  }
+};
+
+RawWait present_wait(const host::StatusPage& page) {
+  return {page.wait_cause.get(), page.wait_subject.get(), page.wait_detail.get(),
+          page.entered_collective.get(), page.wait_began_ns.get()};
+}
+
+v1::MutexId mutex_id(std::uint64_t home, std::uint64_t name) {
+  v1::MutexId id;
+  id.set_set(name >> 32);
+  id.set_home(static_cast<int>(home));
+  id.set_index(static_cast<std::uint32_t>(name));
+  return id;
+}
+
+std::string describe_wait(const RawWait& wait, const host::StatusPage& page) {
+  const std::string peer =
+      wait.subject == host::kAnything ? "any rank" : concat("rank ", wait.subject);
+  switch (wait.kind()) {
+    case WaitCause::kBarrier:
+    case WaitCause::kCollective:
+    case WaitCause::kQuiesce:
+      return concat("in ", name_at(host::kCollectiveNames, wait.collective), ' ', wait.subject,
+                    wait.detail == detail::kWorldTeam ? "" : concat(" of team ", wait.detail));
+    case WaitCause::kCompletion: return "for an operation to complete at " + peer;
+    case WaitCause::kReply: return "for a reply from " + peer;
+    case WaitCause::kWord: return "for a word to change";
+    case WaitCause::kCondition: return "for a condition";
+    case WaitCause::kBackPressure: return "for room to send to " + peer;
+    case WaitCause::kControl: return "for the control service";
+    case WaitCause::kMutex: {
+      const v1::MutexId id = mutex_id(wait.subject, wait.detail);
+      return concat("for mutex ", id.index(), " of set ", id.set(), " on rank ", id.home());
+    }
+    case WaitCause::kMessage:
+      return concat("for a message",
+                    wait.detail == host::kAnything
+                        ? ""
+                        : ' ' + quote(LabelNames(page)[host::kOpcodeLabel + wait.detail]),
+                    " from ", peer);
+    case WaitCause::kNone: break;
+  }
+  return {};
+}
+
+void add_members(const host::StatusPage& page, int job_size, v1::CollectiveCall& call) {
+  const auto add = [&](std::uint64_t first, std::uint64_t last) {
+    v1::RankRange& range = *call.add_members();
+    range.set_first(static_cast<int>(first));
+    range.set_last(static_cast<int>(last));
+  };
+  if (call.team() == detail::kWorldTeam) return add(0, job_size - 1);
+  for (const host::TeamMembers& team : page.teams) {
+    if (team.key.get() != call.team()) continue;
+    const std::size_t count = std::min<std::uint64_t>(team.range_count.get(), team.ranges.size());
+    for (const auto& range : std::span(team.ranges).first(count)) {
+      add(range.first.get(), range.last.get());
+    }
+  }
+}
+
+void read_wait(const host::StatusPage& page, int job_size, v1::RankState& state) {
+  const RawWait raw = present_wait(page);
+  const std::uint64_t now = monotonic_ns();
+  if (raw.kind() == WaitCause::kNone || raw.began_ns > now) return;
+  v1::Wait& wait = *state.mutable_wait();
+  wait.set_cause(name_at(host::kWaitCauseNames, raw.cause));
+  wait.set_description(describe_wait(raw, page));
+  *wait.mutable_duration() = to_proto(std::chrono::nanoseconds(now - raw.began_ns));
+  switch (raw.kind()) {
+    case WaitCause::kBarrier:
+    case WaitCause::kCollective:
+    case WaitCause::kQuiesce:
+      wait.mutable_collective()->set_team(raw.detail);
+      wait.mutable_collective()->set_number(raw.subject);
+      return add_members(page, job_size, *wait.mutable_collective());
+    case WaitCause::kCompletion:
+    case WaitCause::kReply:
+    case WaitCause::kBackPressure:
+    case WaitCause::kMessage:
+      if (std::cmp_less(raw.subject, job_size)) wait.set_peer(static_cast<int>(raw.subject));
+      return;
+    case WaitCause::kMutex: *wait.mutable_mutex() = mutex_id(raw.subject, raw.detail); return;
+    default: return;
+  }
+}
+
+/// Calls `read` on the entries of a ring buffer to which `count` have been written, oldest first.
+template <class Entry, std::size_t Size, class Read>
+void for_each_recent(const std::array<Entry, Size>& ring, std::uint64_t count, Read read) {
+  for (std::uint64_t number = count - std::min<std::uint64_t>(count, Size); number < count;
+       ++number) {
+    read(ring.at(number % Size));
+  }
+}
+
+}  // namespace
+
+void read_page(const host::StatusPage& page, int job_size, v1::RankState& state) {
+  read_wait(page, job_size, state);
+  if (const std::uint64_t handler = page.handler.get())
+    state.set_handler(LabelNames(page)[handler]);
+  state.mutable_entered()->set_team(page.entered_team.get());
+  state.mutable_entered()->set_number(page.entered_number.get());
+
+  const RawWait wait = present_wait(page);
+  const std::size_t claims = std::min<std::uint64_t>(page.claim_count.get(), page.claims.size());
+  for (const host::MutexClaim& claim : std::span(page.claims).first(claims)) {
+    const bool wanted = wait.kind() == WaitCause::kMutex && wait.subject == claim.rank.get() &&
+                        wait.detail == claim.name.get();
+    if (!wanted) *state.add_held_mutexes() = mutex_id(claim.rank.get(), claim.name.get());
+  }
+
+  for (std::size_t route = 0; route < host::kRouteNames.size(); ++route) {
+    v1::Traffic total;
+    total.set_transport(name_at(host::kRouteNames, route));
+    for (const host::Traffic& traffic : page.traffic.at(route)) {
+      total.set_operations(total.operations() + traffic.operations.get());
+      total.set_bytes(total.bytes() + traffic.bytes.get());
+    }
+    if (total.operations() != 0) *state.add_traffic() = std::move(total);
+  }
+  state.set_segments(page.segments.get());
+  state.set_segment_bytes(page.segment_bytes.get());
+}
+
+void read_peer_counts(std::span<const host::PeerCounts> counts, v1::RankState& state) {
+  for (std::size_t peer = 0; peer < counts.size(); ++peer) {
+    const std::uint64_t sent = counts[peer].sent[0].get() + counts[peer].sent[1].get();
+    const std::uint64_t handled = counts[peer].handled[0].get() + counts[peer].handled[1].get();
+    if (sent == 0 && handled == 0) continue;
+    v1::PeerCounts& entry = *state.add_peers();
+    entry.set_peer(static_cast<int>(peer));
+    entry.set_sent(sent);
+    entry.set_handled(handled);
+  }
+}
+
+void read_events(const host::StatusPage& page, v1::RankState& state) {
+  using std::chrono::nanoseconds;
+  const std::uint64_t now = monotonic_ns();
+  const auto boot = std::chrono::system_clock::now() - nanoseconds(now);
+  const auto add = [&](const std::string& name, const std::string& category,
+                       std::uint64_t began_ns) {
+    v1::Event* event = state.add_events();
+    event->set_name(name);
+    event->set_category(category);
+    *event->mutable_start_time() = to_timestamp(boot + nanoseconds(std::min(began_ns, now)));
+    return event;
+  };
+  const auto add_wait = [&](const RawWait& wait, std::uint64_t ended_ns) {
+    if (wait.kind() == WaitCause::kNone || ended_ns < wait.began_ns) return;
+    const std::string phrase = describe_wait(wait, page);
+    *add(phrase.starts_with("in ") ? phrase.substr(3) : "wait " + phrase,
+         name_at(host::kWaitCauseNames, wait.cause), wait.began_ns)
+         ->mutable_duration() = to_proto(nanoseconds(ended_ns - wait.began_ns));
+  };
+  for_each_recent(page.events, page.event_count.get(), [&](const host::WaitEvent& event) {
+    add_wait({event.cause.get(), event.subject.get(), event.detail.get(), event.collective.get(),
+              event.began_ns.get()},
+             event.ended_ns.get());
+  });
+  add_wait(present_wait(page), now);
+
+  const LabelNames names(page);
+  for_each_recent(page.message_events, page.message_event_count.get(), [&](const auto& event) {
+    add(names[event.label.get()], event.sent.get() != 0 ? "send" : "handle", event.time_ns.get())
+        ->set_peer(static_cast<int>(event.peer.get()));
+  });
+}
+
+}  // namespace farside::services

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <span>
+
+#include "farside/v1/rank.pb.h"
+#include "host/status_page.hpp"
+
+namespace farside::services {
+
+/// Fills in what a rank's status page says of it. The rank may write the page meanwhile, or have
+/// written nonsense over it, so nothing in it is trusted.
+void read_page(const host::StatusPage& page, int job_size, v1::RankState& state);
+
+void read_peer_counts(std::span<const host::PeerCounts> counts, v1::RankState& state);
+
+/// The last waits, the present one, and the last messages if the rank records those.
+void read_events(const host::StatusPage& page, v1::RankState& state);
+
+}  // namespace farside::services

@@ -1,0 +1,155 @@
+#include "cli/admin_client.hpp"
+
+#include "base/failure.hpp"
+#include "cli/beacon.hpp"
+#include "common/names.hpp"
+#include "common/rpc/endpoints.hpp"
+#include "farside/v1/admin.grpc.pb.h"
+
+namespace farside::cli {
+
+using Stub = v1::AdminService::Stub;
+
+struct AdminClient::Line {
+  template <class Question, class Answer>
+  Answer call(grpc::Status (Stub::*method)(grpc::ClientContext*, const Question&, Answer*),
+              const Question& question) const {
+    grpc::ClientContext context;
+    context.AddMetadata(services::kAuthorizationKey, authorization);
+    context.set_deadline(std::chrono::system_clock::now() + std::chrono::seconds(10));
+    Answer answer;
+    check((*stub.*method)(&context, question, &answer));
+    return answer;
+  }
+
+  void check(const grpc::Status& status) const {
+    const std::string reason = services::plain_text(status.error_message());
+    switch (status.error_code()) {
+      case grpc::OK: return;
+      case grpc::UNAVAILABLE:
+      case grpc::DEADLINE_EXCEEDED:
+        fail(ErrorCode::kUnreachable, "cannot reach the control service at ", address,
+             secure ? " with TLS: " : " without TLS: ", reason);
+      case grpc::UNAUTHENTICATED:
+      case grpc::PERMISSION_DENIED: fail(ErrorCode::kDenied, reason);
+      case grpc::INVALID_ARGUMENT: fail(ErrorCode::kInvalidArgument, reason);
+      case grpc::FAILED_PRECONDITION: fail(ErrorCode::kStaleHandle, reason);
+      default: fail(ErrorCode::kSystem, reason);
+    }
+  }
+
+  std::string address;
+  std::string authorization;
+  bool secure;
+  std::unique_ptr<Stub> stub;
+};
+
+AdminClient::AdminClient(const services::Access& access)
+    : line_(std::make_shared<Line>(Line{access.address.text(), access.authorization,
+                                        access.tls.enabled(),
+                                        v1::AdminService::NewStub(open_channel(access))})) {}
+
+std::vector<AdminClient> AdminClient::all(const AdminOptions& options) {
+  if (options.control) {
+    return {AdminClient({*options.control,
+                         services::Tokens::load(options.credentials.token_file).authorization(),
+                         services::Tls::load(options.credentials.tls)})};
+  }
+  std::vector<AdminClient> clients;
+  for (const services::Access& access : find_embedded_services()) clients.emplace_back(access);
+  return clients;
+}
+
+AdminClient AdminClient::for_job(const AdminOptions& options) {
+  std::vector<AdminClient> clients = all(options);
+  if (options.control) return clients.front();
+  const std::string name = options.job.value_or("");
+  std::erase_if(clients, [&](const AdminClient& client) {
+    try {
+      return client.job(name, 0).name() != name;
+    } catch (const Error&) {
+      return true;
+    }
+  });
+  if (clients.empty()) {
+    fail(ErrorCode::kSystem, "you have no job ", services::quote(name),
+         " with an embedded control service on this host; for another, give --control HOST:PORT");
+  }
+  if (clients.size() > 1) {
+    fail(ErrorCode::kSystem, clients.size(), " of your jobs are called ", services::quote(name),
+         "; choose one with --control ", clients[0].address(), " or --control ",
+         clients[1].address());
+  }
+  return clients.front();
+}
+
+std::vector<v1::Job> AdminClient::jobs(bool include_ended) const {
+  v1::ListJobsRequest request;
+  request.set_include_ended(include_ended);
+  std::vector<v1::Job> result;
+  do {
+    const v1::ListJobsResponse page = line_->call(&Stub::ListJobs, request);
+    result.insert(result.end(), page.jobs().begin(), page.jobs().end());
+    request.set_page_token(page.next_page_token());
+  } while (!request.page_token().empty());
+  return result;
+}
+
+v1::Job AdminClient::job(const std::string& name, std::uint64_t attempt) const {
+  v1::GetJobRequest request;
+  request.set_job(name);
+  request.set_attempt(attempt);
+  return line_->call(&Stub::GetJob, request).job();
+}
+
+std::vector<v1::RankState> AdminClient::ranks(const std::string& job, bool include_events) const {
+  v1::ListRanksRequest request;
+  request.set_job(job);
+  request.set_include_events(include_events);
+  std::vector<v1::RankState> result;
+  do {
+    const v1::ListRanksResponse page = line_->call(&Stub::ListRanks, request);
+    result.insert(result.end(), page.ranks().begin(), page.ranks().end());
+    request.set_page_token(page.next_page_token());
+  } while (!request.page_token().empty());
+  return result;
+}
+
+v1::DiagnoseJobResponse AdminClient::diagnose(const std::string& job, std::uint64_t attempt) const {
+  v1::DiagnoseJobRequest request;
+  request.set_job(job);
+  request.set_attempt(attempt);
+  return line_->call(&Stub::DiagnoseJob, request);
+}
+
+v1::AbortJobResponse AdminClient::abort(const v1::AbortJobRequest& request) const {
+  return line_->call(&Stub::AbortJob, request);
+}
+
+v1::GetAccessResponse AdminClient::access() const {
+  return line_->call(&Stub::GetAccess, v1::GetAccessRequest());
+}
+
+void AdminClient::watch(const std::string& job,
+                        const std::function<bool(const v1::Job&)>& see) const {
+  v1::WatchJobsRequest request;
+  request.set_job(job);
+  grpc::ClientContext context;
+  context.AddMetadata(services::kAuthorizationKey, line_->authorization);
+  const auto reader = line_->stub->WatchJobs(&context, request);
+  bool wanted = true;
+  for (v1::WatchJobsResponse news; reader->Read(&news);) {
+    wanted = wanted && see(news.job());
+    if (!wanted) context.TryCancel();
+  }
+  const grpc::Status status = reader->Finish();
+  if (wanted) line_->check(status);
+}
+
+const std::string& AdminClient::address() const { return line_->address; }
+
+bool has_ended(const v1::Job& job) {
+  return job.state() != v1::JOB_STATE_JOINING && job.state() != v1::JOB_STATE_RUNNING;
+}
+
+}  // namespace farside::cli

@@ -1,0 +1,192 @@
+// farside jobs, status, why, watch and abort.
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_join.h>
+#include <google/protobuf/util/time_util.h>
+#include <unistd.h>
+
+#include <future>
+#include <map>
+#include <thread>
+
+#include "base/failure.hpp"
+#include "cli/admin_client.hpp"
+#include "cli/printing.hpp"
+#include "common/diagnosis.hpp"
+#include "common/names.hpp"
+
+namespace farside::cli {
+namespace {
+
+using google::protobuf::util::TimeUtil;
+using services::plain_text;
+using services::quote;
+
+std::string state_name(const v1::Job& job) {
+  constexpr std::string_view kPrefix = "JOB_STATE_";
+  const std::string& name = v1::JobState_Name(job.state());
+  return name.empty() ? "unknown" : absl::AsciiStrToLower(name.substr(kPrefix.size()));
+}
+
+std::string time_run(const v1::Job& job) {
+  const auto end = job.has_end_time() ? job.end_time()
+                                      : services::to_timestamp(std::chrono::system_clock::now());
+  return services::format_roughly(services::from_proto(end - job.start_time()));
+}
+
+std::string headline(const v1::Job& job) {
+  std::string line =
+      concat("job ", quote(job.name()), " attempt ", job.attempt(), ": ", state_name(job));
+  if (job.has_outcome()) line += concat(" with code ", job.outcome().exit_code());
+  return concat(line, has_ended(job) ? " after " : " for ", time_run(job), ", ", job.size(),
+                job.size() == 1 ? " rank on " : " ranks on ", job.hosts(),
+                job.hosts() == 1 ? " host" : " hosts");
+}
+
+std::vector<std::string> rank_row(const v1::RankState& rank) {
+  std::vector<std::string> transports;
+  std::uint64_t operations = 0;
+  std::uint64_t bytes = 0;
+  for (const v1::Traffic& traffic : rank.traffic()) {
+    transports.push_back(traffic.transport());
+    operations += traffic.operations();
+    bytes += traffic.bytes();
+  }
+  std::string doing = services::describe_activity(rank);
+  if (rank.has_wait()) {
+    doing +=
+        concat(" (", services::format_roughly(services::from_proto(rank.wait().duration())), ')');
+  }
+  return {concat(rank.rank()),
+          rank.host().empty() ? "-" : rank.host(),
+          rank.pid() == 0 ? "-" : concat(rank.pid()),
+          short_bytes(rank.segment_bytes()),
+          transports.empty() ? "-" : absl::StrJoin(transports, ","),
+          concat(operations),
+          short_bytes(bytes),
+          doing};
+}
+
+void print_status(const v1::Job& job, const std::vector<v1::RankState>& ranks, bool json) {
+  if (json) {
+    const auto append = [](std::string* out, const auto& rank) { *out += to_json(rank); };
+    return print_line(concat(R"({"job":)", to_json(job), R"(,"ranks":[)",
+                             absl::StrJoin(ranks, ",", append), "]}"));
+  }
+  print_line(headline(job));
+  if (job.has_outcome()) print_line(plain_text(job.outcome().message()));
+  if (ranks.empty()) return;
+  std::vector<std::vector<std::string>> rows{
+      {"RANK", "HOST", "PID", "MEMORY", "TRANSPORTS", "OPERATIONS", "TRAFFIC", "DOING"}};
+  for (const v1::RankState& rank : ranks) rows.push_back(rank_row(rank));
+  print_table(rows);
+}
+
+void print_news(const v1::Job& job, bool json) {
+  if (json) return print_line(to_json(job));
+  print_line(concat(TimeUtil::ToString(TimeUtil::GetCurrentTime()), ' ', headline(job),
+                    job.has_outcome() ? ": " : "", plain_text(job.outcome().message())));
+}
+
+/// Embedded services come and go with their jobs, so this looks for new ones without end.
+[[noreturn]] void watch_embedded(const AdminOptions& options) {
+  std::map<std::string, std::future<void>> watches;
+  while (true) {
+    std::erase_if(watches, [](const auto& watch) {
+      return watch.second.wait_for(Duration::zero()) == std::future_status::ready;
+    });
+    for (const AdminClient& client : AdminClient::all(options)) {
+      if (watches.contains(client.address())) continue;
+      watches[client.address()] = std::async(std::launch::async, [client, &options] {
+        client.watch("", [&](const v1::Job& job) {
+          print_news(job, options.json);
+          return true;
+        });
+      });
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(500));
+  }
+}
+
+}  // namespace
+
+int list_jobs(const AdminOptions& options, bool include_ended) {
+  v1::ListJobsResponse all;
+  for (const AdminClient& client : AdminClient::all(options)) {
+    try {
+      for (v1::Job& job : client.jobs(include_ended)) *all.add_jobs() = std::move(job);
+    } catch (const Error& error) {
+      // An embedded service may have ended with its job just now.
+      if (options.control || error.code() != ErrorCode::kUnreachable) throw;
+    }
+  }
+  if (options.json) {
+    print_line(to_json(all));
+    return 0;
+  }
+  std::vector<std::vector<std::string>> rows{
+      {"NAME", "ATTEMPT", "STATE", "RANKS", "HOSTS", "TIME", "OUTCOME"}};
+  for (const v1::Job& job : all.jobs()) {
+    rows.push_back(
+        {job.name(), concat(job.attempt()), state_name(job),
+         job.joined() == job.size() ? concat(job.size()) : concat(job.joined(), '/', job.size()),
+         concat(job.hosts()), time_run(job), job.outcome().message()});
+  }
+  print_table(rows);
+  return 0;
+}
+
+int show_status(const AdminOptions& options, bool refresh) {
+  const AdminClient client = AdminClient::for_job(options);
+  const std::string name = options.job.value_or("");
+  std::uint64_t attempt = options.attempt;
+  for (bool shown = false;; shown = true) {
+    v1::Job job;
+    std::vector<v1::RankState> ranks;
+    try {
+      job = client.job(name, attempt);
+      attempt = job.attempt();
+      if (!has_ended(job)) ranks = client.ranks(name, false);
+    } catch (const Error& error) {
+      if (error.code() == ErrorCode::kStaleHandle) continue;  // It has ended between the two calls.
+      if (!shown || options.control || error.code() != ErrorCode::kUnreachable) throw;
+      return 0;  // An embedded service ends with its job.
+    }
+    if (refresh && !options.json && isatty(STDOUT_FILENO) == 1) std::fputs("\x1b[H\x1b[2J", stdout);
+    print_status(job, ranks, options.json);
+    if (!refresh || has_ended(job)) return 0;
+    std::this_thread::sleep_for(std::chrono::seconds(1));
+  }
+}
+
+int explain_job(const AdminOptions& options) {
+  const v1::DiagnoseJobResponse diagnosis =
+      AdminClient::for_job(options).diagnose(options.job.value_or(""), options.attempt);
+  if (options.json) {
+    print_line(to_json(diagnosis));
+    return 0;
+  }
+  print_line(headline(diagnosis.job()));
+  for (const std::string& line : diagnosis.findings()) print_line(plain_text(line));
+  return 0;
+}
+
+int watch_jobs(const AdminOptions& options) {
+  if (!options.control && !options.job) watch_embedded(options);
+  AdminClient::for_job(options).watch(options.job.value_or(""), [&](const v1::Job& job) {
+    print_news(job, options.json);
+    return !options.job || !has_ended(job);
+  });
+  return 0;
+}
+
+int abort_job(const AdminOptions& options, const std::string& reason) {
+  v1::AbortJobRequest request;
+  request.set_job(options.job.value_or(""));
+  request.set_attempt(options.attempt);
+  request.set_reason(plain_text(reason));
+  const v1::AbortJobResponse response = AdminClient::for_job(options).abort(request);
+  print_line(options.json ? to_json(response) : plain_text(response.job().outcome().message()));
+  return 0;
+}
+
+}  // namespace farside::cli

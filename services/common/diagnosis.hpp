@@ -1,0 +1,22 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "common/time.hpp"
+#include "farside/v1/rank.pb.h"
+
+namespace farside::services {
+
+/// Explains in a few lines who waits for what, and who keeps them waiting. `ranks` has every rank
+/// of a job, in order.
+std::vector<std::string> diagnose(std::span<const v1::RankState> ranks);
+
+/// Whether each of `ranks` has been in one wait for at least `time`.
+bool all_have_waited(std::span<const v1::RankState> ranks, Duration time);
+
+/// Such as `computing`, `stopped by a signal` or `waiting in barrier 3`.
+std::string describe_activity(const v1::RankState& rank);
+
+}  // namespace farside::services

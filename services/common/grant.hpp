@@ -1,0 +1,31 @@
+#pragma once
+
+#include <array>
+#include <bitset>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace farside::services {
+
+enum class Scope { kRead, kWrite, kJoin, kAdmin };
+inline constexpr std::array<std::string_view, 4> kScopeNames{"read", "write", "join", "admin"};
+
+/// What the holder of a token may do.
+struct Grant {
+  /// For logs and messages. It is no secret.
+  std::string name;
+  std::bitset<kScopeNames.size()> scopes = ~0ULL;
+  /// Job names, in which `*` stands for any text. All jobs if empty.
+  std::vector<std::string> jobs;
+
+  /// `admin` includes the other scopes.
+  [[nodiscard]] bool has(Scope scope) const;
+  [[nodiscard]] bool covers(std::string_view job) const;
+
+  /// Both throw `Error` with `kDenied`.
+  void require(Scope scope) const;
+  void require(Scope scope, std::string_view job) const;
+};
+
+}  // namespace farside::services

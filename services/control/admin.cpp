@@ -1,0 +1,164 @@
+#include "control/admin.hpp"
+
+#include <absl/strings/numbers.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "base/failure.hpp"
+#include "common/diagnosis.hpp"
+#include "common/names.hpp"
+
+namespace farside::services {
+namespace {
+
+constexpr int kJobsPerPage = 500;
+constexpr int kRanksPerPage = 256;
+/// A page token of `ListJobs` is one of these, and then the first name or number of the page.
+constexpr char kLivePage = 'l';
+constexpr char kEndedPage = 'e';
+
+int page_size(int wanted, int most) {
+  if (wanted < 0) fail(ErrorCode::kInvalidArgument, "the page size is negative");
+  return wanted == 0 ? most : std::min(wanted, most);
+}
+
+std::uint64_t page_number(const std::string& text) {
+  std::uint64_t number = 0;
+  if (!absl::SimpleAtoi(text, &number)) {
+    fail(ErrorCode::kInvalidArgument, "the page token is not one that this service has given");
+  }
+  return number;
+}
+
+bool is_live(v1::JobState state) {
+  return state == v1::JOB_STATE_JOINING || state == v1::JOB_STATE_RUNNING;
+}
+
+}  // namespace
+
+const Attempt* AdminCall::find_live(Scope scope, const std::string& name,
+                                    std::uint64_t attempt) const {
+  check_name("job", name);
+  grant_.require(scope, name);
+  const auto found = coordinator_.jobs().find(name);
+  if (found == coordinator_.jobs().end()) return nullptr;
+  return attempt == 0 || attempt == found->second.number() ? &found->second : nullptr;
+}
+
+std::optional<Record> AdminCall::find_record(const std::string& name, std::uint64_t attempt) const {
+  if (const Attempt* live = find_live(Scope::kRead, name, attempt)) return live->record();
+  if (const Record* record = coordinator_.archive().find(name, attempt)) return *record;
+  done_(absl::NotFoundError(concat("there is no ",
+                                   attempt == 0 ? "" : concat("attempt ", attempt, " of "), "job ",
+                                   quote(name))));
+  return std::nullopt;
+}
+
+void AdminCall::refuse_as_not_live(const std::string& name, std::uint64_t attempt) const {
+  if (find_record(name, attempt)) {
+    done_(absl::FailedPreconditionError(concat("job ", quote(name), " has ended")));
+  }
+}
+
+void AdminCall::serve(const v1::ListJobsRequest& request, v1::ListJobsResponse& response) {
+  grant_.require(Scope::kRead);
+  const int most = page_size(request.page_size(), kJobsPerPage);
+  const std::string token = request.page_token().empty() ? concat(kLivePage) : request.page_token();
+  const auto add = [&](const v1::Job& job, const std::string& position) {
+    if (!grant_.covers(job.name())) return;
+    if (response.jobs_size() < most) {
+      *response.add_jobs() = job;
+    } else {
+      response.set_next_page_token(position);
+    }
+  };
+  std::uint64_t newest = std::numeric_limits<std::uint64_t>::max();
+  if (token.front() == kLivePage) {
+    const Coordinator::Jobs& jobs = coordinator_.jobs();
+    for (auto job = jobs.lower_bound(token.substr(1));
+         job != jobs.end() && response.next_page_token().empty(); ++job) {
+      add(job->second.job(), concat(kLivePage, job->first));
+    }
+  } else {
+    newest = page_number(token.front() == kEndedPage ? token.substr(1) : "");
+  }
+  if (request.include_ended()) {
+    const Archive::Records& records = coordinator_.archive().records();
+    for (auto record = records.lower_bound(newest);
+         record != records.end() && response.next_page_token().empty(); ++record) {
+      add(record->second.job(), concat(kEndedPage, record->first));
+    }
+  }
+  done_(absl::OkStatus());
+}
+
+void AdminCall::serve(const v1::GetJobRequest& request, v1::GetJobResponse& response) {
+  const std::optional<Record> record = find_record(request.job(), request.attempt());
+  if (!record) return;
+  *response.mutable_job() = record->job();
+  done_(absl::OkStatus());
+}
+
+void AdminCall::serve(const v1::ListRanksRequest& request, v1::ListRanksResponse& response) {
+  const Attempt* live = find_live(Scope::kRead, request.job(), 0);
+  if (live == nullptr) return refuse_as_not_live(request.job(), 0);
+  const int size = live->size();
+  const std::uint64_t start = request.page_token().empty() ? 0 : page_number(request.page_token());
+  if (std::cmp_greater_equal(start, size)) {
+    fail(ErrorCode::kInvalidArgument, "the page token lies past the job's last rank");
+  }
+  const auto first = static_cast<int>(start);
+  const int end = std::min(size, first + page_size(request.page_size(), kRanksPerPage));
+  if (end < size) response.set_next_page_token(concat(end));
+  coordinator_.act_on(request.job(), [&](Attempt& attempt, TimePoint now) {
+    attempt.inspections().ask(first, end - 1, request.include_events(), now,
+                              [&response, done = done_](std::vector<v1::RankState> ranks) {
+                                for (auto& rank : ranks) *response.add_ranks() = std::move(rank);
+                                done(absl::OkStatus());
+                              });
+  });
+}
+
+void AdminCall::serve(const v1::DiagnoseJobRequest& request, v1::DiagnoseJobResponse& response) {
+  std::optional<Record> record = find_record(request.job(), request.attempt());
+  if (!record) return;
+  response = std::move(*record);
+  if (!is_live(response.job().state())) return done_(absl::OkStatus());
+  coordinator_.act_on(request.job(), [&](Attempt& attempt, TimePoint now) {
+    attempt.inspections().ask(0, attempt.size() - 1, false, now,
+                              [&response, done = done_](const std::vector<v1::RankState>& ranks) {
+                                for (const auto& line : diagnose(ranks))
+                                  response.add_findings(line);
+                                done(absl::OkStatus());
+                              });
+  });
+}
+
+void AdminCall::serve(const v1::AbortJobRequest& request, v1::AbortJobResponse& response) {
+  const Attempt* live = find_live(Scope::kAdmin, request.job(), request.attempt());
+  if (live == nullptr || !is_live(live->state())) {
+    return refuse_as_not_live(request.job(), request.attempt());
+  }
+  const std::string message =
+      concat("job ", quote(request.job()), " was aborted by the holder of token ",
+             quote(grant_.name), request.reason().empty() ? "" : ": ", request.reason());
+  coordinator_.act_on(request.job(), [&](Attempt& attempt, TimePoint now) {
+    attempt.end(make_outcome(v1::CAUSE_ABORTED, message), now);
+    *response.mutable_job() = attempt.job();
+  });
+  done_(absl::OkStatus());
+}
+
+void AdminCall::serve(const v1::GetAccessRequest& /*request*/, v1::GetAccessResponse& response) {
+  response.set_name(plain_text(grant_.name));
+  for (std::size_t scope = 0; scope < kScopeNames.size(); ++scope) {
+    if (grant_.has(static_cast<Scope>(scope)))
+      response.add_scopes(std::string(kScopeNames.at(scope)));
+  }
+  for (const std::string& pattern : grant_.jobs) response.add_jobs(plain_text(pattern));
+  response.set_version(FARSIDE_VERSION);
+  done_(absl::OkStatus());
+}
+
+}  // namespace farside::services

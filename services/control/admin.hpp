@@ -1,0 +1,38 @@
+#pragma once
+
+#include <functional>
+
+#include "common/grant.hpp"
+#include "control/coordinator.hpp"
+
+namespace farside::services {
+
+/// One call of `AdminService`, by a caller who holds `grant`. Each method either throws `Error`, or
+/// fills in the response and calls `done` once, perhaps later.
+class AdminCall {
+ public:
+  using Done = std::function<void(const absl::Status&)>;
+
+  AdminCall(Coordinator& coordinator, const Grant& grant, Done done)
+      : coordinator_(coordinator), grant_(grant), done_(std::move(done)) {}
+
+  void serve(const v1::ListJobsRequest& request, v1::ListJobsResponse& response);
+  void serve(const v1::GetJobRequest& request, v1::GetJobResponse& response);
+  void serve(const v1::ListRanksRequest& request, v1::ListRanksResponse& response);
+  void serve(const v1::DiagnoseJobRequest& request, v1::DiagnoseJobResponse& response);
+  void serve(const v1::AbortJobRequest& request, v1::AbortJobResponse& response);
+  void serve(const v1::GetAccessRequest& request, v1::GetAccessResponse& response);
+
+ private:
+  /// The attempt of this name that has agents, or null. Checks the name and the caller's right.
+  const Attempt* find_live(Scope scope, const std::string& name, std::uint64_t attempt) const;
+  /// Of a live or an ended attempt. If there is none, the call is over.
+  std::optional<Record> find_record(const std::string& name, std::uint64_t attempt) const;
+  void refuse_as_not_live(const std::string& name, std::uint64_t attempt) const;
+
+  Coordinator& coordinator_;
+  const Grant& grant_;
+  Done done_;
+};
+
+}  // namespace farside::services

@@ -1,0 +1,152 @@
+#include <deque>
+
+#include "common/names.hpp"
+#include "common/status.hpp"
+#include "control/admin.hpp"
+#include "control/services.hpp"
+#include "farside/v1/admin.grpc.pb.h"
+
+namespace farside::services {
+namespace {
+
+class WatchReactor final : public grpc::ServerWriteReactor<v1::WatchJobsResponse>, public Watcher {
+ public:
+  WatchReactor(Core& core, Gate& gate, const grpc::ServerContextBase& context, std::string job)
+      : core_(core), gate_(gate), context_(context), job_(std::move(job)) {
+    core_.count_streams(1);
+    const absl::StatusOr<Grant> grant = gate_.check(context_);
+    core_.with([&](Coordinator& coordinator) {
+      if (!grant.ok()) return close(grant.status());
+      try {
+        grant->require(Scope::kRead);
+        if (!job_.empty()) grant->require(Scope::kRead, job_);
+        coordinator.watches().add(*this);
+      } catch (const Error& error) {
+        return close(to_status(error));
+      }
+      StartSendInitialMetadata();
+      most_queued_ += coordinator.jobs().size();
+      for (const auto& [name, attempt] : coordinator.jobs()) offer(attempt.job());
+    });
+  }
+
+  void offer(const v1::Job& job) override {
+    if (status_ || (!job_.empty() && job.name() != job_)) return;
+    // Each time, since a watch may outlive its token.
+    const absl::StatusOr<Grant> grant = gate_.check(context_);
+    if (!grant.ok()) return close(grant.status());
+    if (!grant->has(Scope::kRead) || !grant->covers(job.name())) return;
+    if (queue_.size() == most_queued_) {
+      return close(absl::ResourceExhaustedError("the watch has fallen too far behind"));
+    }
+    *queue_.emplace_back().mutable_job() = job;
+    if (queue_.size() == 1) StartWrite(&queue_.front());
+  }
+
+  void close(const absl::Status& status) override {
+    if (status_) return;
+    status_ = to_grpc(status);
+    if (queue_.empty()) Finish(*status_);
+  }
+
+  void OnWriteDone(bool ok) override {
+    core_.with([&](Coordinator&) {
+      queue_.pop_front();
+      if (!ok) queue_.clear();
+      if (!queue_.empty()) {
+        StartWrite(&queue_.front());
+      } else if (status_) {
+        Finish(*status_);
+      }
+    });
+  }
+
+  void OnCancel() override {
+    core_.with([this](Coordinator&) { close(absl::CancelledError()); });
+  }
+
+  void OnDone() override {
+    core_.with([this](Coordinator& coordinator) { coordinator.watches().remove(*this); });
+    core_.count_streams(-1);
+    delete this;
+  }
+
+ private:
+  Core& core_;
+  Gate& gate_;
+  const grpc::ServerContextBase& context_;
+  std::string job_;
+  /// The front one is being written.
+  std::deque<v1::WatchJobsResponse> queue_;
+  std::size_t most_queued_ = 1024;
+  std::optional<grpc::Status> status_;
+};
+
+class AdminFace final : public v1::AdminService::CallbackService {
+ public:
+  using Context = grpc::CallbackServerContext;
+  using Reactor = grpc::ServerUnaryReactor;
+
+  AdminFace(Core& core, Gate& gate) : core_(core), gate_(gate) {}
+
+  Reactor* ListJobs(Context* context, const v1::ListJobsRequest* request,
+                    v1::ListJobsResponse* response) override {
+    return serve(*context, *request, *response);
+  }
+  Reactor* GetJob(Context* context, const v1::GetJobRequest* request,
+                  v1::GetJobResponse* response) override {
+    return serve(*context, *request, *response);
+  }
+  Reactor* ListRanks(Context* context, const v1::ListRanksRequest* request,
+                     v1::ListRanksResponse* response) override {
+    return serve(*context, *request, *response);
+  }
+  Reactor* DiagnoseJob(Context* context, const v1::DiagnoseJobRequest* request,
+                       v1::DiagnoseJobResponse* response) override {
+    return serve(*context, *request, *response);
+  }
+  Reactor* AbortJob(Context* context, const v1::AbortJobRequest* request,
+                    v1::AbortJobResponse* response) override {
+    return serve(*context, *request, *response);
+  }
+  Reactor* GetAccess(Context* context, const v1::GetAccessRequest* request,
+                     v1::GetAccessResponse* response) override {
+    return serve(*context, *request, *response);
+  }
+  // gRPC owns the reactor until its OnDone.
+  WatchReactor* WatchJobs(Context* context, const v1::WatchJobsRequest* request) override {
+    return new WatchReactor(core_, gate_, *context, request->job());
+  }
+
+ private:
+  /// A call that waits for agents is not cut short when its caller goes: it is over in a moment.
+  template <class Question, class Answer>
+  Reactor* serve(Context& context, const Question& request, Answer& response) {
+    Reactor* reactor = context.DefaultReactor();
+    const auto done = [reactor](const absl::Status& status) { reactor->Finish(to_grpc(status)); };
+    const absl::StatusOr<Grant> grant = gate_.check(context);
+    if (!grant.ok()) {
+      done(grant.status());
+      return reactor;
+    }
+    core_.with([&](Coordinator& coordinator) {
+      try {
+        AdminCall(coordinator, *grant, done).serve(request, response);
+      } catch (const Error& error) {
+        done(to_status(error));
+      }
+    });
+    return reactor;
+  }
+
+  Core& core_;
+  Gate& gate_;
+};
+
+}  // namespace
+
+std::unique_ptr<grpc::Service> make_admin_service(Core& core, Gate& gate) {
+  return std::make_unique<AdminFace>(core, gate);
+}
+
+}  // namespace farside::services

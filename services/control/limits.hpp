@@ -1,0 +1,16 @@
+#pragma once
+
+#include "host/messages.hpp"
+
+namespace farside::services {
+
+/// Of one control service, and set by its operator.
+struct ControlLimits {
+  int jobs = 4096;
+  int job_size = host::kMaxJobSize;
+  int watches = 256;
+  /// How many ended attempts keep their number, outcome and diagnosis.
+  int kept_jobs = 10'000;
+};
+
+}  // namespace farside::services
