@@ -55,6 +55,7 @@ lint: configure-tests $(BUF)
 	cmake --build $(BUILD) -j $(JOBS) --target farside_protos_grpc
 	$(configure) -B $(BUILD)/lint -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0
 	run-clang-tidy -quiet -j $(JOBS) -p $(BUILD)/lint -config "$$(cat .clang-tidy)" \
+	  -extra-arg=-Wno-unused-command-line-argument \
 	  -extra-arg=-isystem$(abspath $(BUILD))/protos '^(?!.*/protos/)'
 
 $(BUF):

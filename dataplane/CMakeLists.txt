@@ -27,7 +27,11 @@ add_library(farside_core OBJECT
 target_link_libraries(farside_core PUBLIC farside_host)
 target_compile_definitions(farside_core PRIVATE
   FARSIDE_UCX_MODULE="${ucx_module_folder}/${ucx_module_name}.so")
-target_compile_options(farside_core PRIVATE -fno-semantic-interposition)
+# Straight-line vectorising reads two fresh words with one load, which cannot be served from the
+# store buffer and so waits for every earlier store to another core. And GCC's default bound on a
+# file's growth leaves one-line functions on the fast paths as calls.
+target_compile_options(farside_core PRIVATE -fno-semantic-interposition -fno-tree-slp-vectorize
+  $<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=400>)
 set_source_files_properties(rma/kernels.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 
 add_library(farside SHARED)

@@ -22,6 +22,13 @@ class Calls {
     messenger_.send<Lane::kRequest>(rank, envelope_for(handler, 0, bytes), bytes, write);
   }
 
+  /// `send` for a small payload where there is nothing to wait for or complain of; else false.
+  template <class Write>
+  [[gnu::always_inline]] bool try_send(int rank, int handler, std::size_t bytes, Write write) {
+    return handler != 0 &&
+           messenger_.try_ring<Lane::kRequest>(rank, envelope_for(handler, 0, bytes), bytes, write);
+  }
+
   template <class Write>
   [[gnu::always_inline]] std::uint32_t call(int rank, int handler, std::size_t bytes, Write write) {
     check(rank, handler, bytes);

@@ -47,6 +47,15 @@ class RawSender {
                            });
   }
 
+  /// Sends a short request that fits one slot, where there is nothing to wait for or complain of.
+  [[gnu::always_inline]] bool try_request(int rank, int handler, Arguments arguments) {
+    return arguments.size_bytes() <= shm::Slot::kBodyBytes && handler >= kFirstLibraryHandler &&
+           engine_.dispatcher().has_raw(handler) &&
+           messenger_.try_ring<Lane::kRequest>(
+               rank, envelope_for(handler, arguments, 0), arguments.size_bytes(),
+               [=](std::byte* body) { write_arguments(body, arguments); });
+  }
+
   /// Tells `to.rank` of a payload that has been put, or whose put has been started, at `to`.
   /// It must have passed `check`.
   template <Lane Which>

@@ -27,6 +27,16 @@ auto writer_of(detail::SmallPayload payload) {
 /// Lets the compiler drop the checks and the paths for larger payloads.
 std::size_t small(std::size_t bytes) { return std::min(bytes, sizeof(detail::SmallPayload)); }
 
+[[gnu::noinline]] void send_slowly(int rank, int handler, std::size_t bytes,
+                                   detail::SmallPayload payload) {
+  enter("send").calls.send(rank, handler, small(bytes), writer_of(payload));
+}
+
+[[gnu::noinline]] void request_slowly(int rank, int handler, const std::uint32_t* arguments,
+                                      std::size_t count) {
+  enter("a request").raw.send_medium<Lane::kRequest>(rank, handler, {arguments, count}, {});
+}
+
 }  // namespace
 
 std::vector<int> RawMessages::register_handlers(std::vector<RawHandler> handlers,
@@ -35,7 +45,9 @@ std::vector<int> RawMessages::register_handlers(std::vector<RawHandler> handlers
 }
 
 void RawMessages::request_short(int rank, int handler, Arguments arguments) const {
-  enter("a request").raw.send_medium<Lane::kRequest>(rank, handler, arguments, {});
+  if (!detail::fast_path_open() || !current_runtime->raw.try_request(rank, handler, arguments)) {
+    request_slowly(rank, handler, arguments.data(), arguments.size());
+  }
 }
 
 void RawMessages::request_medium(int rank, int handler, Bytes payload, Arguments arguments) const {
@@ -94,7 +106,10 @@ void detail::answer(Token& token, std::size_t bytes, PayloadWriter write) {
 }
 
 void detail::send(int rank, int handler, std::size_t bytes, SmallPayload payload) {
-  enter("send").calls.send(rank, handler, small(bytes), writer_of(payload));
+  if (!fast_path_open() ||
+      !current_runtime->calls.try_send(rank, handler, small(bytes), writer_of(payload))) {
+    send_slowly(rank, handler, bytes, payload);
+  }
 }
 
 std::uint32_t detail::call(int rank, int handler, std::size_t bytes, SmallPayload payload) {

@@ -95,7 +95,7 @@ inline Runtime& runtime_for(const char* action) {
 }
 
 /// The runtime, for a call that may communicate or wait.
-inline Runtime& enter(const char* action) {
+[[gnu::always_inline]] inline Runtime& enter(const char* action) {
   if (!detail::fast_path_open()) [[unlikely]]
     runtime_for(action).engine.check_may_call(action);
   return *current_runtime;

@@ -69,6 +69,13 @@ int Engine::run_lane(Lane lane) {
     ran = local_[index_of(lane)].poll([&](int sender, const Envelope& envelope, std::byte* body) {
       deliver(neighbours[sender], envelope, body);
     });
+    if (lane == Lane::kRequest) {
+      const auto sent = [this](host::Operation kind) {
+        return status().traffic_of(host::Route::kSharedMemory, kind).operations.get();
+      };
+      head_start_.note_poll(ran, ran < shm::Inbox::kBudget,
+                            sent(host::Operation::kRequest) + sent(host::Operation::kReply));
+    }
     if (auto& remote = remote_[index_of(lane)]; remote && !remote->surely_empty()) {
       ran += remote->poll(deliver);
       // The last of the batch's replies has no more company to wait for.

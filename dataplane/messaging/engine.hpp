@@ -9,6 +9,7 @@
 #include "host/status_page.hpp"
 #include "messaging/backoff.hpp"
 #include "messaging/dispatcher.hpp"
+#include "messaging/head_start.hpp"
 #include "messaging/message_log.hpp"
 #include "messaging/network.hpp"
 #include "messaging/placement.hpp"
@@ -94,7 +95,8 @@ class Engine {
       if (done()) return;
       check_alive();
       bool worked = network() != nullptr && poll_network(backoff, round);
-      worked |= run_handlers(what.handles_requests) != 0;
+      worked |=
+          run_handlers(what.handles_requests && !(backoff.spinning() && head_start_.lasts())) != 0;
       held = {};
       worked ? backoff.reset() : backoff.pause();
     }
@@ -137,6 +139,7 @@ class Engine {
   std::array<shm::Inbox, kLanes> local_;
   std::array<std::optional<RemoteInbox>, kLanes> remote_;
   std::array<std::uint64_t, kLanes> handled_{};
+  HeadStart head_start_;
   std::atomic<bool> exiting_ = false;
   std::atomic<bool> outlives_job_ = false;
 };

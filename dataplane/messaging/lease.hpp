@@ -25,7 +25,7 @@ class Lease {
   /// The application has polled.
   void renew(std::uint64_t now) {
     if (watching_) watch_wire(false);
-    if (expiry_ < now + kTermNs / 4) set_expiry(now + kTermNs);
+    if (expiry_ < now + kTermNs / 2) set_expiry(now + kTermNs);
   }
 
   /// The application leaves work behind for which the wire may raise no event.

@@ -28,12 +28,24 @@ class Messenger {
   /// what counts as its traffic.
   template <Lane Which, Writer Kind = Writer::kBorrows, class Write>
   [[gnu::always_inline]] void send(int rank, Envelope envelope, std::uint64_t bytes, Write write) {
-    if (is_near(rank) && outboxes_[index_of(Which)].try_ring(rank - first_near_, envelope, write))
-        [[likely]] {
-      engine_.peer_counts(rank).sent[index_of(Which)].add(1);
-      return near_traffic_[index_of(Which)]->count(bytes);
+    if (!try_ring<Which>(rank, envelope, bytes, write)) [[unlikely]] {
+      send_otherwise<Which, Kind>(rank, envelope, bytes, write);
     }
-    send_otherwise<Which, Kind>(rank, envelope, bytes, write);
+  }
+
+  /// The common case of `send`, or false. It makes no call but a last one, so its caller need save
+  /// no registers. That counts in a flood: stores leave the core in order, and the fewer each
+  /// message takes, the more cache lines are on their way at once.
+  template <Lane Which, class Write>
+  [[gnu::always_inline]] bool try_ring(int rank, Envelope envelope, std::uint64_t bytes,
+                                       Write write) {
+    const auto write_and_count = [&](std::byte * body) __attribute__((always_inline)) {
+      engine_.peer_counts(rank).sent[index_of(Which)].add(1);
+      near_traffic_[index_of(Which)]->count(bytes);
+      write(body);
+    };
+    return is_near(rank) &&
+           outboxes_[index_of(Which)].try_ring(rank - first_near_, envelope, write_and_count);
   }
 
   /// How many messages this rank has sent.

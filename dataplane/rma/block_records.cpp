@@ -3,10 +3,6 @@
 namespace farside {
 namespace {
 
-/// The most that a record's blocks and rows take together. Smaller records start the target
-/// sooner; larger ones take fewer system calls.
-constexpr std::uint64_t kRecordBytes = 64 * 1024;
-
 /// Calls `visit(stretch)` for as much as one record holds.
 template <class Visit>
 void walk_record(Cursor& cursor, std::uint64_t unit, Visit visit) {

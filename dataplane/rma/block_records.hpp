@@ -14,6 +14,11 @@
 // result, the answer is the rows of all its blocks.
 namespace farside {
 
+/// The most that a record's blocks and rows take together. Smaller records start the target
+/// sooner; larger ones take fewer system calls. Just over 64 KiB would be the worst: TCP would send
+/// a full packet and a tiny one.
+inline constexpr std::uint64_t kRecordBytes = 112 * 1024;
+
 struct BlocksRecord {
   std::uint64_t segment;
   detail::Action action;

@@ -23,7 +23,7 @@ void Cursor::start_strided(const Strided& dimensions) {
   std::uint64_t run_bytes = element_bytes_;
   std::size_t levels = 0;
   for (std::size_t index = dimensions.size(); index-- != 0;) {
-    const auto [count, remote_elements, local_elements] = dimensions[index];
+    const auto& [count, remote_elements, local_elements] = dimensions[index];
     if (count == 0) return;
     if (count == 1) continue;
     const std::uint64_t remote_stride = saturated(remote_elements, element_bytes_);

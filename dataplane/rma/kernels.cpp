@@ -100,7 +100,13 @@ template <std::size_t Width, class Operation>
 template <std::size_t Width, class Operation>
 [[gnu::always_inline]] inline void apply_rows(const Rows& rows, const std::byte* scale) {
   const Operation operation(scale);
-  auto [to, to_stride, from, from_stride, row_bytes, count] = rows;
+  // Field by field, since a wider load of what the caller has just stored would stall.
+  std::byte* to = rows.to;
+  const std::byte* from = rows.from;
+  const std::uint64_t to_stride = rows.to_stride;
+  const std::uint64_t from_stride = rows.from_stride;
+  const std::uint64_t row_bytes = rows.row_bytes;
+  std::uint64_t count = rows.count;
   const std::uint64_t tail = row_bytes % (2 * Width);
   const std::uint64_t pairs = row_bytes - tail;
   for (; count != 0; --count, to += to_stride, from += from_stride) {

@@ -38,11 +38,6 @@ LayoutMemory::LayoutMemory(Engine& engine, RemoteMemory& memory, const SegmentTa
   }
 }
 
-const char* LayoutMemory::name_of(Verb verb) {
-  static constexpr std::array kNames{"put", "get", "accumulate", "get_accumulate"};
-  return kNames[static_cast<std::size_t>(verb)];
-}
-
 void LayoutMemory::check_local(const detail::Transfer& transfer, std::uint64_t local_bytes) {
   check_buffers(transfer, local_bytes);
   if (accumulates(transfer.action.verb)) kernel_of(transfer.action);
@@ -54,12 +49,14 @@ RemoteMemory::Started LayoutMemory::start(const detail::Place& place,
   const detail::Action& action = transfer.action;
   const char* name = name_of(action.verb);
   Cursor cursor(layout, place.offset, action.element_bytes);
-  const auto [remote_bytes, local_bytes, moved_bytes] = cursor.reach();
+  const auto& [remote_bytes, local_bytes, moved_bytes] = cursor.reach();
   if (std::max({remote_bytes, local_bytes, moved_bytes}) == UINT64_MAX) [[unlikely]] {
     fail(ErrorCode::kOutOfRange, name, " has counts, strides or offsets that overflow 64 bits");
   }
   check_buffers(transfer, local_bytes);
-  std::byte* address = segments_.locate(place, remote_bytes, name);
+  const detail::Window* window = detail::reach(place, remote_bytes);
+  std::byte* address =
+      window != nullptr ? window->base + place.offset : segments_.locate(place, remote_bytes, name);
   // Every type that can be accumulated has a size that is a power of two.
   if (accumulates(action.verb) && (place.offset & (action.element_bytes - 1)) != 0) [[unlikely]] {
     fail(ErrorCode::kInvalidArgument, name, " at offset ", place.offset, " of rank ", place.rank,

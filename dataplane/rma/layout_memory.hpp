@@ -24,7 +24,10 @@ class LayoutMemory {
   static void check_local(const detail::Transfer& transfer, std::uint64_t local_bytes);
 
   /// `put`, `get`, `accumulate` or `get_accumulate`.
-  static const char* name_of(detail::Verb verb);
+  static const char* name_of(detail::Verb verb) {
+    static constexpr std::array kNames{"put", "get", "accumulate", "get_accumulate"};
+    return kNames[static_cast<std::size_t>(verb)];
+  }
 
  private:
   RemoteMemory::Started start_remote(const detail::Place& place, const detail::Transfer& transfer,

@@ -3,6 +3,10 @@
 #include <cstring>
 #include <vector>
 
+#ifdef __x86_64__
+#include <emmintrin.h>
+#endif
+
 namespace farside {
 namespace {
 
@@ -12,6 +16,20 @@ static_assert(detail::kMaxReducedElementBytes <= kStageBytes);
 /// `to` may be null, or where `from` is.
 void keep_own(std::byte* to, Bytes from) noexcept {
   if (to != nullptr && to != from.data()) copy_bytes(to, from);
+}
+
+/// Copies to a buffer of the stage without first taking each line back from the cores that read it
+/// last, which for much data takes longer than their reading it from memory.
+void copy_past_cache(std::byte* to, Bytes from) noexcept {
+#ifdef __x86_64__
+  for (; from.size() >= sizeof(__m128i); from = from.subspan(sizeof(__m128i))) {
+    _mm_stream_si128(reinterpret_cast<__m128i*>(to),
+                     _mm_loadu_si128(reinterpret_cast<const __m128i*>(from.data())));
+    to += sizeof(__m128i);
+  }
+  _mm_sfence();
+#endif
+  copy_bytes(to, from);
 }
 
 }  // namespace
@@ -26,8 +44,10 @@ NodeSteps::Share NodeSteps::share_of(int member, std::size_t bytes,
 void NodeSteps::broadcast(std::span<std::byte> data, int root) const {
   if (members_ == 1) return;
   // Small chunks, because the first is copied in, and the last copied out, with nothing beside it.
-  for_each_piece(data.size(), kStageBytes / 4, 1, [&](std::size_t at, std::size_t bytes) {
-    if (self_ == root) std::memcpy(next(), &data[at], bytes);
+  for_each_piece(data.size(), kStageBytes / 2, 1, [&](std::size_t at, std::size_t bytes) {
+    if (self_ == root) {
+      (data.size() < kStageBytes ? copy_bytes : copy_past_cache)(next(), {&data[at], bytes});
+    }
     call_.step();
     if (self_ != root) std::memcpy(&data[at], shown(root), bytes);
   });

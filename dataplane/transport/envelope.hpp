@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <farside/token.hpp>
@@ -34,6 +35,11 @@ struct Envelope {
   static constexpr std::size_t kMaxBodyBytes =
       kMaxArguments * sizeof(std::uint32_t) + kMaxMediumBytes;
 
+  /// Its bytes, on the little-endian machines that Farside runs on.
+  [[nodiscard]] constexpr std::uint64_t word() const {
+    return handler | std::uint64_t{argument_count} << 16 | std::uint64_t{is_long} << 24 |
+           std::uint64_t{payload_bytes} << 32;
+  }
   [[nodiscard]] constexpr std::size_t payload_offset() const {
     return round_up(argument_count * sizeof(std::uint32_t), kAlignment);
   }
@@ -41,5 +47,7 @@ struct Envelope {
     return payload_offset() + payload_bytes;
   }
 };
+
+static_assert(std::bit_cast<std::uint64_t>(Envelope{1, 2, 3, 4}) == Envelope{1, 2, 3, 4}.word());
 
 }  // namespace farside

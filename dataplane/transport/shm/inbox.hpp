@@ -12,6 +12,9 @@ namespace farside::shm {
 /// `deliver` may not poll the same inbox.
 class Inbox {
  public:
+  /// The most messages that one poll takes from the queue, or from one ring.
+  static constexpr int kBudget = 256;
+
   Inbox(std::span<Mailbox> mailboxes, int self, Lane lane);
 
   /// A quick look that loads one cached line for the queue and for each open ring.
@@ -44,8 +47,6 @@ class Inbox {
   }
 
  private:
-  static constexpr int kBudget = 256;
-
   struct OpenRing {
     RingReader reader;
     std::uint16_t sender = 0;
@@ -62,7 +63,7 @@ class Inbox {
       Slot* slot = reader.front();
       if (slot == nullptr) break;
       const Envelope envelope = slot->envelope;
-      Cell* cell = slot->cell == 0 ? nullptr : &space_.at(slot->cell);
+      Cell* cell = slot->cell() == 0 ? nullptr : &space_.at(slot->cell());
       deliver(sender, envelope, cell == nullptr ? slot->body() : cell->body());
       // A branch, so that the next record's address does not wait for this one's size.
       std::uint32_t count = 1;

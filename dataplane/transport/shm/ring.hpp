@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 
 #include "transport/envelope.hpp"
 #include "transport/shm/cell_queue.hpp"
@@ -17,13 +18,15 @@ struct alignas(kCacheLine) Slot {
   /// What fits a single slot.
   static constexpr std::size_t kBodyBytes = kCacheLine - kBodyOffset;
 
-  /// `stamp_for` the record's position once it is complete. The writer's release pairs with the
+  /// In its low half, `stamp_for` the record's position once it is complete; in its high half, the
+  /// cell that holds a body too large for the ring, or 0. The writer's release pairs with the
   /// reader's acquire.
-  std::atomic<std::uint32_t> stamp;
-  /// The cell that holds a body too large for the ring, or 0.
-  CellLink cell;
+  std::atomic<std::uint64_t> stamp;
   Envelope envelope;
 
+  [[nodiscard]] CellLink cell() const noexcept {
+    return static_cast<CellLink>(stamp.load(std::memory_order_relaxed) >> 32);
+  }
   std::byte* body() noexcept { return reinterpret_cast<std::byte*>(this) + kBodyOffset; }
 
   /// Never 0, and different from one lap to the next.
@@ -71,12 +74,28 @@ class RingWriter {
   void publish(Slot& slot, std::uint32_t count, Envelope envelope, CellLink cell) noexcept {
     const std::uint32_t position = position_;
     position_ = position + count;
-    slot.cell = cell;
-    slot.envelope = envelope;
-    slot.stamp.store(Slot::stamp_for(position), std::memory_order_release);
+    // As one word, not field by field.
+    const std::uint64_t word = envelope.word();
+    std::memcpy(static_cast<void*>(&slot.envelope), &word, sizeof word);
+    slot.stamp.store(std::uint64_t{cell} << 32 | Slot::stamp_for(position),
+                     std::memory_order_release);
+    if ((position ^ position_) >= kClaimedSlots) [[unlikely]]
+      claim_ahead();
   }
 
  private:
+  static constexpr std::uint32_t kClaimedSlots = 32;
+
+  /// Takes the coming slots' cache lines back from the consumer all at once, where messages would
+  /// fetch a few at a time. A prefetch does not do that for a line that both cores hold.
+  void claim_ahead() noexcept {
+    limit_ = ring_->consumed.load(std::memory_order_acquire) + Ring::kSlots;
+    // The consumer may be watching the next slot.
+    for (std::uint32_t ahead = 1; ahead <= kClaimedSlots && ahead < limit_ - position_; ++ahead) {
+      ring_->at(position_ + ahead).stamp.store(0, std::memory_order_relaxed);
+    }
+  }
+
   Ring* ring_ = nullptr;
   std::uint32_t position_ = 0;
   std::uint32_t limit_ = 0;
@@ -91,8 +110,8 @@ class RingReader {
 
   [[nodiscard]] Slot* front() const noexcept {
     Slot& slot = ring_->at(position_);
-    return slot.stamp.load(std::memory_order_acquire) == Slot::stamp_for(position_) ? &slot
-                                                                                    : nullptr;
+    const auto stamp = static_cast<std::uint32_t>(slot.stamp.load(std::memory_order_acquire));
+    return stamp == Slot::stamp_for(position_) ? &slot : nullptr;
   }
 
   /// Drops the front record, of `count` slots. True if the producer has been given more room.

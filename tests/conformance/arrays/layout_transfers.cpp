@@ -176,7 +176,6 @@ TEST_F(Layouts, RandomVectorsMatchTheReference) {
 }
 
 TEST_F(Layouts, WorkOnBothSidesOfEveryThreshold) {
-  constexpr std::uint64_t kRecordBytes = 64 * 1024;
   constexpr std::uint64_t kLongRowBytes = 4096;
   constexpr std::uint64_t kHead = sizeof(WireBlock) / sizeof(std::int64_t);
   for (const std::uint64_t bytes :
