@@ -51,7 +51,8 @@ def compare(contenders: Contenders, setting: Setting, rows: list[Row], rounds: i
         peer, title = fastest(row.name, row.peers)
         ratio = (peer or 0) / own
         misses += ratio < row.target
-        print(f"| {row.title} | {format_time(own)} | {format_time(fastest(row.name, ('floor',))[0])}"
+        floor, _ = fastest(row.name, ("floor",))
+        print(f"| {row.title} | {format_time(own)} | {format_time(floor)}"
               f" | {format_time(peer)}, {title} | {ratio:.{2 if ratio < 10 else 0}f}x"
               f" | {round(row.target, 2):g}x | {'met' if ratio >= row.target else 'MISSED'} |",
               flush=True)

@@ -1,4 +1,4 @@
-"""Runs Farside, the packaged peers and the floors. Every result is nanoseconds by benchmark name."""
+"""Runs Farside, the packaged peers and the floors. A result is nanoseconds by benchmark name."""
 
 import json
 import os
@@ -148,7 +148,8 @@ class Contenders:
             port = str(free_port())
             variables = tuning | {"UCX_TLS": "tcp,self"}
             first, last = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
-            server = start(["stdbuf", "-oL", "ucx_perftest", "-p", port, "-c", str(last)], variables)
+            server = start(
+                ["stdbuf", "-oL", "ucx_perftest", "-p", port, "-c", str(last)], variables)
             assert server.stdout is not None
             for line in server.stdout:
                 if "Waiting for connection" in line:
