@@ -12,7 +12,8 @@ BUILD_PACKAGES = g++ cmake ninja-build ccache pkg-config libgrpc++-dev libprotob
   libcurl4-openssl-dev zlib1g-dev libssl-dev libsqlite3-dev libcli11-dev libspdlog-dev libfmt-dev \
   libhwloc-dev
 TEST_PACKAGES = libgtest-dev libgmock-dev librapidcheck-dev g++-aarch64-linux-gnu iproute2 nftables \
-  openssl util-linux openmpi-bin libopenmpi-dev mpich libmpich-dev libglobalarrays-dev
+  openssl util-linux openmpi-bin libopenmpi-dev mpich libmpich-dev libglobalarrays-dev \
+  libscalapack-openmpi-dev libscalapack-mpich-dev gfortran
 LINT_PACKAGES = git clang-format clang-tidy shellcheck flake8 mypy
 BENCH_PACKAGES = python3 ucx-utils openmpi-bin libopenmpi-dev mpich libmpich-dev libarmci-mpi-dev
 
@@ -45,6 +46,7 @@ bench: configure-tests
 	python3 tests/bench/compare.py $(BUILD) $(ARGS)
 
 # clang-tidy spends most of its time in headers, so it reads each target as one unity file.
+# Shadowing is left to the compiler, which sees each file alone.
 lint: configure-tests $(BUF)
 	.ci/install $(LINT_PACKAGES)
 	clang-format --dry-run --Werror $(call sources,'*.cpp' '*.hpp' '*.c' '*.h')
@@ -55,7 +57,7 @@ lint: configure-tests $(BUF)
 	cmake --build $(BUILD) -j $(JOBS) --target farside_protos_grpc
 	$(configure) -B $(BUILD)/lint -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0
 	run-clang-tidy -quiet -j $(JOBS) -p $(BUILD)/lint -config "$$(cat .clang-tidy)" \
-	  -extra-arg=-Wno-unused-command-line-argument \
+	  -extra-arg=-Wno-shadow -extra-arg=-Wno-unused-command-line-argument \
 	  -extra-arg=-isystem$(abspath $(BUILD))/protos '^(?!.*/protos/)'
 
 $(BUF):

@@ -74,10 +74,11 @@ class Contenders:
         self.programs = build / "tests/bin"
         sources = Path(__file__).parent / "peers"
         for mpi in MPI_NAMES:
-            for program, libraries in (("mpi", []), ("armci", [f"-larmci-{mpi}"])):
+            for program in ("mpi", "armci"):
+                libraries = [f"-larmci-{mpi}"] if program == "armci" else []
                 subprocess.run(
-                    [f"mpicc.{mpi}", "-O2", "-Wall", "-Wextra", "-Werror", sources / f"{program}.c",
-                     "-o", self.programs / f"peer_{program}_{mpi}", *libraries], check=True)
+                    [f"mpicc.{mpi}", "-O2", "-Wall", "-Wextra", "-Werror", f"{sources}/{program}.c",
+                     "-o", f"{self.programs}/peer_{program}_{mpi}"] + libraries, check=True)
 
     def launch(self, setting: Setting, program: list[str]) -> str:
         if not setting.tcp:

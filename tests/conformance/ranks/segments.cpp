@@ -129,7 +129,9 @@ TEST(Segments, TheLimitCanBeAllocatedButNotTwice) {
 TEST(Segments, RanksThatDisagreeAreAllTold) {
   if (job().size() == 1) GTEST_SKIP() << "one rank cannot disagree";
   EXPECT_THAT(
-      [] { job().rank() == 0 ? job().allocate<int>(1).key() : job().allocate<long>(1).key(); },
+      [] {
+        return job().rank() == 0 ? job().allocate<int>(1).key() : job().allocate<long>(1).key();
+      },
       refuses(ErrorCode::kMismatch, "allocate with elements of"));
   const Scoped<int> first(1);
   const Scoped<int> second(1);

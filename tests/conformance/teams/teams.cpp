@@ -107,8 +107,8 @@ TEST(Teams, SegmentsArraysMutexesAndCountersTakeTheTeamsRanks) {
 
 TEST(Teams, RanksWithDifferentSegmentsStillShareNewOnes) {
   const Team alone = job().create_team({job().rank()});
-  std::vector<Segment<int>> own;
-  for (int made = 0; made < 2 * job().rank() + 2; ++made) own.push_back(alone.allocate<int>(1));
+  std::vector<Segment<int>> own(2 * job().rank() + 2);
+  for (Segment<int>& segment : own) segment = alone.allocate<int>(1);
   job().free(own[job().rank()]);
   const Scoped<GlobalPtr<int>> pointers(1);
   const Scoped<int> shared(1);
