@@ -42,7 +42,10 @@ std::string printable(std::string_view text) {
   std::string result;
   for (const char letter : text) {
     const auto byte = static_cast<unsigned char>(letter);
-    if (byte < 0x20 || byte == 0x7f) {
+    // Terminals also obey U+0080 to U+009F.
+    const bool upper_control = byte >= 0x80 && byte < 0xa0 && result.ends_with('\xc2');
+    if (upper_control) result.pop_back();
+    if (byte < 0x20 || byte == 0x7f || upper_control) {
       result += concat("\\x", kDigits[byte / 16], kDigits[byte % 16]);
     } else {
       result += letter;

@@ -45,7 +45,9 @@ void Agent::connect(int size) {
 
 void Agent::on_message(Connection& from, host::Message message) {
   if (!from.rank) {
-    if (const auto* hello = std::get_if<host::Hello>(&message)) greet(from, *hello);
+    // Stray zeros read as a greeting too, from a release with no name.
+    const auto* hello = std::get_if<host::Hello>(&message);
+    if (hello != nullptr && !hello->library_version.empty()) greet(from, *hello);
     return;
   }
   const int rank = *from.rank;
@@ -174,6 +176,7 @@ void Agent::on_started(const Layout& layout) {
 
 void Agent::welcome() {
   if (ending_) return;
+  awaits_ranks_ = false;
   const Layout layout = std::exchange(layout_, {});
   try {
     const std::vector<int> numbers = ranks_.numbers();

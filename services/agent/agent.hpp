@@ -48,12 +48,12 @@ class Agent final : private RankPort::Listener, private ControlClient::Listener 
   void end(const v1::Outcome& outcome);
 
   /// Whether the job is over and its ranks have gone.
-  [[nodiscard]] bool deserted() const { return port_.empty() && (outcome_ || released_); }
+  [[nodiscard]] bool deserted() const { return !occupied() && (outcome_ || released_); }
 
   /// Whether no rank is connected, and the control service and the other agents have been told all
   /// that they can be.
   [[nodiscard]] bool idle() const {
-    return port_.empty() && (!client_ || client_->closed()) && (!ring_ || ring_->left());
+    return !occupied() && (!client_ || client_->closed()) && (!ring_ || ring_->left());
   }
 
   /// Whether the job is ending, and the control service has yet to say with whose outcome.
@@ -103,6 +103,8 @@ class Agent final : private RankPort::Listener, private ControlClient::Listener 
   void free_socket_name();
 
   [[nodiscard]] bool launched() const { return !options_.ranks.empty(); }
+  /// A process that has connected and is no rank must not keep the agent for ever.
+  [[nodiscard]] bool occupied() const { return awaits_ranks_ ? !port_.empty() : port_.has_ranks(); }
   /// Whether other hosts can hear of this one's end only through the control service.
   [[nodiscard]] bool needs_service() const { return !started() && !ranks_.are_whole_job(); }
   [[nodiscard]] bool started() const { return barriers_.has_value(); }
@@ -119,6 +121,8 @@ class Agent final : private RankPort::Listener, private ControlClient::Listener 
   Layout layout_;
 
   int greetings_ = 0;
+  /// A launcher waits for its processes instead.
+  bool awaits_ranks_ = !launched();
   std::vector<int> unsent_joins_;
   TimePoint join_deadline_ = kNever;
   std::int32_t exchange_root_ = 0;
@@ -144,6 +148,7 @@ class Agent final : private RankPort::Listener, private ControlClient::Listener 
   Timer stall_timer_{loop_};
   Timer verdict_timer_{loop_};
   Timer linger_timer_{loop_};
+  Timer latecomer_timer_{loop_};
   Timer kill_timer_{loop_};
 };
 

@@ -184,6 +184,7 @@ void Agent::conclude(const v1::Outcome& outcome) {
   free_socket_name();
   ranks_.send(last_word());
   linger();
+  latecomer_timer_.start(kLinger, [this] { awaits_ranks_ = false; });
   if (refused && !launched()) return;
   kill_timer_.start(orderly ? kOrderlyGrace : kFailureGrace, [this] {
     ranks_.kill();

@@ -94,6 +94,7 @@ Request ControlClient::registration() const {
     body.set_host_name(plain_text(options_.host_name));
     *body.mutable_ranks() = to_ranges(listed(ranks));
     body.set_attempt(attempt_);
+    body.set_returning(returning_);
     body.set_exchanges(exchanges_);
     body.mutable_barriers()->Assign(barriers_.recent().begin(), barriers_.recent().end());
   });
@@ -205,7 +206,7 @@ void ControlClient::finish() {
 void ControlClient::receive(const v1::AttachResponse& response) {
   switch (response.body_case()) {
     case v1::AttachResponse::kRegistered:
-      attached_ = true;
+      attached_ = returning_ = true;
       embedded_ = response.registered().embedded();
       backoff_ = kFirstBackoff;
       return listener_.on_attached();

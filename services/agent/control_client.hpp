@@ -125,6 +125,7 @@ class ControlClient {
   Timer redial_;
   Duration backoff_;
   bool attached_ = false;
+  bool returning_ = false;
   bool closed_ = false;
   bool embedded_ = false;
 

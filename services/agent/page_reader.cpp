@@ -60,6 +60,12 @@ RawWait present_wait(const host::StatusPage& page) {
           page.entered_collective.get(), page.wait_began_ns.get()};
 }
 
+/// The meeting in `join()` is not counted, so the program's first call has its number too.
+std::uint64_t call_number(const host::StatusPage& page, std::uint64_t number) {
+  const auto join = static_cast<std::uint64_t>(host::Collective::kJoin);
+  return page.entered_collective.get() == join ? 0 : number;
+}
+
 v1::MutexId mutex_id(std::uint64_t home, std::uint64_t name) {
   v1::MutexId id;
   id.set_set(name >> 32);
@@ -127,7 +133,7 @@ void read_wait(const host::StatusPage& page, int job_size, v1::RankState& state)
     case WaitCause::kCollective:
     case WaitCause::kQuiesce:
       wait.mutable_collective()->set_team(raw.detail);
-      wait.mutable_collective()->set_number(raw.subject);
+      wait.mutable_collective()->set_number(call_number(page, raw.subject));
       return add_members(page, job_size, *wait.mutable_collective());
     case WaitCause::kCompletion:
     case WaitCause::kReply:
@@ -156,7 +162,7 @@ void read_page(const host::StatusPage& page, int job_size, v1::RankState& state)
   if (const std::uint64_t handler = page.handler.get())
     state.set_handler(LabelNames(page)[handler]);
   state.mutable_entered()->set_team(page.entered_team.get());
-  state.mutable_entered()->set_number(page.entered_number.get());
+  state.mutable_entered()->set_number(call_number(page, page.entered_number.get()));
 
   const RawWait wait = present_wait(page);
   const std::size_t claims = std::min<std::uint64_t>(page.claim_count.get(), page.claims.size());

@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 
 #include "base/failure.hpp"
@@ -53,6 +54,11 @@ RankPort::RankPort(EventLoop& loop, Fd socket, Listener& listener)
 void RankPort::stop_listening() {
   watch_.reset();
   socket_ = Fd();
+}
+
+bool RankPort::has_ranks() const {
+  return std::any_of(connections_.begin(), connections_.end(),
+                     [](const Connection& each) { return each.rank.has_value(); });
 }
 
 void RankPort::accept_waiting() {

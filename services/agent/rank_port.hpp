@@ -55,6 +55,7 @@ class RankPort {
   void stop_listening();
 
   [[nodiscard]] bool empty() const { return connections_.empty(); }
+  [[nodiscard]] bool has_ranks() const;
 
  private:
   void accept_waiting();

@@ -1,8 +1,9 @@
 find_package(fmt CONFIG REQUIRED)
 
 add_executable(farside_cli
-  admin_client.cpp admin_commands.cpp beacon.cpp doctor.cpp host_services.cpp main.cpp printing.cpp
-  run_job.cpp serve_control.cpp serve_spawned.cpp signals.cpp trace.cpp)
+  admin_client.cpp admin_commands.cpp beacon.cpp doctor.cpp host_services.cpp main.cpp
+  own_limits.cpp printing.cpp run_job.cpp serve_control.cpp serve_spawned.cpp
+  signals.cpp trace.cpp)
 target_link_libraries(farside_cli PRIVATE
   farside_bench farside_control farside_launcher farside_rpc CLI11::CLI11 fmt::fmt gRPC::gpr
   spdlog::spdlog)

@@ -1,6 +1,7 @@
 #include "cli/host_services.hpp"
 
 #include "base/text.hpp"
+#include "cli/own_limits.hpp"
 #include "common/names.hpp"
 
 namespace farside::cli {
@@ -22,11 +23,12 @@ Address listen_address(const HostOptions& options) {
 
 }  // namespace
 
-HostServices::HostServices(services::EventLoop& loop, HostOptions options)
+HostServices::HostServices(services::EventLoop& loop, HostOptions options, int ranks)
     : loop_(loop),
       options_(std::move(options)),
       tls_(services::Tls::load(options_.credentials.tls)),
       status_(options_.job.value()) {
+  fit_agent_to_limits(ranks);
   services::check_name("job", *options_.job);
   const auto tokens = services::Tokens::load(options_.credentials.token_file, is_private(options_));
   access_ = {options_.control.value_or(Address()), tokens.authorization(), tls_};

@@ -14,8 +14,8 @@ namespace farside::cli {
 /// What runs beside an agent: the embedded control service and the metrics server, where wanted.
 class HostServices {
  public:
-  /// The job must have its name by now. Throws `Error`.
-  HostServices(services::EventLoop& loop, HostOptions options);
+  /// The job must have its name by now, and `ranks` are those known to come. Throws `Error`.
+  HostServices(services::EventLoop& loop, HostOptions options, int ranks);
 
   /// An embedded control service leaves last: this gives other hosts a moment to hear from it.
   ~HostServices();

@@ -74,7 +74,7 @@ class Launcher {
       : options_(std::move(options)),
         cpus_(plan_binding(options_)),
         children_(options_.command),
-        host_(loop_, options_.host),
+        host_(loop_, options_.host, options_.ranks),
         agent_(loop_, host::listen_as_agent(socket_name_), host_.status(), agent_options()) {
     // Two threads that wrote to one pipe could split each other's lines.
     if (!same_file(STDOUT_FILENO, STDERR_FILENO)) separate_errors_.emplace(STDERR_FILENO);

@@ -71,7 +71,7 @@ int serve_spawned(const std::function<HostOptions()>& parse) {
   services::EventLoop loop;
   std::optional<HostServices> host;
   try {
-    host.emplace(loop, parse());
+    host.emplace(loop, parse(), 1);
   } catch (const Error& error) {
     release_stderr();
     const Refuser refuser(loop, std::move(listener), error);

@@ -3,6 +3,8 @@
 #include <prometheus/collectable.h>
 #include <prometheus/exposer.h>
 
+#include <thread>
+
 #include "base/failure.hpp"
 
 namespace farside::services {
@@ -49,6 +51,10 @@ MetricsServer::MetricsServer(Address address, std::function<Metrics()> collect)
   address_.port = exposer_->GetListeningPorts().front();
 }
 
-MetricsServer::~MetricsServer() = default;
+MetricsServer::~MetricsServer() {
+  exposer_->RemoveCollectable(source_);  // It waits for a scrape in progress.
+  // Stopping the HTTP server takes up to 2 s, which every job's end would wait for.
+  std::thread([exposer = std::move(exposer_)] {}).detach();
+}
 
 }  // namespace farside::services

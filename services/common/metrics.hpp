@@ -37,6 +37,7 @@ class MetricsServer {
  public:
   /// Throws `Error` if it cannot listen.
   MetricsServer(Address address, std::function<Metrics()> collect);
+  /// `collect` is not called after this. The port closes a little later.
   ~MetricsServer();
 
   /// With the port that was taken.

@@ -40,7 +40,9 @@ void Attempt::attach(Stream& stream, const v1::Registration& registration, const
                      TimePoint now) {
   const std::vector<int> ranks = from_ranges(registration.ranks(), registration.size());
   const bool resumes = registration.attempt() != 0;
-  if (roster_.all_claimed() && !hosts_.contains(registration.agent_id())) {
+  const bool newcomer = !resumes && !registration.returning();
+  const bool of_another_attempt = resumes ? has_newcomer_ : newcomer && running_;
+  if ((roster_.all_claimed() || of_another_attempt) && !hosts_.contains(registration.agent_id())) {
     fail(ErrorCode::kAlreadyExists, "job ", quote(name_), " is already running and its ranks are ",
          "taken; wait for it to end, or choose another name");
   }
@@ -65,6 +67,7 @@ void Attempt::attach(Stream& stream, const v1::Registration& registration, const
   host.finished = false;
   attached_[&stream] = &host;
   running_ |= resumes;
+  has_newcomer_ |= newcomer;
 
   stream.send(greeting);
   if (outcome_) {

@@ -103,6 +103,8 @@ class Attempt {
   std::optional<Plan> plan_;
   TimePoint join_deadline_ = kNever;
   bool running_ = false;
+  /// Whether one of its agents is younger than this service, so that none can be from before it.
+  bool has_newcomer_ = false;
   bool finishing_ = false;
   bool retired_ = false;
   std::optional<v1::Outcome> absence_;

@@ -7,21 +7,54 @@
 #include <cstdarg>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <string_view>
+
+#include "base/failure.hpp"
 
 namespace farside::ucx {
 namespace {
 
 std::atomic<WireListener*> troubles_listener = nullptr;
 
-ucs_log_func_rc_t filter_log(const char* file, unsigned /*line*/, const char* /*function*/,
+/// The errno that UCX's complaint is about, if a resource has run out that it cannot do without.
+int shortage_in(std::string_view complaint) {
+  const auto says = [&](std::string_view words) {
+    return complaint.find(words) != std::string_view::npos;
+  };
+  if (says(std::strerror(EMFILE)) || says("maximal number of files")) return EMFILE;
+  if (says("allocate memory pool") || says("pthread_create")) return ENOMEM;
+  return 0;
+}
+
+/// Left alone UCX would go on to drop a connection, and the network or a peer would be blamed.
+void give_up(WireListener& listener, const char* file, unsigned line, int shortage) {
+  try {
+    fail_errno(
+        shortage == EMFILE ? "open one more file descriptor" : "get memory for a thread or buffers",
+        shortage);
+  } catch (const Error& error) {
+    listener.on_broken(concat(file, ':', line, ": ", error.what()).c_str());
+  }
+}
+
+ucs_log_func_rc_t filter_log(const char* file, unsigned line, const char* /*function*/,
                              ucs_log_level_t level, const ucs_log_component_config_t* /*component*/,
-                             const char* message, va_list /*arguments*/) {
-  const bool about_a_peer = std::string_view(file).ends_with("sock.c") &&
-                            std::string_view(message).starts_with("connect(");
-  return level == UCS_LOG_LEVEL_ERROR && about_a_peer && troubles_listener != nullptr
-             ? UCS_LOG_FUNC_RC_STOP
-             : UCS_LOG_FUNC_RC_CONTINUE;
+                             const char* format, va_list arguments) {
+  WireListener* listener = troubles_listener;
+  if (listener == nullptr || level > UCS_LOG_LEVEL_WARN) return UCS_LOG_FUNC_RC_CONTINUE;
+  std::array<char, 512> text{};
+  va_list copy;
+  va_copy(copy, arguments);
+  std::vsnprintf(text.data(), text.size(), format, copy);
+  va_end(copy);
+  const std::string_view complaint = text.data();
+  if (const int shortage = shortage_in(complaint)) give_up(*listener, file, line, shortage);
+  const std::string_view source = file;
+  const bool about_a_peer = source.ends_with("tcp_ep.c") || source.ends_with("tcp_cm.c") ||
+                            (source.ends_with("sock.c") && complaint.starts_with("connect("));
+  return about_a_peer && std::getenv("UCX_LOG_LEVEL") == nullptr ? UCS_LOG_FUNC_RC_STOP
+                                                                 : UCS_LOG_FUNC_RC_CONTINUE;
 }
 
 }  // namespace

@@ -4,8 +4,9 @@
 
 namespace farside::ucx {
 
-/// While it lives, UCX's failed assertions go to `listener`, and its complaints about sockets,
-/// which an endpoint's error handler reports better, go nowhere.
+/// While it lives, UCX's failed assertions and its lack of memory or descriptors go to `listener`.
+/// Its complaints about sockets, which an endpoint's error handler reports better, go nowhere
+/// unless UCX_LOG_LEVEL is set.
 class Troubles {
  public:
   explicit Troubles(WireListener& listener);
