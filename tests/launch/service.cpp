@@ -3,6 +3,7 @@
 #include <grpcpp/generic/generic_stub.h>
 #include <grpcpp/grpcpp.h>
 
+#include <csignal>
 #include <future>
 
 #include "base/text.hpp"
@@ -72,8 +73,9 @@ TEST_F(Service, HealthNeedsNoToken) {
 TEST_F(Service, ReflectionListsTheServicesToThoseWithAToken) {
   const std::string method = "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo";
   const std::string list_services = "\x3a\x01*";
-  EXPECT_THAT(call(method, list_services, "secret").second,
-              HasSubstr("farside.v1.BootstrapService"));
+  EXPECT_THAT(
+      call(method, list_services, "secret").second,
+      AllOf(HasSubstr("farside.v1.BootstrapService"), HasSubstr("farside.v1.AdminService")));
   const auto [code, answer] = call(method, list_services, "");
   EXPECT_EQ(code, grpc::UNAUTHENTICATED);
   EXPECT_THAT(answer, Not(HasSubstr("farside.v1")));
@@ -110,6 +112,33 @@ TEST_F(Service, AgentAndServiceServeMetrics) {
   EXPECT_THAT(metrics.http_get(),
               AllOf(HasSubstr(R"(farside_control_jobs{state="running"} 1)"),
                     HasSubstr(R"(farside_control_job_barriers_total{farside_job="a\"b"} 1)")));
+}
+
+TEST_F(Service, MetricsFollowWaitsMessagesMemoryAndEndings) {
+  const FreePort agent;
+  Process job(launch(2, {"--control", port.address(), "--job", "j", "--metrics", agent.address()}) +
+                  puppet("join allocate=4096 setup 0:call=1 barrier 1:idle barrier"),
+              {{"FARSIDE_TOKEN=secret", "FARSIDE_TRANSPORT=ucx"}});
+  const std::string first = R"({farside_job="j",rank="0")";
+  const std::string second = R"({farside_job="j",rank="1")";
+  ASSERT_TRUE(eventually([&] {
+    return occurrences(agent.http_get(), "farside_barriers_total" + second + "} 1\n") == 1 &&
+           occurrences(agent.http_get(), "current_wait_seconds" + first + R"(,cause="barrier")") ==
+               1;
+  })) << agent.http_get();
+  EXPECT_THAT(agent.http_get(),
+              AllOf(HasSubstr("# TYPE farside_operations_total counter"),
+                    HasSubstr(first + R"(,transport="ucx",kind="request"} 1)"),
+                    HasSubstr("farside_messages_handled_total" + second + "} 1\n"),
+                    HasSubstr("farside_segments" + second + "} 3\n")));
+
+  job.signal(SIGTERM);
+  ASSERT_TRUE(control.prints("ended"));
+  EXPECT_EQ(barrier(0, 1, 1, "guess").error_code(), grpc::UNAUTHENTICATED);
+  EXPECT_THAT(
+      metrics.http_get(),
+      AllOf(HasSubstr(R"(farside_control_jobs_ended_total{outcome="interrupted"} 1)"),
+            HasSubstr("farside_control_denied_calls_total 1\n"), Not(HasSubstr("farside_job="))));
 }
 
 }  // namespace

@@ -2,7 +2,7 @@ add_executable(puppet puppet.cpp)
 target_link_libraries(puppet PRIVATE Farside::farside farside_host)
 target_compile_options(puppet PRIVATE -O1)
 
-add_library(farside_test_support STATIC jobs.cpp network.cpp process.cpp temp_folder.cpp)
+add_library(farside_test_support STATIC hosts.cpp jobs.cpp network.cpp process.cpp temp_folder.cpp)
 target_include_directories(farside_test_support PUBLIC ..)
 target_link_libraries(farside_test_support PUBLIC farside_host)
 target_compile_definitions(farside_test_support PRIVATE

@@ -38,16 +38,20 @@ void FreePort::occupy() const {
   if (listen(socket_.get(), 1) != 0) fail_errno("listen");
 }
 
+Fd FreePort::call() const {
+  Fd client(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  const sockaddr_in server = loopback(port_);
+  if (connect(client.get(), reinterpret_cast<const sockaddr*>(&server), sizeof server) != 0)
+    return {};
+  return client;
+}
+
 std::string FreePort::http_get(const std::string& path) const {
-  const Fd client(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  const Fd client = call();
   const timeval limit{.tv_sec = kDeadline.count()};
   setsockopt(client.get(), SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
-  const sockaddr_in server = loopback(port_);
   const std::string request = concat("GET ", path, " HTTP/1.0\r\n\r\n");
-  if (connect(client.get(), reinterpret_cast<const sockaddr*>(&server), sizeof server) != 0 ||
-      send(client.get(), request.data(), request.size(), MSG_NOSIGNAL) < 0) {
-    return {};
-  }
+  if (send(client.get(), request.data(), request.size(), MSG_NOSIGNAL) < 0) return {};
   std::string response;
   std::array<char, 4096> block{};
   for (ssize_t length = 0; (length = read(client.get(), block.data(), block.size())) > 0;) {

@@ -15,6 +15,11 @@ class FreePort {
   /// `127.0.0.1:PORT`.
   [[nodiscard]] std::string address() const;
 
+  [[nodiscard]] int number() const { return port_; }
+
+  /// A connection to the server on this port. Empty if there is none.
+  [[nodiscard]] Fd call() const;
+
   /// Listens on it, so that it is in use.
   void occupy() const;
 

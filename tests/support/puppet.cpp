@@ -1,6 +1,7 @@
 // A rank that does what its arguments say, one step each: `join ready 1:raise=9 barrier finish`.
 // `R:` limits a step to rank R, `!R:` to all others, and a leading `?` prints an error and goes on.
 
+#include <fcntl.h>
 #include <sched.h>
 #include <unistd.h>
 
@@ -24,6 +25,7 @@ using Argument = const std::string&;
 using namespace std::chrono_literals;
 
 constexpr std::size_t kWords = 1 << 17;
+constexpr farside::Opcode kOpcode = 7;
 
 bool exists(Argument file) { return access(file.c_str(), F_OK) == 0; }
 
@@ -76,27 +78,58 @@ class Puppet {
   void set_up() {
     words_ = job().allocate<long>(kWords);
     mutexes_ = job().allocate_mutexes(1);
+    job().name_opcode(kOpcode, "work");
     echo_ = job().define("echo", [](int, long value) { return value; });
     thrower_ = job().define("thrower", [](int) { throw std::runtime_error("out of cheese"); });
     blocker_ =
         job().define("blocker", [](int, std::string_view file) { await_file(std::string(file)); });
   }
 
-  /// Rounds of puts, calls, allocations and barriers, all checked, until rank 0 sees `file`.
-  void churn(Argument file) {
-    std::vector<long> block(kWords - 1);
-    for (long round = 1; words_.local()[0] == 0; ++round) {
+  /// A put, a call, an allocation and barriers, all checked.
+  void play_round() {
+    ++round_;
+    job().barrier();
+    job().put(words_.at(next(), 1), std::vector<long>(kWords - 1, round_));
+    if (echo_.call(next(), round_).get() != round_) std::abort();
+    job().free(job().allocate<long>(1));
+    if (words_.local().back() != round_) std::abort();
+  }
+
+  /// A control barrier, and a check that no rank has passed it early.
+  void meet_in_step() {
+    ++round_;
+    std::ignore = job().fetch_add(words_.at(0, 1), 1L);
+    job().control_barrier("step", 5min);
+    if (job().get(words_.at(0, 1)) != round_ * job().size()) std::abort();
+    if (rank() == 0 && round_ % 20 == 0) say("stepped");
+  }
+
+  /// Repeats `round` on all ranks until rank 0 sees `file`.
+  void repeat(void (Puppet::*round)(), Argument file) {
+    while (words_.local()[0] == 0) {
+      (this->*round)();
       job().barrier();
-      block.assign(block.size(), round);
-      job().put(words_.at(next(), 1), block);
-      if (echo_.call(next(), round).get() != round) std::abort();
-      job().free(job().allocate<long>(1));
-      if (words_.local().back() != round) std::abort();
       if (rank() == 0 && exists(file)) {
         for (int peer = 0; peer < job().size(); ++peer) job().put(words_.at(peer), 1L);
       }
       job().barrier();
     }
+    if (rank() == 0) say("made " + std::to_string(round_) + " rounds");
+  }
+
+  [[noreturn]] void stream(int peer) {
+    std::vector<long> block(kWords);
+    for (bool first = true;; first = false) {
+      job().put(words_.at(peer), block);
+      job().get(words_.at(peer), block);
+      if (first) say("underway");
+    }
+  }
+
+  void say_members(Argument group) {
+    std::string list = group + " has";
+    for (const int member : job().group_members(group)) list += " " + std::to_string(member);
+    say(list + ".");
   }
 
   void say_cpus() const {
@@ -121,6 +154,8 @@ class Puppet {
   farside::Handler<long(long)> echo_;
   farside::Handler<void()> thrower_;
   farside::Handler<void(std::string_view)> blocker_;
+  farside::Team half_;
+  long round_ = 0;
   std::atomic<long> work_ = 0;
 
   const std::map<std::string, std::function<void(Argument)>> steps_{
@@ -144,7 +179,29 @@ class Puppet {
        [this](Argument) {
          while (++work_ != 0) continue;
        }},
-      {"churn", [this](Argument file) { churn(file); }},
+      {"quit_on", [](Argument number) { std::signal(std::stoi(number), [](int) { _exit(0); }); }},
+      {"use_up_files",
+       [](Argument) {
+         while (open("/dev/null", O_RDONLY) >= 0) continue;
+       }},
+      {"rounds",
+       [this](Argument count) {
+         for (int left = std::stoi(count); left > 0; --left) play_round();
+       }},
+      {"churn", [this](Argument file) { repeat(&Puppet::play_round, file); }},
+      {"march", [this](Argument file) { repeat(&Puppet::meet_in_step, file); }},
+      {"stream", [this](Argument peer) { stream(std::stoi(peer)); }},
+      {"flush", [this](Argument) { job().flush(); }},
+      {"enter", [this](Argument group) { job().join_group(group); }},
+      {"leave", [this](Argument group) { job().leave_group(group); }},
+      {"members", [this](Argument group) { say_members(group); }},
+      {"split", [this](Argument) { half_ = job().world().split(rank() % 2, 0).value(); }},
+      {"team_barrier", [this](Argument) { half_.barrier(); }},
+      {"post", [this](Argument to) { job().send(std::stoi(to), kOpcode); }},
+      {"receive",
+       [this](Argument from) {
+         std::ignore = job().receive({kOpcode, std::stoi(from)});
+       }},
       {"barrier", [this](Argument) { job().barrier(); }},
       {"meet", [this](Argument name_and_ms) { control_barrier(name_and_ms); }},
       {"allocate",

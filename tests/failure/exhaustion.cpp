@@ -1,0 +1,55 @@
+// Memory, address space or file descriptors run out.
+
+#include "scene.hpp"
+
+namespace farside::test {
+namespace {
+
+TEST(RunningOutOf, MemoryIsAnErrorOnEveryRankAndTheJobGoesOn) {
+  const Result result =
+      run_job_on_two_agents(2, puppet("join setup ?allocate=281474976710656 rounds=1 finish"));
+  for (const int rank : {0, 1}) {
+    EXPECT_THAT(result,
+                shows(concat(rank, " caught 9: [^\n]*allocate wants 281474976710656 bytes",
+                             "[^\n]*(available memory|cgroup's limit)[^\n]* leaves [0-9]")));
+  }
+}
+
+TEST(RunningOutOf, ARanksAddressSpace) {
+  EXPECT_THAT(run_job(1, Command{"prlimit", "--as=268435456"} +
+                             puppet("join setup ?allocate=300000000 rounds=1 finish")),
+              shows(R"(caught 9: .*cannot map 300[0-9]{6} bytes.*\(ulimit -v\) is 268435456 )"));
+}
+
+TEST(RunningOutOf, ARanksDescriptorsAsItJoins) {
+  EXPECT_THAT(run_job(1, Command{"prlimit", "--nofile=5"} + puppet("join")),
+              fails(1, R"(Too many open files; the limit on open files \(ulimit -n\) is 5)"));
+}
+
+TEST(RunningOutOf, ARanksDescriptorsAsAPeerConnects) {
+  EXPECT_THAT(run_job(8,
+                      Command{"prlimit", "--nofile=64"} +
+                          puppet("join setup 1:use_up_files barrier call=1 finish"),
+                      {{"FARSIDE_TRANSPORT=ucx"}}),
+              fails(1, R"(^farside: rank 1 [^)]+\): UCX .*cannot open one more file descriptor)"
+                       R"(.*\(ulimit -n\) is 64)"));
+}
+
+TEST(RunningOutOf, TheAgentsDescriptors) {
+  EXPECT_THAT(run(Command{"prlimit", "--nofile=64"} + launch(20) + puppet("join finish")),
+              fails(1, R"(^farside: cannot give the agent 112 file descriptors.*-n\) is 64)"));
+  EXPECT_THAT(run(Command{"prlimit", "--nofile=112"} + launch(20) + puppet("join setup finish")),
+              exits(0));
+  EXPECT_THAT(run(Command{"prlimit", "--nofile=12"} + puppet("?join")),
+              shows(R"(caught 9: .*give the agent 36 file descriptors.*-n\) is 12)"));
+}
+
+TEST(RunningOutOf, TheAgentsAddressSpace) {
+  EXPECT_THAT(run(Command{"prlimit", "--as=104857600"} + launch(2) + puppet("join finish")),
+              fails(1, R"(give the agent 201326592 bytes.*\(ulimit -v\) is 104857600 )"));
+  EXPECT_THAT(run(Command{"prlimit", "--as=201326592"} + launch(2) + puppet("join setup finish")),
+              exits(0));
+}
+
+}  // namespace
+}  // namespace farside::test

@@ -1,0 +1,90 @@
+#include "common/diagnosis.hpp"
+
+#include <random>
+
+#include "agent/page_reader.hpp"
+#include "fake_agents.hpp"
+
+namespace farside::services {
+namespace {
+
+/// Numbers the ranks in the order given.
+std::vector<std::string> findings_of(const std::vector<std::string>& texts) {
+  std::vector<v1::RankState> ranks;
+  for (const std::string& text : texts) {
+    ranks.push_back(from_text<v1::RankState>(text));
+    ranks.back().set_rank(static_cast<int>(ranks.size()) - 1);
+  }
+  return diagnose(ranks);
+}
+
+std::string waiting(const std::string& description, const std::string& on, int seconds = 41) {
+  return concat("activity: ACTIVITY_SLEEPING wait { description: '", description,
+                "' duration { seconds: ", seconds, " } ", on, " } ");
+}
+
+std::string waiting_for(int peer, int seconds = 41) {
+  return waiting(concat("for rank ", peer), concat("peer: ", peer), seconds);
+}
+
+TEST(Findings, GroupWaitersByRangeAndNameWhoHasNotArrived) {
+  std::vector<std::string> ranks(
+      8, waiting("in barrier 1203", "collective { number: 1203 members { last: 7 } }") +
+             "entered { number: 1203 }");
+  ranks[3] = "host: 'node2' pid: 881 activity: ACTIVITY_STOPPED entered { number: 1202 }";
+  EXPECT_THAT(findings_of(ranks),
+              ElementsAre("ranks 0-2,4-7 have waited 41 s in barrier 1203; rank 3 (node2, pid 881) "
+                          "has not arrived: stopped by a signal"));
+}
+
+TEST(Findings, HaveOnlyTheRanksOfACycleInIt) {
+  EXPECT_THAT(findings_of({waiting_for(3), waiting_for(2), waiting_for(3), waiting_for(1)}),
+              Contains("a cycle of waits: rank 1 -> rank 2 -> rank 3 -> rank 1"));
+}
+
+TEST(Findings, HaveNoCycleInAChainOrInFreshWaits) {
+  const auto no_cycle = Not(Contains(HasSubstr("cycle")));
+  EXPECT_THAT(findings_of({waiting_for(1), waiting_for(2), "activity: ACTIVITY_RUNNING"}),
+              no_cycle);
+  EXPECT_THAT(findings_of({waiting_for(1), waiting_for(0, 0)}), no_cycle);
+  EXPECT_THAT(findings_of({waiting_for(-1), waiting_for(9)}), no_cycle);
+}
+
+TEST(Findings, CompareCountsOnlyOfASenderThatHasLongBeenQuiet) {
+  const std::string target = "activity: ACTIVITY_RUNNING peers { peer: 0 handled: 5 }";
+  const auto disagree = Contains("rank 1 has handled 5 of the 6 messages that rank 0 has sent it");
+  EXPECT_THAT(findings_of({waiting_for(1) + "peers { peer: 1 sent: 6 }", target}), disagree);
+  EXPECT_THAT(findings_of({waiting_for(1, 0) + "peers { peer: 1 sent: 6 }", target}),
+              Not(disagree));
+  EXPECT_THAT(findings_of({waiting_for(1) + "peers { peer: 1 sent: 5 }", target}),
+              Not(Contains(HasSubstr("has handled"))));
+}
+
+TEST(Findings, StayAFewLinesForALargeJob) {
+  constexpr int kRanks = 5000;
+  std::vector<std::string> ranks(kRanks);
+  for (int rank = 0; rank < kRanks; ++rank) ranks[rank] = waiting_for((rank + 1) % kRanks);
+  const std::vector<std::string> lines = findings_of(ranks);
+  EXPECT_LT(lines.size(), 20);
+  EXPECT_THAT(lines, Contains(HasSubstr("(5000 in all) -> rank 0")));
+}
+
+TEST(PageReader, SurvivesAPageThatARankHasScribbledOver) {
+  std::mt19937 random(1);
+  const auto page = std::make_unique<host::StatusPage>();
+  for (std::size_t cause = 0; cause <= host::kWaitCauseNames.size(); ++cause) {
+    for (std::byte& byte : std::as_writable_bytes(std::span(page.get(), 1))) {
+      byte = static_cast<std::byte>(random());
+    }
+    page->wait_cause.set(cause);
+    page->wait_began_ns.set(1);
+    v1::RankState state;
+    read_page(*page, 4, state);
+    read_events(*page, state);
+    // Parsing fails on text that is not UTF-8, and would cost the agent its stream.
+    EXPECT_TRUE(v1::RankState().ParseFromString(state.SerializeAsString()));
+  }
+}
+
+}  // namespace
+}  // namespace farside::services
