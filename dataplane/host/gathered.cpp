@@ -8,10 +8,10 @@
 namespace farside::host {
 namespace {
 
-constexpr std::uint64_t kMagic = 0x5245'4854'4147'5346;  // "FSGATHER"
+constexpr std::uint64_t kGatheredMagic = 0x5245'4854'4147'5346;  // "FSGATHER"
 
 /// `count + 1` offsets follow it, then the entries' bytes.
-struct Header {
+struct GatheredHeader {
   std::uint64_t magic;
   std::uint32_t version;
   std::uint32_t count;
@@ -20,14 +20,15 @@ struct Header {
 }  // namespace
 
 Fd Gathered::create(std::span<const std::string_view> entries) {
-  std::size_t offset = sizeof(Header) + (entries.size() + 1) * sizeof(std::uint64_t);
+  std::size_t offset = sizeof(GatheredHeader) + (entries.size() + 1) * sizeof(std::uint64_t);
   std::size_t bytes = offset;
   for (const std::string_view entry : entries) bytes += entry.size();
 
   Fd file = make_memfd("farside-gathered", bytes);
   const Mapping memory(file, 0, bytes);
-  *memory.at<Header>(0) = {kMagic, kProtocolVersion, static_cast<std::uint32_t>(entries.size())};
-  auto* offsets = memory.at<std::uint64_t>(sizeof(Header));
+  *memory.at<GatheredHeader>(0) = {kGatheredMagic, kProtocolVersion,
+                                   static_cast<std::uint32_t>(entries.size())};
+  auto* offsets = memory.at<std::uint64_t>(sizeof(GatheredHeader));
   for (const std::string_view entry : entries) {
     *offsets++ = offset;
     std::copy(entry.begin(), entry.end(), memory.at<char>(offset));
@@ -38,17 +39,17 @@ Fd Gathered::create(std::span<const std::string_view> entries) {
 }
 
 Gathered::Gathered(const Fd& file) : memory_(file, 0, file_size(file)) {
-  const auto* header = memory_.at<Header>(0);
-  if (memory_.size() < sizeof(Header) || header->magic != kMagic ||
+  const auto* header = memory_.at<GatheredHeader>(0);
+  if (memory_.size() < sizeof(GatheredHeader) || header->magic != kGatheredMagic ||
       header->version != kProtocolVersion) {
     fail(ErrorCode::kMismatch, "the agent sent a table in another layout");
   }
 }
 
-std::size_t Gathered::size() const { return memory_.at<Header>(0)->count; }
+std::size_t Gathered::size() const { return memory_.at<GatheredHeader>(0)->count; }
 
 std::string_view Gathered::operator[](std::size_t index) const {
-  const auto* offsets = memory_.at<std::uint64_t>(sizeof(Header));
+  const auto* offsets = memory_.at<std::uint64_t>(sizeof(GatheredHeader));
   return {memory_.at<char>(offsets[index]), offsets[index + 1] - offsets[index]};
 }
 

@@ -21,8 +21,9 @@ using Resolved = std::unique_ptr<addrinfo, decltype(&freeaddrinfo)>;
 Resolved resolve(const Address& address, int socket_type) {
   const addrinfo hints{.ai_flags = AI_NUMERICSERV, .ai_socktype = socket_type};
   addrinfo* list = nullptr;
-  getaddrinfo(address.host.c_str(), concat(address.port).c_str(), &hints, &list);
-  return {list, freeaddrinfo};
+  const int problem =
+      getaddrinfo(address.host.c_str(), concat(address.port).c_str(), &hints, &list);
+  return {problem == 0 ? list : nullptr, freeaddrinfo};
 }
 
 std::string number_of(const sockaddr* address, socklen_t length) {

@@ -74,7 +74,7 @@ Result run_job_on_two_agents(int ranks, const Command& program, ProcessOptions o
     own.variables.insert(
         own.variables.end(),
         {concat("FARSIDE_RANK=", rank), concat("FARSIDE_SIZE=", ranks), "FARSIDE_JOB=test",
-         concat("FARSIDE_CONTROL=", address), "FARSIDE_BIN=" FARSIDE_BINARY});
+         concat("FARSIDE_CONTROL=", address), concat("FARSIDE_BIN=", FARSIDE_BINARY)});
     processes.emplace_back(program, std::move(own));
   }
   return wait_for_all(processes);
