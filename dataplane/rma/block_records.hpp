@@ -43,6 +43,26 @@ struct BlocksOperation {
   Step operator()(Pipeline& pipeline);
 };
 
+/// A `BlocksOperation` for a short contiguous accumulate that is not confirmed. These come in
+/// floods, where setting up the walk would take longer than all the rest.
+struct ShortAccumulate {
+  static constexpr std::size_t kMaxBytes = 1024;
+
+  BlocksRecord header;
+  std::uint64_t offset;
+  Bytes source;
+
+  Step operator()(Pipeline& pipeline) const {
+    if (!pipeline.may_send(0)) return Step::kBlocked;
+    std::byte* data = pipeline.link().append(RecordKind::kBlocks, bytes_of(header),
+                                             sizeof(WireBlock) + source.size());
+    copy_bytes(data, bytes_of(WireBlock{offset, 0, static_cast<std::uint32_t>(source.size()), 1}));
+    copy_rows({data + sizeof(WireBlock), 0, source.data(), 0, source.size(), 1});
+    pipeline.note_write();
+    return Step::kDone;
+  }
+};
+
 /// The target's side. It checks the whole record before it applies any of it.
 void serve_blocks(const Record& record, Link& answers, const SegmentTable& segments, int rank,
                   StripeLocks& locks, const Session& session);

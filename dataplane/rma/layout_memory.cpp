@@ -91,6 +91,14 @@ RemoteMemory::Started LayoutMemory::start_remote(const detail::Place& place,
                : memory_.start_get(start, transfer.result.subspan(at, block.row_bytes));
   }
   engine_.count(host::Route::kUcx, operation_of(verb), cursor.reach().moved_bytes);
+  if (verb == Verb::kAccumulate && !confirmed && cursor.contiguous() &&
+      cursor.left() <= ShortAccumulate::kMaxBytes) {
+    const auto [block, at, stride] = cursor.next();
+    return {
+        memory_.submit(place.rank, ShortAccumulate{{place.segment, transfer.action},
+                                                   block.offset,
+                                                   transfer.source.subspan(at, block.row_bytes)})};
+  }
   return {memory_.submit(place.rank, BlocksOperation{{place.segment, transfer.action},
                                                      cursor,
                                                      transfer.source.data(),

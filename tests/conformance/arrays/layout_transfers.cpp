@@ -178,14 +178,17 @@ TEST_F(Layouts, RandomVectorsMatchTheReference) {
 TEST_F(Layouts, WorkOnBothSidesOfEveryThreshold) {
   constexpr std::uint64_t kLongRowBytes = 4096;
   constexpr std::uint64_t kHead = sizeof(WireBlock) / sizeof(std::int64_t);
-  for (const std::uint64_t bytes :
-       {kLongRowBytes, Link::kBulkBytes, Coalescer::kBatchBytes, kRecordBytes}) {
+  for (const std::uint64_t bytes : {ShortAccumulate::kMaxBytes, kLongRowBytes, Link::kBulkBytes,
+                                    Coalescer::kBatchBytes, kRecordBytes}) {
     const std::uint64_t edge = bytes / sizeof(std::int64_t);
     // A record's size counts the head of each block, and for some limits its own.
     for (const std::uint64_t count :
          {edge - 3 * kHead, edge - kHead - 1, edge - kHead, edge - kHead + 1, edge, edge + 1}) {
       expect_every_verb_to_work({Strided{{2, count + 1, count}, {count, 1, 1}},
                                  {{0, 0, count}, {count + 1, count, count}}});
+    }
+    for (const std::uint64_t count : {edge, edge + 1}) {
+      expect_every_verb_to_work(strided_trial({{count, 1, 1}}));
     }
     for (const std::uint64_t count : {edge - kHead, edge - kHead + 1}) {
       expect_every_verb_to_work(strided_trial({{count, 2, 1}}));
