@@ -2,6 +2,9 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
+
+#include "base/fd.hpp"
 
 namespace farside::host {
 
@@ -14,6 +17,10 @@ struct Placement {
   std::string socket;
   /// Whether `farside run` is the agent. If not, a rank has to start one.
   bool launched = false;
+  /// `NAME=value` for an agent that this rank starts, on top of the rank's own variables.
+  std::vector<std::string> agent_variables;
+  /// Keeps a port free until that agent listens on it.
+  Fd held_port;
 };
 
 /// Reads the variables of the innermost launcher. Throws `Error` if they are malformed, or if the

@@ -4,6 +4,7 @@
 
 #include "base/failure.hpp"
 #include "host/agent_socket.hpp"
+#include "host/bootstrap.hpp"
 #include "host/placement.hpp"
 #include "host/spawn.hpp"
 
@@ -23,7 +24,7 @@ Fd connect_or_spawn(const Placement& placement) {
     if (const Fd listener = listen_as_agent(placement.socket)) {
       // Connected first, so that the agent never finds itself without a rank and leaves.
       Fd socket = connect_to_agent(placement.socket);
-      spawn_agent(listener, placement.job);
+      spawn_agent(listener, placement.job, placement.agent_variables);
       return socket;
     }
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
@@ -34,9 +35,10 @@ Fd connect_or_spawn(const Placement& placement) {
 
 }  // namespace
 
-Rendezvous meet_agent() {
-  const Placement placement = read_placement();
-  return {placement.rank, placement.size, Channel(connect_or_spawn(placement))};
+Rendezvous meet_agent(const std::optional<Bootstrap>& bootstrap) {
+  Placement placement = bootstrap ? agree_on_placement(*bootstrap) : read_placement();
+  return {placement.rank, placement.size, Channel(connect_or_spawn(placement)),
+          std::move(placement.held_port)};
 }
 
 }  // namespace farside::host

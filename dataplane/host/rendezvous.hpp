@@ -1,5 +1,8 @@
 #pragma once
 
+#include <farside/bootstrap.hpp>
+#include <optional>
+
 #include "host/channel.hpp"
 
 namespace farside::host {
@@ -9,10 +12,12 @@ struct Rendezvous {
   int rank;
   int size;
   Channel agent;
+  /// To be kept until the agent has answered.
+  Fd held_port;
 };
 
-/// Reads rank and size from the launcher's variables and connects to this host's agent, which it
-/// starts if no launcher and no other rank has. Throws `Error`.
-Rendezvous meet_agent();
+/// Takes rank and size from `bootstrap`, or else from the launcher's variables, and connects to
+/// this host's agent, which it starts if no launcher and no other rank has. Throws `Error`.
+Rendezvous meet_agent(const std::optional<Bootstrap>& bootstrap = std::nullopt);
 
 }  // namespace farside::host

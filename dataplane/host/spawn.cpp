@@ -45,13 +45,14 @@ struct SpawnSettings {
 
 }  // namespace
 
-void spawn_agent(const Fd& listener, const std::string& job) {
+void spawn_agent(const Fd& listener, const std::string& job, std::vector<std::string> variables) {
   std::optional<std::string> binary = text_setting("FARSIDE_BIN");
   if (!binary) binary = (own_folder() / FARSIDE_LIB_TO_BIN / "farside").lexically_normal();
   const std::string action =
       concat("start the agent '", printable(*binary), "' (FARSIDE_BIN names the farside binary)");
   std::vector<std::string> arguments{*binary, "agent"};
-  std::vector<std::string> environment = environment_with({concat("FARSIDE_JOB=", job)});
+  variables.push_back(concat("FARSIDE_JOB=", job));
+  std::vector<std::string> environment = environment_with(std::move(variables));
 
   const SpawnSettings settings(listener);
   pid_t pid = 0;

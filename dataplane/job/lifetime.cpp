@@ -58,7 +58,7 @@ Job join(const JoinOptions& options) {
   }
   outer_terminate_handler = std::set_terminate(on_terminate);
   const Settings settings;
-  host::Rendezvous meeting = host::meet_agent();
+  host::Rendezvous meeting = host::meet_agent(options.bootstrap);
   sign_errors_as(meeting.rank);
   current_runtime = std::make_unique<Runtime>(options, settings, std::move(meeting)).release();
   // Runs ahead of UCX's own destructors, which the helper thread must not meet.
@@ -94,16 +94,19 @@ Ending Job::wait_for_end() {
   } catch (const Error&) {
     if (current_runtime == nullptr || !current_runtime->session.ended()) throw;
   }
-  const host::Ended& ended = current_runtime->session.ending();
-  return {ended.orderly, ended.exit_code,
-          ended.rank == Error::kNoRank ? std::nullopt : std::optional(ended.rank), ended.message};
+  return current_runtime->ending();
 }
 
 void Job::exit(int code) const {
   if (code < 0 || code > 255) {
     fail(ErrorCode::kOutOfRange, "exit code ", code, " is outside 0 to 255");
   }
-  runtime_for("exit").engine.exit_job(code);
+  Runtime& runtime = runtime_for("exit");
+  if (runtime.has_on_end) {
+    runtime.session.end_job(host::Exit{code});
+    runtime.engine.check_alive();
+  }
+  runtime.engine.exit_job(code);
 }
 
 std::string Job::name() const { return runtime_for("name").admission.welcome.job; }

@@ -112,6 +112,7 @@ Runtime::Runtime(const JoinOptions& options, const Settings& settings, host::Ren
                   : std::make_unique<Network>(session, admission.welcome.address, meeting.rank,
                                               mailboxes[placement.local_index()].doorbell)),
       native(goes_native(network.get(), settings)),
+      has_on_end(options.on_end != nullptr),
       engine({.placement = placement,
               .mailboxes = mailboxes,
               .session = session,
@@ -141,7 +142,13 @@ Runtime::Runtime(const JoinOptions& options, const Settings& settings, host::Ren
   if (network) serve_memory(*network, segments, placement.rank());
   open_fast_path(engine);
   if (!text_setting("FARSIDE_AGENT")) last_words.emplace(engine.status());
-  helper.emplace(engine);
+  call_while_waiting(options.while_waiting);
+  std::function<void()> on_end;
+  if (has_on_end) {
+    engine.outlive_job();
+    on_end = [this, tell = options.on_end] { tell(ending()); };
+  }
+  helper.emplace(engine, std::move(on_end));
 }
 
 Runtime::~Runtime() {
@@ -153,9 +160,21 @@ Runtime::~Runtime() {
 void Runtime::start() {
   Collectives::Call(world, Collective::kJoin).meet();
   world.uncount();
+  fit_waiting(WaitMode::kAdaptive);
+}
+
+void Runtime::fit_waiting(WaitMode mode) {
+  if (mode == WaitMode::kSpin) return engine.fit_waiting(1, 1, false);
+  if (mode == WaitMode::kSleep) return engine.fit_waiting(1, 0, true);
   const double cpus = arena.cpu_count();
   const double quota = arena.resources().cpu_quota().value_or(cpus);
   engine.fit_waiting(layout.ranks, std::min(cpus, quota), quota < cpus);
+}
+
+Ending Runtime::ending() const {
+  const host::Ended& ended = session.ending();
+  return {ended.orderly, ended.exit_code,
+          ended.rank == Error::kNoRank ? std::nullopt : std::optional(ended.rank), ended.message};
 }
 
 std::uint64_t Runtime::allocate(std::uint64_t team, std::uint64_t bytes,

@@ -32,6 +32,11 @@ struct Runtime {
   /// Waits until every rank can be reached.
   void start();
 
+  void fit_waiting(WaitMode mode);
+
+  /// Once `session.ended()`.
+  [[nodiscard]] Ending ending() const;
+
   /// Collective: the key of a new segment.
   std::uint64_t allocate(std::uint64_t team, std::uint64_t bytes,
                          const Allocator::Agreement& agreement);
@@ -62,6 +67,8 @@ struct Runtime {
 
   std::unique_ptr<Network> network;
   bool native;
+  /// Whether the program has said what is to happen at the job's end.
+  bool has_on_end;
   Engine engine;
   Messenger messenger;
   Teams teams;

@@ -1,5 +1,7 @@
 // The library's side of waiting.hpp and barriers.hpp.
 
+#include <algorithm>
+
 #include "job/runtime.hpp"
 
 namespace farside {
@@ -12,6 +14,26 @@ Collectives& team_for(std::uint64_t key, const char* action) {
 }  // namespace
 
 bool Waiting::poll() const { return enter("poll").engine.poll(); }
+
+void Waiting::set_wait_mode(WaitMode mode) const { enter("set_wait_mode").fit_waiting(mode); }
+
+void Waiter::step() {
+  Engine& engine = enter("a wait's step").engine;
+  // A wait that spins looks at the wire only now and then, so a step takes in several spins.
+  constexpr int kMaxRounds = 16;
+  int rounds = std::clamp(pauses_.spins_left, 1, kMaxRounds);
+  const host::Counter& handled = engine.status().messages_handled;
+  const std::uint64_t before = handled.get();
+  engine.wait({.cause = host::WaitCause::kCondition, .carried = &pauses_},
+              [&] { return handled.get() != before || rounds-- == 0; });
+}
+
+void detail::end_stepped_wait(Pauses& pauses) noexcept {
+  if (current_runtime == nullptr) return;
+  pauses.spins_left = Backoff::kLastStep;
+  current_runtime->engine.wait({.cause = host::WaitCause::kCondition, .carried = &pauses},
+                               [] { return true; });
+}
 
 std::byte* detail::own_word(Place word, std::uint64_t width) {
   Runtime& runtime = enter("wait_until");

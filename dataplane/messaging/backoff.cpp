@@ -22,59 +22,65 @@ constexpr auto kFirstSleep = 1ms;
 constexpr auto kWatchingSleep = 8ms;
 constexpr auto kDeepSleep = 500ms;
 
+void (*while_waiting)() = nullptr;
+
 bool watches_memory(WaitCause cause) {
   return cause == WaitCause::kWord || cause == WaitCause::kCondition || cause == WaitCause::kMutex;
 }
 
 }  // namespace
 
+void call_while_waiting(void (*function)()) noexcept { while_waiting = function; }
+
 void Backoff::pause_longer() {
-  if (announced_ != 0) return sleep();
+  if (while_waiting != nullptr) while_waiting();
+  if (pauses_.announced != 0) return sleep();
   const std::uint64_t now = monotonic_ns();
-  if (idle_since_ns_ == 0) {
-    idle_since_ns_ = now;
+  if (pauses_.idle_since_ns == 0) {
+    pauses_.idle_since_ns = now;
     show(now);
   }
-  if (now - idle_since_ns_ > idling_.yield_ns) {
-    announced_ = idling_.doorbell->announce(watches_memory(wait_.cause));
-    slept_ = false;
+  if (now - pauses_.idle_since_ns > idling_.yield_ns) {
+    pauses_.announced = idling_.doorbell->announce(watches_memory(wait_.cause));
+    pauses_.slept = false;
     if (idling_.network != nullptr) idling_.network->hand_over();
   }
   // After an announcement this also gives a store that crossed it the time to arrive.
   sched_yield();
-  if (announced_ == 0 && idling_.spins != 0) {
+  if (pauses_.announced == 0 && idling_.spins != 0) {
     idling_.core_contended.store(monotonic_ns() - now > kSwitchNs, std::memory_order_relaxed);
   }
 }
 
 void Backoff::sleep() {
-  std::chrono::nanoseconds limit = watches_memory(wait_.cause) ? kWatchingSleep : kDeepSleep;
-  if (!std::exchange(slept_, true)) limit = kFirstSleep;
+  std::chrono::nanoseconds limit =
+      watches_memory(wait_.cause) || while_waiting != nullptr ? kWatchingSleep : kDeepSleep;
+  if (!std::exchange(pauses_.slept, true)) limit = kFirstSleep;
   if (wait_.deadline_ns != 0) {
     const std::uint64_t left = wait_.deadline_ns - std::min(wait_.deadline_ns, monotonic_ns());
     limit = std::chrono::nanoseconds(std::min<std::uint64_t>(limit.count(), left));
   }
   idling_.status->sleeps.add_concurrently(1);
-  if (idling_.doorbell->sleep(announced_, limit)) {
+  if (idling_.doorbell->sleep(pauses_.announced, limit)) {
     reset();
   } else {
     // A handler's or another thread's wait may have come and gone.
-    show(began_ns_);
+    show(pauses_.began_ns);
   }
 }
 
 void Backoff::wake_up() noexcept {
-  if (announced_ != 0 && !idling_.several_threads) idling_.doorbell->withdraw();
-  announced_ = 0;
-  idle_since_ns_ = 0;
+  if (pauses_.announced != 0 && !idling_.several_threads) idling_.doorbell->withdraw();
+  pauses_.announced = 0;
+  pauses_.idle_since_ns = 0;
 }
 
 void Backoff::show(std::uint64_t now) noexcept {
-  if (began_ns_ == 0) began_ns_ = now;
+  if (pauses_.began_ns == 0) pauses_.began_ns = now;
   host::StatusPage& status = *idling_.status;
   status.wait_subject.set(wait_.subject);
   status.wait_detail.set(wait_.detail);
-  status.wait_began_ns.set(began_ns_);
+  status.wait_began_ns.set(pauses_.began_ns);
   status.wait_cause.set(static_cast<std::uint64_t>(wait_.cause));
 }
 
@@ -84,14 +90,14 @@ void Backoff::record() noexcept {
   const auto cause = static_cast<std::size_t>(wait_.cause);
   host::StatusPage& status = *idling_.status;
   status.wait_cause.set(static_cast<std::uint64_t>(WaitCause::kNone));
-  status.waited_ns[cause].add_concurrently(now - began_ns_);
+  status.waited_ns[cause].add_concurrently(now - pauses_.began_ns);
 
   host::WaitEvent& event = status.events[status.event_count.get() % host::StatusPage::kEvents];
   event.cause.set(cause);
   event.subject.set(wait_.subject);
   event.detail.set(wait_.detail);
   event.collective.set(status.entered_collective.get());
-  event.began_ns.set(began_ns_);
+  event.began_ns.set(pauses_.began_ns);
   event.ended_ns.set(now);
   status.event_count.add(1);
 }

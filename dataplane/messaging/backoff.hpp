@@ -1,6 +1,8 @@
 #pragma once
 
+#include <climits>
 #include <cstdint>
+#include <farside/waiting.hpp>
 
 #include "base/doorbell.hpp"
 #include "host/status_page.hpp"
@@ -34,26 +36,42 @@ struct Wait {
   bool handles_requests = true;
   /// No sleep lasts beyond this `monotonic_ns()`, unless it is 0.
   std::uint64_t deadline_ns = 0;
+  /// For one step of a longer wait: where its pauses have got to, and are left again.
+  detail::Pauses* carried = nullptr;
 };
+
+/// Has every wait of this process call `function`, unless that is null, whenever it yields or
+/// sleeps.
+void call_while_waiting(void (*function)()) noexcept;
 
 /// The pauses of one wait: it spins, then yields, then sleeps, and shows on the status page.
 class Backoff {
  public:
+  /// In carried pauses' `spins_left`, makes the next step the one that closes the wait.
+  static constexpr int kLastStep = INT_MAX;
+
   Backoff(Idling& idling, const Wait& wait) noexcept
       : idling_(idling),
         wait_(wait),
-        spins_left_(idling.core_contended.load(std::memory_order_relaxed) ? 0 : idling.spins) {}
+        pauses_{.spins_left =
+                    idling.core_contended.load(std::memory_order_relaxed) ? 0 : idling.spins} {
+    if (wait.carried != nullptr && wait.carried->spins_left >= 0) [[unlikely]]
+      pauses_ = *wait.carried;
+  }
   Backoff(const Backoff&) = delete;
   Backoff& operator=(const Backoff&) = delete;
   ~Backoff() {
-    if (began_ns_ != 0) [[unlikely]]
+    if (wait_.carried != nullptr && wait_.carried->spins_left != kLastStep) [[unlikely]] {
+      *wait_.carried = pauses_;
+    } else if (pauses_.began_ns != 0) [[unlikely]] {
       record();
+    }
   }
 
   /// Call after a poll that found nothing; then look again.
   void pause() {
-    if (spins_left_ > 0) [[likely]] {
-      --spins_left_;
+    if (pauses_.spins_left > 0) [[likely]] {
+      --pauses_.spins_left;
       relax_cpu();
     } else {
       pause_longer();
@@ -62,14 +80,14 @@ class Backoff {
 
   /// Call after a poll that found work, since more is likely to follow.
   void reset() noexcept {
-    if (began_ns_ != 0) [[unlikely]]
+    if (pauses_.began_ns != 0) [[unlikely]]
       wake_up();
-    if (!idling_.core_contended.load(std::memory_order_relaxed)) spins_left_ = idling_.spins;
+    if (!idling_.core_contended.load(std::memory_order_relaxed)) pauses_.spins_left = idling_.spins;
   }
 
-  [[nodiscard]] bool spinning() const noexcept { return spins_left_ > 0; }
+  [[nodiscard]] bool spinning() const noexcept { return pauses_.spins_left > 0; }
   /// Whether the helper thread has been left in charge of the network.
-  [[nodiscard]] bool sleeping() const noexcept { return announced_ != 0; }
+  [[nodiscard]] bool sleeping() const noexcept { return pauses_.announced != 0; }
 
  private:
   void pause_longer();
@@ -80,11 +98,7 @@ class Backoff {
 
   Idling& idling_;
   const Wait& wait_;
-  int spins_left_;
-  std::uint32_t announced_ = 0;
-  bool slept_ = false;
-  std::uint64_t began_ns_ = 0;
-  std::uint64_t idle_since_ns_ = 0;
+  detail::Pauses pauses_;
 };
 
 }  // namespace farside

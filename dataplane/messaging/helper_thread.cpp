@@ -35,7 +35,8 @@ void ask_for_short_slices() {
 
 }  // namespace
 
-HelperThread::HelperThread(Engine& engine) : engine_(engine) {
+HelperThread::HelperThread(Engine& engine, std::function<void()> on_end)
+    : engine_(engine), on_end_(std::move(on_end)) {
   sigset_t all;
   sigset_t before;
   sigfillset(&all);
@@ -89,6 +90,10 @@ void HelperThread::serve_until_end() {
 
 void HelperThread::see_process_out() {
   const host::Ended& ending = engine_.session().ending();
+  if (on_end_) {
+    on_end_();
+    flush_and_quit(ending.exit_code);
+  }
   // Time for an application in a Farside call to leave by itself, or to handle the exception.
   const int grace_ms = ending.orderly ? 100 : 300;
   pollfd stop{stop_.fd(), POLLIN};

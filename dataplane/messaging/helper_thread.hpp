@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <thread>
 
 #include "base/timer.hpp"
@@ -12,7 +13,8 @@ namespace farside {
 /// application does not. It never runs a user's handler and takes no signals.
 class HelperThread {
  public:
-  explicit HelperThread(Engine& engine);
+  /// `on_end`, if it is set, takes the place of the time that the application gets to leave.
+  HelperThread(Engine& engine, std::function<void()> on_end);
   ~HelperThread();
 
  private:
@@ -21,6 +23,7 @@ class HelperThread {
   void see_process_out();
 
   Engine& engine_;
+  std::function<void()> on_end_;
   Timer stop_;
   std::thread thread_;
 };

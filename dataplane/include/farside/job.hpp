@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <farside/atomics.hpp>
 #include <farside/attributes.hpp>
+#include <farside/bootstrap.hpp>
 #include <farside/error.hpp>
 #include <farside/handler.hpp>
 #include <farside/layout_transfers.hpp>
@@ -12,6 +13,7 @@
 #include <farside/team.hpp>
 #include <farside/transfers.hpp>
 #include <farside/waiting.hpp>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -26,12 +28,6 @@ enum class Threads {
   kMultiple,  ///< Several may at once.
 };
 
-struct JoinOptions {
-  Threads threads = Threads::kSingle;
-  /// The most memory for tagged messages that no call waits for. `FARSIDE_KEPT_BYTES` overrides it.
-  std::uint64_t kept_bytes = std::uint64_t{1} << 30;
-};
-
 /// How a job ended.
 struct Ending {
   /// True if all ranks finished or one called `exit`; false if the job failed, as on a lost rank.
@@ -40,6 +36,22 @@ struct Ending {
   /// The rank that called `exit` or failed, if there is one.
   std::optional<int> rank = std::nullopt;
   std::string message = {};
+};
+
+struct JoinOptions {
+  Threads threads = Threads::kSingle;
+  /// The most memory for tagged messages that no call waits for. `FARSIDE_KEPT_BYTES` overrides it.
+  std::uint64_t kept_bytes = std::uint64_t{1} << 30;
+  /// Takes the place of a launcher's variables.
+  std::optional<Bootstrap> bootstrap = std::nullopt;
+  /// Called again and again by every wait that lasts, at least every 10 ms, to keep another library
+  /// such as MPI moving. It must not call Farside.
+  void (*while_waiting)() = nullptr;
+  /// For a runtime with its own way of leaving. It runs on Farside's own thread once the job has
+  /// ended otherwise than by `finish()`, and when it returns the process is ended. Meanwhile calls,
+  /// `exit` too, throw an `Error` with the code `kJobFailed` and never end the process themselves.
+  /// It has as long as the process has after `wait_for_end()`, and must not call Farside.
+  std::function<void(const Ending&)> on_end = nullptr;
 };
 
 class Job;

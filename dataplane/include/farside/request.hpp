@@ -12,6 +12,10 @@ class [[nodiscard]] Request {
   Request() = default;
   Request(int rank, std::uint64_t ticket) noexcept : ticket_(ticket), rank_(rank) {}
 
+  /// True if the operation was complete when its call returned, as between ranks that share memory.
+  /// It makes no progress.
+  [[nodiscard]] bool was_immediate() const noexcept { return ticket_ == 0; }
+
   /// Whether it is complete. If it is not, makes progress and may run handlers.
   [[nodiscard]] bool test() const { return ticket_ == 0 || test_remote(); }
 

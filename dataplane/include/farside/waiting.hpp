@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <concepts>
+#include <cstdint>
 #include <farside/atomics.hpp>
 #include <farside/detail/function_ref.hpp>
 #include <farside/global_ptr.hpp>
@@ -11,7 +12,25 @@ namespace farside {
 
 enum class Compare { kEqual, kNotEqual, kLess, kLessEqual, kGreater, kGreaterEqual };
 
+/// How long a wait holds on to its core before it sleeps.
+enum class WaitMode {
+  kAdaptive,  ///< As suits the number of ranks and cores on this host.
+  kSpin,      ///< As if the rank had a core to itself.
+  kSleep,     ///< Hardly at all.
+};
+
 namespace detail {
+
+/// How far a wait has got on its way from spinning to sleeping.
+struct Pauses {
+  int spins_left = -1;
+  std::uint32_t announced = 0;
+  bool slept = false;
+  std::uint64_t began_ns = 0;
+  std::uint64_t idle_since_ns = 0;
+};
+
+void end_stepped_wait(Pauses& pauses) noexcept;
 
 std::byte* own_word(Place word, std::uint64_t width);
 void wait_for_word(FunctionRef<bool()> done);
@@ -32,6 +51,24 @@ constexpr bool holds(T left, Compare compare, T right) noexcept {
 
 }  // namespace detail
 
+/// `wait_until` for a condition that cannot be passed as a function, such as a C macro's:
+/// `for (Waiter waiter; !done;) waiter.step();`
+class Waiter {
+ public:
+  Waiter() = default;
+  Waiter(const Waiter&) = delete;
+  Waiter& operator=(const Waiter&) = delete;
+  ~Waiter() {
+    if (pauses_.began_ns != 0) detail::end_stepped_wait(pauses_);
+  }
+
+  /// Returns when it has run handlers, or has paused once. Pauses grow as any wait's do.
+  void step();
+
+ private:
+  detail::Pauses pauses_;
+};
+
 /// The calls of `Job` that wait for other ranks' operations. A wait spins briefly, then yields,
 /// then sleeps. Signals, atomics and messages wake it at once; it notices a plain put or another
 /// thread's store within 10 ms.
@@ -39,6 +76,9 @@ class Waiting {
  public:
   /// Runs handlers for messages that have arrived, without blocking. True if it ran any.
   bool poll() const;
+
+  /// For all this rank's waits from now on. Call it while no other thread waits.
+  void set_wait_mode(WaitMode mode) const;
 
   /// Runs handlers until `word`, one of this rank's, compares to `value` as asked. Returns the
   /// value that did.
