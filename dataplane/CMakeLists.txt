@@ -68,3 +68,5 @@ install(DIRECTORY include/farside TYPE INCLUDE)
 install(EXPORT Farside NAMESPACE Farside:: FILE FarsideConfig.cmake DESTINATION ${package_folder})
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/FarsideConfigVersion.cmake DESTINATION ${package_folder})
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/farside.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+add_subdirectory(compat)

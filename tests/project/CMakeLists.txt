@@ -7,6 +7,7 @@ target_compile_options(project_test PRIVATE -O1)
 target_compile_definitions(project_test PRIVATE
   SOURCE_FOLDER="${PROJECT_SOURCE_DIR}" BUILD_FOLDER="${PROJECT_BINARY_DIR}"
   CMAKE_PROGRAM="${CMAKE_COMMAND}" GENERATOR="${CMAKE_GENERATOR}" COMPILER="${CMAKE_CXX_COMPILER}"
+  C_COMPILER="${CMAKE_C_COMPILER}"
   BIN_FOLDER="${CMAKE_INSTALL_BINDIR}" LIB_FOLDER="${CMAKE_INSTALL_LIBDIR}"
   LIBRARY="$<TARGET_FILE:farside>" ALL_TO_ALL="$<TARGET_FILE:all_to_all>")
 add_dependencies(project_test all_to_all)

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <array>
 #include <filesystem>
 
 #include "support/jobs.hpp"
@@ -68,6 +69,86 @@ TEST_F(MovedInstall, ServesFindPackage) {
                        {.variables = {"CXX=" COMPILER}}));
   ASSERT_TRUE(succeeds({CMAKE_PROGRAM, "--build", build}));
   expect_to_run(build + "/hello");
+}
+
+const char* const kGasnetHello = R"(
+  #include <gasnet.h>
+  static gasnet_hsl_t lock = GASNET_HSL_INITIALIZER;
+  static int sum;
+  static void add(gasnet_token_t token, gasnet_handlerarg_t value) {
+    (void)token;
+    gasnet_hsl_lock(&lock);
+    sum += value;
+    gasnet_hsl_unlock(&lock);
+  }
+  int main(int argc, char** argv) {
+    GASNET_BEGIN_FUNCTION();
+    gasnet_handlerentry_t entry = {0, (void (*)(void))add};
+    gasnet_init(&argc, &argv);
+    gasnet_attach(&entry, 1, gasnet_getMaxGlobalSegmentSize() / 2 / GASNET_PAGESIZE * GASNET_PAGESIZE, 0);
+    gasnet_AMRequestShort1(0, entry.index, 21);
+    GASNET_BLOCKUNTIL(gasnet_mynode() != 0 || sum == 42);
+    printf("%d under %s\n", sum, GASNET_CONFIG_STRING);
+    return 0;
+  }
+)";
+
+class MovedFaces : public MovedInstall {
+ protected:
+  /// Runs `script` in the folder, where `$CC`, `$CXX` and pkg-config are set up.
+  [[nodiscard]] Result in_folder(const std::string& script) const {
+    return run({"sh", "-c", "cd \"$1\" && " + script, "sh", folder.path()},
+               {.variables = {"CC=" C_COMPILER, "CXX=" COMPILER, "PREFIX=" + prefix,
+                              "PKG_CONFIG_PATH=" + prefix + "/" LIB_FOLDER "/pkgconfig"}});
+  }
+
+  /// Builds `source` as a project that knows only C.
+  [[nodiscard]] Result build_with_cmake(const std::string& source,
+                                        const std::string& target) const {
+    folder.write("CMakeLists.txt",
+                 "cmake_minimum_required(VERSION 3.22)\nproject(hello C)\n"
+                 "find_package(Farside REQUIRED)\nadd_executable(hello " +
+                     source + ")\ntarget_link_libraries(hello PRIVATE " + target + ")\n");
+    return in_folder("'" CMAKE_PROGRAM "' -B build -G '" GENERATOR
+                     "' -DCMAKE_PREFIX_PATH=$PREFIX && '" CMAKE_PROGRAM "' --build build");
+  }
+};
+
+TEST_F(MovedFaces, GasnetServesCAndCxxByEveryRoute) {
+  folder.write("hello.c", kGasnetHello);
+  folder.write("Makefile",
+               "include $(PREFIX)/include/farside-conduit/farside-par.mak\n"
+               "made: hello.c\n\t$(GASNET_CC) $(GASNET_CPPFLAGS) $(GASNET_CFLAGS) $< -o $@ "
+               "$(GASNET_LIBS)\n");
+  const std::string rest =
+      " -pedantic -Wall -Wextra -Werror hello.c $(pkg-config --cflags --libs farside-gasnet)";
+  for (const Result& built : {in_folder("$CC -std=c99 -o c" + rest),
+                              in_folder("$CXX -std=c++11 -DGASNET_PARSYNC -o cxx -xc++" + rest),
+                              in_folder("make"), build_with_cmake("hello.c", "Farside::gasnet")}) {
+    ASSERT_EQ(built.code, 0) << built;
+  }
+  for (const auto& [program, mode] : std::initializer_list<std::array<std::string, 2>>{
+           {"c", "SEQ"}, {"cxx", "PARSYNC"}, {"made", "PAR"}, {"build/hello", "SEQ"}}) {
+    const Result job =
+        in_folder("$PREFIX/" BIN_FOLDER "/farside run -n 2 --bind none -- ./" + program);
+    EXPECT_EQ(job.code, 0) << job;
+    EXPECT_EQ(occurrences(job.out, "42 under SPEC=1.8,CONDUIT=FARSIDE,THREADMODEL=" + mode + ","),
+              1U)
+        << job;
+    EXPECT_EQ(occurrences(in_folder("ldd " + program).out, "=> " + prefix), 2U) << program;
+  }
+}
+
+TEST_F(MovedFaces, GasnetRefusesWhatItDoesNotSupport) {
+  folder.write("hello.c", kGasnetHello);
+  for (const auto& [flags, reason] : std::initializer_list<std::array<std::string, 2>>{
+           {"-DGASNET_SEGMENT_EVERYTHING", "does not support GASNET_SEGMENT_EVERYTHING"},
+           {"-DGASNET_SEQ -DGASNET_PAR", "at most one of GASNET_SEQ"}}) {
+    const Result result =
+        in_folder("$CC -c hello.c $(pkg-config --cflags farside-gasnet) " + flags);
+    EXPECT_NE(result.code, 0);
+    EXPECT_GE(occurrences(result.err, reason), 1U) << result;
+  }
 }
 
 }  // namespace

@@ -48,6 +48,8 @@ std::string objection(std::string_view file, std::string_view header) {
       !file.starts_with("dataplane/transport/ucx/")) {
     return "UCX belongs to transport/ucx";
   }
+  if (from == "compat" && to != from && levels.contains(to))
+    return "a face uses only the public API";
   if (levels.contains(to)) return runs_downwards(levels, from, to) ? "" : "it is not a lower layer";
   if (in_data_plane) {
     const bool control_plane = to.starts_with("grpc") || to == "google" || to == "prometheus" ||
@@ -99,6 +101,7 @@ TEST(Layers, TheRuleCatchesEachKindOfBreach) {
            {"dataplane/job/a.cpp", "grpcpp/grpcpp.h"},
            {"dataplane/job/a.cpp", "farside/v1/job.pb.h"},
            {"dataplane/job/a.cpp", "common/b.hpp"},
+           {"dataplane/compat/gasnet/a.cpp", "job/runtime.hpp"},
            {"dataplane/elsewhere/a.cpp", "vector"},
            {"services/agent/a.cpp", "control/b.hpp"},
            {"services/agent/a.cpp", "messaging/b.hpp"},

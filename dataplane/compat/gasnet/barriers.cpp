@@ -1,0 +1,63 @@
+#include <optional>
+
+#include "compat/gasnet/state.hpp"
+
+namespace farside::gasnet {
+namespace {
+
+/// The client lets one thread at a time into a barrier call.
+struct {
+  int id = 0;
+  int flags = 0;
+  std::optional<std::uint32_t> agreed_id;
+} last;
+
+bool is_named(int flags) { return (flags & GASNET_BARRIERFLAG_ANONYMOUS) == 0; }
+
+void notify(int id, int flags) {
+  attached_job().barrier_notify(
+      {.id = is_named(flags) ? std::optional<std::uint32_t>(id) : std::nullopt,
+       .force_mismatch = (flags & GASNET_BARRIERFLAG_MISMATCH) != 0,
+       .flush = false});
+  last.id = id;
+  last.flags = flags;
+}
+
+int conclude(const BarrierResult& result, int id, int flags) {
+  last.agreed_id = result.id;
+  const bool differs = flags != last.flags || (is_named(flags) && id != last.id);
+  return result.mismatch || differs ? GASNET_ERR_BARRIER_MISMATCH : GASNET_OK;
+}
+
+}  // namespace
+}  // namespace farside::gasnet
+
+using namespace farside::gasnet;
+
+void gasnet_barrier_notify(int id, int flags) {
+  or_die(__func__, [=] { notify(id, flags); });
+}
+
+int gasnet_barrier_wait(int id, int flags) {
+  return or_die(__func__, [=] { return conclude(attached_job().barrier_wait(), id, flags); });
+}
+
+int gasnet_barrier_try(int id, int flags) {
+  return or_die(__func__, [=] {
+    const std::optional<farside::BarrierResult> result = attached_job().barrier_try();
+    return result ? conclude(*result, id, flags) : GASNET_ERR_NOT_READY;
+  });
+}
+
+int gasnet_barrier(int id, int flags) {
+  return or_die(__func__, [=] {
+    notify(id, flags);
+    return conclude(state.job->barrier_wait(), id, flags);
+  });
+}
+
+int gasnet_barrier_result(int* id) {
+  if (!last.agreed_id) return 1;
+  *id = static_cast<int>(*last.agreed_id);
+  return 0;
+}

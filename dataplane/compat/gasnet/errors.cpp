@@ -1,0 +1,86 @@
+#include <algorithm>
+#include <array>
+
+#include "compat/gasnet/leaving.hpp"
+#include "compat/gasnet/state.hpp"
+
+namespace farside::gasnet {
+namespace {
+
+struct Words {
+  int code;
+  const char* name;
+  const char* description;
+};
+
+Words words_for(int code) {
+  static constexpr auto kKnown = std::to_array<Words>({
+      {GASNET_OK, "GASNET_OK", "no error"},
+      {GASNET_ERR_NOT_INIT, "GASNET_ERR_NOT_INIT",
+       "gasnet_init or gasnet_attach has not been called, or is called twice"},
+      {GASNET_ERR_RESOURCE, "GASNET_ERR_RESOURCE", "memory, the network or the job's start failed"},
+      {GASNET_ERR_BAD_ARG, "GASNET_ERR_BAD_ARG", "an argument, or the call itself, is not allowed"},
+      {GASNET_ERR_NOT_READY, "GASNET_ERR_NOT_READY", "the operation is not complete yet"},
+      {GASNET_ERR_BARRIER_MISMATCH, "GASNET_ERR_BARRIER_MISMATCH",
+       "a barrier's ids or flags differ"},
+  });
+  const auto* found = std::find_if(kKnown.begin(), kKnown.end(),
+                                   [code](const Words& words) { return words.code == code; });
+  return found == kKnown.end() ? Words{code, "*unknown*", "not a GASNet error code"} : *found;
+}
+
+/// Tells `fail_out_of_turn`'s errors from other misuse.
+struct OutOfTurn : Error {
+  explicit OutOfTurn(const Error& error) : Error(error) {}
+};
+
+void report_or_follow(const char* call, const std::exception& error) {
+  if (compat::code_of(error) == ErrorCode::kJobFailed) follow_ended_job();
+  compat::report(call, error);
+}
+
+}  // namespace
+
+void fail_out_of_turn(const char* when) {
+  throw OutOfTurn(compat::error_at(own_rank(), ErrorCode::kMisuse,
+                                   state.job == nullptr ? "called before gasnet_init" : when));
+}
+
+void fail_place(gasnet_node_t node, const void* address, std::size_t bytes) {
+  if (node >= static_cast<gasnet_node_t>(attached_job().size())) {
+    fail(ErrorCode::kOutOfRange, "there is no node ", node, "; the job's are 0 to ",
+         state.parts.size() - 1);
+  }
+  const SegmentPart& part = state.parts[node];
+  fail(ErrorCode::kOutOfRange, bytes, " bytes at ", address, " are outside node ", node,
+       "'s segment of ", part.bytes, " bytes at ", reinterpret_cast<void*>(part.address));
+}
+
+int code_for(const char* call, const std::exception& error) {
+  report_or_follow(call, error);
+  if (dynamic_cast<const OutOfTurn*>(&error) != nullptr) return GASNET_ERR_NOT_INIT;
+  switch (compat::code_of(error)) {
+    case ErrorCode::kAlreadyExists:
+    case ErrorCode::kInvalidArgument:
+    case ErrorCode::kMisuse:
+    case ErrorCode::kOutOfRange:
+    case ErrorCode::kTooLarge: return GASNET_ERR_BAD_ARG;
+    default: return GASNET_ERR_RESOURCE;
+  }
+}
+
+void die(const char* call, const std::exception& error) {
+  report_or_follow(call, error);
+  std::abort();
+}
+
+}  // namespace farside::gasnet
+
+// The specification returns these as char*, and forbids changing them.
+char* gasnet_ErrorName(int errval) {
+  return const_cast<char*>(farside::gasnet::words_for(errval).name);
+}
+
+char* gasnet_ErrorDesc(int errval) {
+  return const_cast<char*>(farside::gasnet::words_for(errval).description);
+}

@@ -1,0 +1,185 @@
+// Joining, attaching, and what a node can ask about its job.
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "compat/gasnet/leaving.hpp"
+#include "compat/gasnet/messages.hpp"
+#include "compat/gasnet/state.hpp"
+
+namespace farside::gasnet {
+
+State state;
+
+namespace {
+
+/// Node 0's variables, each ended by a zero.
+std::string share_environment(const Job& job) {
+  std::string text;
+  for (char** entry = environ; job.rank() == 0 && entry != nullptr && *entry != nullptr; ++entry) {
+    // The data plane is not encrypted.
+    if (!std::string_view(*entry).starts_with("FARSIDE_TOKEN=")) text.append(*entry) += '\0';
+  }
+  std::uint64_t bytes = text.size();
+  job.broadcast(bytes, 0);
+  text.resize(bytes);
+  job.broadcast(text, 0);
+  return text;
+}
+
+/// Numbered from 0, in the order of their first nodes.
+std::vector<gasnet_node_t> number_supernodes(const Job& job) {
+  const int first_of_host = job.host_team().job_rank(0);
+  std::vector<gasnet_node_t> numbers = job.all_gather<gasnet_node_t>(
+      job.shares_memory_with(first_of_host) ? first_of_host : job.rank());
+  gasnet_node_t count = 0;
+  for (gasnet_node_t node = 0; node < numbers.size(); ++node) {
+    numbers[node] = numbers[node] == node ? count++ : numbers[numbers[node]];
+  }
+  return numbers;
+}
+
+/// The answers to calls that are not collective, and that only the whole job can give.
+struct Membership {
+  explicit Membership(bool concurrent)
+      : job(join({.threads = concurrent ? Threads::kMultiple : Threads::kSingle,
+                  .on_end = on_job_end})) {}
+
+  Job job;
+  std::uint64_t local_limit = job.local_segment_limit();
+  std::uint64_t global_limit = job.all_reduce(local_limit, Min());
+  std::string environment = share_environment(job);
+  std::vector<gasnet_node_t> supernodes = number_supernodes(job);
+  std::vector<SegmentPart> parts;
+};
+
+Membership* membership = nullptr;
+
+Membership& joined() {
+  if (membership == nullptr) fail_out_of_turn("");
+  return *membership;
+}
+
+template <class Entry>
+std::span<Entry> table_of(Entry* entries, int count) {
+  if (count < 0 || (count > 0 && entries == nullptr)) {
+    fail(ErrorCode::kInvalidArgument, "the table is null or has a negative size");
+  }
+  return {entries, static_cast<std::size_t>(count)};
+}
+
+/// Sets the entries that stand for a node to `describe(node)`.
+template <class Entry, class Describe>
+void fill(Entry* entries, int count, const Describe& describe) {
+  const std::span<Entry> table = table_of(entries, count);
+  for (int node = 0, nodes = attached_job().size(); node < std::min(nodes, count); ++node) {
+    table[node] = describe(node);
+  }
+}
+
+}  // namespace
+}  // namespace farside::gasnet
+
+using namespace farside;
+using namespace farside::gasnet;
+
+int farside_gasnet_init(int concurrent, const char* /*configuration*/) {
+  if (membership != nullptr) {
+    return or_code("gasnet_init", [] { fail_out_of_turn("called a second time"); });
+  }
+  try {
+    state.concurrent = concurrent != 0;
+    membership = new Membership(state.concurrent);
+    state.job = &membership->job;
+    prepare_to_leave(membership->job);
+    return GASNET_OK;
+  } catch (const std::exception& error) {
+    // Many programs do not look at the result, and nothing can be done without a job.
+    if (compat::code_of(error) != ErrorCode::kJobFailed) compat::report("gasnet_init", error);
+    compat::quit(1);
+  }
+}
+
+int gasnet_attach(gasnet_handlerentry_t* table, int numentries, uintptr_t segsize,
+                  uintptr_t /*minheapoffset*/) {
+  return or_code(__func__, [=] {
+    Membership& own = joined();
+    if (!state.parts.empty()) fail_out_of_turn("called a second time");
+    if (segsize % GASNET_PAGESIZE != 0) {
+      fail(ErrorCode::kInvalidArgument, "a segment of ", segsize,
+           " bytes is no multiple of GASNET_PAGESIZE, ", GASNET_PAGESIZE);
+    }
+    const std::vector<gasnet_handlerentry_t> assigned = assign_indexes(table_of(table, numentries));
+    state.segment = own.job.allocate<std::byte>(segsize);
+    for (int node = 0; node < own.job.size(); ++node) own.parts.push_back(state.segment.part(node));
+    state.parts = own.parts;
+    for (int entry = 0; entry < numentries; ++entry) {
+      // A table with nothing to assign may be in read-only memory.
+      if (table[entry].index == 0) table[entry].index = assigned[entry].index;
+    }
+    register_client_handlers(assigned);
+  });
+}
+
+uintptr_t gasnet_getMaxLocalSegmentSize() {
+  return or_die(__func__, [] { return joined().local_limit; });
+}
+
+uintptr_t gasnet_getMaxGlobalSegmentSize() {
+  return or_die(__func__, [] { return joined().global_limit; });
+}
+
+gasnet_node_t gasnet_mynode() {
+  return or_die(__func__, [] { return joined().job.rank(); });
+}
+
+gasnet_node_t gasnet_nodes() {
+  return or_die(__func__, [] { return joined().job.size(); });
+}
+
+int gasnet_getSegmentInfo(gasnet_seginfo_t* seginfo_table, int numentries) {
+  return or_code(__func__, [=] {
+    fill(seginfo_table, numentries, [](int node) {
+      const SegmentPart& part = state.parts[node];
+      return gasnet_seginfo_t{reinterpret_cast<void*>(part.address), part.bytes};
+    });
+  });
+}
+
+int gasnet_getNodeInfo(gasnet_nodeinfo_t* nodeinfo_table, int numentries) {
+  return or_code(__func__, [=] {
+    fill(nodeinfo_table, numentries, [](int node) {
+      const SegmentPart& part = state.parts[node];
+      return gasnet_nodeinfo_t{
+          static_cast<gasnet_node_t>(state.job->host_of(node)), membership->supernodes[node],
+          part.direct == nullptr ? 0 : reinterpret_cast<uintptr_t>(part.direct) - part.address};
+    });
+  });
+}
+
+char* gasnet_getenv(const char* name) {
+  if (membership == nullptr) return std::getenv(name);
+  std::string& variables = membership->environment;
+  const std::size_t length = std::strlen(name);
+  for (std::size_t at = 0; at < variables.size(); at = variables.find('\0', at) + 1) {
+    if (variables.compare(at, length, name) == 0 && variables[at + length] == '=') {
+      return &variables[at + length + 1];
+    }
+  }
+  return nullptr;
+}
+
+int gasnet_set_waitmode(int wait_mode) {
+  return or_code(__func__, [=] {
+    switch (wait_mode) {
+      case GASNET_WAIT_SPIN: return joined().job.set_wait_mode(WaitMode::kSpin);
+      case GASNET_WAIT_BLOCK: return joined().job.set_wait_mode(WaitMode::kSleep);
+      case GASNET_WAIT_SPINBLOCK: return joined().job.set_wait_mode(WaitMode::kAdaptive);
+      default: fail(ErrorCode::kInvalidArgument, wait_mode, " is no wait mode");
+    }
+  });
+}

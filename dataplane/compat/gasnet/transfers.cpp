@@ -1,0 +1,328 @@
+// The extended API's puts, gets and memsets, and their completion.
+
+#include <algorithm>
+#include <atomic>
+#include <bit>
+#include <memory>
+#include <vector>
+
+#include "compat/gasnet/state.hpp"
+#include "compat/pending.hpp"
+
+/// A handle is made by the first operation that is not complete at once, and is deleted by the call
+/// that finds it complete. A thread's implicit operations and its access region are handles too.
+struct farside_gasnet_handle : farside::compat::Pending<std::byte> {};  // NOLINT: a C name
+
+struct farside_gasnet_value {  // NOLINT: a C name
+  farside::Request request;
+  gasnet_register_value_t value = 0;
+};
+
+namespace farside::gasnet {
+namespace {
+
+/// A put whose source must be free on return sends a copy, up to this size. A larger one waits.
+constexpr std::size_t kMaxCopiedBytes = 64 * 1024;
+
+/// With no destructor: operations that a thread leaves behind still need their buffers.
+struct ThisThread {
+  gasnet_handle_t puts;
+  gasnet_handle_t gets;
+  gasnet_handle_t region;
+  bool in_region;
+  /// Whether a put to shared memory may still be in this core's store buffer. A complete put must
+  /// come before a later get, and the get pays for that fence, so that a run of puts has none.
+  bool unfenced;
+
+  gasnet_handle_t& for_puts() { return in_region ? region : puts; }
+  gasnet_handle_t& for_gets() { return in_region ? region : gets; }
+};
+[[gnu::tls_model("initial-exec")]] constinit thread_local ThisThread this_thread{};
+
+void add(gasnet_handle_t& handle, Request request, std::vector<std::byte> borrowed = {}) {
+  if (request.was_immediate()) return;
+  if (handle == nullptr) handle = new farside_gasnet_handle;
+  handle->add(request, std::move(borrowed));
+}
+
+bool test(gasnet_handle_t& handle) {
+  if (handle == nullptr) return true;
+  if (!handle->test()) return false;
+  delete std::exchange(handle, nullptr);
+  return true;
+}
+
+void wait(gasnet_handle_t& handle) {
+  if (handle == nullptr) return;
+  handle->wait();
+  delete std::exchange(handle, nullptr);
+}
+
+/// Calls `copy(bytes)`, with a constant for a word's size, which makes it one load and one store.
+template <class Copy>
+[[gnu::always_inline]] inline Request by_size(std::size_t bytes, const Copy& copy) {
+  if (bytes == 8) return copy(std::integral_constant<std::size_t, 8>());
+  if (bytes == 4) return copy(std::integral_constant<std::size_t, 4>());
+  return copy(bytes);
+}
+
+/// Borrows the source.
+[[gnu::always_inline]] inline Request start_put(gasnet_node_t node, void* to, const void* from,
+                                                std::size_t bytes) {
+  const GlobalPtr<std::byte> place = place_of(node, to, bytes);
+  this_thread.unfenced = true;
+  const Request request =
+      by_size(bytes, [&](auto size) { return state.job->put_async(place, bytes_at(from, size)); });
+  std::atomic_thread_fence(std::memory_order_release);
+  return request;
+}
+
+[[gnu::always_inline]] inline Request start_get(void* to, gasnet_node_t node, const void* from,
+                                                std::size_t bytes) {
+  const GlobalPtr<std::byte> place = place_of(node, from, bytes);
+  if (this_thread.unfenced) {
+    std::atomic_thread_fence(std::memory_order_seq_cst);
+    this_thread.unfenced = false;
+  }
+  const Request request = by_size(bytes, [&](auto size) {
+    return state.job->get_async(place, std::span(static_cast<std::byte*>(to), std::size_t{size}));
+  });
+  std::atomic_thread_fence(std::memory_order_acquire);
+  return request;
+}
+
+/// Leaves the source free.
+void put_copy(gasnet_handle_t& handle, gasnet_node_t node, void* to, const void* from,
+              std::size_t bytes) {
+  if (node >= state.parts.size() || state.parts[node].direct != nullptr ||
+      bytes > kMaxCopiedBytes) {
+    return start_put(node, to, from, bytes).wait();
+  }
+  const std::span<const std::byte> source = bytes_at(from, bytes);
+  std::vector<std::byte> copy(source.begin(), source.end());
+  const Request request = start_put(node, to, copy.data(), bytes);
+  add(handle, request, std::move(copy));
+}
+
+void fill(gasnet_handle_t& handle, gasnet_node_t node, void* to, int value, std::size_t bytes) {
+  place_of(node, to, bytes);
+  std::vector<std::byte> piece(std::min(bytes, kMaxCopiedBytes), static_cast<std::byte>(value));
+  auto* next = static_cast<std::byte*>(to);
+  for (; bytes > piece.size(); bytes -= piece.size(), next += piece.size()) {
+    add(handle, start_put(node, next, piece.data(), piece.size()));
+  }
+  // A handle drops its requests in order, so the last keeps the piece for all of them.
+  const Request last = start_put(node, next, piece.data(), bytes);
+  add(handle, last, std::move(piece));
+}
+
+/// Where in `value` its `bytes` of lowest order are.
+void* low_bytes(gasnet_register_value_t& value, std::size_t bytes) {
+  if (bytes == 0 || bytes > sizeof value) [[unlikely]] {
+    fail(ErrorCode::kInvalidArgument, "a value has ", bytes, " bytes; it must have 1 to ",
+         sizeof value);
+  }
+  return reinterpret_cast<std::byte*>(&value) +
+         (std::endian::native == std::endian::big ? sizeof value - bytes : 0);
+}
+
+/// The body of a call that starts operations and returns their handle.
+template <class Start>
+[[gnu::always_inline]] inline gasnet_handle_t with_handle(const char* call, const Start& start) {
+  gasnet_handle_t handle = nullptr;
+  or_die(call, [&] { start(handle); });
+  return handle;
+}
+
+/// The body of a `try` call.
+template <class Test>
+int readiness(const char* call, const Test& is_ready) {
+  return or_die(call, is_ready) ? GASNET_OK : GASNET_ERR_NOT_READY;
+}
+
+/// Tests each, and gives how many there were and how many of those are complete.
+std::pair<std::size_t, std::size_t> test_each(std::span<gasnet_handle_t> handles) {
+  std::size_t valid = 0;
+  std::size_t complete = 0;
+  for (gasnet_handle_t& handle : handles) {
+    if (handle == nullptr) continue;
+    ++valid;
+    complete += test(handle) ? 1 : 0;
+  }
+  return {valid, complete};
+}
+
+bool test_some(std::span<gasnet_handle_t> handles) {
+  const auto [valid, complete] = test_each(handles);
+  return valid == 0 || complete != 0;
+}
+
+ThisThread& outside_region() {
+  if (this_thread.in_region) fail(ErrorCode::kMisuse, "called inside an access region");
+  return this_thread;
+}
+
+}  // namespace
+}  // namespace farside::gasnet
+
+using namespace farside;
+using namespace farside::gasnet;
+
+void gasnet_get(void* dest, gasnet_node_t node, const void* src, size_t nbytes) {
+  or_die(__func__, [=] { start_get(dest, node, src, nbytes).wait(); });
+}
+
+void gasnet_put(gasnet_node_t node, void* dest, const void* src, size_t nbytes) {
+  or_die(__func__, [=] { start_put(node, dest, src, nbytes).wait(); });
+}
+
+void gasnet_memset(gasnet_node_t node, void* dest, int val, size_t nbytes) {
+  with_handle(__func__, [=](gasnet_handle_t& handle) {
+    fill(handle, node, dest, val, nbytes);
+    wait(handle);
+  });
+}
+
+gasnet_handle_t gasnet_get_nb(void* dest, gasnet_node_t node, const void* src, size_t nbytes) {
+  return with_handle(__func__,
+                     [=](auto& handle) { add(handle, start_get(dest, node, src, nbytes)); });
+}
+
+gasnet_handle_t gasnet_put_nb(gasnet_node_t node, void* dest, const void* src, size_t nbytes) {
+  return with_handle(__func__, [=](auto& handle) { put_copy(handle, node, dest, src, nbytes); });
+}
+
+gasnet_handle_t gasnet_put_nb_bulk(gasnet_node_t node, void* dest, const void* src, size_t nbytes) {
+  return with_handle(__func__,
+                     [=](auto& handle) { add(handle, start_put(node, dest, src, nbytes)); });
+}
+
+gasnet_handle_t gasnet_memset_nb(gasnet_node_t node, void* dest, int val, size_t nbytes) {
+  return with_handle(__func__, [=](auto& handle) { fill(handle, node, dest, val, nbytes); });
+}
+
+void gasnet_wait_syncnb(gasnet_handle_t handle) {
+  or_die(__func__, [&] { wait(handle); });
+}
+
+int gasnet_try_syncnb(gasnet_handle_t handle) {
+  return readiness(__func__, [&] { return test(handle); });
+}
+
+void gasnet_wait_syncnb_all(gasnet_handle_t* handles, size_t numhandles) {
+  or_die(__func__, [=] { std::for_each_n(handles, numhandles, wait); });
+}
+
+int gasnet_try_syncnb_all(gasnet_handle_t* handles, size_t numhandles) {
+  return readiness(__func__, [=] {
+    const auto [valid, complete] = test_each({handles, numhandles});
+    return complete == valid;
+  });
+}
+
+void gasnet_wait_syncnb_some(gasnet_handle_t* handles, size_t numhandles) {
+  or_die(__func__, [=] {
+    for (Waiter waiter; !test_some({handles, numhandles});) waiter.step();
+  });
+}
+
+int gasnet_try_syncnb_some(gasnet_handle_t* handles, size_t numhandles) {
+  return readiness(__func__, [=] { return test_some({handles, numhandles}); });
+}
+
+void gasnet_get_nbi(void* dest, gasnet_node_t node, const void* src, size_t nbytes) {
+  or_die(__func__, [=] { add(this_thread.for_gets(), start_get(dest, node, src, nbytes)); });
+}
+
+void gasnet_put_nbi(gasnet_node_t node, void* dest, const void* src, size_t nbytes) {
+  or_die(__func__, [=] { put_copy(this_thread.for_puts(), node, dest, src, nbytes); });
+}
+
+void gasnet_put_nbi_bulk(gasnet_node_t node, void* dest, const void* src, size_t nbytes) {
+  or_die(__func__, [=] { add(this_thread.for_puts(), start_put(node, dest, src, nbytes)); });
+}
+
+void gasnet_memset_nbi(gasnet_node_t node, void* dest, int val, size_t nbytes) {
+  or_die(__func__, [=] { fill(this_thread.for_puts(), node, dest, val, nbytes); });
+}
+
+void gasnet_wait_syncnbi_gets() {
+  or_die(__func__, [] { wait(outside_region().gets); });
+}
+
+void gasnet_wait_syncnbi_puts() {
+  or_die(__func__, [] { wait(outside_region().puts); });
+}
+
+void gasnet_wait_syncnbi_all() {
+  or_die(__func__, [] {
+    wait(outside_region().gets);
+    wait(this_thread.puts);
+  });
+}
+
+int gasnet_try_syncnbi_gets() {
+  return readiness(__func__, [] { return test(outside_region().gets); });
+}
+
+int gasnet_try_syncnbi_puts() {
+  return readiness(__func__, [] { return test(outside_region().puts); });
+}
+
+int gasnet_try_syncnbi_all() {
+  return readiness(__func__, [] { return test(outside_region().gets) && test(this_thread.puts); });
+}
+
+void gasnet_begin_nbi_accessregion() {
+  or_die(__func__, [] { outside_region().in_region = true; });
+}
+
+gasnet_handle_t gasnet_end_nbi_accessregion() {
+  return or_die(__func__, [] {
+    if (!std::exchange(this_thread.in_region, false)) {
+      fail(ErrorCode::kMisuse, "called outside an access region");
+    }
+    return std::exchange(this_thread.region, nullptr);
+  });
+}
+
+void gasnet_put_val(gasnet_node_t node, void* dest, gasnet_register_value_t value, size_t nbytes) {
+  or_die(__func__, [&] { start_put(node, dest, low_bytes(value, nbytes), nbytes).wait(); });
+}
+
+gasnet_handle_t gasnet_put_nb_val(gasnet_node_t node, void* dest, gasnet_register_value_t value,
+                                  size_t nbytes) {
+  return with_handle(__func__, [&](auto& handle) {
+    put_copy(handle, node, dest, low_bytes(value, nbytes), nbytes);
+  });
+}
+
+void gasnet_put_nbi_val(gasnet_node_t node, void* dest, gasnet_register_value_t value,
+                        size_t nbytes) {
+  or_die(__func__,
+         [&] { put_copy(this_thread.for_puts(), node, dest, low_bytes(value, nbytes), nbytes); });
+}
+
+gasnet_register_value_t gasnet_get_val(gasnet_node_t node, const void* src, size_t nbytes) {
+  gasnet_register_value_t value = 0;
+  or_die(__func__, [&] { start_get(low_bytes(value, nbytes), node, src, nbytes).wait(); });
+  return value;
+}
+
+gasnet_valget_handle_t gasnet_get_nb_val(gasnet_node_t node, const void* src, size_t nbytes) {
+  if (node < state.parts.size() && state.parts[node].direct != nullptr) {
+    return {gasnet_get_val(node, src, nbytes), nullptr};
+  }
+  return or_die(__func__, [=] {
+    auto pending = std::make_unique<farside_gasnet_value>();
+    pending->request = start_get(low_bytes(pending->value, nbytes), node, src, nbytes);
+    return gasnet_valget_handle_t{0, pending.release()};
+  });
+}
+
+gasnet_register_value_t gasnet_wait_syncnb_valget(gasnet_valget_handle_t handle) {
+  const std::unique_ptr<farside_gasnet_value> pending(handle.farside_pending);
+  if (!pending) return handle.farside_value;
+  or_die(__func__, [&] { pending->request.wait(); });
+  return pending->value;
+}

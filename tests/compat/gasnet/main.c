@@ -1,0 +1,107 @@
+/* Attaches, checks what a node can ask about its job, and runs the rest of the suite. The argument
+ * is the number of supernodes. */
+
+#include <unistd.h>
+
+#include "suite.h"
+
+enum { kMaxNodes = 16 };
+
+gasnet_node_t me, nodes, next, previous;
+static gasnet_seginfo_t segments[kMaxNodes];
+
+char* at(gasnet_node_t node, size_t offset) { return (char*)segments[node].addr + offset; }
+
+void barrier(void) { CHECK(gasnet_barrier(0, GASNET_BARRIERFLAG_UNNAMED) == GASNET_OK); }
+
+static int arrivals;
+static void count_arrival(gasnet_token_t token) { arrivals += token != NULL; }
+
+static uintptr_t segment_bytes(gasnet_node_t node) {
+  return kSegmentBytes + node * GASNET_PAGESIZE;
+}
+
+static void attach(void) {
+  gasnet_handlerentry_t table[128] = {{0, count_arrival}, {255, count_arrival}, {0, count_arrival}};
+  gasnet_handlerentry_t* end = add_thread_handlers(add_message_handlers(table + 3));
+  /* The nodes' tables need not be the same. */
+  if (me == 0) *end++ = (gasnet_handlerentry_t){250, count_arrival};
+  CHECK(gasnet_attach(table, (int)(end - table), segment_bytes(me), 0) == GASNET_OK);
+  CHECK(table[0].index == 254 && table[1].index == 255 && table[2].index == 253);
+
+  CHECK(gasnet_AMRequestShort0(next, table[0].index) == GASNET_OK);
+  CHECK(gasnet_AMRequestShort0(0, 250) == GASNET_OK);
+  GASNET_BLOCKUNTIL(arrivals == (me == 0 ? 1 + (int)nodes : 1));
+}
+
+static void test_segment_info(void) {
+  gasnet_seginfo_t few[2] = {{NULL, 7}, {NULL, 7}};
+  CHECK(gasnet_getSegmentInfo(few, 1) == GASNET_OK);
+  CHECK(few[0].size == segment_bytes(0) && few[1].size == 7);
+
+  CHECK(gasnet_getSegmentInfo(segments, kMaxNodes) == GASNET_OK);
+  for (gasnet_node_t node = 0; node < kMaxNodes; ++node) {
+    CHECK(segments[node].size == (node < nodes ? segment_bytes(node) : 0));
+    CHECK((uintptr_t)segments[node].addr % GASNET_PAGESIZE == 0);
+  }
+}
+
+static void test_node_info(gasnet_node_t supernodes) {
+  gasnet_nodeinfo_t info[kMaxNodes];
+  CHECK(gasnet_getNodeInfo(info, (int)nodes) == GASNET_OK);
+  CHECK(info[0].host == 0 && info[0].supernode == 0 && info[me].offset == 0);
+  CHECK(info[nodes - 1].supernode == supernodes - 1);
+  *at(me, 0) = (char)(me + 1);
+  barrier();
+  for (gasnet_node_t node = 0; node < nodes; ++node) {
+    if (info[node].supernode != info[me].supernode) continue;
+    CHECK(info[node].host == info[me].host);
+    CHECK(*(char*)((uintptr_t)at(node, 0) + info[node].offset) == (char)(node + 1));
+  }
+  barrier();
+}
+
+static void test_environment(void) {
+  CHECK(strcmp(gasnet_getenv("FARSIDE_RANK"), "0") == 0);
+  CHECK(strcmp(gasnet_getenv("SUITE_TEXT"), "a=b c") == 0);
+  CHECK(gasnet_getenv("SUITE_TEX") == NULL && gasnet_getenv("SUITE_TEXTS") == NULL);
+  CHECK(gasnet_getenv("FARSIDE_TOKEN") == NULL);
+}
+
+static void test_constants(void) {
+  CHECK(strcmp(gasnet_ErrorName(GASNET_OK), "GASNET_OK") == 0);
+#define NAMED(code) CHECK(strcmp(gasnet_ErrorName(code), #code) == 0 && *gasnet_ErrorDesc(code))
+  NAMED(GASNET_ERR_RESOURCE);
+  NAMED(GASNET_ERR_BAD_ARG);
+  NAMED(GASNET_ERR_NOT_INIT);
+  NAMED(GASNET_ERR_BARRIER_MISMATCH);
+  NAMED(GASNET_ERR_NOT_READY);
+  CHECK(strstr(gasnet_ErrorName(-5), "unknown") != NULL);
+  CHECK(SIZEOF_GASNET_REGISTER_VALUE_T == sizeof(gasnet_register_value_t));
+}
+
+int main(int argc, char** argv) {
+  CHECK(gasnet_init(&argc, &argv) == GASNET_OK && argc == 2);
+  me = gasnet_mynode();
+  nodes = gasnet_nodes();
+  CHECK(me < nodes && nodes <= kMaxNodes);
+  next = (me + 1) % nodes;
+  previous = (me + nodes - 1) % nodes;
+  CHECK(gasnet_getMaxLocalSegmentSize() % GASNET_PAGESIZE == 0);
+  CHECK(gasnet_getMaxGlobalSegmentSize() <= gasnet_getMaxLocalSegmentSize());
+  CHECK(gasnet_getMaxGlobalSegmentSize() >= segment_bytes(nodes));
+  test_environment();
+  test_constants();
+
+  attach();
+  test_segment_info();
+  test_node_info((gasnet_node_t)strtol(argv[1], NULL, 10));
+  test_messages();
+  test_transfers();
+  test_barriers();
+  test_threads();
+
+  barrier();
+  printf("passed under %s\n", GASNET_CONFIG_STRING);
+  gasnet_exit(0);
+}

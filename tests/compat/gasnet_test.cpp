@@ -1,0 +1,192 @@
+#include <csignal>
+#include <tuple>
+
+#include "base/text.hpp"
+#include "support/jobs.hpp"
+#include "support/matchers.hpp"
+
+namespace farside::test {
+namespace {
+
+using testing::AnyOf;
+using testing::Values;
+
+std::string gasnet_program(const std::string& name) { return PROGRAMS "/gasnet_" + name; }
+
+using ModeTransportNodes = std::tuple<std::string, std::string, int>;
+class GasnetSuite : public testing::TestWithParam<ModeTransportNodes> {};
+
+TEST_P(GasnetSuite, Passes) {
+  const auto& [mode, transport, nodes] = GetParam();
+  ProcessOptions options{{"SUITE_TEXT=a=b c", "FARSIDE_TOKEN=" + std::string(32, 'x')}};
+  const bool two_agents = transport == "TwoAgents";
+  int supernodes = two_agents ? 2 : 1;
+  if (transport.starts_with("Ucx")) {
+    options.variables.emplace_back("FARSIDE_TRANSPORT=ucx");
+    supernodes = nodes;
+  }
+  if (transport == "UcxNative") options.variables.emplace_back("FARSIDE_UCX_RMA=native");
+  options.deadline = std::chrono::minutes(2);
+  const Result result = (two_agents ? run_job_on_two_agents : run_job)(
+      nodes, {gasnet_program("suite_" + mode), concat(supernodes)}, options);
+  EXPECT_THAT(result, exits(0));
+  EXPECT_EQ(occurrences(result.out, "THREADMODEL=" + mode + ","), static_cast<std::size_t>(nodes));
+  EXPECT_EQ(result.err, "");
+}
+
+INSTANTIATE_TEST_SUITE_P(, GasnetSuite,
+                         testing::ValuesIn(std::vector<ModeTransportNodes>{
+                             {"SEQ", "SharedMemory", 1},
+                             {"SEQ", "SharedMemory", 2},
+                             {"SEQ", "SharedMemory", 5},
+                             {"SEQ", "Ucx", 2},
+                             {"SEQ", "Ucx", 3},
+                             {"SEQ", "UcxNative", 2},
+                             {"SEQ", "TwoAgents", 4},
+                             {"PARSYNC", "SharedMemory", 3},
+                             {"PARSYNC", "Ucx", 2},
+                             {"PAR", "SharedMemory", 1},
+                             {"PAR", "SharedMemory", 3},
+                             {"PAR", "Ucx", 2},
+                             {"PAR", "UcxNative", 2},
+                             {"PAR", "TwoAgents", 4}}),
+                         [](const auto& test) {
+                           return concat(std::get<0>(test.param), '_', std::get<1>(test.param),
+                                         std::get<2>(test.param));
+                         });
+
+/// Under PAR every node has a second thread, which waits.
+class GasnetEnding : public testing::TestWithParam<std::tuple<std::string, std::string>> {
+ protected:
+  static Command scene(const Command& arguments) {
+    return launch(3) + Command{gasnet_program("scenes_" + std::get<0>(GetParam()))} + arguments;
+  }
+  static ProcessOptions transport() { return {{"FARSIDE_TRANSPORT=" + std::get<1>(GetParam())}}; }
+  static Result play(const Command& arguments) { return run(scene(arguments), transport()); }
+
+  static auto told_of_it() {
+    return AllOf(HasSubstr(concat("0 got signal ", SIGQUIT)), Not(HasSubstr("1 got signal")),
+                 HasSubstr(concat("2 got signal ", SIGQUIT)));
+  }
+};
+
+TEST_P(GasnetEnding, AllLeaveTogetherWithNoSignalAndNoLostOutput) {
+  for (const char* way : {"together", "return_together"}) {
+    const Result result = play({way, "catch"});
+    EXPECT_THAT(result, exits(0));
+    EXPECT_EQ(occurrences(result.out, "is done"), 3U) << result;
+    EXPECT_EQ(occurrences(result.out, "ran its exit handler"), 3U) << result;
+    EXPECT_THAT(result.out + result.err, Not(AnyOf(HasSubstr("signal"), HasSubstr("farside"))));
+  }
+}
+
+TEST_P(GasnetEnding, OneNodeEndsTheJobAndTheOthersGetSigquit) {
+  for (const auto& [way, code] : std::initializer_list<std::pair<const char*, int>>{
+           {"exit", 5}, {"exit_zero", 0}, {"return", 7}, {"exit_in_handler", 12}}) {
+    const Result result = play({way, "catch"});
+    EXPECT_THAT(result, exits(code)) << way;
+    EXPECT_THAT(result.out, told_of_it()) << way;
+    EXPECT_EQ(occurrences(result.out, "unflushed output"), 3U) << result;
+  }
+}
+
+TEST_P(GasnetEnding, NodesWithNoHandlerLeaveQuietly) {
+  const Result result = play({"exit"});
+  EXPECT_THAT(result, exits(5));
+  EXPECT_EQ(occurrences(result.out, "unflushed output"), 3U) << result;
+  EXPECT_THAT(result.err, Not(HasSubstr("signal")));
+}
+
+TEST_P(GasnetEnding, ACrashIsTheJobsFailureAndTheOthersGetSigquit) {
+  const Result result = play({"crash", "catch"});
+  EXPECT_THAT(result, fails(128 + SIGKILL, "rank 1 .* was killed"));
+  EXPECT_THAT(result.out, told_of_it());
+}
+
+TEST_P(GasnetEnding, SigtermReachesTheClientAsSigquit) {
+  Process job(scene({"terminated", "catch"}), transport());
+  ASSERT_TRUE(job.prints("is ready", 3));
+  const std::string out = job.out();
+  const std::string lead = "2 is ready as ";
+  kill(std::stoi(out.substr(out.find(lead) + lead.size())), SIGTERM);
+  const Result result = job.wait();
+  EXPECT_THAT(result, exits(99));
+  EXPECT_EQ(occurrences(result.out, "got signal"), 3U) << result;
+}
+
+TEST_P(GasnetEnding, AnErrorsCodeWinsOverZero) { EXPECT_THAT(play({"one_objects"}), exits(3)); }
+
+INSTANTIATE_TEST_SUITE_P(, GasnetEnding,
+                         testing::Combine(Values("SEQ", "PAR"), Values("auto", "ucx")),
+                         [](const auto& test) {
+                           return std::get<0>(test.param) + "_" + std::get<1>(test.param);
+                         });
+
+const std::string kScenes = gasnet_program("scenes_SEQ");
+
+TEST(Gasnet, AProgramAloneIsAJobOfOne) {
+  EXPECT_THAT(run({kScenes, "together"}), shows("0 is done"));
+}
+
+TEST(Gasnet, ExitWorksBeforeAttach) { EXPECT_THAT(run_job(2, {kScenes, "exit_early"}), exits(4)); }
+
+TEST(Gasnet, AForkedChildsExitLeavesTheJobAlone) {
+  EXPECT_THAT(run_job(2, {kScenes, "fork"}), exits(0));
+}
+
+TEST(Gasnet, AJobThatCannotStartSaysWhy) {
+  EXPECT_THAT(run({kScenes, "together"}, {{"FARSIDE_TRANSPORT=pigeon"}}),
+              fails(1, "gasnet_init: .*FARSIDE_TRANSPORT"));
+}
+
+TEST(Gasnet, TheCoreReturnsACodeAndPrintsTheReason) {
+  const Result result = run_job(1, {kScenes, "mistakes"});
+  EXPECT_THAT(result, exits(0));
+  for (const auto& [mistake, code, reason] : std::initializer_list<std::array<const char*, 3>>{
+           {"attach before init", "NOT_INIT", "gasnet_attach: called before gasnet_init"},
+           {"second init", "NOT_INIT", "gasnet_init: .* a second time"},
+           {"early poll", "NOT_INIT", "gasnet_AMPoll: .* before gasnet_attach"},
+           {"early request", "NOT_INIT", "gasnet_AMRequestShort: .* before gasnet_attach"},
+           {"early query", "NOT_INIT", "gasnet_getSegmentInfo: .* before gasnet_attach"},
+           {"reserved index", "BAD_ARG", "index 127 is reserved"},
+           {"index twice", "BAD_ARG", "index 200 is taken twice"},
+           {"too many handlers", "RESOURCE", "129 handlers"},
+           {"odd size", "BAD_ARG", "no multiple of GASNET_PAGESIZE"},
+           {"huge size", "RESOURCE", "allocate wants 70368744177664 bytes"},
+           {"second attach", "NOT_INIT", "gasnet_attach: .* a second time"},
+           {"no such node", "BAD_ARG", "rank 7"},
+           {"big medium", "BAD_ARG", "65537 bytes"},
+           {"long outside", "BAD_ARG", "2 bytes at .* outside node 0's segment of 4096"},
+           {"wait mode", "BAD_ARG", "17 is no wait mode"},
+           {"poll in a handler", "BAD_ARG", "inside a handler"},
+           {"second reply", "BAD_ARG", "a second reply"}}) {
+    EXPECT_THAT(result.out, HasSubstr(concat(mistake, ": GASNET_ERR_", code, '\n')));
+    EXPECT_THAT(result.err, ContainsRegex(reason));
+  }
+  EXPECT_THAT(result.out, HasSubstr("first reply: GASNET_OK"));
+}
+
+TEST(Gasnet, OtherErrorsAbortTheJob) {
+  for (const auto& [mistake, reason] : std::initializer_list<std::array<const char*, 2>>{
+           {"put_outside", "gasnet_put: rank 1 .* 16 bytes at .* outside node 0's segment"},
+           {"get_before", "gasnet_get_nbi: .* outside node 0's segment"},
+           {"memset_outside", "gasnet_memset: .* outside node 0's segment"},
+           {"no_node", "gasnet_put_nb: .* no node 2"},
+           {"wide_value", "a value has 9 bytes"},
+           {"reserved_handler", "no handler has index 127"},
+           {"wait_alone", "gasnet_barrier_wait: .*barrier_notify"},
+           {"notify_twice", "gasnet_barrier_notify: .* last barrier is not over"},
+           {"nested_region", "inside an access region"},
+           {"lock_twice", "holds already"},
+           {"put_under_lock", "gasnet_put: .* holds a HandlerLock"}}) {
+    EXPECT_THAT(run_job(2, {kScenes, mistake}), fails(128 + SIGABRT, reason));
+  }
+}
+
+TEST(Gasnet, AMessageForAnUnregisteredHandlerEndsTheJob) {
+  EXPECT_THAT(run_job(2, {kScenes, "unregistered_handler"}),
+              fails(1, "from rank 1: this node gave gasnet_attach no handler with index 131"));
+}
+
+}  // namespace
+}  // namespace farside::test
