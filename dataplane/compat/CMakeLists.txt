@@ -24,3 +24,4 @@ function(farside_add_face target)
 endfunction()
 
 add_subdirectory(gasnet)
+add_subdirectory(armci)

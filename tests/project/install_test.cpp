@@ -151,5 +151,43 @@ TEST_F(MovedFaces, GasnetRefusesWhatItDoesNotSupport) {
   }
 }
 
+TEST_F(MovedFaces, ArmciServesEachMpiThatIsInstalled) {
+  folder.write("hello.c", R"(
+    #include <message.h>
+    #include <armcix.h>
+    #include <stdio.h>
+    int main(int argc, char** argv) {
+      void* word;
+      MPI_Init(&argc, &argv);
+      ARMCI_Init();
+      ARMCI_Malloc(&word, sizeof(int));
+      ARMCI_PutValueInt(41 + ARMCI_FARSIDE, word, armci_msg_me());
+      printf("%d\n", *(int*)word);
+      ARMCI_Finalize();
+      return MPI_Finalize();
+    }
+  )");
+  int installed = 0;
+  for (const auto& [mpi, package] : std::initializer_list<std::array<std::string, 2>>{
+           {"openmpi", "ompi-c"}, {"mpich", "mpich"}}) {
+    if (in_folder("pkg-config --exists " + package).code != 0) continue;
+    ++installed;
+    const std::string rest = " hello.c $(pkg-config --cflags --libs farside-armci-" + mpi + ")";
+    for (const Result& built :
+         {in_folder("$CC -std=c99 -pedantic -Wall -Werror -o c" + rest),
+          in_folder("$CXX -DOMPI_SKIP_MPICXX -DMPICH_SKIP_MPICXX -o cxx -xc++" + rest),
+          build_with_cmake("hello.c", "Farside::armci_" + mpi)}) {
+      ASSERT_EQ(built.code, 0) << built;
+    }
+    // Each is a job of one, which keeps off the network.
+    const Result jobs = in_folder(
+        "export OMPI_MCA_ess_singleton_isolated=1 OMPI_MCA_pml=ob1 OMPI_MCA_btl=self && "
+        "./c && ./cxx && build/hello");
+    EXPECT_EQ(jobs.code, 0) << jobs;
+    EXPECT_EQ(jobs.out, "42\n42\n42\n") << mpi;
+  }
+  if (installed == 0) GTEST_SKIP() << "neither Open MPI nor MPICH is installed";
+}
+
 }  // namespace
 }  // namespace farside::test

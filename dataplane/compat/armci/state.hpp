@@ -1,0 +1,129 @@
+#pragma once
+
+#include <armci.h>
+
+#include <farside/farside.hpp>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <shared_mutex>
+#include <vector>
+
+#include "compat/armci/regions.hpp"
+#include "compat/errors.hpp"
+#include "compat/pending.hpp"
+
+/// Gives ARMCI_<name> its second name, in the file that defines it.
+#define FARSIDE_ARMCI_PROFILED(name) \
+  extern "C" [[gnu::alias("ARMCI_" #name)]] decltype(ARMCI_##name) PARMCI_##name;
+
+#pragma GCC visibility push(hidden)
+namespace farside::armci {
+
+struct Group {
+  Team team;
+  /// The world's rank for each of the group's.
+  std::vector<int> members;
+};
+
+/// What the calls share, from the first `ARMCI_Init` until `MPI_Finalize`.
+struct State {
+  State(Job joined, bool several_threads)
+      : job(std::move(joined)), concurrent(several_threads), regions(job.size()) {}
+
+  /// A lock on `guard`, or none where one thread at a time calls.
+  template <class Lock = std::unique_lock<std::shared_mutex>>
+  [[nodiscard]] Lock lock(std::shared_mutex& guard) const {
+    return concurrent ? Lock(guard) : Lock();
+  }
+
+  Job job;
+  const bool concurrent;
+  /// Inits less Finalizes.
+  int users = 0;
+  ARMCI_Group world{};
+  ARMCI_Group default_group{};
+  std::optional<Mutexes> mutexes;
+
+  std::shared_mutex tables_guard;
+  Regions regions;
+  /// Programs copy an `ARMCI_Group`, so its communicator is what identifies it.
+  std::map<MPI_Comm, Group> groups;
+
+  /// A handle holds the number of its last operation here.
+  std::shared_mutex pending_guard;
+  compat::Pending<Piece> pending;
+};
+
+/// Null unless ARMCI is initialised.
+extern State* active;
+
+inline int own_rank() { return active == nullptr ? Error::kNoRank : active->job.rank(); }
+
+template <class... Parts>
+[[noreturn, gnu::cold, gnu::noinline]] void fail(ErrorCode code, Parts... parts) {
+  throw compat::error_at(own_rank(), code, compat::describe(parts...));
+}
+
+inline State& state() {
+  if (active == nullptr) [[unlikely]]
+    fail(ErrorCode::kMisuse, "called before ARMCI_Init or after ARMCI_Finalize");
+  return *active;
+}
+
+/// Throws if it is negative.
+inline std::size_t checked_count(long count) {
+  if (count < 0) [[unlikely]]
+    fail(ErrorCode::kInvalidArgument, "a size or count is ", count);
+  return count;
+}
+
+void check_process(int process);
+[[noreturn]] void fail_address(int process, const void* address, std::uint64_t bytes);
+
+/// The region of `process` that holds `bytes` at `address`. Throws if there is none.
+[[gnu::always_inline]] inline Region region_of(int process, const void* address,
+                                               std::uint64_t bytes) {
+  State& shared = state();
+  const auto held = shared.lock<std::shared_lock<std::shared_mutex>>(shared.tables_guard);
+  const Region* region = shared.regions.find(process, address, bytes);
+  if (region == nullptr) [[unlikely]]
+    fail_address(process, address, bytes);
+  return *region;
+}
+
+template <class T = std::byte>
+[[gnu::always_inline]] inline GlobalPtr<T> place_of(int process, const void* address,
+                                                    std::uint64_t bytes = sizeof(T)) {
+  const Region region = region_of(process, address, bytes);
+  return (region.start + region.offset_of(address)).as<T>();
+}
+
+/// Throws unless the caller is a member.
+Team team_of(const ARMCI_Group* group);
+/// Makes a group that owns `comm`, for a team of the same processes in the same order.
+ARMCI_Group add_group(MPI_Comm comm, const Team& team);
+
+/// Has a wait for `handle`, unless that is null, and every wait for all, complete `request`.
+void track(Request request, armci_hdl_t* handle, std::vector<Piece> borrowed);
+
+[[noreturn]] void abort_job(int code);
+[[noreturn]] void die(const char* call, const std::exception& error);
+
+/// The body of a call. Its result is the call's, or else 0 is.
+template <class Body>
+[[gnu::always_inline]] inline auto or_die(const char* call, const Body& body) {
+  try {
+    if constexpr (std::is_void_v<decltype(body())>) {
+      body();
+      return 0;
+    } else {
+      return body();
+    }
+  } catch (const std::exception& error) {
+    die(call, error);
+  }
+}
+
+}  // namespace farside::armci
+#pragma GCC visibility pop

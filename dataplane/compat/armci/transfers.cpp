@@ -1,0 +1,387 @@
+// Contiguous, strided and vector puts, gets and accumulates.
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "compat/armci/moves.hpp"
+
+namespace farside::armci {
+namespace {
+
+/// Up to this size a write is copied out at once even where it need not block. That costs less than
+/// having the target confirm it.
+constexpr std::uint64_t kMaxEagerBytes = 8 * 1024;
+
+/// Whom a transfer is with, and how it completes.
+struct Call {
+  int process;
+  bool blocking = true;
+  armci_hdl_t* handle = nullptr;
+};
+
+/// One end of a strided transfer.
+struct End {
+  std::byte* address;
+  const int* strides;
+
+  End(void* start, const int* stride_list)
+      : address(static_cast<std::byte*>(start)), strides(stride_list) {}
+  /// Item `index` of `level`.
+  [[nodiscard]] End at(int level, int index) const {
+    return {address + std::ptrdiff_t{index} * strides[level], strides};
+  }
+};
+
+template <class Move>
+constexpr std::size_t kUnit = sizeof(typename Move::Element);
+
+template <class Move>
+bool is_aligned(const void* address) {
+  return reinterpret_cast<std::uintptr_t>(address) % kUnit<Move> == 0;
+}
+
+template <class Move>
+std::uint64_t elements_in(int bytes) {
+  if (checked_count(bytes) % kUnit<Move> != 0) [[unlikely]] {
+    fail(ErrorCode::kInvalidArgument, bytes, " bytes are no whole number of elements of ",
+         kUnit<Move>, " bytes");
+  }
+  return bytes / kUnit<Move>;
+}
+
+template <class Move>
+std::span<typename Move::Element> buffer_at(void* address, std::uint64_t elements) {
+  return {static_cast<typename Move::Element*>(address), elements};
+}
+
+template <class Move>
+bool completes_now(const Call& call, std::uint64_t elements) {
+  return call.blocking || (Move::kWrites && elements * kUnit<Move> <= kMaxEagerBytes);
+}
+
+void track_unless_done(Request request, const Call& call, std::vector<Piece> borrowed = {}) {
+  if (!request.was_immediate()) track(request, call.handle, std::move(borrowed));
+}
+
+template <class Move>
+[[gnu::always_inline]] inline void contiguous(const Move& move, void* remote, void* local,
+                                              int bytes, const Call& call) {
+  if (bytes == 0) return check_process(call.process);
+  const std::uint64_t elements = elements_in<Move>(bytes);
+  const auto place = place_of<typename Move::Element>(call.process, remote, bytes);
+  // A constant size makes the copy one load and one store.
+  if (kUnit<Move> == 1 && bytes == 8 && call.blocking)
+    return move.whole(place, buffer_at<Move>(local, 8));
+  if (completes_now<Move>(call, elements) || !is_aligned<Move>(remote)) {
+    return move.whole(place, buffer_at<Move>(local, elements));
+  }
+  track_unless_done(move.start(place, buffer_at<Move>(local, elements), Strided{{elements, 1, 1}}),
+                    call);
+}
+
+/// Does the transfer as one of Farside's. False, with nothing done, if it cannot be one: it has no
+/// bytes, too many levels, a stride that is negative or splits an element, or a misaligned target.
+template <class Move>
+bool strided_at_once(const Move& move, End remote, End local, const int* count, int levels,
+                     const Call& call) {
+  if (levels >= static_cast<int>(kMaxDimensions) || count[0] == 0 ||
+      !is_aligned<Move>(remote.address))
+    return false;
+  const std::uint64_t row = elements_in<Move>(count[0]);
+  std::array<Dimension, kMaxDimensions> dimensions;
+  dimensions[levels] = {row, 1, 1};
+  std::uint64_t moved = row;
+  // Where these wrap, Farside's own check of the layout refuses it.
+  std::uint64_t remote_reach = row;
+  std::uint64_t local_reach = row;
+  for (int level = 0; level < levels; ++level) {
+    const int strides = remote.strides[level] | local.strides[level];
+    if (strides < 0 || strides % kUnit<Move> != 0) return false;
+    const Dimension& added = dimensions[levels - 1 - level] = {checked_count(count[level + 1]),
+                                                               remote.strides[level] / kUnit<Move>,
+                                                               local.strides[level] / kUnit<Move>};
+    if (added.count == 0) return false;
+    moved *= added.count;
+    remote_reach += (added.count - 1) * added.remote_stride;
+    local_reach += (added.count - 1) * added.local_stride;
+  }
+  const auto place =
+      place_of<typename Move::Element>(call.process, remote.address, remote_reach * kUnit<Move>);
+  const auto buffer = buffer_at<Move>(local.address, local_reach);
+  const Strided layout({dimensions.data(), levels + std::size_t{1}});
+  completes_now<Move>(call, moved) ? move.now(place, buffer, layout)
+                                   : track_unless_done(move.start(place, buffer, layout), call);
+  return true;
+}
+
+template <class Move>
+void strided(const Move& move, End remote, End local, const int* count, int levels,
+             const Call& call) {
+  if (checked_count(levels) == 0)
+    return contiguous(move, remote.address, local.address, count[0], call);
+  if (strided_at_once(move, remote, local, count, levels, call)) return;
+  const int top = levels - 1;
+  for (int index = 0; index < static_cast<int>(checked_count(count[levels])); ++index) {
+    strided(move, remote.at(top, index), local.at(top, index), count, top, call);
+  }
+}
+
+/// Gathers pieces into vector transfers, each of which stays in one allocation.
+template <class Move>
+class Gatherer {
+ public:
+  /// No local piece is below `lowest`.
+  Gatherer(const Move& move, std::byte* lowest, const Call& call)
+      : move_(move), lowest_(lowest), call_(call) {}
+
+  void add(void* remote, void* local, int bytes) {
+    const std::uint64_t count = elements_in<Move>(bytes);
+    const std::uint64_t distance = static_cast<std::byte*>(local) - lowest_;
+    if (!is_aligned<Move>(remote) || distance % kUnit<Move> != 0) {
+      send();
+      return contiguous(move_, remote, local, bytes, call_);
+    }
+    if (!region_.holds(remote, bytes)) {
+      send();
+      region_ = region_of(call_.process, remote, bytes);
+    }
+    pieces_.push_back({region_.offset_of(remote) / kUnit<Move>, distance / kUnit<Move>, count});
+    reach_ = std::max(reach_, distance / kUnit<Move> + count);
+    moved_ += count;
+  }
+
+  void send() {
+    if (pieces_.empty()) return;
+    std::vector<Piece> pieces = std::exchange(pieces_, {});
+    const auto place = region_.start.template as<typename Move::Element>();
+    const auto buffer = buffer_at<Move>(lowest_, reach_);
+    if (completes_now<Move>(call_, std::exchange(moved_, 0)))
+      return move_.now(place, buffer, pieces);
+    const Request request = move_.start(place, buffer, pieces);
+    track_unless_done(request, call_, std::move(pieces));
+  }
+
+ private:
+  const Move& move_;
+  std::byte* lowest_;
+  const Call& call_;
+  Region region_;
+  std::vector<Piece> pieces_;
+  std::uint64_t reach_ = 0;
+  std::uint64_t moved_ = 0;
+};
+
+/// Calls `visit(remote, local, bytes)` for each piece that has any.
+template <class Move, class Visit>
+void for_each_piece(std::span<const armci_giov_t> vectors, const Visit& visit) {
+  for (const auto& [sources, destinations, bytes, count] : vectors) {
+    for (std::size_t at = 0; bytes != 0 && at < checked_count(count); ++at) {
+      Move::kWrites ? visit(destinations[at], sources[at], bytes)
+                    : visit(sources[at], destinations[at], bytes);
+    }
+  }
+}
+
+template <class Move>
+void vectored(const Move& move, const armci_giov_t* first, int count, const Call& call) {
+  check_process(call.process);
+  const std::span vectors(first, checked_count(count));
+  auto* lowest = reinterpret_cast<std::byte*>(UINTPTR_MAX);
+  for_each_piece<Move>(vectors, [&](void* /*remote*/, void* local, int /*bytes*/) {
+    lowest = std::min(lowest, static_cast<std::byte*>(local), std::less());
+  });
+  Gatherer gatherer(move, lowest, call);
+  for_each_piece<Move>(
+      vectors, [&](void* remote, void* local, int bytes) { gatherer.add(remote, local, bytes); });
+  gatherer.send();
+}
+
+int accumulate_strided(const char* name, int type, const void* scale, End remote, End local,
+                       const int* count, int levels, const Call& call) {
+  return or_die(name, [&] {
+    with_accumulate(type, scale,
+                    [&](const auto& move) { strided(move, remote, local, count, levels, call); });
+  });
+}
+
+int accumulate_vectors(const char* name, int type, const void* scale, const armci_giov_t* vectors,
+                       int count, const Call& call) {
+  return or_die(name, [&] {
+    with_accumulate(type, scale, [&](const auto& move) { vectored(move, vectors, count, call); });
+  });
+}
+
+/// Calls `copy(row, bytes)` for each row, in order.
+template <class Copy>
+void for_each_row(End end, const int* count, int levels, const Copy& copy) {
+  if (checked_count(levels) == 0) return copy(end.address, checked_count(count[0]));
+  for (int index = 0; index < count[levels]; ++index) {
+    for_each_row(end.at(levels - 1, index), count, levels - 1, copy);
+  }
+}
+
+template <class T>
+int put_value(const char* name, T value, void* remote, int process) {
+  return or_die(name, [=] {
+    const GlobalPtr<T> place = place_of<T>(process, remote);
+    active->job.put(place, value);
+  });
+}
+
+template <class T>
+T get_value(const char* name, void* remote, int process) {
+  return or_die(name, [=] {
+    const GlobalPtr<T> place = place_of<T>(process, remote);
+    return active->job.get(place);
+  });
+}
+
+}  // namespace
+}  // namespace farside::armci
+
+using namespace farside;
+using namespace farside::armci;
+
+int ARMCI_Put(void* src, void* dst, int bytes, int proc) {
+  return or_die(__func__, [=] { contiguous(Put(), dst, src, bytes, {proc}); });
+}
+
+int ARMCI_NbPut(void* src, void* dst, int bytes, int proc, armci_hdl_t* handle) {
+  return or_die(__func__, [=] { contiguous(Put(), dst, src, bytes, {proc, false, handle}); });
+}
+
+int ARMCI_Get(void* src, void* dst, int bytes, int proc) {
+  return or_die(__func__, [=] { contiguous(Get(), src, dst, bytes, {proc}); });
+}
+
+int ARMCI_NbGet(void* src, void* dst, int bytes, int proc, armci_hdl_t* handle) {
+  return or_die(__func__, [=] { contiguous(Get(), src, dst, bytes, {proc, false, handle}); });
+}
+
+int ARMCI_PutS(void* src, int src_strides[], void* dst, int dst_strides[], int count[], int levels,
+               int proc) {
+  return or_die(__func__, [=] {
+    strided(Put(), {dst, dst_strides}, {src, src_strides}, count, levels, {proc});
+  });
+}
+
+int ARMCI_NbPutS(void* src, int src_strides[], void* dst, int dst_strides[], int count[],
+                 int levels, int proc, armci_hdl_t* handle) {
+  return or_die(__func__, [=] {
+    strided(Put(), {dst, dst_strides}, {src, src_strides}, count, levels, {proc, false, handle});
+  });
+}
+
+int ARMCI_GetS(void* src, int src_strides[], void* dst, int dst_strides[], int count[], int levels,
+               int proc) {
+  return or_die(__func__, [=] {
+    strided(Get(), {src, src_strides}, {dst, dst_strides}, count, levels, {proc});
+  });
+}
+
+int ARMCI_NbGetS(void* src, int src_strides[], void* dst, int dst_strides[], int count[],
+                 int levels, int proc, armci_hdl_t* handle) {
+  return or_die(__func__, [=] {
+    strided(Get(), {src, src_strides}, {dst, dst_strides}, count, levels, {proc, false, handle});
+  });
+}
+
+int ARMCI_PutV(armci_giov_t* vectors, int count, int proc) {
+  return or_die(__func__, [=] { vectored(Put(), vectors, count, {proc}); });
+}
+
+int ARMCI_NbPutV(armci_giov_t* vectors, int count, int proc, armci_hdl_t* handle) {
+  return or_die(__func__, [=] { vectored(Put(), vectors, count, {proc, false, handle}); });
+}
+
+int ARMCI_GetV(armci_giov_t* vectors, int count, int proc) {
+  return or_die(__func__, [=] { vectored(Get(), vectors, count, {proc}); });
+}
+
+int ARMCI_NbGetV(armci_giov_t* vectors, int count, int proc, armci_hdl_t* handle) {
+  return or_die(__func__, [=] { vectored(Get(), vectors, count, {proc, false, handle}); });
+}
+
+int ARMCI_Acc(int type, void* scale, void* src, void* dst, int bytes, int proc) {
+  return accumulate_strided(__func__, type, scale, {dst, nullptr}, {src, nullptr}, &bytes, 0,
+                            {proc});
+}
+
+int ARMCI_NbAcc(int type, void* scale, void* src, void* dst, int bytes, int proc,
+                armci_hdl_t* handle) {
+  return accumulate_strided(__func__, type, scale, {dst, nullptr}, {src, nullptr}, &bytes, 0,
+                            {proc, false, handle});
+}
+
+int ARMCI_AccS(int type, void* scale, void* src, int src_strides[], void* dst, int dst_strides[],
+               int count[], int levels, int proc) {
+  return accumulate_strided(__func__, type, scale, {dst, dst_strides}, {src, src_strides}, count,
+                            levels, {proc});
+}
+
+int ARMCI_NbAccS(int type, void* scale, void* src, int src_strides[], void* dst, int dst_strides[],
+                 int count[], int levels, int proc, armci_hdl_t* handle) {
+  return accumulate_strided(__func__, type, scale, {dst, dst_strides}, {src, src_strides}, count,
+                            levels, {proc, false, handle});
+}
+
+int ARMCI_AccV(int type, void* scale, armci_giov_t* vectors, int count, int proc) {
+  return accumulate_vectors(__func__, type, scale, vectors, count, {proc});
+}
+
+int ARMCI_NbAccV(int type, void* scale, armci_giov_t* vectors, int count, int proc,
+                 armci_hdl_t* handle) {
+  return accumulate_vectors(__func__, type, scale, vectors, count, {proc, false, handle});
+}
+
+int ARMCI_Put_flag(void* src, void* dst, int bytes, int* flag, int value, int proc) {
+  return or_die(__func__, [=] {
+    const GlobalPtr<int> signal = place_of<int>(proc, flag);
+    const auto place =
+        bytes == 0 ? signal.as<std::byte>() : place_of(proc, dst, checked_count(bytes));
+    active->job.put_signal(place, buffer_at<Put>(src, bytes), signal, value);
+  });
+}
+
+int ARMCI_PutS_flag(void* src, int src_strides[], void* dst, int dst_strides[], int count[],
+                    int levels, int* flag, int value, int proc) {
+  return or_die(__func__, [=] {
+    const GlobalPtr<int> signal = place_of<int>(proc, flag);
+    strided(Put(), {dst, dst_strides}, {src, src_strides}, count, levels, {proc});
+    active->job.flush(proc);
+    active->job.atomic_store(signal, value);
+  });
+}
+
+// A value is copied out at once, so there is nothing for a handle to wait for.
+#define FARSIDE_ARMCI_VALUE_CALLS(Name, Type)                                 \
+  int ARMCI_PutValue##Name(Type value, void* dst, int proc) {                 \
+    return put_value(__func__, value, dst, proc);                             \
+  }                                                                           \
+  int ARMCI_NbPutValue##Name(Type value, void* dst, int proc, armci_hdl_t*) { \
+    return put_value(__func__, value, dst, proc);                             \
+  }                                                                           \
+  Type ARMCI_GetValue##Name(void* src, int proc) { return get_value<Type>(__func__, src, proc); }
+FARSIDE_ARMCI_VALUE_CALLS(Int, int)
+FARSIDE_ARMCI_VALUE_CALLS(Long, long)
+FARSIDE_ARMCI_VALUE_CALLS(Float, float)
+FARSIDE_ARMCI_VALUE_CALLS(Double, double)
+
+void armci_write_strided(void* strided, int levels, int strides[], int count[], char* dense) {
+  or_die(__func__, [&] {
+    for_each_row({strided, strides}, count, levels, [&](const std::byte* row, std::size_t bytes) {
+      std::memcpy(std::exchange(dense, dense + bytes), row, bytes);
+    });
+  });
+}
+
+void armci_read_strided(void* strided, int levels, int strides[], int count[], char* dense) {
+  or_die(__func__, [&] {
+    for_each_row({strided, strides}, count, levels, [&](std::byte* row, std::size_t bytes) {
+      std::memcpy(row, std::exchange(dense, dense + bytes), bytes);
+    });
+  });
+}
+
+FARSIDE_ARMCI_TRANSFER_CALLS(FARSIDE_ARMCI_PROFILED)
