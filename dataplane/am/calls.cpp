@@ -7,6 +7,11 @@ Calls::Calls(Messenger& messenger) : messenger_(messenger), engine_(messenger.en
 }
 
 void Calls::grow() {
+  {
+    const std::lock_guard held(deferred_mutex_);
+    for (const std::uint32_t number : std::exchange(deferred_, {})) give_up(number);
+  }
+  if (first_free_ != detail::kNoCall) return;
   first_free_ = static_cast<std::uint32_t>(slots_.size());
   slots_.emplace_back();
 }
@@ -64,7 +69,16 @@ void Calls::take(std::uint32_t& number, detail::FunctionRef<void(const std::byte
 }
 
 void Calls::abandon(std::uint32_t number) noexcept {
+  // Another thread may hold the engine's lock in a handler that waits for this one's HandlerLock.
+  if (engine_.several_threads() && detail::restrictions != 0) {
+    const std::lock_guard held(deferred_mutex_);
+    return deferred_.push_back(number);
+  }
   const Engine::Lock held = engine_.lock();
+  give_up(number);
+}
+
+void Calls::give_up(std::uint32_t number) noexcept {
   if (slots_[number].state == State::kAnswered) return close(number);
   slots_[number].state = State::kAbandoned;
 }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <farside/future.hpp>
 #include <farside/handler.hpp>
+#include <mutex>
 #include <vector>
 
 #include "am/raw_sender.hpp"
@@ -93,6 +94,7 @@ class Calls {
     return std::exchange(first_free_, slot.next_free);
   }
   void grow();
+  void give_up(std::uint32_t number) noexcept;
   void close(std::uint32_t number) noexcept;
   void on_result(Token& token);
   static void check_number(std::uint32_t number);
@@ -102,6 +104,9 @@ class Calls {
   /// By call number. These need the engine's lock.
   std::vector<Slot> slots_;
   std::uint32_t first_free_ = detail::kNoCall;
+  /// Calls that were abandoned without that lock.
+  std::vector<std::uint32_t> deferred_;
+  std::mutex deferred_mutex_;
 };
 
 }  // namespace farside

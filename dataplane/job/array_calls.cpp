@@ -60,7 +60,10 @@ void detail::between_barriers(std::uint64_t segment, const char* action, Functio
   Runtime& runtime = enter(action);
   runtime.memory.flush();
   Collectives::Call call(*SegmentTable::find(segment, action).team, Collective::kFill);
-  call.meet();
+  if (!call.meet(static_cast<std::uint32_t>(segment_number(segment)))) {
+    fail(ErrorCode::kMismatch, action, " of segment ", segment_number(segment),
+         " here, and of another on another rank");
+  }
   work();
   call.meet();
 }
@@ -80,7 +83,14 @@ void Mutex::lock() const { enter("lock").mutexes.lock(*this); }
 
 bool Mutex::try_lock() const { return enter("try_lock").mutexes.try_lock(*this); }
 
-void Mutex::unlock() const { enter("unlock").mutexes.unlock(*this); }
+void Mutex::unlock() const {
+  try {
+    enter("unlock").mutexes.unlock(*this);
+  } catch (const Error& error) {
+    // A guard's destructor calls this while that same error unwinds.
+    if (error.code() != ErrorCode::kJobFailed) throw;
+  }
+}
 
 TaskCounter Team::allocate_counter(int home) const {
   Runtime& runtime = enter("allocate_counter");

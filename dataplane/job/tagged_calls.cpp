@@ -20,8 +20,10 @@ Wait wait_for_match(const Match& match, std::uint64_t deadline_ns) {
           .deadline_ns = deadline_ns};
 }
 
-std::uint64_t deadline_after(std::chrono::nanoseconds timeout) {
-  return timeout.count() <= 0 ? 1 : monotonic_ns() + timeout.count();
+std::uint64_t deadline_after(Timeout timeout) {
+  constexpr double kCenturyNs = 3e18;
+  const double span = std::min(timeout.count() * 1e9, kCenturyNs);
+  return span > 0 ? monotonic_ns() + static_cast<std::uint64_t>(span) : 1;
 }
 
 std::optional<Packet> receive_until(const Match& match, std::uint64_t deadline_ns,
@@ -64,14 +66,12 @@ Packet TaggedMessages::receive(const Match& match, const Others& others) const {
   return *receive_until(match, 0, others);
 }
 
-std::optional<Packet> TaggedMessages::receive_for(const Match& match,
-                                                  std::chrono::nanoseconds timeout,
+std::optional<Packet> TaggedMessages::receive_for(const Match& match, Timeout timeout,
                                                   const Others& others) const {
   return receive_until(match, deadline_after(timeout), others);
 }
 
-std::optional<PacketInfo> TaggedMessages::probe(const Match& match,
-                                                std::chrono::nanoseconds timeout) const {
+std::optional<PacketInfo> TaggedMessages::probe(const Match& match, Timeout timeout) const {
   Runtime& runtime = enter("probe");
   return runtime.post.probe(pattern_of(runtime, match, "probe"),
                             wait_for_match(match, deadline_after(timeout)));
@@ -79,7 +79,7 @@ std::optional<PacketInfo> TaggedMessages::probe(const Match& match,
 
 void TaggedMessages::name_opcode(Opcode opcode, std::string_view name) const {
   check_name("an opcode's", name);
-  runtime_for("name_opcode").post.name(opcode, name);
+  enter("name_opcode").post.name(opcode, name);
 }
 
 std::vector<int> TaggedMessages::join_group(std::string_view name) const {

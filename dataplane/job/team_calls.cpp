@@ -15,9 +15,20 @@ void rethrow_if_any(const std::exception_ptr& error) {
   if (error) std::rethrow_exception(error);
 }
 
+/// Throws, before anything is deleted, unless all members free the same segment, or with 0 the
+/// team.
+void agree_to_free(Collectives& team, std::uint64_t segment) {
+  const std::uint64_t number = segment_number(segment);
+  if (!Collectives::Call(team, Collective::kFree).meet(static_cast<std::uint32_t>(number))) {
+    fail(ErrorCode::kMismatch, "free of ", segment == 0 ? "a team" : concat("segment ", number),
+         " here, and of another segment or team on another rank");
+  }
+  team.uncount();
+}
+
 /// These two return the first error of a delete callback.
 std::exception_ptr release_segment(Runtime& runtime, std::uint64_t key) {
-  SegmentTable::check_live(key, "free");
+  agree_to_free(*SegmentTable::find(key, "free").team, key);
   std::exception_ptr error = runtime.attributes.delete_all(object_of(key));
   runtime.memory.flush();
   runtime.allocator.free(key);
@@ -26,9 +37,10 @@ std::exception_ptr release_segment(Runtime& runtime, std::uint64_t key) {
 }
 
 std::exception_ptr release_team(Runtime& runtime, const Team& team) {
-  std::exception_ptr error = runtime.attributes.delete_all(team);
   // Looked up anew each time, since a callback may free anything.
   const auto state = [&]() -> TeamState& { return runtime.teams.find(team.key(), "free"); };
+  agree_to_free(*state().collectives, 0);
+  std::exception_ptr error = runtime.attributes.delete_all(team);
   for (const std::uint64_t segment : runtime.segments.keys_of(*state().collectives)) {
     if (!SegmentTable::is_live(segment)) continue;
     const std::exception_ptr later = release_segment(runtime, segment);

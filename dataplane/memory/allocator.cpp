@@ -182,10 +182,6 @@ void Allocator::map(SegmentRecord& record, std::uint64_t node_bytes) const {
 void Allocator::free(std::uint64_t key) {
   const SegmentRecord& record = SegmentTable::find(key, "free");
   Collectives::Call call(*record.team, Collective::kFree);
-  if (!call.meet(static_cast<std::uint32_t>(segment_number(key)))) {
-    fail(ErrorCode::kMismatch, "free of segment ", segment_number(key),
-         " here, and of another segment on another rank");
-  }
   // A long message's handler, or any other, may still be about to use the segment.
   call.drain_messages();
 

@@ -75,6 +75,8 @@ void Network::send_or_gather(Peer& peer) {
     return coalescer_.note_send(now, monotonic_ns());
   }
   keep_active(peer);
+  // It waits for the wire alone, and no poll would find it due.
+  peer.urgent |= !coalescer_.gathering();
   gathered_.store(true, std::memory_order_relaxed);
   lease_.remind_helper(now);
   const bool too_many = active_.size() > kMaxGatheringPeers;

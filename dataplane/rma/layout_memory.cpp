@@ -22,6 +22,12 @@ inline void check_buffers(const detail::Transfer& transfer, std::uint64_t local_
     fail(ErrorCode::kOutOfRange, LayoutMemory::name_of(verb), " needs a buffer of ",
          local_bytes / unit, " elements, and is given one of ", room / unit);
   }
+  const std::less<> before;
+  if (verb == Verb::kGetAccumulate &&
+      before(transfer.source.data(), transfer.result.data() + local_bytes) &&
+      before(transfer.result.data(), transfer.source.data() + local_bytes)) [[unlikely]] {
+    fail(ErrorCode::kInvalidArgument, "get_accumulate is given buffers that overlap");
+  }
 }
 
 }  // namespace

@@ -26,7 +26,12 @@ class Collectives {
     Call(Collectives& owner, Collective call) : Call(owner, Stamp{.call = call}) {}
     Call(const Call&) = delete;
     Call& operator=(const Call&) = delete;
-    ~Call() { owner_.state_.store(State::kIdle, std::memory_order_release); }
+    ~Call() {
+      // A call that was refused before it met the others is none to them, so the numbers stay
+      // equal.
+      if (!all_inside_) owner_.uncount();
+      owner_.state_.store(State::kIdle, std::memory_order_release);
+    }
 
     [[nodiscard]] Collectives& team() const noexcept { return owner_; }
 
@@ -85,8 +90,8 @@ class Collectives {
   [[nodiscard]] std::uint64_t key() const noexcept { return key_; }
   /// Counts this rank's calls, from 1.
   [[nodiscard]] std::uint64_t number() const noexcept { return number_; }
-  /// For the job's start, which is no call of the user's.
-  void uncount() noexcept { --number_; }
+  /// Takes back the last call, which was no call of the user's or never began.
+  void uncount() noexcept { engine_.status().entered_number.set(--number_); }
 
   void notify(std::uint64_t note) {
     begin(Collective::kBarrier, State::kNotified);

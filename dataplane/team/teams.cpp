@@ -38,7 +38,7 @@ Teams::Teams(Parts parts)
 
 TeamState& Teams::find_other(std::uint64_t key, const char* action) {
   if (key == host_.collectives->key()) return host_;
-  const Engine::Lock held = engine_.lock();
+  const std::lock_guard held(mutex_);
   const auto found = others_.find(key);
   if (found != others_.end()) return *found->second;
   fail(ErrorCode::kStaleHandle, action,
@@ -56,11 +56,21 @@ TeamState& Teams::create_from_list(const std::vector<int>& job_ranks) {
   if (!std::binary_search(sorted.begin(), sorted.end(), job.rank())) {
     fail(ErrorCode::kInvalidArgument, "create_team does not list this rank; only members call it");
   }
-  const std::uint64_t list = hash_of(std::as_bytes(std::span(job_ranks)));
-  Engine::Lock held = engine_.lock();
+  const std::uint64_t list = hash_of(std::as_bytes(std::span(sorted)));
+  std::unique_lock held(mutex_);
   const std::uint64_t earlier = lists_[list]++;
-  held = {};
-  return create(key_from({0, list, earlier}), job_ranks);
+  held.unlock();
+
+  // Members that disagree on the order could not meet in it, so they first meet in ascending order.
+  TeamState& ascending = create(key_from({0, list, earlier}), sorted);
+  const bool agreed = Collectives::Call(*ascending.collectives, Collective::kSplit)
+                          .meet(hash_of(std::as_bytes(std::span(job_ranks))));
+  ascending.collectives->uncount();
+  if (agreed && job_ranks == sorted) return ascending;
+  free(ascending);
+  if (!agreed)
+    fail(ErrorCode::kMismatch, "create_team lists its ranks in another order on another rank");
+  return create(key_from({0, ~list, earlier}), job_ranks);
 }
 
 TeamState& Teams::create_child(const Collectives& parent, std::int64_t colour,
@@ -89,21 +99,19 @@ TeamState& Teams::create(std::uint64_t key, std::vector<int> job_ranks) {
   team->memory = arena_.map(team->arena_offset, bytes);
   team->collectives.emplace(messenger_, router_, members, key,
                             team->memory.data() + sizeof(Departures));
-  const Engine::Lock held = engine_.lock();
+  const std::lock_guard held(mutex_);
   show(*team);
   return *(others_[key] = std::move(team));
 }
 
 void Teams::free(TeamState& team) {
   const std::uint64_t key = team.collectives->key();
-  if (!Collectives::Call(*team.collectives, Collective::kFree).meet(0)) {
-    fail(ErrorCode::kMismatch, "free of a team here, and of a segment on another rank");
-  }
+  Collectives::Call(*team.collectives, Collective::kFree).meet();
   team.collectives.reset();
   if (++team.memory.at<Departures>(0)->count == team.members.placement().neighbours().size()) {
     arena_.discard(team.arena_offset, team.memory.size());
   }
-  const Engine::Lock held = engine_.lock();
+  const std::lock_guard held(mutex_);
   for (host::TeamMembers& shown : engine_.status().teams) {
     if (shown.key.get() == key) shown.key.set(0);
   }

@@ -4,6 +4,7 @@
 #include <farside/team.hpp>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <vector>
 
@@ -76,7 +77,9 @@ class Teams {
   Post post_;
   TeamState world_;
   TeamState host_;
-  /// These two need the engine's lock.
+  /// Guards these two. It is not the engine's lock, which a thread that holds a `HandlerLock` must
+  /// not wait for.
+  std::mutex mutex_;
   std::map<std::uint64_t, std::unique_ptr<TeamState>> others_;
   /// How many teams each list of ranks has made, by its hash.
   std::map<std::uint64_t, std::uint64_t> lists_;

@@ -92,8 +92,8 @@ class Handler<Result(Parameters...)> {
             [function = std::move(function)](Token& token) mutable { serve(function, token); })) {}
 
   static constexpr std::uint32_t shape() {
-    std::uint32_t digest = sizeof(std::conditional_t<std::is_void_v<Result>, char, Result>);
-    ((digest = digest * 31 + sizeof(Parameters)), ...);
+    std::uint32_t digest = detail::Packing<Result>::kShape;
+    ((digest = digest * 0x0100'0193 + detail::Packing<Parameters>::kShape), ...);
     return digest;
   }
 

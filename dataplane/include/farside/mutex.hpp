@@ -25,7 +25,7 @@ class Mutex {
   /// False if another holds it or waits for it. Throws if the caller holds it.
   [[nodiscard]] bool try_lock() const;
   /// Flushes first, so the next holder sees every write made under it. Throws unless the caller
-  /// holds it.
+  /// holds it. Once the job has failed it does nothing.
   void unlock() const;
 
   [[nodiscard]] std::uint64_t key() const noexcept { return key_; }

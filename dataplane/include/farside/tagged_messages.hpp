@@ -25,6 +25,9 @@ class Words : public std::span<const std::uint64_t> {
       : span(values.begin(), values.size()) {}
 };
 
+/// Any `std::chrono::duration` converts to it, its `max()` too.
+using Timeout = std::chrono::duration<double>;
+
 /// Which tagged messages a call looks for. What is left out matches any.
 struct Match {
   std::optional<Opcode> opcode = std::nullopt;
@@ -50,8 +53,7 @@ class TaggedMessages {
   [[nodiscard]] Packet receive(const Match& match = {}, const Others& others = {}) const;
 
   /// As `receive`, but empty once `timeout` has passed.
-  [[nodiscard]] std::optional<Packet> receive_for(const Match& match,
-                                                  std::chrono::nanoseconds timeout,
+  [[nodiscard]] std::optional<Packet> receive_for(const Match& match, Timeout timeout,
                                                   const Others& others = {}) const;
 
   /// Looks at what has arrived, without waiting.
@@ -61,7 +63,7 @@ class TaggedMessages {
 
   /// Describes the message that `receive` would take, and leaves it. Waits for up to `timeout`.
   [[nodiscard]] std::optional<PacketInfo> probe(const Match& match = {},
-                                                std::chrono::nanoseconds timeout = {}) const;
+                                                Timeout timeout = {}) const;
 
   /// Gives an opcode a name for this rank's errors, diagnoses and traces.
   void name_opcode(Opcode opcode, std::string_view name) const;

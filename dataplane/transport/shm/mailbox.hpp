@@ -20,6 +20,10 @@ struct CellClass {
 inline constexpr std::array<CellClass, 3> kCellClasses{
     {{128, 512}, {4096 + 128, 64}, {round_up(sizeof(Cell) + Envelope::kMaxBodyBytes, 128), 12}}};
 
+/// A peer that takes no messages can hold a whole class. So that it holds up no other, these follow
+/// the classes, and each peer may hold one.
+inline constexpr CellClass kSpareCells{kCellClasses.back().bytes, 64};
+
 constexpr std::size_t cell_pool_bytes() {
   std::size_t total = 0;
   for (const CellClass& size : kCellClasses) total += size.bytes * size.count;
@@ -41,6 +45,7 @@ struct LaneMemory {
   std::array<Ring, kRings> rings;
   /// The cells that this rank sends in.
   alignas(128) std::array<std::byte, cell_pool_bytes()> cells;
+  alignas(128) std::array<std::array<std::byte, kSpareCells.bytes>, kSpareCells.count> spare_cells;
 };
 
 /// One for each rank of a host, in a row. Pages are touched only as they are used.

@@ -15,9 +15,29 @@ Outbox::Outbox(std::span<Mailbox> mailboxes, int self, Lane lane)
   }
 }
 
-Cell* Outbox::reserve_cell(Route& route, std::size_t body_bytes) {
+Cell* Outbox::reserve_cell(int peer, std::size_t body_bytes) {
+  Route& route = routes_[peer];
   if (route.ring && route.ring.reserve(1) == nullptr) return nullptr;
-  return find_free_cell(body_bytes);
+  Cell* cell = find_free_cell(body_bytes);
+  return cell != nullptr ? cell : find_spare_cell(peer);
+}
+
+Cell* Outbox::find_spare_cell(int peer) {
+  const auto spare = [this](std::size_t number) {
+    return reinterpret_cast<Cell*>(mailboxes_[self_].lanes[lane_].spare_cells[number].data());
+  };
+  std::size_t free = spare_holders_.size();
+  for (std::size_t number = spare_holders_.size(); number-- != 0;) {
+    if (spare(number)->lent.load(std::memory_order_acquire) == 0) {
+      free = number;
+    } else if (spare_holders_[number] == peer) {
+      return nullptr;
+    }
+  }
+  if (free == kSpareCells.count) return nullptr;
+  spare_holders_.resize(std::max(spare_holders_.size(), free + 1));
+  spare_holders_[free] = peer;
+  return spare(free);
 }
 
 Cell* Outbox::find_free_cell(std::size_t body_bytes) {

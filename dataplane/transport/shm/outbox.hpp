@@ -26,7 +26,7 @@ class Outbox {
     Route& route = routes_[peer];
     const std::size_t bytes = envelope.body_bytes();
     if (route.ring && bytes <= Ring::kMaxBodyBytes) return try_ring(peer, envelope, write);
-    Cell* cell = reserve_cell(route, bytes);
+    Cell* cell = reserve_cell(peer, bytes);
     if (cell == nullptr) return false;
     write(cell->body());
     send_cell(peer, *cell, envelope);
@@ -59,7 +59,8 @@ class Outbox {
     std::uint16_t queued_since_review = 0;
   };
 
-  Cell* reserve_cell(Route& route, std::size_t body_bytes);
+  Cell* reserve_cell(int peer, std::size_t body_bytes);
+  Cell* find_spare_cell(int peer);
   Cell* find_free_cell(std::size_t body_bytes);
   void send_cell(int peer, Cell& cell, const Envelope& envelope);
   void enqueue(int peer, Cell& cell, Cell::Kind kind, const Envelope& envelope);
@@ -72,6 +73,8 @@ class Outbox {
   std::size_t lane_;
   std::vector<Route> routes_;
   std::array<std::size_t, kCellClasses.size()> next_cell_{};
+  /// Who has had each spare cell last. Those that were never used are not listed, and not touched.
+  std::vector<int> spare_holders_;
   int queued_since_review_ = 0;
 };
 

@@ -279,5 +279,16 @@ TEST(BadArrayCalls, RanksMustAskForTheSameShape) {
               refuses(ErrorCode::kMismatch, "allocate_array"));
 }
 
+TEST(BadArrayCalls, RanksMustFillTheSameArray) {
+  if (job().size() == 1) GTEST_SKIP() << "needs a second rank";
+  const std::array arrays{job().allocate_array<int>({20}), job().allocate_array<int>({20})};
+  EXPECT_THAT([&] { arrays[job().rank() % 2].fill(1); },
+              refuses(ErrorCode::kMismatch, "of another on another rank"));
+  for (const Array<int>& array : arrays) {
+    EXPECT_THAT(array.local().elements, testing::Each(0));
+    job().free(array);
+  }
+}
+
 }  // namespace
 }  // namespace farside::conformance

@@ -357,5 +357,15 @@ TEST(BadLayouts, AreRefusedWithNothingWritten) {
   EXPECT_EQ(result, ones);
 }
 
+TEST(BadLayouts, AGetAccumulatesBuffersMustNotOverlap) {
+  const Scoped<int> target(2);
+  std::array values{1, 2, 3, 4};
+  const std::span all(values);
+  EXPECT_THAT([&] { job().get_accumulate(target.at(next_rank()), all.first(2), all.subspan(1)); },
+              refuses(ErrorCode::kInvalidArgument, "overlap"));
+  job().get_accumulate(target.at(next_rank()), all.first(2), all.last(2));
+  EXPECT_EQ(values, (std::array{1, 2, 0, 0}));
+}
+
 }  // namespace
 }  // namespace farside::conformance

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "fixture.hpp"
+#include "transport/shm/mailbox.hpp"
 
 namespace farside::conformance {
 namespace {
@@ -109,6 +110,39 @@ TEST_F(Progress, EveryKindOfArrivalEndsASleepingWait) {
     EXPECT_GE(job().wait_until(word.at(last), Compare::kGreater, 0), 1U);
     EXPECT_EQ(job().wait_until(word.at(last), Compare::kGreater, 1), 2U);
     job().wait_until([&] { return poked; });
+  }
+  job().quiesce();
+}
+
+TEST_F(Progress, ARankThatComputesHoldsUpNoMessageToAnother) {
+  if (job().size() < 3) GTEST_SKIP() << "needs a third rank";
+  constexpr std::size_t kBytes = 5000;
+  const Scoped<std::uint64_t> go(1);
+  const auto take = job().define(fresh_name(), [](int /*from*/, std::span<const std::byte> data) {
+    return has_pattern(data, 4) ? data.size() : 0;
+  });
+  if (job().rank() == 1) {
+    job().atomic_store(go.at(0), 1);
+    compute_until_set(go.local()[0]);
+  } else if (job().rank() == 0) {
+    job().wait_until(go.at(0), Compare::kEqual, 1);
+    const std::vector<std::byte> data = pattern(kBytes, 4);
+    for (std::size_t sent = 0; sent <= shm::kCellClasses.back().count; ++sent) take.send(1, data);
+    for (int sent = 0; sent < 3; ++sent) EXPECT_EQ(take.call(last, data).get(), kBytes);
+    job().atomic_store(go.at(1), 1);
+  }
+  job().quiesce();
+}
+
+TEST_F(Progress, PollingAloneSendsWhatWaitsBehindABusyWire) {
+  const Scoped<std::byte> data(8 << 20);
+  const std::vector<std::byte> source(data.local().size());
+  const auto echo = job().define(fresh_name(), [](int /*from*/, int value) { return value; });
+  for (int round = 0; round < 3; ++round) {
+    job().put(data.at(next_rank()), source);
+    Future<int> answer = echo.call(next_rank(), round);
+    while (!answer.ready()) std::this_thread::yield();
+    EXPECT_EQ(answer.get(), round);
   }
   job().quiesce();
 }

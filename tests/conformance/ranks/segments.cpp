@@ -136,7 +136,7 @@ TEST(Segments, RanksThatDisagreeAreAllTold) {
   const Scoped<int> first(1);
   const Scoped<int> second(1);
   EXPECT_THAT([&] { job().free<int>(job().rank() == 0 ? first : second); },
-              refuses(ErrorCode::kMismatch, "another segment on another rank"));
+              refuses(ErrorCode::kMismatch, "another segment or team on another rank"));
 }
 
 }  // namespace

@@ -87,6 +87,30 @@ TEST_F(SeveralThreads, OneMayCommunicateWhileAnotherIsInCollectives) {
   EXPECT_EQ(stable.local()[0], 100 * (kThreads - 1));
 }
 
+TEST_F(SeveralThreads, AHandlerLocksHolderNeverWaitsForARunningHandler) {
+  HandlerLock lock;
+  std::atomic<bool> running = false;
+  const auto contend = job().define(fresh_name(), [&](int /*from*/) {
+    running = true;
+    const std::lock_guard held(lock);
+  });
+  const Team team = job().duplicate();
+  Future<void> dropped = contend.call(job().rank());
+  std::unique_lock held(lock);
+  std::jthread poller([&] {
+    while (!running) job().poll();
+  });
+  while (!running) std::this_thread::yield();
+  EXPECT_EQ(team.job_rank(team.rank()), job().rank());
+  dropped = {};
+  EXPECT_THAT([] { job().name_opcode(1, "one"); }, refuses(ErrorCode::kMisuse, "HandlerLock"));
+  held.unlock();
+  poller.join();
+  contend.call(job().rank()).get();
+  job().quiesce();
+  job().free(team);
+}
+
 TEST(HandlerLockBetweenThreads, TryLockFailsWhileAnotherHoldsIt) {
   HandlerLock lock;
   lock.lock();

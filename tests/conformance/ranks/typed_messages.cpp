@@ -108,5 +108,20 @@ TEST(TypedMessages, BadDefinitionsAndHandlesAreRefused) {
       refuses(ErrorCode::kMismatch, "other types"));
 }
 
+TEST(TypedMessages, RanksMustAgreeOnTypesOfOneSizeToo) {
+  if (job().size() == 1) GTEST_SKIP() << "needs a second rank";
+  const auto expect_refusal = [](auto first, auto others) {
+    const std::string name = fresh_name();
+    EXPECT_THAT(
+        [&] {
+          job().rank() == 0 ? static_cast<void>(job().define(name, first))
+                            : static_cast<void>(job().define(name, others));
+        },
+        refuses(ErrorCode::kMismatch, "other types"));
+  };
+  expect_refusal([](int, float) {}, [](int, int) {});
+  expect_refusal([](int, std::string_view) {}, [](int, std::span<const double>) {});
+}
+
 }  // namespace
 }  // namespace farside::conformance

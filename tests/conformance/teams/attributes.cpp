@@ -149,5 +149,19 @@ TEST_F(Attributes, CallbacksMayCallFarside) {
   EXPECT_THAT([&] { copied_inner.barrier(); }, refuses(ErrorCode::kStaleHandle, "freed"));
 }
 
+TEST_F(Attributes, OutliveAFreeThatIsRefused) {
+  if (job().size() == 1) GTEST_SKIP() << "needs a second rank";
+  const auto key = job().create_key<int>();
+  const Team team = job().duplicate();
+  const Segment<int> other = team.allocate<int>(1);
+  key.set(team, 1);
+  key.set(other, 2);
+  EXPECT_THAT([&] { job().rank() == 0 ? job().free(team) : job().free(other); },
+              refuses(ErrorCode::kMismatch, "another segment or team"));
+  EXPECT_THAT(key.find(team), testing::Pointee(1));
+  EXPECT_THAT(key.find(other), testing::Pointee(2));
+  job().free(team);
+}
+
 }  // namespace
 }  // namespace farside::conformance

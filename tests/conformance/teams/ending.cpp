@@ -3,6 +3,7 @@
 #include <csignal>
 #include <cstdio>
 #include <farside/farside.hpp>
+#include <mutex>
 #include <stdexcept>
 #include <string_view>
 #include <vector>
@@ -50,6 +51,20 @@ void finish_with_attributes(Job& job) {
   }
 }
 
+void fail_under_a_guard(Job& job) {
+  const farside::Mutex mutex = job.allocate_mutexes(1).at(job.rank());
+  try {
+    const std::lock_guard held(mutex);
+    job.barrier();
+    if (job.rank() == 1) static_cast<void>(job.receive());
+    if (job.rank() == 1) std::raise(SIGKILL);
+    job.send(1, 1);
+    job.barrier();
+  } catch (const farside::Error& error) {
+    std::printf("caught the failure of rank %d\n", error.rank());
+  }
+}
+
 }  // namespace
 
 int main(int /*argc*/, char** argv) {
@@ -59,6 +74,8 @@ int main(int /*argc*/, char** argv) {
     flood_unread(job, story == "awaited");
   } else if (story == "attributes") {
     finish_with_attributes(job);
+  } else if (story == "guard") {
+    fail_under_a_guard(job);
   } else if (story == "mismatch") {
     std::vector<int> values(job.rank() + 1);
     job.all_reduce(values, values, farside::Sum{});

@@ -71,5 +71,11 @@ TEST(Collectives, AnOperationThatThrowsFailsTheJob) {
   EXPECT_THAT(result.err, HasSubstr("a reduction's operation threw: no sum"));
 }
 
+TEST(AFailedJob, CanBeCaughtAroundAGuardedMutex) {
+  const Result result = run_job(2, {ENDING, "guard"});
+  EXPECT_EQ(result.code, 137) << result;
+  EXPECT_EQ(result.out, "caught the failure of rank 1\n");
+}
+
 }  // namespace
 }  // namespace farside::test

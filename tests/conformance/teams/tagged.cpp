@@ -97,6 +97,14 @@ TEST(Tagged, ATimeoutEndsTheWaitAndNoSooner) {
   EXPECT_EQ(job().receive().opcode(), 1);
 }
 
+TEST(Tagged, TheLongestTimeoutsWait) {
+  job().send(next_rank(), 70);
+  job().send(next_rank(), 71);
+  EXPECT_TRUE(job().probe({.opcode = 70}, std::chrono::hours::max()));
+  EXPECT_TRUE(job().receive_for({.opcode = 70}, std::chrono::milliseconds::max()));
+  EXPECT_TRUE(job().receive_for({.opcode = 71}, std::chrono::nanoseconds::max()));
+}
+
 TEST(Tagged, ThreadsSendAndReceiveLargeOnesAtOnce) {
   if (!several_threads()) GTEST_SKIP() << "the job has one thread";
   const auto work = [](Opcode opcode) {

@@ -189,5 +189,28 @@ TEST(Teams, BadInputIsRefused) {
   EXPECT_THAT([&] { job().free(alone); }, refuses(ErrorCode::kStaleHandle, "freed"));
 }
 
+TEST(Teams, ACallThatOneRankHasRefusedDoesNotCount) {
+  if (job().rank() == 0) {
+    EXPECT_THAT([] { job().register_handler({.index = 1, .run = [](Token&) {}}); },
+                refuses(ErrorCode::kOutOfRange, "handler index 1"));
+  }
+  const Team team = *job().split(0);
+  EXPECT_EQ(team.all_reduce(1, Sum{}), job().size());
+  job().free(team);
+}
+
+TEST(Teams, AListMustHaveOneOrder) {
+  if (job().size() == 1) GTEST_SKIP() << "needs a second rank";
+  if (job().rank() > 1) return;
+  EXPECT_THAT(
+      [] {
+        return job().create_team({job().rank(), 1 - job().rank()});
+      },
+      refuses(ErrorCode::kMismatch, "another order"));
+  const Team team = job().create_team({1, 0});
+  EXPECT_EQ(team.all_gather(job().rank()), std::vector({1, 0}));
+  job().free(team);
+}
+
 }  // namespace
 }  // namespace farside::conformance

@@ -32,6 +32,12 @@ struct Packing {
                 "std::span<const T>, std::string_view, std::vector or std::string");
   using View = const T&;
   using Owned = T;
+  /// What ranks can compare of a type whatever compiled them: its size, alignment and kind.
+  static constexpr std::uint32_t kShape =
+      (sizeof(T) * 32 + alignof(T)) * 8 + (std::is_floating_point_v<T> ? 1
+                                           : std::is_signed_v<T>       ? 2
+                                           : std::is_integral_v<T>     ? 3
+                                                                       : 0);
 
   static void measure(std::size_t& offset, View /*value*/) noexcept {
     offset = aligned_for<T>(offset) + sizeof(T);
@@ -55,6 +61,7 @@ struct SequencePacking {
   using View = ViewType;
   using Owned = OwnedType;
   using Count = Packing<std::uint32_t>;
+  static constexpr std::uint32_t kShape = Packing<Element>::kShape + 4;
 
   static void measure(std::size_t& offset, View values) noexcept {
     Count::measure(offset, 0);
@@ -92,6 +99,7 @@ struct Packing<std::string> : SequencePacking<std::string, std::string_view, std
 template <>
 struct Packing<void> {
   using Owned = void;
+  static constexpr std::uint32_t kShape = 0;
 };
 
 /// The size of the packed values, or the largest number where it depends on them.
