@@ -50,8 +50,10 @@ struct Welcome {
   std::uint64_t attempt = 0;
   /// The local IP address that routes to the control service. UCX uses its device.
   std::string address;
+  /// How long the agents take to find that a host is lost; 0 in a job on one host.
+  std::int64_t host_timeout_ms = 0;
 
-  auto fields() { return std::tie(job, attempt, address); }
+  auto fields() { return std::tie(job, attempt, address, host_timeout_ms); }
 };
 
 /// Rank to agent: one step of a job-wide exchange through the control service. All ranks make the

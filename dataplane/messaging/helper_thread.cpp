@@ -45,7 +45,11 @@ HelperThread::HelperThread(Engine& engine, std::function<void()> on_end)
     thread_ = std::thread([this] { run(); });
   } catch (const std::system_error& error) {
     pthread_sigmask(SIG_SETMASK, &before, nullptr);
-    fail_errno("start the helper thread", error.code().value());
+    // A thread fails with one errno, whether its stack or a process slot is lacking.
+    rlimit space{};
+    getrlimit(RLIMIT_AS, &space);
+    fail_errno("start the helper thread, with its stack (ulimit -s)",
+               space.rlim_cur == RLIM_INFINITY ? error.code().value() : ENOMEM);
   }
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }

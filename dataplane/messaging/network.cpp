@@ -204,7 +204,7 @@ void Network::on_lost(int peer, const char* reason) noexcept {
   if (departures_expected_ || halted_) return;
   session_.fail_later(concat("lost its UCX connection to rank ", peer, " (", reason,
                              "); check the network between their hosts and UCX_NET_DEVICES"),
-                      kWitnessTime);
+                      kWitnessTime + session_.host_timeout());
 }
 
 void Network::on_broken(const char* reason) noexcept {

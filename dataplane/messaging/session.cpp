@@ -25,6 +25,7 @@ Admission Session::greet(host::Hello hello) {
   ask(std::move(hello));
   while (!admission_ && !ended()) receive();
   if (!admission_) throw ending_error();
+  host_timeout_ = std::chrono::milliseconds(admission_->welcome.host_timeout_ms);
   return *std::exchange(admission_, std::nullopt);
 }
 

@@ -68,6 +68,9 @@ class Session {
   /// Fails the job with `cause` unless it ends within `delay`, in which a better witness can speak.
   void fail_later(std::string cause, std::chrono::milliseconds delay);
 
+  /// How long the agents may take to name a host that is cut off.
+  [[nodiscard]] std::chrono::milliseconds host_timeout() const { return host_timeout_; }
+
   /// For the helper thread: call `receive` when `socket()` is readable, and `on_alarm` for
   /// `alarm()`.
   [[nodiscard]] int socket() const { return agent_.fd(); }
@@ -84,6 +87,7 @@ class Session {
   std::atomic<bool> finished_ = false;
   std::atomic<std::uint64_t> calls_ = 0;
   host::Ended ending_;
+  std::chrono::milliseconds host_timeout_{};
 
   std::mutex mutex_;
   std::condition_variable has_ended_;

@@ -186,7 +186,8 @@ void Agent::welcome() {
     barriers_.emplace(loop_, *client_, numbers.size(), [this](int rank, const auto& answer) {
       if (const Connection* connection = ranks_[rank].connection) connection->send(answer);
     });
-    ranks_.send(host::Welcome{options_.job, layout.attempt, layout.address},
+    ranks_.send(host::Welcome{options_.job, layout.attempt, layout.address,
+                              ring_ ? options_.ring.timeout / 1ms : 0},
                 {board.get(), arena.get()});
     report_usage();
     if (numbers.front() == 0) watch_for_stall();

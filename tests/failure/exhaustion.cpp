@@ -21,6 +21,12 @@ TEST(RunningOutOf, ARanksAddressSpace) {
               shows(R"(caught 9: .*cannot map 300[0-9]{6} bytes.*\(ulimit -v\) is 268435456 )"));
 }
 
+TEST(RunningOutOf, ARanksAddressSpaceAsItJoins) {
+  EXPECT_THAT(
+      run_job(1, Command{"prlimit", "--as=268435456", "--stack=268435456"} + puppet("join")),
+      fails(1, R"(cannot start the helper thread.*\(ulimit -v\) is 268435456 )"));
+}
+
 TEST(RunningOutOf, ARanksDescriptorsAsItJoins) {
   EXPECT_THAT(run_job(1, Command{"prlimit", "--nofile=5"} + puppet("join")),
               fails(1, R"(Too many open files; the limit on open files \(ulimit -n\) is 5)"));

@@ -28,14 +28,16 @@ TEST_F(HostIsCutOff, InMidTransfer) {
   expect_both_sides_to_end(Clock::now());
 }
 
+// A connection to it then fails long before its silence counts.
 TEST_F(HostIsCutOff, WhenItsLinkGoesDownBeforeAPeerConnects) {
   build(4);
-  start("join setup ready" + await("cut") + "1:call=5 5:call=1 barrier", short_timeout());
+  start("join setup ready" + await("cut") + "1:call=5 5:call=1 barrier",
+        stated_bounds() ? Command{} : Command{"--host-timeout", "6s"});
   ASSERT_TRUE(all_say("ready"));
   hosts->unplug(2);
   const auto start = Clock::now();
   folder.write("cut", "");
-  expect_both_sides_to_end(start);
+  expect_both_sides_to_end(stated_bounds() ? start : start + 4s);
 }
 
 class NoFalseDeath : public OnHosts {
