@@ -3,8 +3,6 @@ include(GoogleTest)
 
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 
-foreach(folder support unit launch conformance failure examples project compat bench)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
+foreach(folder support unit launch conformance failure examples project compat clusters bench)
+  add_subdirectory(${folder})
 endforeach()

@@ -1,5 +1,2 @@
-foreach(folder dataplane services)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
-endforeach()
+add_subdirectory(dataplane)
+add_subdirectory(services)
