@@ -141,7 +141,7 @@ Runtime::Runtime(const JoinOptions& options, const Settings& settings, host::Ren
   });
   if (network) serve_memory(*network, segments, placement.rank());
   open_fast_path(engine);
-  if (!text_setting("FARSIDE_AGENT")) last_words.emplace(engine.status());
+  last_words.emplace(engine.status());
   call_while_waiting(options.while_waiting);
   std::function<void()> on_end;
   if (has_on_end) {

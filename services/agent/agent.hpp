@@ -133,6 +133,7 @@ class Agent final : private RankPort::Listener, private ControlClient::Listener 
   bool released_ = false;
   /// Why the last stream failed; OK while there is one.
   absl::Status trouble_;
+  bool told_of_own_stall_ = false;
   bool ending_ = false;
   /// This host's own reason to end, which holds unless another came first.
   v1::Outcome proposed_;

@@ -118,6 +118,9 @@ void Agent::process_exited(int rank, pid_t pid, int status) {
       late_exit_code_ = code;
       options_.say(concat(ranks_.describe(rank), what, " after finish()"));
     }
+  } else if (local.joined && local.pid != pid &&
+             (status_.recorded_exit(rank) || (code == 0 && local.connection == nullptr))) {
+    blame_for_leaving(rank);  // The status is that of a script around it.
   } else if (code != 0) {
     blame(rank, what, code);
   } else if (!local.joined) {
@@ -126,7 +129,7 @@ void Agent::process_exited(int rank, pid_t pid, int status) {
                      concat(ranks_.describe(rank), what, " without joining the job"), 1, rank);
     client_->report_absence(absence);
     if (ranks_.any_joined()) end(absence);
-  } else if (local.connection == nullptr || local.pid == pid) {
+  } else if (local.pid == pid) {
     blame(rank, concat(what, " without calling finish()"));
   }
 
@@ -137,7 +140,7 @@ void Agent::process_exited(int rank, pid_t pid, int status) {
 }
 
 void Agent::on_detached(const absl::Status& status) {
-  const bool news = std::exchange(trouble_, status).ok();
+  const absl::StatusCode before = std::exchange(trouble_, status).code();
   const std::string service = concat("the control service at ", options_.control.text());
   const std::optional<v1::Cause> refusal = refusal_in(status);
   if (refusal && (!started() || refusal == v1::CAUSE_SUPERSEDED)) {
@@ -149,7 +152,11 @@ void Agent::on_detached(const absl::Status& status) {
   if (linger_timer_.pending() && !needs_service()) client_->close();
   release_finished();
   // The loss of a service that is embedded is the loss of a host, which the ring reports.
-  if (started() && news && !ending_ && !released_ && !client_->service_is_embedded()) {
+  if (!started() || ending_ || released_ || client_->service_is_embedded()) return;
+  if (refusal && before != status.code()) {
+    options_.say(concat(service, " refuses the job: ", plain_text(std::string(status.message())),
+                        "; the job goes on without it"));
+  } else if (before == absl::StatusCode::kOk) {
     options_.say(concat("lost ", service, "; the job goes on"));
   }
 }

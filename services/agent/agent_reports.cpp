@@ -1,4 +1,5 @@
 // What an agent tells of its ranks: when asked, when the job ends, and when all have long waited.
+#include <filesystem>
 #include <fstream>
 
 #include "agent/agent.hpp"
@@ -11,15 +12,33 @@ namespace {
 
 constexpr Duration kUsageInterval = std::chrono::seconds(5);
 
+/// The letter for a thread's state. Farside's own thread counts as asleep.
+char state_of(const std::filesystem::path& thread) {
+  std::string status;
+  std::getline(std::ifstream(thread / "stat"), status, '\0');
+  // The state follows the thread's name, which may hold any character.
+  const std::size_t name_end = status.rfind(") ");
+  if (name_end == std::string::npos) return '?';
+  return status.find("(farside-helper)") != std::string::npos ? 'S' : status[name_end + 2];
+}
+
+/// That of its first thread, unless that sleeps while another runs.
+char state_of_process(pid_t pid) {
+  const std::filesystem::path process = concat("/proc/", pid);
+  const char first = state_of(process);
+  std::error_code gone;
+  for (std::filesystem::directory_iterator thread(process / "task", gone), end;
+       first == 'S' && thread != end; thread.increment(gone)) {
+    if (state_of(thread->path()) == 'R') return 'R';
+  }
+  return first;
+}
+
 v1::Activity activity_of(const LocalRank& rank) {
   if (rank.finished) return v1::ACTIVITY_FINISHED;
   if (rank.exited || (rank.joined && rank.connection == nullptr)) return v1::ACTIVITY_GONE;
   if (!rank.joined) return v1::ACTIVITY_NOT_JOINED;
-  std::string status;
-  std::getline(std::ifstream(concat("/proc/", rank.pid, "/stat")), status, '\0');
-  // The state follows the program's name, which may hold any character.
-  const std::size_t name_end = status.rfind(") ");
-  switch (name_end == std::string::npos ? 'R' : status[name_end + 2]) {
+  switch (state_of_process(rank.pid)) {
     case 'S': return v1::ACTIVITY_SLEEPING;
     case 'D': return v1::ACTIVITY_IN_DEVICE_WAIT;
     case 'T': return v1::ACTIVITY_STOPPED;
@@ -75,8 +94,13 @@ void Agent::watch_for_stall() {
   const Duration time = options_.why_after;
   stall_timer_.start(time / 8, [this] { watch_for_stall(); });
   if (!status_.all_have_waited(time)) return;
-  if (!ranks_.are_whole_job()) return client_->report_stall(time);
-  on_stall(diagnose(read_ranks(0, options_.size - 1, false)));
+  if (ranks_.are_whole_job()) return on_stall(diagnose(read_ranks(0, options_.size - 1, false)));
+  if (client_->attached()) return client_->report_stall(time);
+  if (std::exchange(told_of_own_stall_, true)) return;
+  options_.say(concat("every rank on ", host_name(), " has waited for ", format_duration(time),
+                      " or more, rank 0 ",
+                      plain_text(read_ranks(0, 0, false)[0].wait().description()),
+                      "; without the control service the other hosts cannot be asked"));
 }
 
 void Agent::on_stall(std::span<const std::string> findings) {

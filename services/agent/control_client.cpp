@@ -94,6 +94,7 @@ Request ControlClient::registration() const {
     body.set_host_name(plain_text(options_.host_name));
     *body.mutable_ranks() = to_ranges(listed(ranks));
     body.set_attempt(attempt_);
+    if (attempt_ != 0) *body.mutable_start_time() = start_time_;
     body.set_returning(returning_);
     body.set_exchanges(exchanges_);
     body.mutable_barriers()->Assign(barriers_.recent().begin(), barriers_.recent().end());
@@ -243,6 +244,7 @@ void ControlClient::receive(const v1::Started& part) {
   layout.address = part.address();
   if (part.has_successor()) layout.successor = part.successor();
   attempt_ = layout.attempt;
+  start_time_ = part.start_time();
   listener_.on_started(layout);
 }
 

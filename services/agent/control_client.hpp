@@ -132,6 +132,7 @@ class ControlClient {
   Terms terms_;
   Waiting joined_;
   std::uint64_t attempt_ = 0;
+  google::protobuf::Timestamp start_time_;
   std::uint64_t exchanges_ = 0;
   /// The last two, since another host may still lack the result of the earlier.
   std::vector<Request> previous_contribution_;

@@ -1,12 +1,15 @@
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <csignal>
 #include <cstring>
 #include <filesystem>
 #include <numeric>
+#include <thread>
 
 #include "agent/launcher/children.hpp"
 #include "agent/launcher/output.hpp"
@@ -67,6 +70,17 @@ bool same_file(int one, int other) {
          first.st_ino == second.st_ino;
 }
 
+/// Ends this process with `code` as soon as nobody takes its output.
+void give_up_on_blocked_output(int code) {
+  std::thread([code] {
+    std::array<pollfd, 2> outputs{{{STDOUT_FILENO, POLLOUT}, {STDERR_FILENO, POLLOUT}}};
+    do {
+      std::this_thread::sleep_for(std::chrono::milliseconds(200));
+    } while (poll(outputs.data(), outputs.size(), 0) == 2);
+    _exit(code);
+  }).detach();
+}
+
 /// An agent that is also its ranks' parent.
 class Launcher {
  public:
@@ -87,6 +101,9 @@ class Launcher {
     loop_.run_until([this] { return children_.empty() && agent_.idle() && !agent_.undecided(); });
     if (agent_.outcome()) children_.kill_descendants();
 
+    // The output may have to wait for its reader, which must not keep a signal from ending this.
+    stop_signal_ != 0 ? give_up_on_blocked_output(agent_.exit_code())
+                      : Signals::release({SIGINT, SIGTERM, SIGHUP, SIGQUIT});
     const int problem = output_.finish();
     if (problem == 0 || problem == EPIPE) return agent_.exit_code();
     say(concat("cannot write the ranks' output: ", std::strerror(problem)));

@@ -8,10 +8,24 @@
 
 namespace farside::cli {
 
-Signals::Signals(std::initializer_list<int> numbers) {
+namespace {
+
+sigset_t set_of(std::initializer_list<int> numbers) {
   sigset_t set;
   sigemptyset(&set);
   for (const int number : numbers) sigaddset(&set, number);
+  return set;
+}
+
+}  // namespace
+
+void Signals::release(std::initializer_list<int> numbers) {
+  const sigset_t set = set_of(numbers);
+  pthread_sigmask(SIG_UNBLOCK, &set, nullptr);
+}
+
+Signals::Signals(std::initializer_list<int> numbers) {
+  sigset_t set = set_of(numbers);
   struct sigaction hangup {};
   sigaction(SIGHUP, nullptr, &hangup);
   if (hangup.sa_handler == SIG_IGN) sigdelset(&set, SIGHUP);

@@ -14,6 +14,9 @@ class Signals {
   /// A SIGHUP that is ignored, as under nohup, stays so.
   explicit Signals(std::initializer_list<int> numbers);
 
+  /// Gives these their usual effect again.
+  static void release(std::initializer_list<int> numbers);
+
   /// Waits for the next one.
   [[nodiscard]] signalfd_siginfo next() const;
 

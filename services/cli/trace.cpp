@@ -11,6 +11,7 @@
 #include "cli/admin_client.hpp"
 #include "cli/printing.hpp"
 #include "common/names.hpp"
+#include "common/ranks.hpp"
 
 namespace farside::cli {
 namespace {
@@ -65,6 +66,14 @@ void write_events(std::ostream& out, const std::vector<v1::RankState>& ranks) {
 
 int write_trace(const AdminOptions& options, const std::optional<std::string>& file) {
   const auto ranks = AdminClient::for_job(options).ranks(options.job.value_or(""), true);
+  std::vector<int> silent;
+  for (const v1::RankState& rank : ranks) {
+    if (rank.activity() == v1::ACTIVITY_UNSPECIFIED) silent.push_back(rank.rank());
+  }
+  if (!silent.empty()) {
+    std::cerr << "farside: the trace lacks " << services::name_ranks(silent)
+              << ", whose agent does not answer\n";
+  }
   if (!file) {
     write_events(std::cout, ranks);
     return 0;

@@ -14,6 +14,7 @@ inline absl::Status to_status(const Error& error) {
     case ErrorCode::kExhausted: return absl::ResourceExhaustedError(error.what());
     case ErrorCode::kStaleHandle: return absl::AbortedError(error.what());
     case ErrorCode::kDenied: return absl::PermissionDeniedError(error.what());
+    case ErrorCode::kUnreachable: return absl::UnavailableError(error.what());
     default: return absl::InvalidArgumentError(error.what());
   }
 }

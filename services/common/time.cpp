@@ -20,8 +20,19 @@ Duration bounded(absl::Duration duration) {
 }  // namespace
 
 Duration parse_duration(std::string_view text) {
+  // The longest match counts.
   const std::string plain =
-      absl::StrReplaceAll(absl::AsciiStrToLower(std::string(trim(text))), {{" ", ""}});
+      absl::StrReplaceAll(absl::AsciiStrToLower(std::string(trim(text))), {{" ", ""},
+                                                                           {"sec", "s"},
+                                                                           {"secs", "s"},
+                                                                           {"second", "s"},
+                                                                           {"seconds", "s"},
+                                                                           {"min", "m"},
+                                                                           {"mins", "m"},
+                                                                           {"minute", "m"},
+                                                                           {"minutes", "m"},
+                                                                           {"hour", "h"},
+                                                                           {"hours", "h"}});
   absl::Duration duration;
   const bool valid = absl::ParseDuration(plain, &duration) ||
                      (!plain.empty() && absl::ascii_isdigit(plain.back()) &&

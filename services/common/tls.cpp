@@ -73,6 +73,9 @@ Tls Tls::load(const TlsOptions& options) {
   if (options.verify_clients && !options.authority) {
     fail(ErrorCode::kInvalidArgument, "--tls-clients verify needs --tls-ca, to verify them with");
   }
+  if (options.verify_clients && !options.certificate) {
+    fail(ErrorCode::kInvalidArgument, "--tls-clients verify needs --tls-cert and --tls-key");
+  }
   Tls tls{.server_name = options.server_name.value_or(""),
           .verify_clients = options.verify_clients};
   if (options.authority) tls.authority = read_certificates(*options.authority, "TLS authority");

@@ -2,6 +2,7 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
+#include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
 #include <fcntl.h>
 #include <openssl/crypto.h>
@@ -31,6 +32,20 @@ std::vector<std::string> split(const std::string& text, const char* separators) 
   return absl::StrSplit(text, absl::ByAnyChar(separators), absl::SkipEmpty());
 }
 
+/// Whether `text` has an attribute in it, where a slip has put one that would then limit nothing.
+bool hides_attribute(std::string_view text) {
+  std::string plain = absl::AsciiStrToLower(std::string(text));
+  std::erase(plain, ' ');
+  return absl::StrContains(plain, "name=") || absl::StrContains(plain, "scopes=") ||
+         absl::StrContains(plain, "jobs=");
+}
+
+[[noreturn]] void fail_form(const std::string& where) {
+  fail(ErrorCode::kInvalidArgument, where,
+       " must read TOKEN [name=NAME] [scopes=SCOPE,...] [jobs=PATTERN,...], with spaces between "
+       "these and no quotes");
+}
+
 /// Its words may be secrets, so an error only says where they are.
 Grant parse_grant(std::span<const std::string> attributes, int number, const std::string& where) {
   Grant grant{.name = concat("line ", number)};
@@ -39,9 +54,9 @@ Grant parse_grant(std::span<const std::string> attributes, int number, const std
     const std::string key = absl::AsciiStrToLower(attribute.substr(0, equals));
     const std::string value = equals == std::string::npos ? "" : attribute.substr(equals + 1);
     const std::vector<std::string> items = split(value, ",");
-    if (items.empty() || (key != "name" && key != "scopes" && key != "jobs")) {
-      fail(ErrorCode::kInvalidArgument, where,
-           " must read TOKEN [name=NAME] [scopes=SCOPE,...] [jobs=PATTERN,...]");
+    if (items.empty() || value.find_first_of("=\"'") != std::string::npos ||
+        (key != "name" && key != "scopes" && key != "jobs")) {
+      fail_form(where);
     }
     if (key == "name") grant.name = value;
     if (key == "jobs") grant.jobs.insert(grant.jobs.end(), items.begin(), items.end());
@@ -61,10 +76,13 @@ Grant parse_grant(std::span<const std::string> attributes, int number, const std
 }
 
 /// The words of a line up to a comment. Spaces beside `=` and `,` in an attribute do not count.
-std::vector<std::string> words_of(const std::string& line) {
+std::vector<std::string> words_of(const std::string& line, const std::string& where) {
   std::vector<std::string> words;
-  for (std::string& word : split(line, " \t\r")) {
-    if (word.starts_with('#')) break;
+  for (std::string& word : split(line, " \t")) {
+    if (word.starts_with('#')) {
+      if (!words.empty() && hides_attribute(line.substr(line.find(word)))) fail_form(where);
+      break;
+    }
     if (words.size() > 1 && (word.starts_with('=') || word.starts_with(',') ||
                              words.back().ends_with('=') || words.back().ends_with(','))) {
       words.back() += word;
@@ -119,22 +137,26 @@ Tokens::Digest Tokens::digest_of(std::string_view text) {
 #pragma GCC diagnostic pop
 }
 
-Tokens Tokens::parse(std::string_view text, std::string_view source) {
+Tokens Tokens::parse(std::string_view text, std::string_view source, bool may_revoke_all) {
   Tokens result;
   result.text_digest_ = digest_of(text);
   constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
   if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
   int number = 0;
-  const std::vector<std::string> lines = absl::StrSplit(std::string(text), '\n');
+  const std::vector<std::string> lines =
+      absl::StrSplit(absl::StrReplaceAll(std::string(text), {{"\r\n", "\n"}, {"\r", "\n"}}), '\n');
   for (const std::string& line : lines) {
     const std::string where = concat("line ", ++number, " of ", source);
-    const std::vector<std::string> words = words_of(line);
+    const std::vector<std::string> words = words_of(line, where);
     if (words.empty()) continue;
     const std::string& token = words.front();
     if (token.size() > kMaxTokenBytes ||
         !std::all_of(token.begin(), token.end(), absl::ascii_isprint)) {
       fail(ErrorCode::kInvalidArgument, where, " is not a token: it must be at most ",
            kMaxTokenBytes, " printable ASCII characters");
+    }
+    if (hides_attribute(token) || std::none_of(token.begin(), token.end(), absl::ascii_isalnum)) {
+      fail_form(where);
     }
     if (result.find(concat(kScheme, token))) {
       fail(ErrorCode::kInvalidArgument, where, " repeats the token of an earlier line");
@@ -143,13 +165,16 @@ Tokens Tokens::parse(std::string_view text, std::string_view source) {
     result.entries_.push_back(
         {digest_of(token), parse_grant(std::span(words).subspan(1), number, where)});
   }
-  if (result.entries_.empty()) fail(ErrorCode::kInvalidArgument, source, " holds no token");
+  // An empty file may be one that is being written.
+  if (result.entries_.empty() && (!may_revoke_all || trim(text).empty())) {
+    fail(ErrorCode::kInvalidArgument, source, " holds no token");
+  }
   return result;
 }
 
-Tokens Tokens::read(const std::string& path) {
+Tokens Tokens::read(const std::string& path, bool may_revoke_all) {
   const std::string source = concat("the token file ", quote(path));
-  Tokens result = parse(read_small_file(path, source), source);
+  Tokens result = parse(read_small_file(path, source), source, may_revoke_all);
   if (std::error_code ignored; fs::is_regular_file(path, ignored)) result.path_ = path;
   return result;
 }
@@ -168,7 +193,7 @@ Tokens Tokens::load(const std::optional<std::string>& file, bool private_use) {
 
 std::optional<Tokens> Tokens::reloaded() const {
   if (path_.empty()) return std::nullopt;
-  Tokens now = read(path_);
+  Tokens now = read(path_, true);
   if (now.text_digest_ == text_digest_) return std::nullopt;
   return now;
 }

@@ -18,7 +18,8 @@ class Tokens {
   /// One token a line: `SECRET [name=NAME] [scopes=read,join] [jobs=PATTERN,...]`. Blank lines, `#`
   /// comments, a byte-order mark and extra white space are dropped. Throws an `Error` that names
   /// `source` and never holds any of the text.
-  static Tokens parse(std::string_view text, std::string_view source);
+  /// With `may_revoke_all`, the text may be all comments.
+  static Tokens parse(std::string_view text, std::string_view source, bool may_revoke_all = false);
 
   /// From `file` if given, else FARSIDE_TOKEN, else FARSIDE_TOKEN_FILE, else the user's own token
   /// file, which is made on first use. With `private_use` no other process has to know the token,
@@ -45,7 +46,7 @@ class Tokens {
   };
 
   static Digest digest_of(std::string_view text);
-  static Tokens read(const std::string& path);
+  static Tokens read(const std::string& path, bool may_revoke_all = false);
 
   std::string first_;
   std::vector<Entry> entries_;

@@ -7,11 +7,17 @@
 #include <utility>
 
 #include "farside/v1/admin.pb.h"
+#include "farside/v1/bootstrap.pb.h"
 
 namespace farside::services {
 
 /// An ended job and its diagnosis.
 using Record = v1::DiagnoseJobResponse;
+
+/// Whether an agent that has heard of its job's start belongs to this attempt. The number does not
+/// say so, since a service that restarts empty counts from 1 again.
+bool belongs_to(const v1::Registration& agent, std::uint64_t number,
+                const google::protobuf::Timestamp& start_time);
 
 /// The latest attempts that have ended.
 class Archive {
@@ -27,6 +33,8 @@ class Archive {
 
   /// The latest attempt if `attempt` is 0. Null if there is none.
   [[nodiscard]] const Record* find(const std::string& name, std::uint64_t attempt = 0) const;
+  /// The attempt that `agent` belongs to, or null.
+  [[nodiscard]] const Record* find(const v1::Registration& agent) const;
   [[nodiscard]] const Records& records() const { return records_; }
 
  private:

@@ -41,7 +41,8 @@ void Attempt::attach(Stream& stream, const v1::Registration& registration, const
   const std::vector<int> ranks = from_ranges(registration.ranks(), registration.size());
   const bool resumes = registration.attempt() != 0;
   const bool newcomer = !resumes && !registration.returning();
-  const bool of_another_attempt = resumes ? has_newcomer_ : newcomer && running_;
+  const bool of_another_attempt =
+      resumes ? has_newcomer_ || (running_ && !has(registration)) : newcomer && running_;
   if ((roster_.all_claimed() || of_another_attempt) && !hosts_.contains(registration.agent_id())) {
     fail(ErrorCode::kAlreadyExists, "job ", quote(name_), " is already running and its ranks are ",
          "taken; wait for it to end, or choose another name");
@@ -66,6 +67,7 @@ void Attempt::attach(Stream& stream, const v1::Registration& registration, const
   host.exchanges = registration.exchanges();
   host.finished = false;
   attached_[&stream] = &host;
+  if (!running_ && registration.has_start_time()) start_time_ = registration.start_time();
   running_ |= resumes;
   has_newcomer_ |= newcomer;
 
@@ -143,7 +145,7 @@ void Attempt::start_if_ready() {
   const std::vector<const Host*> hosts = roster_.hosts();
   if (!Plan::possible(hosts)) return;
   running_ = true;
-  plan_.emplace(number_, hosts);
+  plan_.emplace(number_, start_time_, hosts);
   for (const auto& [stream, member] : attached_) catch_up(*member);
 }
 

@@ -59,6 +59,10 @@ class Attempt {
   /// Whether a new agent of this name starts the next attempt, because this one is on its way out.
   [[nodiscard]] bool yields_to(const v1::Registration& registration) const;
 
+  [[nodiscard]] bool has(const v1::Registration& agent) const {
+    return agent.attempt() != 0 && belongs_to(agent, number_, start_time_);
+  }
+
   [[nodiscard]] Inspections& inspections() { return inspections_; }
   [[nodiscard]] std::uint64_t number() const { return number_; }
   [[nodiscard]] int size() const { return roster_.size(); }

@@ -12,6 +12,9 @@
 namespace farside::services {
 namespace {
 
+/// Several times the longest pause between an agent's calls.
+constexpr Duration kReturnTime = std::chrono::seconds(2);
+
 std::string how_it_ended(const v1::Job& job) {
   if (!job.has_outcome()) return job.state() == v1::JOB_STATE_FINISHED ? "finished" : "abandoned";
   constexpr std::string_view kPrefix = "CAUSE_";
@@ -24,7 +27,18 @@ Coordinator::Coordinator(CoordinatorOptions options)
     : options_(std::move(options)),
       archive_(options_.limits.kept_jobs),
       watches_(options_.limits.watches) {
-  for (Record& record : std::exchange(options_.past, {})) archive_.add(std::move(record));
+  for (Record& record : std::exchange(options_.past, {})) {
+    if (record.job().state() == v1::JOB_STATE_RUNNING) {
+      record.mutable_job()->set_state(v1::JOB_STATE_ABANDONED);
+      *record.mutable_job()->mutable_end_time() = to_timestamp(std::chrono::system_clock::now());
+      record.add_findings(
+          "the control service stopped while it ran, and has not heard of it since");
+    }
+    if (record.job().state() == v1::JOB_STATE_ABANDONED) {
+      names_kept_until_ = options_.clock() + kReturnTime;
+    }
+    archive_.add(std::move(record));
+  }
 }
 
 void Coordinator::receive(Stream& stream, const v1::AttachRequest& request) {
@@ -57,8 +71,8 @@ void Coordinator::admit(Stream& stream, const v1::Registration& registration) {
   }
   from_ranges(registration.ranks(), registration.size());
 
-  const Record* past = archive_.find(registration.job(), registration.attempt());
-  if (registration.attempt() != 0 && past != nullptr && past->job().has_outcome()) {
+  const Record* past = archive_.find(registration);
+  if (past != nullptr && past->job().has_outcome()) {
     stream.send(announce_end(past->job().outcome()));
     stream.close(absl::OkStatus());
     return;
@@ -70,10 +84,13 @@ void Coordinator::admit(Stream& stream, const v1::Registration& registration) {
 
 Coordinator::Jobs::iterator Coordinator::find_or_begin(const v1::Registration& registration) {
   const std::string& name = registration.job();
-  const std::uint64_t claimed = registration.attempt();
+  const Record* own_past = archive_.find(registration);
+  const std::uint64_t claimed =
+      own_past != nullptr ? own_past->job().attempt() : registration.attempt();
   if (const auto job = jobs_.find(name); job != jobs_.end()) {
     Attempt& attempt = job->second;
-    if (claimed == attempt.number() || (claimed == 0 && !attempt.yields_to(registration))) {
+    if (attempt.has(registration) || claimed == attempt.number() ||
+        (claimed == 0 && !attempt.yields_to(registration))) {
       return job;
     }
     if (claimed > attempt.number()) {
@@ -93,7 +110,13 @@ Coordinator::Jobs::iterator Coordinator::find_or_begin(const v1::Registration& r
     fail(ErrorCode::kExhausted, "the control service already has its limit of ",
          options_.limits.jobs, " jobs");
   }
-  const std::uint64_t number = claimed != 0 ? claimed : latest + 1;
+  if (claimed == 0 && past != nullptr && past->job().state() == v1::JOB_STATE_ABANDONED &&
+      options_.clock() < names_kept_until_) {
+    fail(ErrorCode::kUnreachable, "the service has just started, and job ", quote(name),
+         " may still be running");
+  }
+  // Another run may have had this one's number while it was away.
+  const std::uint64_t number = own_past != nullptr ? claimed : std::max(claimed, latest + 1);
   archive_.erase(name, number);
   options_.log(concat("job ", quote(name), " attempt ", number,
                       claimed != 0 ? " resumes" : " begins", ", size ", registration.size()));
@@ -162,6 +185,7 @@ void Coordinator::retire(Jobs::iterator job) {
 
 void Coordinator::publish(Attempt& attempt) {
   const bool news = std::exchange(attempt.published, attempt.state()) != attempt.state();
+  if (news && attempt.state() == v1::JOB_STATE_RUNNING) options_.keep(attempt.record());
   if (news && !watches_.empty()) watches_.publish(attempt.job());
 }
 

@@ -21,7 +21,7 @@ struct CoordinatorOptions {
   ControlLimits limits;
   /// What an earlier service has kept, oldest first.
   std::vector<Record> past;
-  /// Gets each attempt as it ends.
+  /// Gets each attempt as it starts to run, and again as it ends.
   std::function<void(const Record&)> keep = [](const Record&) {};
   std::function<TimePoint()> clock = Clock::now;
   /// Gets one line when a job begins and one when it ends.
@@ -82,6 +82,8 @@ class Coordinator {
   std::map<std::string, std::uint64_t> ended_;
   ClientBarriers barriers_;
   TimePoint next_deadline_ = kNever;
+  /// Until then, the names of attempts that an earlier service lost are kept for their agents.
+  TimePoint names_kept_until_;
   bool winding_down_ = false;
 };
 

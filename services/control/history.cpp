@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sqlite3.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 
 #include "base/failure.hpp"
 #include "common/names.hpp"
@@ -73,6 +74,8 @@ History::History(const std::filesystem::path& folder, std::size_t capacity)
            "; use a newer release or another --state-dir");
     }
   }
+  // It tells what only the scope `read` may learn. SQLite gives its side files the same mode.
+  if (mknod(file_.c_str(), S_IFREG | 0600, 0) != 0 && errno != EEXIST) fail_errno(action);
   connect(SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE);
   // A commit then waits for no disk, and only a power cut can lose the last ones.
   const std::string schema = concat(

@@ -28,7 +28,8 @@ bool Plan::possible(std::span<const Host* const> hosts) {
          });
 }
 
-Plan::Plan(std::uint64_t attempt, std::span<const Host* const> hosts) {
+Plan::Plan(std::uint64_t attempt, const google::protobuf::Timestamp& start_time,
+           std::span<const Host* const> hosts) {
   for (auto host = hosts.begin(); host != hosts.end();) {
     common_parts_.push_back(make_response([&](v1::AttachResponse& response) {
       v1::Started& part = *response.mutable_started();
@@ -53,6 +54,7 @@ Plan::Plan(std::uint64_t attempt, std::span<const Host* const> hosts) {
     last_parts_[hosts[index]] = make_response([&](v1::AttachResponse& response) {
       v1::Started& part = *response.mutable_started();
       part.set_attempt(attempt);
+      *part.mutable_start_time() = start_time;
       if (hosts.size() == 1) return;
       part.set_address(endpoint_of(hosts[index]).address());
       *part.mutable_successor() = endpoint_of(hosts[(index + 1) % hosts.size()]);

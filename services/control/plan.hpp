@@ -17,7 +17,8 @@ class Plan {
   static bool possible(std::span<const Host* const> hosts);
 
   /// `hosts` are in the order of their lowest ranks.
-  Plan(std::uint64_t attempt, std::span<const Host* const> hosts);
+  Plan(std::uint64_t attempt, const google::protobuf::Timestamp& start_time,
+       std::span<const Host* const> hosts);
 
   void send_to(const Host& host) const;
 

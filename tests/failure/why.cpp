@@ -112,5 +112,18 @@ TEST_F(Why, IsPrintedOnOneHostButNotWhileARankIsOutsideFarside) {
   EXPECT_TRUE(job.prints("ranks 0-1 have waited")) << job.err();
 }
 
+using WithoutItsService = WithService;
+
+TEST_F(WithoutItsService, AJobSaysThatItHangsAndThatItIsRefused) {
+  start("join setup ready" + await("killed") + "!3:barrier 3:idle", 2, {{"FARSIDE_WHY_AFTER=1s"}});
+  ASSERT_TRUE(launchers[0].prints("ready", 2));
+  ASSERT_TRUE(launchers[1].prints("ready", 2));
+  control.reset();
+  folder.write("killed", "");
+  EXPECT_TRUE(launchers[0].prints("or more, rank 0 in barrier")) << launchers[0].err();
+  const Process stranger(cli({"control", "--listen", port.address()}), {{"FARSIDE_TOKEN=other"}});
+  EXPECT_TRUE(launchers[0].prints("refuses the job")) << launchers[0].err();
+}
+
 }  // namespace
 }  // namespace farside::test

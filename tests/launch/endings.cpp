@@ -1,7 +1,14 @@
 // The ways in which a job ends, under one agent and under two.
 
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/stat.h>
+
+#include <csignal>
+
 #include "support/jobs.hpp"
 #include "support/matchers.hpp"
+#include "support/temp_folder.hpp"
 
 namespace farside::test {
 namespace {
@@ -78,6 +85,32 @@ TEST_P(Ending, ABarrierTimeoutListsTheMissingAndTheJobGoesOn) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Agents, Ending, testing::Values(1, 2), testing::PrintToStringParamName());
+
+TEST(UnderAScript, TheRanksOwnCauseCounts) {
+  const Command wrapped = Command{"sh", "-c", R"("$@" 2>/dev/null; true)", "sh"};
+  EXPECT_THAT(run_job(2, wrapped + puppet("join barrier 1:raise=11 barrier")),
+              fails(128 + 11, "rank 1 .* killed by signal 11"));
+}
+
+TEST(BlockedOutput, KeepsNoSignalFromEndingTheLauncher) {
+  // With ranks that are still writing, and with ranks that have gone.
+  for (const char* program : {"yes", "head -c 100000 /dev/zero; sleep 0.2; echo gone >&2"}) {
+    const TempFolder folder;
+    const std::string pipe = folder.file("pipe");
+    ASSERT_EQ(mkfifo(pipe.c_str(), 0600), 0);
+    const Fd unread(open(pipe.c_str(), O_RDWR | O_CLOEXEC));
+    Process launcher(Command{"sh", "-c", R"(exec "$@" >"$0")", pipe} + launch(1) + shell(program));
+    ASSERT_TRUE(eventually([&] {
+      pollfd entry{unread.get(), POLLOUT};
+      return poll(&entry, 1, 0) == 0;
+    }));
+    if (program != std::string("yes")) {
+      ASSERT_TRUE(launcher.prints("gone"));
+    }
+    launcher.signal(SIGTERM);
+    EXPECT_NE(launcher.wait().code, -1) << program;
+  }
+}
 
 }  // namespace
 }  // namespace farside::test

@@ -79,6 +79,35 @@ TEST_F(Attempts, OfOneNumberDoNotMixAcrossARestart) {
   EXPECT_EQ(old.ending(), "open");
 }
 
+TEST_F(Attempts, NeverTakeTheOutcomeOfAnotherRunOfTheirNumber) {
+  const auto [a, b] = run_job();
+  say(a, "end { cause: CAUSE_EXIT }");
+  for (FakeStream* agent : {&a, &b}) service->detach(*agent);
+  const std::string older = "attempt: 1 returning: true start_time { seconds: 5 }";
+  for (const int rank : {0, 1}) {
+    FakeStream& agent = attach(concat("old", rank), rank, older);
+    EXPECT_THAT(agent.take(), AllOf(HasSubstr("registered"), Not(HasSubstr("ended"))));
+    EXPECT_EQ(agent.ending(), "open");
+  }
+  const v1::Job resumed = service->jobs().at("j").job();
+  EXPECT_EQ(resumed.attempt(), 2U);
+  EXPECT_EQ(resumed.start_time().seconds(), 5);
+  EXPECT_EQ(service->archive().find("j", 1)->job().state(), v1::JOB_STATE_EXITED);
+}
+
+TEST_F(Attempts, ThatRanWhenTheServiceStoppedKeepTheirNameForAWhileAndTheirNumber) {
+  std::vector<Record> kept;
+  service.emplace(
+      CoordinatorOptions{.keep = [&](const Record& record) { kept.push_back(record); }});
+  run_job();
+  service.emplace(CoordinatorOptions{.past = kept, .clock = [this] { return now; }});
+  EXPECT_EQ(service->archive().find("j")->job().state(), v1::JOB_STATE_ABANDONED);
+  EXPECT_THAT(attach("new", 0).ending(), HasSubstr("UNAVAILABLE"));
+  pass(3s);
+  EXPECT_EQ(attach("new", 0).ending(), "open");
+  EXPECT_EQ(service->jobs().at("j").number(), 2U);
+}
+
 TEST_F(Attempts, StartForAnAgentThatARestartKeptFromHearingOfIt) {
   FakeStream& behind = join(attach("b", 1, "returning: true"), 1);
   FakeStream& ahead = join(attach("a", 0, "attempt: 1 returning: true"), 0);

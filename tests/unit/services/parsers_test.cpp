@@ -25,6 +25,7 @@ TEST(Parsing, AddressesAsPeopleTypeThem) {
 TEST(Parsing, DurationsAsPeopleTypeThem) {
   EXPECT_EQ(parse_duration("500MS"), 500ms);
   EXPECT_EQ(parse_duration(" 1h 30m\r\n"), 90min);
+  EXPECT_EQ(parse_duration("1 Hour 5 min 30 seconds"), 65min + 30s);
   EXPECT_EQ(parse_duration("1.5"), 1500ms);
   EXPECT_EQ(parse_duration("99999999999h"), kLongestTimeout);
   for (const char* text : {"", "0", "-1s", "soon", "1d"}) {

@@ -48,5 +48,24 @@ TEST(TokenText, IsReloadedOnlyWhenItHasChanged) {
   EXPECT_TRUE(tokens.reloaded().value().find("Bearer new"));
 }
 
+TEST(TokenFiles, RefuseASlipThatWouldGrantMoreThanWasMeant) {
+  for (const char* text :
+       {"t1 name=board,scopes=read", "t1 name= scopes=read", "t1 jobs=lab-*, scopes=read",
+        "t1 name=Team #1 scopes=read", "t1 name=lab\nscopes=read", "t1,scopes=read", "t1\n---",
+        "t1 jobs=\"lab-*\""}) {
+    EXPECT_THAT([&] { Tokens::parse(text, "the file"); },
+                refuses(ErrorCode::kInvalidArgument, "must read TOKEN"))
+        << text;
+  }
+  EXPECT_EQ(Tokens::parse("dDE= # the first\r# t3 scopes=read\rt2 scopes=read", "the file").size(),
+            2U);
+}
+
+TEST(TokenFiles, RevokeAllWhenOnlyCommentsAreLeft) {
+  EXPECT_FALSE(Tokens::parse("# t1", "the file", true).find("Bearer t1"));
+  EXPECT_THAT([] { Tokens::parse("\n", "the file", true); },
+              refuses(ErrorCode::kInvalidArgument, "no token"));
+}
+
 }  // namespace
 }  // namespace farside::services
