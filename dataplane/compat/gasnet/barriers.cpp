@@ -23,7 +23,16 @@ void notify(int id, int flags) {
   last.flags = flags;
 }
 
+/// The specification does not promise it, but GASNet's barriers poll, and programs count on the
+/// requests that came before a barrier having been handled after it. The bound is more than the
+/// queues hold, and stops a node that has gone on ahead from keeping this one here.
+void handle_arrivals() {
+  constexpr int kMaxPolls = 64;
+  for (int polls = 0; polls < kMaxPolls && state.job->poll();) ++polls;
+}
+
 int conclude(const BarrierResult& result, int id, int flags) {
+  handle_arrivals();
   last.agreed_id = result.id;
   const bool differs = flags != last.flags || (is_named(flags) && id != last.id);
   return result.mismatch || differs ? GASNET_ERR_BARRIER_MISMATCH : GASNET_OK;

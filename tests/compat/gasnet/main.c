@@ -95,8 +95,9 @@ int main(int argc, char** argv) {
 
   attach();
   test_segment_info();
-  test_node_info((gasnet_node_t)strtol(argv[1], NULL, 10));
-  test_messages();
+  const int supernodes = (int)strtol(argv[1], NULL, 10);
+  test_node_info((gasnet_node_t)supernodes);
+  test_messages(supernodes);
   test_transfers();
   test_barriers();
   test_threads();

@@ -126,6 +126,20 @@ static void test_flood(void) {
   barrier();
 }
 
+/* Node 0 comes to the barrier last, when it has no need to wait, with more than one poll's worth.
+ */
+static void test_barrier_handles_arrivals(int supernodes) {
+  enum { kMessages = 400 };
+  if (nodes == 1 || supernodes > 1) return;
+  sum = 0;
+  barrier();
+  for (int sent = 0; me == 1 && sent < kMessages; ++sent)
+    CALL(gasnet_AMRequestShort1, 0, kCount, 1);
+  if (me == 0) nap_ms(20);
+  barrier();
+  CHECK(sum == (me == 0 ? kMessages : 0));
+}
+
 static void test_waiting(void) {
   const int modes[] = {GASNET_WAIT_BLOCK, GASNET_WAIT_SPIN, GASNET_WAIT_SPINBLOCK};
   for (int mode = 0; mode < COUNT(modes); ++mode) {
@@ -160,8 +174,9 @@ gasnet_handlerentry_t* add_message_handlers(gasnet_handlerentry_t* table) {
   return table;
 }
 
-void test_messages(void) {
+void test_messages(int supernodes) {
   test_every_form();
   test_flood();
+  test_barrier_handles_arrivals(supernodes);
   test_waiting();
 }

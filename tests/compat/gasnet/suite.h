@@ -17,7 +17,7 @@ void barrier(void);
 gasnet_handlerentry_t* add_message_handlers(gasnet_handlerentry_t* table);
 gasnet_handlerentry_t* add_thread_handlers(gasnet_handlerentry_t* table);
 
-void test_messages(void);
+void test_messages(int supernodes);
 void test_transfers(void);
 void test_barriers(void);
 void test_threads(void);

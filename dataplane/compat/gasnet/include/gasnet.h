@@ -55,9 +55,10 @@
 #define GASNET_RELEASE_VERSION_PATCH 0
 
 #define GASNET_CONDUIT_FARSIDE 1
-#define GASNET_CONFIG_STRING                                                \
-  "SPEC=1.8,CONDUIT=FARSIDE,THREADMODEL=" FARSIDE_GASNET_THREADS ",SEGMENT" \
-                                                                 "=" FARSIDE_GASNET_SEGMENT
+#define GASNET_CONFIG_STRING                                     \
+  "SPEC=1.8,CONDUIT=FARSIDE,THREADMODEL=" FARSIDE_GASNET_THREADS \
+  ",SEGMENT"                                                     \
+  "=" FARSIDE_GASNET_SEGMENT
 
 #define GASNET_MAXNODES 1048576
 #define GASNET_ALIGNED_SEGMENTS 0
@@ -348,7 +349,8 @@ gasnet_valget_handle_t gasnet_get_nb_val(gasnet_node_t node, const void* src, si
 gasnet_register_value_t gasnet_wait_syncnb_valget(gasnet_valget_handle_t handle);
 
 /* ---- Barriers ----
- * They complete no transfer and no message. */
+ * They complete no transfer. Before one returns it handles the messages that have arrived, which
+ * include all that the nodes of the supernode sent before it. */
 
 #define GASNET_BARRIERFLAG_ANONYMOUS 1
 #define GASNET_BARRIERFLAG_MISMATCH 2
