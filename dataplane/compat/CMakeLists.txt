@@ -1,8 +1,10 @@
 add_library(farside_compat OBJECT errors.cpp)
 target_include_directories(farside_compat PUBLIC ..)
 target_link_libraries(farside_compat PUBLIC Farside::farside)
-# A face's call is little more than the call that it makes, so a second jump shows.
-target_compile_options(farside_compat PUBLIC -fno-plt -fno-semantic-interposition)
+# A face's call is little more than the call that it makes, so a second jump shows. The other flags
+# are there for the reasons that the library has.
+target_compile_options(farside_compat PUBLIC -fno-plt -fno-semantic-interposition
+  -fno-tree-slp-vectorize $<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=400>)
 
 # A shared library for C programs: lib<package>.so, <package>.pc and Farside::<export>. The headers
 # of this folder's include/ go to a folder of their own, since other packages have the same names.

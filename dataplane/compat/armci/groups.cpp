@@ -65,9 +65,9 @@ void release(ARMCI_Group& group) {
   if (group.comm == shared.default_group.comm) shared.default_group = shared.world;
   {
     const auto held = shared.lock(shared.tables_guard);
-    shared.regions.remove(team, [&](const Region& region) { return region.team == team.key(); });
     shared.groups.erase(group.comm);
   }
+  forget_regions(team);
   shared.job.free(team);
   MPI_Comm_free(&group.comm);
 }

@@ -35,16 +35,31 @@ void release(void* address, const Team& team) {
   if (agreed == 0) return;
   const std::uint64_t key = address == nullptr ? agreed : own.segment;
   team.free(Segment<std::byte>(key));
-  const auto held = shared.lock(shared.tables_guard);
-  shared.regions.remove(team, [key](const Region& region) { return region.segment == key; });
+  forget_regions(team, key);
 }
 
 }  // namespace
 
-void fail_address(int process, const void* address, std::uint64_t bytes) {
-  check_process(process);
-  fail(ErrorCode::kOutOfRange, bytes, " bytes at ", address, " of process ", process,
-       " are not inside one allocation that ARMCI_Malloc made for it");
+Region recent;
+
+[[gnu::noinline]] const Region& look_up(int process, const void* address, std::uint64_t bytes) {
+  State& shared = state();
+  const auto held = shared.lock<std::shared_lock<std::shared_mutex>>(shared.tables_guard);
+  const Region* region = shared.regions.find(process, address, bytes);
+  if (region == nullptr) {
+    check_process(process);
+    fail(ErrorCode::kOutOfRange, bytes, " bytes at ", address, " of process ", process,
+         " are not inside one allocation that ARMCI_Malloc made for it");
+  }
+  static thread_local Region copy;
+  return (shared.concurrent ? copy : recent) = *region;
+}
+
+void forget_regions(const Team& team, std::optional<std::uint64_t> segment) {
+  State& shared = state();
+  const auto held = shared.lock(shared.tables_guard);
+  shared.regions.remove(team, segment);
+  if (!shared.concurrent) recent = {};
 }
 
 }  // namespace farside::armci

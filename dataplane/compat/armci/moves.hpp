@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "compat/armci/state.hpp"
+#include "compat/late_fence.hpp"
 
 // The three things that a transfer can do, in one shape, so that one piece of code turns each of
 // ARMCI's layouts into Farside's for all of them.
@@ -30,6 +31,8 @@ struct Put {
 struct Get {
   using Element = std::byte;
   static constexpr bool kWrites = false;
+
+  Get() noexcept { compat::LateFence::before_get(); }
 
   static void whole(GlobalPtr<Element> from, std::span<Element> to) { active->job.get(from, to); }
   static void now(GlobalPtr<Element> from, std::span<Element> to, const Layout& layout) {

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <farside/team.hpp>
+#include <optional>
 #include <vector>
 
 namespace farside::armci {
@@ -12,9 +13,16 @@ namespace farside::armci {
 struct Region {
   std::uintptr_t address = 0;
   std::uint64_t bytes = 0;
-  GlobalPtr<std::byte> start;
   std::uint64_t segment = 0;
+  int process = 0;
+  /// The process's rank in the team that allocated it.
+  int member = 0;
   std::uint64_t team = 0;
+
+  template <class T>
+  [[nodiscard]] GlobalPtr<T> at(std::uint64_t offset) const {
+    return Segment<std::byte>(segment).at(member, offset).as<T>();
+  }
 
   [[nodiscard]] std::uint64_t offset_of(const void* at) const {
     return reinterpret_cast<std::uintptr_t>(at) - address;
@@ -33,17 +41,19 @@ class Regions {
     for (int member = 0; member < team.size(); ++member) {
       const SegmentPart part = segment.part(member);
       if (part.bytes == 0) continue;
-      std::vector<Region>& sorted = by_process_[team.job_rank(member)];
+      const int process = team.job_rank(member);
+      std::vector<Region>& sorted = by_process_[process];
       sorted.insert(first_not_above(sorted, part.address),
-                    {part.address, part.bytes, segment.at(member), segment.key(), team.key()});
+                    {part.address, part.bytes, segment.key(), process, member, team.key()});
     }
   }
 
-  /// Those of the regions of `team`'s members that `is_gone` picks.
-  template <class Predicate>
-  void remove(const Team& team, const Predicate& is_gone) {
+  /// One segment of `team`, or all.
+  void remove(const Team& team, std::optional<std::uint64_t> segment) {
     for (int member = 0; member < team.size(); ++member) {
-      std::erase_if(by_process_[team.job_rank(member)], is_gone);
+      std::erase_if(by_process_[team.job_rank(member)], [&](const Region& region) {
+        return segment ? region.segment == *segment : region.team == team.key();
+      });
     }
   }
 

@@ -59,6 +59,7 @@ int on_mpi_finalize(MPI_Comm /*self*/, int /*key*/, void* /*value*/, void* /*ext
   return or_die("MPI_Finalize", [] {
     joined->job.finish();
     active = nullptr;
+    recent = {};
     delete std::exchange(joined, nullptr);
     return MPI_Comm_free(&world);
   });
@@ -171,6 +172,7 @@ int ARMCI_Finalize() {
     if (active->mutexes) active->job.free(*std::exchange(active->mutexes, std::nullopt));
     active->job.barrier();
     active->default_group = active->world;
+    recent = {};
     active = nullptr;
   });
 }

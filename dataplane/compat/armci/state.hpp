@@ -79,25 +79,31 @@ inline std::size_t checked_count(long count) {
 }
 
 void check_process(int process);
-[[noreturn]] void fail_address(int process, const void* address, std::uint64_t bytes);
 
-/// The region of `process` that holds `bytes` at `address`. Throws if there is none.
-[[gnu::always_inline]] inline Region region_of(int process, const void* address,
-                                               std::uint64_t bytes) {
-  State& shared = state();
-  const auto held = shared.lock<std::shared_lock<std::shared_mutex>>(shared.tables_guard);
-  const Region* region = shared.regions.find(process, address, bytes);
-  if (region == nullptr) [[unlikely]]
-    fail_address(process, address, bytes);
-  return *region;
+/// The region that was found last, since many calls go where the one before did. It is empty where
+/// threads call at once, and after anything that may have freed it.
+extern Region recent;
+
+const Region& look_up(int process, const void* address, std::uint64_t bytes);
+
+/// The region of `process` that holds `bytes` at `address`, until this thread's next such call.
+/// Throws if there is none.
+[[gnu::always_inline]] inline const Region& region_of(int process, const void* address,
+                                                      std::uint64_t bytes) {
+  if (recent.process == process && recent.holds(address, bytes)) [[likely]]
+    return recent;
+  return look_up(process, address, bytes);
 }
 
 template <class T = std::byte>
 [[gnu::always_inline]] inline GlobalPtr<T> place_of(int process, const void* address,
                                                     std::uint64_t bytes = sizeof(T)) {
-  const Region region = region_of(process, address, bytes);
-  return (region.start + region.offset_of(address)).as<T>();
+  const Region& region = region_of(process, address, bytes);
+  return region.at<T>(region.offset_of(address));
 }
+
+/// Forgets one allocation of `team`, or all.
+void forget_regions(const Team& team, std::optional<std::uint64_t> segment = std::nullopt);
 
 /// Throws unless the caller is a member.
 Team team_of(const ARMCI_Group* group);

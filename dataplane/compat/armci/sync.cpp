@@ -2,11 +2,11 @@
 
 #include <armcix.h>
 
-#include <atomic>
 #include <bit>
 #include <memory>
 
 #include "compat/armci/state.hpp"
+#include "compat/late_fence.hpp"
 
 struct armcix_mutex_hdl_s {  // NOLINT: a C name
   farside::Mutexes mutexes;
@@ -83,10 +83,9 @@ int ARMCI_WaitAll() {
   return or_die(__func__, [] { wait_up_to(Pending::kAll); });
 }
 
-void ARMCI_Fence(int proc) {
+[[gnu::flatten]] void ARMCI_Fence(int proc) {
   or_die(__func__, [=] { state().job.flush(proc); });
-  // Programs go on to read a flag, and count on the order.
-  std::atomic_thread_fence(std::memory_order_seq_cst);
+  compat::LateFence::after_complete_write();
 }
 
 void ARMCI_AllFence() {
@@ -97,7 +96,7 @@ void ARMCI_Barrier() {
   or_die(__func__, [] { state().job.barrier(); });
 }
 
-int ARMCI_Rmw(int op, void* local, void* remote, int value, int proc) {
+[[gnu::flatten]] int ARMCI_Rmw(int op, void* local, void* remote, int value, int proc) {
   return or_die(__func__, [=] {
     switch (op) {
       case ARMCI_FETCH_AND_ADD: return fetch_and_add<int>(local, remote, value, proc);

@@ -83,8 +83,8 @@ template <class Move>
 /// Does the transfer as one of Farside's. False, with nothing done, if it cannot be one: it has no
 /// bytes, too many levels, a stride that is negative or splits an element, or a misaligned target.
 template <class Move>
-bool strided_at_once(const Move& move, End remote, End local, const int* count, int levels,
-                     const Call& call) {
+[[gnu::always_inline]] inline bool strided_at_once(const Move& move, End remote, End local,
+                                                   const int* count, int levels, const Call& call) {
   if (levels >= static_cast<int>(kMaxDimensions) || count[0] == 0 ||
       !is_aligned<Move>(remote.address))
     return false;
@@ -116,15 +116,23 @@ bool strided_at_once(const Move& move, End remote, End local, const int* count, 
 }
 
 template <class Move>
-void strided(const Move& move, End remote, End local, const int* count, int levels,
-             const Call& call) {
+[[gnu::noinline]] void strided_in_parts(const Move& move, End remote, End local, const int* count,
+                                        int levels, const Call& call) {
   if (checked_count(levels) == 0)
     return contiguous(move, remote.address, local.address, count[0], call);
   if (strided_at_once(move, remote, local, count, levels, call)) return;
   const int top = levels - 1;
   for (int index = 0; index < static_cast<int>(checked_count(count[levels])); ++index) {
-    strided(move, remote.at(top, index), local.at(top, index), count, top, call);
+    strided_in_parts(move, remote.at(top, index), local.at(top, index), count, top, call);
   }
+}
+
+template <class Move>
+[[gnu::always_inline]] inline void strided(const Move& move, End remote, End local,
+                                           const int* count, int levels, const Call& call) {
+  // A matrix's patch is the usual case, and with a constant here its layout is built in place.
+  if (levels == 1 && strided_at_once(move, remote, local, count, 1, call)) return;
+  strided_in_parts(move, remote, local, count, levels, call);
 }
 
 /// Gathers pieces into vector transfers, each of which stays in one allocation.
@@ -154,7 +162,7 @@ class Gatherer {
   void send() {
     if (pieces_.empty()) return;
     std::vector<Piece> pieces = std::exchange(pieces_, {});
-    const auto place = region_.start.template as<typename Move::Element>();
+    const auto place = region_.at<typename Move::Element>(0);
     const auto buffer = buffer_at<Move>(lowest_, reach_);
     if (completes_now<Move>(call_, std::exchange(moved_, 0)))
       return move_.now(place, buffer, pieces);
@@ -197,8 +205,8 @@ void vectored(const Move& move, const armci_giov_t* first, int count, const Call
   gatherer.send();
 }
 
-int accumulate_strided(const char* name, int type, const void* scale, End remote, End local,
-                       const int* count, int levels, const Call& call) {
+[[gnu::flatten]] int accumulate_strided(const char* name, int type, const void* scale, End remote,
+                                        End local, const int* count, int levels, const Call& call) {
   return or_die(name, [&] {
     with_accumulate(type, scale,
                     [&](const auto& move) { strided(move, remote, local, count, levels, call); });
@@ -233,6 +241,7 @@ template <class T>
 T get_value(const char* name, void* remote, int process) {
   return or_die(name, [=] {
     const GlobalPtr<T> place = place_of<T>(process, remote);
+    compat::LateFence::before_get();
     return active->job.get(place);
   });
 }
@@ -243,7 +252,7 @@ T get_value(const char* name, void* remote, int process) {
 using namespace farside;
 using namespace farside::armci;
 
-int ARMCI_Put(void* src, void* dst, int bytes, int proc) {
+[[gnu::flatten]] int ARMCI_Put(void* src, void* dst, int bytes, int proc) {
   return or_die(__func__, [=] { contiguous(Put(), dst, src, bytes, {proc}); });
 }
 
@@ -251,7 +260,7 @@ int ARMCI_NbPut(void* src, void* dst, int bytes, int proc, armci_hdl_t* handle) 
   return or_die(__func__, [=] { contiguous(Put(), dst, src, bytes, {proc, false, handle}); });
 }
 
-int ARMCI_Get(void* src, void* dst, int bytes, int proc) {
+[[gnu::flatten]] int ARMCI_Get(void* src, void* dst, int bytes, int proc) {
   return or_die(__func__, [=] { contiguous(Get(), src, dst, bytes, {proc}); });
 }
 
@@ -259,8 +268,8 @@ int ARMCI_NbGet(void* src, void* dst, int bytes, int proc, armci_hdl_t* handle) 
   return or_die(__func__, [=] { contiguous(Get(), src, dst, bytes, {proc, false, handle}); });
 }
 
-int ARMCI_PutS(void* src, int src_strides[], void* dst, int dst_strides[], int count[], int levels,
-               int proc) {
+[[gnu::flatten]] int ARMCI_PutS(void* src, int src_strides[], void* dst, int dst_strides[],
+                                int count[], int levels, int proc) {
   return or_die(__func__, [=] {
     strided(Put(), {dst, dst_strides}, {src, src_strides}, count, levels, {proc});
   });
@@ -273,8 +282,8 @@ int ARMCI_NbPutS(void* src, int src_strides[], void* dst, int dst_strides[], int
   });
 }
 
-int ARMCI_GetS(void* src, int src_strides[], void* dst, int dst_strides[], int count[], int levels,
-               int proc) {
+[[gnu::flatten]] int ARMCI_GetS(void* src, int src_strides[], void* dst, int dst_strides[],
+                                int count[], int levels, int proc) {
   return or_die(__func__, [=] {
     strided(Get(), {src, src_strides}, {dst, dst_strides}, count, levels, {proc});
   });

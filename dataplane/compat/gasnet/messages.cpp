@@ -82,13 +82,16 @@ Arguments arguments_of(const gasnet_handlerarg_t* args, std::size_t count) {
 
 /// As the specification asks, a message for no handler ends the job. Here that is one with an index
 /// that no client can have; the receiver finds the others.
+[[noreturn, gnu::noinline]] void die_of_reserved(int handler) {
+  die("an active message",
+      compat::error_at(own_rank(), ErrorCode::kUnknownHandler,
+                       compat::describe("no handler has index ", handler, "; a client's are ",
+                                        kFirstIndex, " to ", kIndexes - 1)));
+}
+
 int checked(gasnet_handler_t handler) {
-  if (handler < kFirstIndex) [[unlikely]] {
-    or_die("an active message", [handler] {
-      fail(ErrorCode::kUnknownHandler, "no handler has index ", +handler, "; a client's are ",
-           kFirstIndex, " to ", kIndexes - 1);
-    });
-  }
+  if (handler < kFirstIndex) [[unlikely]]
+    die_of_reserved(handler);
   return handler;
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "compat/gasnet/state.hpp"
+#include "compat/late_fence.hpp"
 #include "compat/pending.hpp"
 
 /// A handle is made by the first operation that is not complete at once, and is deleted by the call
@@ -30,19 +31,20 @@ struct ThisThread {
   gasnet_handle_t gets;
   gasnet_handle_t region;
   bool in_region;
-  /// Whether a put to shared memory may still be in this core's store buffer. A complete put must
-  /// come before a later get, and the get pays for that fence, so that a run of puts has none.
-  bool unfenced;
 
   gasnet_handle_t& for_puts() { return in_region ? region : puts; }
   gasnet_handle_t& for_gets() { return in_region ? region : gets; }
 };
 [[gnu::tls_model("initial-exec")]] constinit thread_local ThisThread this_thread{};
 
-void add(gasnet_handle_t& handle, Request request, std::vector<std::byte> borrowed = {}) {
-  if (request.was_immediate()) return;
+[[gnu::noinline]] void add_pending(gasnet_handle_t& handle, Request request,
+                                   std::vector<std::byte> borrowed) {
   if (handle == nullptr) handle = new farside_gasnet_handle;
   handle->add(request, std::move(borrowed));
+}
+
+void add(gasnet_handle_t& handle, Request request, std::vector<std::byte> borrowed = {}) {
+  if (!request.was_immediate()) add_pending(handle, request, std::move(borrowed));
 }
 
 bool test(gasnet_handle_t& handle) {
@@ -70,7 +72,7 @@ template <class Copy>
 [[gnu::always_inline]] inline Request start_put(gasnet_node_t node, void* to, const void* from,
                                                 std::size_t bytes) {
   const GlobalPtr<std::byte> place = place_of(node, to, bytes);
-  this_thread.unfenced = true;
+  compat::LateFence::after_complete_write();
   const Request request =
       by_size(bytes, [&](auto size) { return state.job->put_async(place, bytes_at(from, size)); });
   std::atomic_thread_fence(std::memory_order_release);
@@ -80,10 +82,7 @@ template <class Copy>
 [[gnu::always_inline]] inline Request start_get(void* to, gasnet_node_t node, const void* from,
                                                 std::size_t bytes) {
   const GlobalPtr<std::byte> place = place_of(node, from, bytes);
-  if (this_thread.unfenced) {
-    std::atomic_thread_fence(std::memory_order_seq_cst);
-    this_thread.unfenced = false;
-  }
+  compat::LateFence::before_get();
   const Request request = by_size(bytes, [&](auto size) {
     return state.job->get_async(place, std::span(static_cast<std::byte*>(to), std::size_t{size}));
   });
@@ -168,11 +167,11 @@ ThisThread& outside_region() {
 using namespace farside;
 using namespace farside::gasnet;
 
-void gasnet_get(void* dest, gasnet_node_t node, const void* src, size_t nbytes) {
+[[gnu::flatten]] void gasnet_get(void* dest, gasnet_node_t node, const void* src, size_t nbytes) {
   or_die(__func__, [=] { start_get(dest, node, src, nbytes).wait(); });
 }
 
-void gasnet_put(gasnet_node_t node, void* dest, const void* src, size_t nbytes) {
+[[gnu::flatten]] void gasnet_put(gasnet_node_t node, void* dest, const void* src, size_t nbytes) {
   or_die(__func__, [=] { start_put(node, dest, src, nbytes).wait(); });
 }
 
@@ -230,15 +229,18 @@ int gasnet_try_syncnb_some(gasnet_handle_t* handles, size_t numhandles) {
   return readiness(__func__, [=] { return test_some({handles, numhandles}); });
 }
 
-void gasnet_get_nbi(void* dest, gasnet_node_t node, const void* src, size_t nbytes) {
+[[gnu::flatten]] void gasnet_get_nbi(void* dest, gasnet_node_t node, const void* src,
+                                     size_t nbytes) {
   or_die(__func__, [=] { add(this_thread.for_gets(), start_get(dest, node, src, nbytes)); });
 }
 
-void gasnet_put_nbi(gasnet_node_t node, void* dest, const void* src, size_t nbytes) {
+[[gnu::flatten]] void gasnet_put_nbi(gasnet_node_t node, void* dest, const void* src,
+                                     size_t nbytes) {
   or_die(__func__, [=] { put_copy(this_thread.for_puts(), node, dest, src, nbytes); });
 }
 
-void gasnet_put_nbi_bulk(gasnet_node_t node, void* dest, const void* src, size_t nbytes) {
+[[gnu::flatten]] void gasnet_put_nbi_bulk(gasnet_node_t node, void* dest, const void* src,
+                                          size_t nbytes) {
   or_die(__func__, [=] { add(this_thread.for_puts(), start_put(node, dest, src, nbytes)); });
 }
 
@@ -286,7 +288,8 @@ gasnet_handle_t gasnet_end_nbi_accessregion() {
   });
 }
 
-void gasnet_put_val(gasnet_node_t node, void* dest, gasnet_register_value_t value, size_t nbytes) {
+[[gnu::flatten]] void gasnet_put_val(gasnet_node_t node, void* dest, gasnet_register_value_t value,
+                                     size_t nbytes) {
   or_die(__func__, [&] { start_put(node, dest, low_bytes(value, nbytes), nbytes).wait(); });
 }
 
@@ -303,7 +306,8 @@ void gasnet_put_nbi_val(gasnet_node_t node, void* dest, gasnet_register_value_t 
          [&] { put_copy(this_thread.for_puts(), node, dest, low_bytes(value, nbytes), nbytes); });
 }
 
-gasnet_register_value_t gasnet_get_val(gasnet_node_t node, const void* src, size_t nbytes) {
+[[gnu::flatten]] gasnet_register_value_t gasnet_get_val(gasnet_node_t node, const void* src,
+                                                        size_t nbytes) {
   gasnet_register_value_t value = 0;
   or_die(__func__, [&] { start_get(low_bytes(value, nbytes), node, src, nbytes).wait(); });
   return value;

@@ -205,15 +205,16 @@ int farside_gasnet_reply_long(gasnet_token_t token, gasnet_handler_t handler,
 #define FARSIDE_GASNET_EACH_15(F) FARSIDE_GASNET_EACH_14(F) F(14)
 #define FARSIDE_GASNET_EACH_16(F) FARSIDE_GASNET_EACH_15(F) F(15)
 #define FARSIDE_GASNET_PARAMETER(i) , gasnet_handlerarg_t farside_arg##i
-#define FARSIDE_GASNET_ELEMENT(i) farside_arg##i,
+#define FARSIDE_GASNET_ELEMENT(i) farside_args[i] = farside_arg##i;
 
-/* One form with M arguments. The array has a spare element, since C has no empty ones. */
-#define FARSIDE_GASNET_FORM(name, M, parameters, call, ...)           \
-  static inline int gasnet_AM##name##M(                               \
-      parameters FARSIDE_GASNET_EACH_##M(FARSIDE_GASNET_PARAMETER)) { \
-    const gasnet_handlerarg_t farside_args[] = {                      \
-        FARSIDE_GASNET_EACH_##M(FARSIDE_GASNET_ELEMENT) 0};           \
-    return farside_gasnet_##call(__VA_ARGS__, farside_args, M);       \
+/* One form with M arguments. The array has a spare element, since C has no empty ones; it is left
+ * unwritten, as every store shows in the rate of messages. */
+#define FARSIDE_GASNET_FORM(name, M, parameters, call, ...)                       \
+  static inline int gasnet_AM##name##M(                                           \
+      parameters FARSIDE_GASNET_EACH_##M(FARSIDE_GASNET_PARAMETER)) {             \
+    gasnet_handlerarg_t farside_args[M + 1];                                      \
+    FARSIDE_GASNET_EACH_##M(FARSIDE_GASNET_ELEMENT) return farside_gasnet_##call( \
+        __VA_ARGS__, M == 0 ? NULL : farside_args, M);                            \
   }
 
 /* The parameters before the arguments. */
