@@ -12,7 +12,9 @@ from functools import partial
 from pathlib import Path
 
 from contenders import Contender, Contenders, try_peer
-from rows import IDLE_SHARE, ROWS, SAME_HOST, TCP, Row, Setting
+from rows import FACE_NANOSECONDS, FACE_SHARE, IDLE_SHARE, ROWS, SAME_HOST, TCP, Row, Setting
+
+FACE_TITLES = {"gasnet": "gasnet.h", "armci": "armci.h", "global_arrays": "armci.h"}
 
 
 def format_time(nanoseconds: float | None) -> str:
@@ -24,38 +26,60 @@ def format_time(nanoseconds: float | None) -> str:
     return f"{nanoseconds:.3g} ns"
 
 
+def print_row(title: str, own: float, floor: float | None, peer: tuple[float | None, str],
+              target: float, met: bool) -> None:
+    ratio = (peer[0] or 0) / own
+    print(f"| {title} | {format_time(own)} | {format_time(floor)}"
+          f" | {format_time(peer[0])}, {peer[1]} | {ratio:.{2 if ratio < 10 else 0}f}x"
+          f" | {round(target, 2):g}x | {'met' if met else 'MISSED'} |", flush=True)
+
+
 def compare(contenders: Contenders, setting: Setting, rows: list[Row], rounds: int) -> int:
     """Prints the rows of one setting, and returns how many miss."""
-    field: list[tuple[str, str, Contender]] = [
-        ("farside", "Farside", partial(contenders.farside, setting))]
+    field: list[tuple[str, str, Contender, list[str]]] = [
+        ("farside", "", partial(contenders.farside, setting),
+         [row.name for row in rows if row.native])]
+    for face in FACE_TITLES:
+        field.append((f"face {face}", "", partial(contenders.face, face, setting),
+                      [row.name for row in rows if face in row.faces]))
+    own_places = len(field)
     kinds = {kind for row in rows for kind in row.peers}
     for kind in sorted(kinds | ({"floor"} if setting == SAME_HOST else set())):
-        field += [(kind, title, run) for title, run in contenders.peers(kind, setting)]
+        names = [row.name for row in rows if kind in (*row.peers, "floor")]
+        field += [(kind, title, run, names) for title, run in contenders.peers(kind, setting)]
 
     samples: dict[tuple[int, str], list[float]] = defaultdict(list)
     for _ in range(rounds):
-        for place, (kind, title, run) in enumerate(field):
-            names = [row.name for row in rows if kind == "farside" or kind in row.peers]
-            for name, time in (run(names) if place == 0 else try_peer(title, run, names)).items():
+        for place, (_, title, run, names) in enumerate(field):
+            if not names:
+                continue
+            times = run(names) if place < own_places else try_peer(title, run, names)
+            for name, time in times.items():
                 samples[place, name].append(time)
 
     def fastest(name: str, among: tuple[str, ...]) -> tuple[float | None, str]:
         return min(((statistics.median(samples[place, name]), title)
-                    for place, (kind, title, _) in enumerate(field)
+                    for place, (kind, title, _, _) in enumerate(field)
                     if kind in among and (place, name) in samples), default=(None, "none ran"))
 
     print(f"| **{setting.title}** | | | | | | |")
     misses = 0
     for row in rows:
-        own = statistics.median(samples[0, row.name])
-        peer, title = fastest(row.name, row.peers)
-        ratio = (peer or 0) / own
-        misses += ratio < row.target
+        peer = fastest(row.name, row.peers)
         floor, _ = fastest(row.name, ("floor",))
-        print(f"| {row.title} | {format_time(own)} | {format_time(floor)}"
-              f" | {format_time(peer)}, {title} | {ratio:.{2 if ratio < 10 else 0}f}x"
-              f" | {round(row.target, 2):g}x | {'met' if ratio >= row.target else 'MISSED'} |",
-              flush=True)
+        limit = (peer[0] or 0) / row.target
+        lines = [(row.title, "farside", limit)] if row.native else []
+        for face in row.faces:
+            if row.native:
+                lines.append((f"the same through {FACE_TITLES[face]}", f"face {face}",
+                              limit + max(limit * FACE_SHARE, FACE_NANOSECONDS)))
+            else:
+                lines.append((row.title, f"face {face}", limit))
+        for title, kind, most in lines:
+            own, _ = fastest(row.name, (kind,))
+            assert own is not None, f"{kind} did not measure {row.name}"
+            misses += own > most
+            print_row(title, own, floor, peer, row.target, own <= most)
     return misses
 
 

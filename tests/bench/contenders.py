@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
+from programs import MPI_NAMES, build_programs
 from rows import Setting
 
 Times = dict[str, float]
@@ -18,7 +19,6 @@ Contender = Callable[[list[str]], Times]
 
 DEADLINE_SECONDS = 90
 LOOPBACK = {"UCX_NET_DEVICES": "lo"}
-MPI_NAMES = {"openmpi": "Open MPI", "mpich": "MPICH"}
 # Segments as large as Farside's own, and no rendezvous, are UCX's best settings over TCP too.
 UCX_TUNED = {"UCX_TCP_TX_SEG_SIZE": "132k", "UCX_TCP_RX_SEG_SIZE": "132k", "UCX_RNDV_THRESH": "inf"}
 
@@ -72,13 +72,7 @@ class Contenders:
         self.build = build
         self.binary = str(build / "bin/farside")
         self.programs = build / "tests/bin"
-        sources = Path(__file__).parent / "peers"
-        for mpi in MPI_NAMES:
-            for program in ("mpi", "armci"):
-                libraries = [f"-larmci-{mpi}"] if program == "armci" else []
-                subprocess.run(
-                    [f"mpicc.{mpi}", "-O2", "-Wall", "-Wextra", "-Werror", f"{sources}/{program}.c",
-                     "-o", f"{self.programs}/peer_{program}_{mpi}"] + libraries, check=True)
+        build_programs(build, self.programs)
 
     def launch(self, setting: Setting, program: list[str]) -> str:
         if not setting.tcp:
@@ -95,6 +89,12 @@ class Contenders:
         report = self.launch(
             setting, [self.binary, "bench", "--as-rank", "-o", "json", "--only", ",".join(names)])
         return {row["name"]: row["nanoseconds"] for row in json.loads(report)["results"]}
+
+    def face(self, kind: str, setting: Setting, names: list[str]) -> Times:
+        if kind == "gasnet":
+            return fastest_lines(self.launch(setting, [str(self.programs / "face_gasnet"), *names]))
+        transport = {"FARSIDE_TRANSPORT": "ucx" if setting.tcp else "auto"}
+        return self.mpi("openmpi", f"face_{kind}", setting, transport, names)
 
     def idle_share(self, setting: Setting) -> float:
         return float(self.launch(setting, [str(self.programs / "bench_idle")]))
@@ -114,7 +114,7 @@ class Contenders:
                 # MPICH never yields a core, and takes thousands of times longer when crowded.
                 if mpi == "mpich" and setting.ranks > 4:
                     continue
-                run = partial(self.mpi, mpi, kind, setting)
+                run = partial(self.mpi, mpi, f"peer_{kind}", setting)
                 if kind == "mpi":
                     yield title, partial(run, {})
                     if setting.tcp and mpi == "mpich":
@@ -138,7 +138,7 @@ class Contenders:
                        "core" if pinned else "none"]
             if setting.tcp:
                 tuning = tuning | {"MPIR_CVAR_NOLOCAL": "1", "UCX_TLS": "tcp,self"}
-        command += ["-n", str(setting.ranks), str(self.programs / f"peer_{program}_{mpi}")]
+        command += ["-n", str(setting.ranks), str(self.programs / f"{program}_{mpi}")]
         if names == ["start_end"]:
             return time_whole(lambda: output_of(start(command, tuning)))
         return fastest_lines(output_of(start(command + names, tuning)))

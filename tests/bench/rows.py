@@ -20,43 +20,60 @@ TCP = Setting("UCX over TCP, loopback, two agents", tcp=True)
 
 @dataclass(frozen=True)
 class Row:
-    """One comparison. `target` is the least speed-up over the fastest of `peers`."""
+    """One comparison. `target` is the least speed-up over the fastest of `peers`.
+
+    `faces` are the interfaces through which Farside does the same work, beside its own if `native`.
+    """
 
     setting: Setting
     name: str
     title: str
     peers: tuple[str, ...]
     target: float
+    faces: tuple[str, ...] = ()
+    native: bool = True
+
+
+GASNET = ("gasnet",)
+ARMCI = ("armci",)
+BOTH = GASNET + ARMCI
+GA_TITLE = "Global Arrays task: counter, two gets and an accumulate of 32x32"
 
 
 ROWS = (
-    Row(SAME_HOST, "request_reply", "8 B request and reply", ("mpi",), 1.4),
-    Row(SAME_HOST, "flood", "flood of 8 B messages, each", ("mpi",), 5),
-    Row(SAME_HOST, "barrier", "barrier", ("mpi",), 1.7),
-    Row(SAME_HOST, "put_flush", "8 B put and flush", ("mpi",), 10),
-    Row(SAME_HOST, "put_4m", "4 MiB put", ("floor",), 0.95),
-    Row(SAME_HOST, "fetch_add", "fetch-and-add", ("mpi", "armci"), 8),
-    Row(SAME_HOST, "accumulate_256", "accumulate 256x256 doubles, and flush", ("armci",), 6),
-    Row(SAME_HOST, "accumulate_16", "accumulate 16x16, and flush", ("armci",), 12),
-    Row(SAME_HOST, "get_256", "get 256x256", ("armci",), 2),
-    Row(SAME_HOST, "get_16", "get 16x16", ("armci",), 10),
-    Row(SAME_HOST, "lock_unlock", "remote lock and unlock", ("armci",), 30),
-    Row(SAME_HOST, "allocate_free", "allocate and free 1 MiB", ("armci",), 3),
+    Row(SAME_HOST, "request_reply", "8 B request and reply", ("mpi",), 1.4, GASNET),
+    Row(SAME_HOST, "flood", "flood of 8 B messages, each", ("mpi",), 5, GASNET),
+    Row(SAME_HOST, "barrier", "barrier", ("mpi",), 1.7, BOTH),
+    Row(SAME_HOST, "put_flush", "8 B put and flush", ("mpi",), 10, BOTH),
+    Row(SAME_HOST, "put_4m", "4 MiB put", ("floor",), 0.95, BOTH),
+    Row(SAME_HOST, "fetch_add", "fetch-and-add", ("mpi", "armci"), 8, ARMCI),
+    Row(SAME_HOST, "accumulate_256", "accumulate 256x256 doubles, and flush", ("armci",), 6, ARMCI),
+    Row(SAME_HOST, "accumulate_16", "accumulate 16x16, and flush", ("armci",), 12, ARMCI),
+    Row(SAME_HOST, "get_256", "get 256x256", ("armci",), 2, ARMCI),
+    Row(SAME_HOST, "get_16", "get 16x16", ("armci",), 10, ARMCI),
+    Row(SAME_HOST, "lock_unlock", "remote lock and unlock", ("armci",), 30, ARMCI),
+    Row(SAME_HOST, "allocate_free", "allocate and free 1 MiB", ("armci",), 3, ARMCI),
     Row(SAME_HOST, "tagged", "tagged 8 B round trip", ("mpi",), 1.2),
-    Row(SAME_HOST, "all_reduce", "all-reduce 8 B", ("mpi",), 1.5),
+    Row(SAME_HOST, "all_reduce", "all-reduce 8 B", ("mpi",), 1.5, ARMCI),
     Row(SAME_HOST, "all_reduce_1m", "all-reduce 1 MiB", ("mpi",), 1),
     Row(SAME_HOST, "broadcast_1m", "broadcast 1 MiB", ("mpi",), 1),
-    Row(CROWDED, "barrier", "barrier", ("mpi",), 2),
+    Row(SAME_HOST, "ga_tasks", GA_TITLE, ("global_arrays",), 3, ("global_arrays",), native=False),
+    Row(CROWDED, "barrier", "barrier", ("mpi",), 2, BOTH),
     Row(CROWDED, "lock_contended", "every rank locks and unlocks one mutex", ("armci",), 1),
     Row(STARTING, "start_end", "start and end", ("mpi",), 2),
-    Row(TCP, "request_reply", "8 B request and reply", ("mpi", "ucx"), 1 / 1.15),
-    Row(TCP, "flood", "flood of 8 B messages, each", ("mpi",), 30),
-    Row(TCP, "put_4m", "4 MiB put and flush", ("mpi", "ucx"), 0.8),
+    Row(TCP, "request_reply", "8 B request and reply", ("mpi", "ucx"), 1 / 1.15, GASNET),
+    Row(TCP, "flood", "flood of 8 B messages, each", ("mpi",), 30, GASNET),
+    Row(TCP, "put_4m", "4 MiB put and flush", ("mpi", "ucx"), 0.8, BOTH),
     Row(TCP, "fetch_add_busy", "fetch-and-add while the target computes", ("mpi",), 1000),
-    Row(TCP, "accumulate_256", "accumulate 256x256, and flush", ("armci",), 2.5),
-    Row(TCP, "get_256", "get 256x256", ("armci",), 2.5),
+    Row(TCP, "accumulate_256", "accumulate 256x256, and flush", ("armci",), 2.5, ARMCI),
+    Row(TCP, "get_256", "get 256x256", ("armci",), 2.5, ARMCI),
     Row(TCP, "accumulate_24b", "flood of 24 B accumulates, each", ("armci",), 20),
+    Row(TCP, "ga_tasks", GA_TITLE, ("global_arrays",), 3, ("global_arrays",), native=False),
 )
+
+# How much longer than a row's target a face may take: the more of these.
+FACE_SHARE = 0.1
+FACE_NANOSECONDS = 5
 
 # The most of a core that a rank may use while it waits.
 IDLE_SHARE = 0.01

@@ -4,12 +4,34 @@
 
 #include "stopwatch.h"
 
-enum { kRow = 512, kRowBytes = kRow * sizeof(double), kMaxRanks = 64 };
+enum { kRow = 512, kRowBytes = kRow * sizeof(double), kBytes = 4 << 20, kMaxRanks = 64 };
 
 static void* bases[kMaxRanks];
 static double* local;
 
 static void synchronize(void) { ARMCI_Barrier(); }
+
+static void barrier(long count) {
+  for (long turn = 0; turn < count; ++turn) synchronize();
+}
+
+static void put_flush(long count) {
+  for (long turn = 0; turn < count && rank == 0; ++turn) {
+    ARMCI_Put(&turn, bases[target], sizeof turn, target);
+    ARMCI_Fence(target);
+  }
+}
+
+static void put_large(long count) {
+  for (long turn = 0; turn < count && rank == 0; ++turn) {
+    ARMCI_Put(local, bases[target], kBytes, target);
+    ARMCI_Fence(target);
+  }
+}
+
+static void all_reduce(long count) {
+  for (long turn = 0, value = 0; turn < count; ++turn) armci_msg_lgop(&value, 1, "+");
+}
 
 static void fetch_add(long count) {
   for (long turn = 0, earlier = 0; turn < count && rank == 0; ++turn) {
@@ -88,12 +110,16 @@ int main(int argc, char** argv) {
   ARMCI_Init();
   start_stopwatch(argv);
   if (target >= kMaxRanks) ARMCI_Error("too many ranks", 1);
-  ARMCI_Malloc(bases, (armci_size_t)kRow * kRowBytes);
-  memset(bases[rank], 0, (size_t)kRow * kRowBytes);
-  local = ARMCI_Malloc_local((armci_size_t)kRow * kRowBytes);
-  memset(local, 0, (size_t)kRow * kRowBytes);
+  ARMCI_Malloc(bases, kBytes);
+  memset(bases[rank], 0, kBytes);
+  local = ARMCI_Malloc_local(kBytes);
+  memset(local, 0, kBytes);
   ARMCI_Create_mutexes(1);
 
+  measure("barrier", barrier);
+  measure("put_flush", put_flush);
+  measure("put_4m", put_large);
+  measure("all_reduce", all_reduce);
   measure("fetch_add", fetch_add);
   measure("accumulate_256", accumulate_256);
   measure("accumulate_16", accumulate_16);

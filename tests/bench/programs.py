@@ -1,0 +1,34 @@
+"""Builds the C benchmarks: the peers, and the same sources against Farside's faces."""
+
+import subprocess
+from pathlib import Path
+
+MPI_NAMES = {"openmpi": "Open MPI", "mpich": "MPICH"}
+
+HERE = Path(__file__).resolve().parent
+FACES = HERE.parent.parent / "dataplane/compat"
+
+
+def build_programs(build: Path, programs: Path) -> None:
+    subprocess.run(["cmake", "--build", build, "--target", "farside_gasnet",
+                    "farside_armci_openmpi"], check=True, stdout=subprocess.DEVNULL)
+
+    def compile_c(compiler: str, source: str, name: str, flags: list[str]) -> None:
+        subprocess.run([compiler, "-O2", "-Wall", "-Wextra", "-Werror", str(HERE / source), "-o",
+                        str(programs / name), *flags], check=True)
+
+    def face(folder: str, library: str) -> list[str]:
+        return [f"-I{FACES}/{folder}/include", f"-L{build}/lib", f"-Wl,-rpath,{build}/lib",
+                f"-l{library}"]
+
+    def compile_armci(role: str, mpi: str, armci: list[str]) -> None:
+        compile_c(f"mpicc.{mpi}", "peers/armci.c", f"{role}_armci_{mpi}", armci)
+        compile_c(f"mpicc.{mpi}", "faces/global_arrays.c", f"{role}_global_arrays_{mpi}",
+                  [f"-lga-{mpi}", *armci, f"-lscalapack-{mpi}", "-llapack", "-lblas", "-lgfortran",
+                   "-lm"])
+
+    for mpi in MPI_NAMES:
+        compile_c(f"mpicc.{mpi}", "peers/mpi.c", f"peer_mpi_{mpi}", [])
+        compile_armci("peer", mpi, [f"-larmci-{mpi}"])
+    compile_armci("face", "openmpi", face("armci", "farside-armci-openmpi"))
+    compile_c("cc", "faces/gasnet.c", "face_gasnet", face("gasnet", "farside-gasnet"))
