@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 
 from programs import MPI_NAMES, build_programs
-from rows import Setting
+from rows import GA, Setting
 
 Times = dict[str, float]
 Contender = Callable[[list[str]], Times]
@@ -120,8 +120,11 @@ class Contenders:
                     if setting.tcp and mpi == "mpich":
                         yield title, partial(run, UCX_TUNED)
                     continue
+                # Without this, Global Arrays on MPICH get wrong sums.
+                mend = {"ARMCI_USE_WIN_ALLOCATE": "0"} if (kind, mpi) == (*GA, "mpich") else {}
                 for method in ("DIRECT", "IOV"):
-                    yield f"ARMCI-MPI on {title}", partial(run, {"ARMCI_STRIDED_METHOD": method})
+                    yield f"ARMCI-MPI on {title}", partial(
+                        run, mend | {"ARMCI_STRIDED_METHOD": method})
 
     def mpi(self, mpi: str, program: str, setting: Setting, tuning: dict[str, str],
             names: list[str]) -> Times:

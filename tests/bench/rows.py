@@ -37,7 +37,8 @@ class Row:
 GASNET = ("gasnet",)
 ARMCI = ("armci",)
 BOTH = GASNET + ARMCI
-GA_TITLE = "Global Arrays task: counter, two gets and an accumulate of 32x32"
+GA = ("global_arrays",)
+GA_TITLE = "Global Arrays task: counter, two gets and an accumulate of "
 
 
 ROWS = (
@@ -57,7 +58,8 @@ ROWS = (
     Row(SAME_HOST, "all_reduce", "all-reduce 8 B", ("mpi",), 1.5, ARMCI),
     Row(SAME_HOST, "all_reduce_1m", "all-reduce 1 MiB", ("mpi",), 1),
     Row(SAME_HOST, "broadcast_1m", "broadcast 1 MiB", ("mpi",), 1),
-    Row(SAME_HOST, "ga_tasks", GA_TITLE, ("global_arrays",), 3, ("global_arrays",), native=False),
+    Row(SAME_HOST, "ga_tasks_16", GA_TITLE + "16x16", GA, 3, GA, native=False),
+    Row(SAME_HOST, "ga_tasks_32", GA_TITLE + "32x32", GA, 3, GA, native=False),
     Row(CROWDED, "barrier", "barrier", ("mpi",), 2, BOTH),
     Row(CROWDED, "lock_contended", "every rank locks and unlocks one mutex", ("armci",), 1),
     Row(STARTING, "start_end", "start and end", ("mpi",), 2),
@@ -68,7 +70,7 @@ ROWS = (
     Row(TCP, "accumulate_256", "accumulate 256x256, and flush", ("armci",), 2.5, ARMCI),
     Row(TCP, "get_256", "get 256x256", ("armci",), 2.5, ARMCI),
     Row(TCP, "accumulate_24b", "flood of 24 B accumulates, each", ("armci",), 20),
-    Row(TCP, "ga_tasks", GA_TITLE, ("global_arrays",), 3, ("global_arrays",), native=False),
+    Row(TCP, "ga_tasks_16", GA_TITLE + "16x16", GA, 3, GA, native=False),
 )
 
 # How much longer than a row's target a face may take: the more of these.

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <cstdio>
 #include <memory>
 
@@ -32,6 +33,12 @@ bool mpi_runs() {
 /// has moved on. A probe that finds nothing makes MPI work on them.
 void keep_mpi_moving() {
   constexpr int kUnlikelyTag = 32767;
+  // Where ranks outnumber cores a probe yields too, which would double the time of short waits.
+  constexpr std::chrono::microseconds kPeriod(200);
+  static thread_local std::chrono::steady_clock::time_point due;
+  const auto now = std::chrono::steady_clock::now();
+  if (now < due) return;
+  due = now + kPeriod;
   int found = 0;
   MPI_Iprobe(MPI_ANY_SOURCE, kUnlikelyTag, world, &found, MPI_STATUS_IGNORE);
 }

@@ -6,23 +6,24 @@
 
 #include "../peers/stopwatch.h"
 
-enum { kSide = 1024, kBlock = 32, kBlocks = kSide / kBlock };
+enum { kSide = 1024, kMaxBlock = 32 };
 
-static int source, result, counter;
-static double tasks_done;
+static int source, result, counter, side;
+static double elements_done;
 
 static void synchronize(void) { GA_Sync(); }
 
 static void corners_of(long block, int low[2], int high[2]) {
-  low[0] = (int)(block / kBlocks % kBlocks) * kBlock;
-  low[1] = (int)(block % kBlocks) * kBlock;
-  high[0] = low[0] + kBlock - 1;
-  high[1] = low[1] + kBlock - 1;
+  const int blocks = kSide / side;
+  low[0] = (int)(block / blocks % blocks) * side;
+  low[1] = (int)(block % blocks) * side;
+  high[0] = low[0] + side - 1;
+  high[1] = low[1] + side - 1;
 }
 
 static void run_tasks(long count) {
-  static double first[kBlock * kBlock], second[kBlock * kBlock];
-  int zero = 0, row = kBlock, low[2], high[2];
+  static double first[kMaxBlock * kMaxBlock], second[kMaxBlock * kMaxBlock];
+  int zero = 0, row = side, low[2], high[2];
   double one = 1;
   GA_Zero(counter);
   for (long task; (task = NGA_Read_inc(counter, &zero, 1)) < count;) {
@@ -30,12 +31,12 @@ static void run_tasks(long count) {
     NGA_Get(source, low, high, first, &row);
     corners_of(task * 101, low, high);
     NGA_Get(source, low, high, second, &row);
-    for (int at = 0; at < kBlock * kBlock; ++at) first[at] += second[at];
+    for (int at = 0; at < row * row; ++at) first[at] += second[at];
     corners_of(task * 331, low, high);
     NGA_Acc(result, low, high, first, &row, &one);
   }
   GA_Sync();
-  tasks_done += (double)count;
+  elements_done += (double)count * side * side;
 }
 
 int main(int argc, char** argv) {
@@ -51,9 +52,12 @@ int main(int argc, char** argv) {
   GA_Fill(source, &one);
   GA_Zero(result);
 
-  measure("ga_tasks", run_tasks);
+  side = 16;
+  measure("ga_tasks_16", run_tasks);
+  side = kMaxBlock;
+  measure("ga_tasks_32", run_tasks);
 
-  if (GA_Ddot(source, result) != 2 * tasks_done * kBlock * kBlock) GA_Error("wrong sum", 1);
+  if (GA_Ddot(source, result) != 2 * elements_done) GA_Error("wrong sum", 1);
   GA_Terminate();
   MPI_Finalize();
   return 0;
