@@ -4,34 +4,43 @@ add_subdirectory(host)
 set(ucx_module_folder farside)
 set(ucx_module_name ucx-${PROJECT_VERSION})
 
-# Everything above base and host. It is a library of its own so that unit tests can reach what
-# libfarside hides.
+# What a rank and a guest both move data with.
+add_library(farside_blocks STATIC messaging/session.cpp rma/applier.cpp rma/cursor.cpp rma/kernels.cpp)
+target_link_libraries(farside_blocks PUBLIC farside_host)
+
+add_library(farside_guest STATIC guest/line.cpp)
+target_link_libraries(farside_guest PUBLIC farside_blocks)
+
+# Everything else above base and host. It is a library of its own so that unit tests can reach
+# what libfarside hides.
 add_library(farside_core OBJECT
   transport/shm/inbox.cpp transport/shm/outbox.cpp
   transport/ucx/devices.cpp transport/ucx/loader.cpp
   messaging/backoff.cpp messaging/dispatcher.cpp messaging/engine.cpp messaging/helper_thread.cpp
   messaging/lease.cpp messaging/link.cpp messaging/message_log.cpp messaging/messenger.cpp
   messaging/network.cpp messaging/pipeline.cpp messaging/placement.cpp messaging/remote_inbox.cpp
-  messaging/session.cpp
   sync/collectives.cpp sync/membership.cpp sync/round_router.cpp sync/rounds.cpp sync/stamp.cpp
   memory/allocator.cpp memory/arena.cpp memory/segment_table.cpp
   am/calls.cpp am/handler_lock.cpp am/packet_store.cpp am/post.cpp am/registry.cpp
-  rma/applier.cpp rma/block_records.cpp rma/cursor.cpp rma/kernels.cpp rma/layout_memory.cpp
+  rma/block_records.cpp rma/layout_memory.cpp
   rma/mutex_queue.cpp rma/remote_memory.cpp rma/target.cpp
   team/attribute_table.cpp team/node_steps.cpp team/reducer.cpp team/reductions.cpp team/teams.cpp
   team/transfers.cpp
+  guest/exposures.cpp guest/port.cpp
   array/array_access.cpp array/distribution.cpp array/geometry.cpp
-  job/array_calls.cpp job/collective_calls.cpp job/last_words.cpp job/lifetime.cpp
-  job/memory_calls.cpp job/message_calls.cpp job/runtime.cpp job/tagged_calls.cpp
+  job/array_calls.cpp job/collective_calls.cpp job/exposing_calls.cpp job/last_words.cpp
+  job/lifetime.cpp job/memory_calls.cpp job/message_calls.cpp job/runtime.cpp job/tagged_calls.cpp
   job/team_calls.cpp job/waiting_calls.cpp)
-target_link_libraries(farside_core PUBLIC farside_host)
+target_link_libraries(farside_core PUBLIC farside_blocks)
 target_compile_definitions(farside_core PRIVATE
   FARSIDE_UCX_MODULE="${ucx_module_folder}/${ucx_module_name}.so")
 # Straight-line vectorising reads two fresh words with one load, which cannot be served from the
 # store buffer and so waits for every earlier store to another core. And GCC's default bound on a
 # file's growth leaves one-line functions on the fast paths as calls.
-target_compile_options(farside_core PRIVATE -fno-semantic-interposition -fno-tree-slp-vectorize
-  $<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=400>)
+foreach(target farside_blocks farside_core)
+  target_compile_options(${target} PRIVATE -fno-semantic-interposition -fno-tree-slp-vectorize
+    $<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=400>)
+endforeach()
 set_source_files_properties(rma/kernels.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 
 add_library(farside SHARED)

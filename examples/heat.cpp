@@ -3,12 +3,18 @@
 // block while that travels. Rank 0 checks the result against a serial run.
 //
 //   farside run -n 4 -- heat [ROWS [COLUMNS [STEPS]]]
+//
+// With --forever it runs until a guest sends rank 0 a message of opcode 1. Guests can read and
+// write the plate as `temperature`; what they write to its edge stays. Rank 0's `steps` counts.
+//
+//   farside run -n 4 --job heat -- heat --forever [ROWS [COLUMNS]]
 
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstdio>
 #include <farside/farside.hpp>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -104,12 +110,44 @@ bool equals_serial_run(const Field& field, long steps) {
   return computed == before;
 }
 
+void run_for_guests(const farside::Job& job, const Field& field, const Field& spare) {
+  constexpr farside::Opcode kStop = 1;
+  const auto steps = job.allocate<std::int64_t>(job.rank() == 0 ? 1 : 0);
+  job.accept_guest_messages({kStop});
+  job.expose("steps", steps);
+  job.expose("temperature", field, farside::GuestAccess::kReadWrite);
+  if (job.rank() == 0) {
+    std::printf("heat: job %s exposes temperature\n", job.name().c_str());
+    std::fflush(stdout);
+  }
+
+  const Block own = field.local();
+  const Block next = spare.local();
+  const Patch inside = without_edge(field.whole());
+  const Patch own_inside{{std::max(own.patch.lower[0], inside.lower[0]),
+                          std::max(own.patch.lower[1], inside.lower[1])},
+                         {std::min(own.patch.upper[0], inside.upper[0]),
+                          std::min(own.patch.upper[1], inside.upper[1])}};
+  for (int stop = 0; stop == 0;) {
+    step(field, spare);
+    // Like a barrier: nobody reads `field` any more.
+    stop = job.all_reduce(job.try_receive({kStop}) ? 1 : 0, farside::Max());
+    // Copied and not swapped, so that the name always means the latest step.
+    for_each_cell(own_inside, [&](long row, long column) { own(row, column) = next(row, column); });
+    for (std::int64_t& count : steps.local()) ++count;
+    job.barrier();
+  }
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
   farside::Job job = farside::join();
-  const auto [rows, columns, steps] =
-      read_numbers<3>(job, argc, argv, "heat [ROWS [COLUMNS [STEPS]]]", {200, 300, 100});
+  const int given = argc;
+  argc = static_cast<int>(std::remove(argv + 1, argv + argc, std::string_view("--forever")) - argv);
+  const bool forever = argc != given;
+  const auto [rows, columns, steps] = read_numbers<3>(
+      job, argc, argv, "heat [--forever] [ROWS [COLUMNS [STEPS]]]", {200, 300, 100});
 
   Field field = job.allocate_array<double>({rows, columns});
   Field spare = job.allocate_array<double>({rows, columns});
@@ -119,6 +157,12 @@ int main(int argc, char** argv) {
     });
   }
   job.barrier();
+
+  if (forever) {
+    run_for_guests(job, field, spare);
+    job.finish();
+    return 0;
+  }
 
   for (long done = 0; done < steps; ++done) {
     step(field, spare);

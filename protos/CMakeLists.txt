@@ -8,7 +8,7 @@ set(protoc protobuf::protoc -I ${CMAKE_CURRENT_SOURCE_DIR} -I ${Protobuf_INCLUDE
 add_library(farside_protos STATIC)
 add_library(farside_protos_grpc STATIC)
 
-foreach(name admin bootstrap job peer rank)
+foreach(name admin bootstrap exposure gateway job peer rank)
   set(proto ${CMAKE_CURRENT_SOURCE_DIR}/farside/v1/${name}.proto)
   set(files ${out}/farside/v1/${name}.pb.cc ${out}/farside/v1/${name}.pb.h)
   add_custom_command(OUTPUT ${files} COMMAND ${protoc} --cpp_out=${out} ${proto}
@@ -16,7 +16,7 @@ foreach(name admin bootstrap job peer rank)
   target_sources(farside_protos PRIVATE ${files})
 endforeach()
 
-foreach(name admin bootstrap peer)
+foreach(name admin bootstrap gateway peer)
   set(proto ${CMAKE_CURRENT_SOURCE_DIR}/farside/v1/${name}.proto)
   set(files ${out}/farside/v1/${name}.grpc.pb.cc ${out}/farside/v1/${name}.grpc.pb.h)
   add_custom_command(OUTPUT ${files}

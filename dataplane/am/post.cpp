@@ -1,6 +1,7 @@
 #include "am/post.hpp"
 
 #include <algorithm>
+#include <farside/exposing.hpp>
 
 #include "base/clock.hpp"
 
@@ -98,11 +99,15 @@ std::byte* Post::contents(Packet& packet) noexcept {
 
 std::byte* Post::prepare(Packet& packet, const Token& token, std::uint64_t bytes) {
   const auto header = load<WholeHeader>(token.arguments().data());
-  const std::uint64_t word_bytes = header.word_count * sizeof(std::uint64_t);
-  if (word_bytes > bytes) fail_malformed("a tagged message with more words than bytes");
   packet.tag_ = header.tag;
   packet.sender_ = token.source();
-  packet.word_count_ = header.word_count;
+  return make_room(packet, header.word_count, bytes);
+}
+
+std::byte* Post::make_room(Packet& packet, std::uint32_t word_count, std::uint64_t bytes) {
+  const std::uint64_t word_bytes = word_count * sizeof(std::uint64_t);
+  if (word_bytes > bytes) fail_malformed("a tagged message with more words than bytes");
+  packet.word_count_ = word_count;
   packet.size_ = bytes - word_bytes;
   if (const std::uint64_t room = detail::saturated(packet.size_, 1, packet.data_offset());
       room > packet.small_.size()) {
@@ -136,6 +141,15 @@ void Post::on_piece(const Token& token) {
   note_arrival(kept.packet);
   store_.add() = std::move(kept);
   partials_.erase(entry);
+}
+
+void Post::take_guest_mail() {
+  for (const GuestMail::Letter& letter : guest_mail_.take()) {
+    Packet& packet = store_.add().packet;
+    packet.tag_ = letter.opcode;
+    packet.sender_ = kGuest;
+    copy_bytes(make_room(packet, letter.word_count, letter.contents.size()), letter.contents);
+  }
 }
 
 void Post::charge(Kept& kept, std::uint64_t bytes) {
@@ -174,6 +188,8 @@ void Post::await(const Pattern& pattern, const Wait& wait, const Take& take) {
   } const listing(*this, pattern);
 
   const auto look = [&] {
+    if (guest_mail_.waiting()) [[unlikely]]
+      take_guest_mail();
     Kept* found = store_.find(pattern);
     if (found != nullptr) take(*found);
     return found != nullptr;
@@ -191,6 +207,8 @@ std::optional<Packet> Post::receive(const Pattern& pattern, const Wait& wait) {
   std::optional<Packet> packet;
   await(pattern, wait, [&](Kept& found) {
     kept_bytes_ -= found.charge;
+    if (found.packet.sender_ == kGuest) [[unlikely]]
+      guest_mail_.release(found.packet);
     packet.emplace(std::move(found.packet));
     store_.drop(found);
   });

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "am/guest_mail.hpp"
 #include "am/packet_store.hpp"
 #include "messaging/messenger.hpp"
 
@@ -34,6 +35,8 @@ class Post {
     return store_.size();
   }
 
+  GuestMail& guest_mail() noexcept { return guest_mail_; }
+
   void name(Opcode opcode, std::string_view name);
   /// `opcode 7 ('steal')`.
   [[nodiscard]] std::string describe(Opcode opcode) const;
@@ -51,6 +54,8 @@ class Post {
   void on_piece(const Token& token);
   /// Makes room for `bytes` of words and data, and returns where they go.
   static std::byte* prepare(Packet& packet, const Token& token, std::uint64_t bytes);
+  static std::byte* make_room(Packet& packet, std::uint32_t word_count, std::uint64_t bytes);
+  void take_guest_mail();
   static std::byte* contents(Packet& packet) noexcept;
   void charge(Kept& kept, std::uint64_t bytes);
   void note_arrival(const Packet& packet);
@@ -62,6 +67,7 @@ class Post {
   std::uint16_t first_handler_;
   std::uint64_t kept_limit_;
   std::atomic<std::uint32_t> large_sent_ = 0;
+  GuestMail guest_mail_;
 
   // These need the engine's lock.
   PacketStore store_;

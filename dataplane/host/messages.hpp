@@ -1,25 +1,31 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <farside/detail/element_type.hpp>
 #include <farside/error.hpp>
+#include <farside/patch.hpp>
 #include <string>
 #include <tuple>
 #include <variant>
 
 // What a rank and its agent say to each other. A rank's life is:
 //
-//   Hello -> Welcome (or Refused), any Exchange, ControlBarrier and Group, Finish -> Finished.
+//   Hello -> Welcome (or Refused), any Exchange, ControlBarrier, Group, Expose and Withdraw,
+//   Finish -> Finished.
 //
 // `Ended` can come at any time after `Hello`. A rank whose socket closes before it has sent
 // `Finish`, `Exit` or `Fail` has died.
 namespace farside::host {
 
 /// Changes whenever a message, the board or a layout in the arena does.
-inline constexpr std::uint32_t kProtocolVersion = 1;
+inline constexpr std::uint32_t kProtocolVersion = 2;
 
 inline constexpr int kMaxJobSize = 1 << 20;
 inline constexpr int kMaxRanksPerHost = 4096;
 inline constexpr std::size_t kMaxNameBytes = 253;
+/// Of one rank, at one time.
+inline constexpr std::size_t kMaxExposures = 256;
 inline constexpr std::size_t kMaxContributionBytes = 32 * 1024;
 
 /// Rank to agent. It keeps its number and its first two fields in every version, and so does
@@ -157,9 +163,58 @@ struct GroupDone {
   auto fields() { return std::tie(call, ok, code, message); }
 };
 
+/// Rank to agent: guests can reach this rank's part of something. The control service lists it once
+/// it has the parts of all `members`.
+struct Expose {
+  /// An array's extent in one dimension, and this rank's share of it.
+  struct Extent {
+    std::int64_t whole, lower, upper;
+  };
+
+  /// Empty for the job's tagged messages.
+  std::string name;
+  /// These three are random, and the same on all members.
+  std::uint64_t handle = 0;
+  std::uint64_t read_key = 0;
+  std::uint64_t write_key = 0;
+  std::int32_t members = 0;
+  bool writable = false;
+  /// Where the rank serves guests.
+  std::string host;
+  std::int32_t port = 0;
+
+  detail::Element element;
+  std::uint64_t bytes = 0;
+  /// 0 for a segment.
+  std::uint32_t dimensions = 0;
+  std::array<Extent, kMaxArrayDimensions> extents{};
+  std::uint32_t opcode_count = 0;
+  std::array<std::uint32_t, 64> opcodes{};
+
+  auto fields() {
+    return std::tie(name, handle, read_key, write_key, members, writable, host, port, element,
+                    bytes, dimensions, extents, opcode_count, opcodes);
+  }
+};
+
+/// Agent to rank: the control service has an `Expose`, unless `refusal` says why not.
+struct ExposeDone {
+  std::uint64_t handle = 0;
+  std::string refusal;
+
+  auto fields() { return std::tie(handle, refusal); }
+};
+
+/// Rank to agent: undoes an `Expose`. It has no answer.
+struct Withdraw {
+  std::uint64_t handle = 0;
+
+  auto fields() { return std::tie(handle); }
+};
+
 /// A message's position here is its number on the socket: add new ones at the end.
-using Message =
-    std::variant<Hello, Refused, Welcome, Exchange, Exchanged, ControlBarrier, ControlBarrierDone,
-                 Finish, Finished, Exit, Fail, Ended, Group, GroupDone>;
+using Message = std::variant<Hello, Refused, Welcome, Exchange, Exchanged, ControlBarrier,
+                             ControlBarrierDone, Finish, Finished, Exit, Fail, Ended, Group,
+                             GroupDone, Expose, ExposeDone, Withdraw>;
 
 }  // namespace farside::host

@@ -15,8 +15,8 @@
 namespace farside::host {
 namespace {
 
-/// The agent gets the listener and standard error, and nothing else of the rank's: no pipe that a
-/// launcher waits on, and no blocked or ignored signal.
+/// A service gets one descriptor and standard error, and nothing else of its parent's: no pipe that
+/// a launcher waits on, and no blocked or ignored signal.
 struct SpawnSettings {
   explicit SpawnSettings(const Fd& listener) {
     posix_spawn_file_actions_init(&files);
@@ -45,20 +45,25 @@ struct SpawnSettings {
 
 }  // namespace
 
+pid_t spawn_service(std::vector<std::string> command, const Fd& gift,
+                    std::vector<std::string> variables, std::string_view action) {
+  std::vector<std::string> environment = environment_with(std::move(variables));
+  const SpawnSettings settings(gift);
+  pid_t pid = 0;
+  const int problem =
+      posix_spawnp(&pid, command.front().c_str(), &settings.files, &settings.attributes,
+                   c_strings(command).data(), c_strings(environment).data());
+  if (problem != 0) fail_errno(action, problem);
+  return pid;
+}
+
 void spawn_agent(const Fd& listener, const std::string& job, std::vector<std::string> variables) {
   std::optional<std::string> binary = text_setting("FARSIDE_BIN");
   if (!binary) binary = (own_folder() / FARSIDE_LIB_TO_BIN / "farside").lexically_normal();
   const std::string action =
       concat("start the agent '", printable(*binary), "' (FARSIDE_BIN names the farside binary)");
-  std::vector<std::string> arguments{*binary, "agent"};
   variables.push_back(concat("FARSIDE_JOB=", job));
-  std::vector<std::string> environment = environment_with(std::move(variables));
-
-  const SpawnSettings settings(listener);
-  pid_t pid = 0;
-  const int problem = posix_spawnp(&pid, binary->c_str(), &settings.files, &settings.attributes,
-                                   c_strings(arguments).data(), c_strings(environment).data());
-  if (problem != 0) fail_errno(action, problem);
+  const pid_t pid = spawn_service({*binary, "agent"}, listener, std::move(variables), action);
   // This process forks the agent proper and exits. The application may reap it first.
   int status = 0;
   if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) == pid && status != 0) {

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/fd.hpp"
@@ -19,5 +22,9 @@ std::vector<std::string> environment_with(std::vector<std::string> variables);
 
 /// Pointers into `strings` and a null, as exec takes them.
 std::vector<char*> c_strings(std::vector<std::string>& strings);
+
+/// Starts `command` with `gift` as its `kAgentListenerFd`. `action` is for the error.
+pid_t spawn_service(std::vector<std::string> command, const Fd& gift,
+                    std::vector<std::string> variables, std::string_view action);
 
 }  // namespace farside::host

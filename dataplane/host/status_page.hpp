@@ -65,13 +65,16 @@ enum class Collective : std::uint8_t {
   kAllGather,
   kScatter,
   kAllToAll,
+  kExpose,
+  kWithdraw,
 };
-inline constexpr std::array<std::string_view, 20> kCollectiveNames{
+inline constexpr std::array<std::string_view, 22> kCollectiveNames{
     "barrier",   "quiesce",       "finish",     "allocate",
     "free",      "segment_limit", "define",     "register_handlers",
     "join",      "fill or reset", "split",      "duplicate",
     "broadcast", "reduce",        "all_reduce", "scan",
-    "gather",    "all_gather",    "scatter",    "all_to_all"};
+    "gather",    "all_gather",    "scatter",    "all_to_all",
+    "expose",    "withdraw"};
 
 /// A wait that is over. Times are `monotonic_ns()`.
 struct WaitEvent {

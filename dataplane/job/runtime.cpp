@@ -133,7 +133,9 @@ Runtime::Runtime(const JoinOptions& options, const Settings& settings, host::Ren
       registry(engine, world),
       raw(messenger),
       calls(messenger),
-      post(messenger, kTaggedHandlers, settings.kept_bytes.value_or(options.kept_bytes)) {
+      post(messenger, kTaggedHandlers, settings.kept_bytes.value_or(options.kept_bytes)),
+      exposures({arena.file(), stripe_locks[placement.local_index()], session, engine.doorbell(),
+                 post.guest_mail()}) {
   prefer_own_numa_node(reinterpret_cast<std::byte*>(&mailboxes[placement.local_index()]),
                        sizeof(shm::Mailbox));
   engine.dispatcher().find_landings_with([this](const Landing& landing) {
@@ -181,6 +183,11 @@ std::uint64_t Runtime::allocate(std::uint64_t team, std::uint64_t bytes,
                                 const Allocator::Agreement& agreement) {
   Collectives::Call call(*teams.find(team, "allocate").collectives, Collective::kAllocate);
   return allocator.allocate(call, bytes, agreement);
+}
+
+void Runtime::withdraw(std::uint64_t handle) {
+  exposures.remove(handle);
+  session.ask(host::Withdraw{handle});
 }
 
 void Runtime::quiesce(Collectives& team, Collective call) {

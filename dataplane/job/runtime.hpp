@@ -9,6 +9,7 @@
 #include "am/raw_sender.hpp"
 #include "am/registry.hpp"
 #include "array/array_access.hpp"
+#include "guest/exposures.hpp"
 #include "host/board.hpp"
 #include "host/rendezvous.hpp"
 #include "job/last_words.hpp"
@@ -40,6 +41,9 @@ struct Runtime {
   /// Collective: the key of a new segment.
   std::uint64_t allocate(std::uint64_t team, std::uint64_t bytes,
                          const Allocator::Agreement& agreement);
+
+  /// Takes this rank's part of an exposure from guests, and from the control service's list.
+  void withdraw(std::uint64_t handle);
 
   /// Collective: completes the operations and messages of `team`.
   void quiesce(Collectives& team, Collective call);
@@ -83,6 +87,7 @@ struct Runtime {
   RawSender raw;
   Calls calls;
   Post post;
+  Exposures exposures;
   AttributeTable attributes;
   std::optional<LastWords> last_words;
   std::optional<HelperThread> helper;

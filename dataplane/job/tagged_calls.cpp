@@ -9,13 +9,13 @@ namespace {
 using GroupAction = host::Group::Action;
 
 Pattern pattern_of(const Runtime& runtime, const Match& match, const char* action) {
-  if (match.sender) runtime.placement.check_rank(*match.sender, action);
+  if (match.sender.value_or(kGuest) != kGuest) runtime.placement.check_rank(*match.sender, action);
   return {match.opcode, match.sender};
 }
 
 Wait wait_for_match(const Match& match, std::uint64_t deadline_ns) {
   return {.cause = host::WaitCause::kMessage,
-          .subject = match.sender ? *match.sender : host::kAnything,
+          .subject = match.sender.value_or(kGuest) != kGuest ? *match.sender : host::kAnything,
           .detail = match.opcode ? *match.opcode : host::kAnything,
           .deadline_ns = deadline_ns};
 }

@@ -31,6 +31,7 @@ std::exception_ptr release_segment(Runtime& runtime, std::uint64_t key) {
   agree_to_free(*SegmentTable::find(key, "free").team, key);
   std::exception_ptr error = runtime.attributes.delete_all(object_of(key));
   runtime.memory.flush();
+  for (const std::uint64_t handle : runtime.exposures.handles_of(key)) runtime.withdraw(handle);
   runtime.allocator.free(key);
   runtime.mutexes.forget(key);
   return error;

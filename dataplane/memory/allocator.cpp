@@ -186,8 +186,7 @@ void Allocator::free(std::uint64_t key) {
   call.drain_messages();
 
   const std::uint64_t own_bytes = whole_pages(record.own.size());
-  const std::uint64_t own_offset =
-      own_bytes == 0 ? 0 : record.arena_offset + (record.own.data() - record.mapping.data());
+  const std::uint64_t own_offset = record.own_arena_offset();
   if (leads(*record.team)) parts_.arena.unreserve(record.mapping.size());
   parts_.segments.remove(key);
   parts_.arena.discard(own_offset, own_bytes);

@@ -22,6 +22,8 @@ class Arena {
   /// Zero-filled at first, and aligned to a page.
   [[nodiscard]] std::byte* fixed() const noexcept { return start_.data() + kHeaderBytes; }
 
+  [[nodiscard]] const Fd& file() const noexcept { return file_; }
+
   /// Memory that is neither in use nor promised to a segment whose pages are still untouched.
   [[nodiscard]] MemoryRoom room() const;
 

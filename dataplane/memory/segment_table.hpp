@@ -37,6 +37,10 @@ struct SegmentRecord {
   std::span<std::byte> own;
   /// Only where puts and gets are native.
   std::unique_ptr<Registration> registration;
+
+  [[nodiscard]] std::uint64_t own_arena_offset() const {
+    return own.empty() ? 0 : arena_offset + (own.data() - mapping.data());
+  }
 };
 
 /// The live segments, by key. It fills the slots that the inlined calls read, so a process has one.

@@ -2,57 +2,20 @@
 
 #include <poll.h>
 #include <pthread.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
-#include <csignal>
 #include <cstdio>
 
 #include "base/clock.hpp"
+#include "base/service_thread.hpp"
 
 namespace farside {
-namespace {
-
-/// The helper shares its core with an application that computes. A short time slice lets it
-/// preempt that one as it wakes (Linux 6.12 and later; earlier schedulers favour a sleeper anyway).
-void ask_for_short_slices() {
-  struct {  // sched_attr, which glibc declares only from 2.41
-    std::uint32_t size, policy;
-    std::uint64_t flags;
-    std::int32_t nice;
-    std::uint32_t priority;
-    std::uint64_t runtime_ns, deadline_ns, period_ns;
-  } attributes{};
-  if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 ||
-      attributes.policy != SCHED_OTHER) {
-    return;
-  }
-  attributes.runtime_ns = 100'000;
-  syscall(SYS_sched_setattr, 0, &attributes, 0);
-}
-
-}  // namespace
 
 HelperThread::HelperThread(Engine& engine, std::function<void()> on_end)
-    : engine_(engine), on_end_(std::move(on_end)) {
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  try {
-    thread_ = std::thread([this] { run(); });
-  } catch (const std::system_error& error) {
-    pthread_sigmask(SIG_SETMASK, &before, nullptr);
-    // A thread fails with one errno, whether its stack or a process slot is lacking.
-    rlimit space{};
-    getrlimit(RLIMIT_AS, &space);
-    fail_errno("start the helper thread, with its stack (ulimit -s)",
-               space.rlim_cur == RLIM_INFINITY ? error.code().value() : ENOMEM);
-  }
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
-}
+    : engine_(engine),
+      on_end_(std::move(on_end)),
+      thread_(start_service_thread("the helper thread", [this] { run(); })) {}
 
 HelperThread::~HelperThread() {
   stop_.set(monotonic_ns());

@@ -8,7 +8,7 @@
 
 namespace farside {
 
-/// The one thread that Farside adds to a rank. It listens to the agent, serves other hosts while
+/// The thread that Farside adds to every rank. It listens to the agent, serves other hosts while
 /// the application computes or sleeps, and ends the process when the job has ended and the
 /// application does not. It never runs a user's handler and takes no signals.
 class HelperThread {

@@ -53,6 +53,11 @@ std::optional<Session::GroupAnswer> Session::take_group_answer(std::uint64_t cal
   return take_answer(group_answers_, call);
 }
 
+std::optional<host::ExposeDone> Session::take_expose_answer(std::uint64_t handle) {
+  const std::lock_guard lock(mutex_);
+  return take_answer(expose_answers_, handle);
+}
+
 std::optional<host::Gathered> Session::take_exchanged() {
   const std::lock_guard lock(mutex_);
   return std::exchange(exchanged_, std::nullopt);
@@ -125,6 +130,8 @@ void Session::receive() {
   } else if (auto* group = std::get_if<host::GroupDone>(&message)) {
     group_answers_[group->call] = {
         *group, group->ok ? host::read_members(descriptors.at(0)) : std::vector<int>()};
+  } else if (auto* exposed = std::get_if<host::ExposeDone>(&message)) {
+    expose_answers_[exposed->handle] = *exposed;
   } else if (std::holds_alternative<host::Finished>(message)) {
     finished_ = true;
   }

@@ -45,6 +45,7 @@ class Session {
     std::vector<int> members;
   };
   std::optional<GroupAnswer> take_group_answer(std::uint64_t call);
+  std::optional<host::ExposeDone> take_expose_answer(std::uint64_t handle);
   std::optional<host::Gathered> take_exchanged();
   std::optional<host::ControlBarrierDone> take_barrier_answer(std::uint64_t call);
   [[nodiscard]] bool finished() const { return finished_.load(); }
@@ -95,6 +96,7 @@ class Session {
   std::optional<host::Gathered> exchanged_;
   std::map<std::uint64_t, host::ControlBarrierDone> barrier_answers_;
   std::map<std::uint64_t, GroupAnswer> group_answers_;
+  std::map<std::uint64_t, host::ExposeDone> expose_answers_;
   std::string suspicion_;
 };
 

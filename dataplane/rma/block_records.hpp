@@ -5,13 +5,9 @@
 
 #include "memory/segment_table.hpp"
 #include "messaging/pipeline.hpp"
-#include "rma/applier.hpp"
-#include "rma/cursor.hpp"
+#include "rma/block_format.hpp"
 
-// Strided, vector and accumulating operations between hosts. The origin cuts any layout into
-// records of `RecordKind::kBlocks`, each complete in itself and of bounded size. A record's data is
-// a row of `WireBlock`s, each followed by its rows if the verb has a source. If the verb has a
-// result, the answer is the rows of all its blocks.
+// Strided, vector and accumulating operations between hosts, as records of `RecordKind::kBlocks`.
 namespace farside {
 
 /// The most that a record's blocks and rows take together. Smaller records start the target
@@ -22,13 +18,6 @@ inline constexpr std::uint64_t kRecordBytes = 112 * 1024;
 struct BlocksRecord {
   std::uint64_t segment;
   detail::Action action;
-};
-
-struct WireBlock {
-  std::uint64_t offset;
-  std::uint64_t stride;
-  std::uint32_t row_bytes;
-  std::uint32_t rows;
 };
 
 /// The origin's side, as steps in a `Pipeline`: each packs and sends one record, so that the target

@@ -66,6 +66,12 @@ void Agent::on_message(Connection& from, host::Message message) {
   } else if (const auto* group = std::get_if<host::Group>(&message);
              group != nullptr && started()) {
     client_->call_group(rank, *group);
+  } else if (const auto* notice = std::get_if<host::Expose>(&message);
+             notice != nullptr && started()) {
+    client_->expose(rank, *notice);
+  } else if (const auto* gone = std::get_if<host::Withdraw>(&message);
+             gone != nullptr && started()) {
+    client_->withdraw(rank, gone->handle);
   } else if (std::holds_alternative<host::Finish>(message) && started()) {
     finish(rank);
   } else {
@@ -244,6 +250,11 @@ void Agent::on_group_answer(int rank, const host::GroupDone& answer, std::span<c
   } catch (const Error& error) {
     fail_host(error);
   }
+}
+
+void Agent::on_exposed(int rank, const host::ExposeDone& answer) {
+  const Connection* connection = ranks_[rank].connection;
+  if (connection != nullptr && !outcome_) connection->send(answer);
 }
 
 void Agent::on_attached() {

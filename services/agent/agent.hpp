@@ -75,6 +75,7 @@ class Agent final : private RankPort::Listener, private ControlClient::Listener 
   void on_barrier_failed(const std::string& name, std::span<const int> missing) override;
   void on_group_answer(int rank, const host::GroupDone& answer,
                        std::span<const int> members) override;
+  void on_exposed(int rank, const host::ExposeDone& answer) override;
   void on_inspect(const v1::Inspect& question) override;
   void on_stall(std::span<const std::string> findings) override;
   void on_ended(const v1::Outcome& outcome) override { conclude(outcome); }

@@ -46,6 +46,7 @@ void ControlClient::dial() {
   send(registration());
   // The join tells the service that it has all this host's members.
   for (const Request& request : groups_.restate()) send(request);
+  for (const Request& request : exposures_.restate()) send(request);
   if (!joined_.ranks.empty()) send(join_request(listed(joined_.ranks)));
   for (const Request& part : previous_contribution_) send(part);
   for (const Request& part : contribution_) send(part);
@@ -162,6 +163,14 @@ void ControlClient::call_group(int rank, const host::Group& call) {
   }
 }
 
+void ControlClient::expose(int rank, const host::Expose& notice) {
+  try {
+    send(exposures_.expose(rank, notice));
+  } catch (const Error& error) {
+    listener_.on_exposed(rank, {notice.handle, error.what()});
+  }
+}
+
 void ControlClient::announce(const v1::Endpoint& endpoint) {
   send_lasting(make_request([&](auto& request) { *request.mutable_endpoint() = endpoint; }));
 }
@@ -219,6 +228,9 @@ void ControlClient::receive(const v1::AttachResponse& response) {
       return listener_.on_barrier_passed(response.barrier_passed().name());
     case v1::AttachResponse::kBarrierFailed: return receive(response.barrier_failed());
     case v1::AttachResponse::kGroupAnswer: return receive(response.group_answer());
+    case v1::AttachResponse::kExposed:
+      if (!exposures_.confirm(response.exposed())) return;
+      return listener_.on_exposed(response.exposed().rank(), {response.exposed().handle()});
     case v1::AttachResponse::kInspect: return listener_.on_inspect(response.inspect());
     case v1::AttachResponse::kStall: {
       const auto& findings = response.stall().findings();

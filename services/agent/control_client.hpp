@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "agent/exposure_book.hpp"
 #include "agent/group_book.hpp"
 #include "agent/link.hpp"
 #include "common/barrier_log.hpp"
@@ -53,6 +54,7 @@ class ControlClient {
     /// `members` count only if the answer is `ok`.
     virtual void on_group_answer(int rank, const host::GroupDone& answer,
                                  std::span<const int> members) = 0;
+    virtual void on_exposed(int rank, const host::ExposeDone& answer) = 0;
     /// To be answered with `report`.
     virtual void on_inspect(const v1::Inspect& question) = 0;
     virtual void on_stall(std::span<const std::string> findings) = 0;
@@ -78,6 +80,9 @@ class ControlClient {
   void give_up(const std::string& name) { arrivals_.erase(name); }
 
   void call_group(int rank, const host::Group& call);
+
+  void expose(int rank, const host::Expose& notice);
+  void withdraw(int rank, std::uint64_t handle) { send(exposures_.withdraw(rank, handle)); }
 
   void announce(const v1::Endpoint& endpoint);
   /// With the id 0, which is for the job's end, it is repeated on the next stream.
@@ -140,6 +145,7 @@ class ControlClient {
   std::map<std::string, Waiting> arrivals_;
   BarrierLog barriers_;
   GroupBook groups_;
+  ExposureBook exposures_;
   /// By field number.
   std::map<int, Request> lasting_;
   std::vector<Request> last_report_;

@@ -1,7 +1,10 @@
 #include "cli/admin_client.hpp"
 
+#include <thread>
+
 #include "base/failure.hpp"
 #include "cli/beacon.hpp"
+#include "cli/call_status.hpp"
 #include "common/names.hpp"
 #include "common/rpc/endpoints.hpp"
 #include "farside/v1/admin.grpc.pb.h"
@@ -15,7 +18,7 @@ struct AdminClient::Line {
   Answer call(grpc::Status (Stub::*method)(grpc::ClientContext*, const Question&, Answer*),
               const Question& question) const {
     grpc::ClientContext context;
-    context.AddMetadata(services::kAuthorizationKey, authorization);
+    context.AddMetadata(services::kAuthorizationKey, access.authorization);
     context.set_deadline(std::chrono::system_clock::now() + std::chrono::seconds(10));
     Answer answer;
     check((*stub.*method)(&context, question, &answer));
@@ -23,38 +26,20 @@ struct AdminClient::Line {
   }
 
   void check(const grpc::Status& status) const {
-    const std::string reason = services::plain_text(status.error_message());
-    switch (status.error_code()) {
-      case grpc::OK: return;
-      case grpc::UNAVAILABLE:
-      case grpc::DEADLINE_EXCEEDED:
-        fail(ErrorCode::kUnreachable, "cannot reach the control service at ", address,
-             secure ? " with TLS: " : " without TLS: ", reason);
-      case grpc::UNAUTHENTICATED:
-      case grpc::PERMISSION_DENIED: fail(ErrorCode::kDenied, reason);
-      case grpc::INVALID_ARGUMENT: fail(ErrorCode::kInvalidArgument, reason);
-      case grpc::FAILED_PRECONDITION: fail(ErrorCode::kStaleHandle, reason);
-      default: fail(ErrorCode::kSystem, reason);
-    }
+    check_status(status, "the control service", access);
   }
 
+  services::Access access;
   std::string address;
-  std::string authorization;
-  bool secure;
   std::unique_ptr<Stub> stub;
 };
 
 AdminClient::AdminClient(const services::Access& access)
-    : line_(std::make_shared<Line>(Line{access.address.text(), access.authorization,
-                                        access.tls.enabled(),
-                                        v1::AdminService::NewStub(open_channel(access))})) {}
+    : line_(std::make_shared<Line>(
+          Line{access, access.address.text(), v1::AdminService::NewStub(open_channel(access))})) {}
 
 std::vector<AdminClient> AdminClient::all(const AdminOptions& options) {
-  if (options.control) {
-    return {AdminClient({*options.control,
-                         services::Tokens::load(options.credentials.token_file).authorization(),
-                         services::Tls::load(options.credentials.tls)})};
-  }
+  if (options.control) return {AdminClient(access_to(*options.control, options.credentials))};
   std::vector<AdminClient> clients;
   for (const services::Access& access : find_embedded_services()) clients.emplace_back(access);
   return clients;
@@ -130,12 +115,26 @@ v1::GetAccessResponse AdminClient::access() const {
   return line_->call(&Stub::GetAccess, v1::GetAccessRequest());
 }
 
+std::vector<services::Access> AdminClient::gateways() const {
+  v1::FindGatewaysResponse found;
+  while ((found = line_->call(&Stub::FindGateways, v1::FindGatewaysRequest())).starting()) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
+  std::vector<services::Access> all;
+  for (const v1::GatewayAddress& given : found.addresses()) {
+    Address& address = all.emplace_back(line_->access).address;
+    if (!given.host().empty()) address.host = given.host();
+    if (given.port() != 0) address.port = given.port();
+  }
+  return all;
+}
+
 void AdminClient::watch(const std::string& job,
                         const std::function<bool(const v1::Job&)>& see) const {
   v1::WatchJobsRequest request;
   request.set_job(job);
   grpc::ClientContext context;
-  context.AddMetadata(services::kAuthorizationKey, line_->authorization);
+  context.AddMetadata(services::kAuthorizationKey, line_->access.authorization);
   const auto reader = line_->stub->WatchJobs(&context, request);
   bool wanted = true;
   for (v1::WatchJobsResponse news; reader->Read(&news);) {
@@ -147,6 +146,11 @@ void AdminClient::watch(const std::string& job,
 }
 
 const std::string& AdminClient::address() const { return line_->address; }
+
+services::Access access_to(const Address& address, const Credentials& credentials) {
+  return {address, services::Tokens::load(credentials.token_file).authorization(),
+          services::Tls::load(credentials.tls)};
+}
 
 bool has_ended(const v1::Job& job) {
   return job.state() != v1::JOB_STATE_JOINING && job.state() != v1::JOB_STATE_RUNNING;

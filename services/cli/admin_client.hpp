@@ -32,6 +32,9 @@ class AdminClient {
   [[nodiscard]] v1::AbortJobResponse abort(const v1::AbortJobRequest& request) const;
   [[nodiscard]] v1::GetAccessResponse access() const;
 
+  /// The gateways that it knows. It waits for one that is starting.
+  [[nodiscard]] std::vector<services::Access> gateways() const;
+
   /// Returns when `see` returns false, or the service ends the watch in good order.
   void watch(const std::string& job, const std::function<bool(const v1::Job&)>& see) const;
 
@@ -41,6 +44,8 @@ class AdminClient {
   struct Line;
   std::shared_ptr<const Line> line_;
 };
+
+services::Access access_to(const Address& address, const Credentials& credentials);
 
 bool has_ended(const v1::Job& job);
 

@@ -37,12 +37,24 @@ struct ControlOptions {
 };
 int serve_control(const ControlOptions& options);
 
+struct GatewayOptions {
+  Address listen{.port = 7401};
+  Address control{.port = 7400};
+  std::optional<Address> metrics;
+  Credentials credentials;
+};
+int serve_gateway(const GatewayOptions& options);
+/// See `ChildGateway`.
+int serve_child_gateway();
+
 /// What every agent needs, in a launcher or spawned.
 struct HostOptions {
   std::optional<std::string> job;
   std::optional<Address> control;
   bool embed_control = false;
   std::optional<Address> listen;
+  /// Where the gateway of an embedded control service listens.
+  Address gateway;
   std::optional<Address> metrics;
   Credentials credentials;
   int peer_port = 0;
@@ -86,5 +98,19 @@ int watch_jobs(const AdminOptions& options);
 int abort_job(const AdminOptions& options, const std::string& reason);
 int write_trace(const AdminOptions& options, const std::optional<std::string>& file);
 int examine_host(const AdminOptions& options);
+
+/// What every command needs that calls `GatewayService`.
+struct MemoryOptions {
+  AdminOptions admin;
+  /// Without it, one that the control service knows.
+  std::optional<Address> gateway;
+  /// `NAME[SLICES]`.
+  std::string selection;
+  /// `-` is the standard input or output.
+  std::string file = "-";
+};
+int list_exposures(const MemoryOptions& options);
+int get_to_file(const MemoryOptions& options);
+int put_from_file(const MemoryOptions& options);
 
 }  // namespace farside::cli

@@ -150,6 +150,9 @@ inline void add_host_settings(CLI::App& command, Settings& settings, HostOptions
                parse_destination);
   settings.add("--listen", "HOST:PORT", "FARSIDE_LISTEN",
                "Where an embedded control service listens", options.listen, Address::parse);
+  settings.add("--gateway", "HOST:PORT", "FARSIDE_GATEWAY",
+               "Where its gateway listens (default: a free loopback port)", options.gateway,
+               Address::parse);
   settings.add("--peer-port", "PORT", "FARSIDE_PEER_PORT",
                "Where other hosts' agents call this one (default: any free port)",
                options.peer_port, number_from(0, 65535));

@@ -1,5 +1,7 @@
 #include "cli/host_services.hpp"
 
+#include <cstdio>
+
 #include "base/text.hpp"
 #include "cli/own_limits.hpp"
 #include "common/names.hpp"
@@ -51,7 +53,9 @@ HostServices::~HostServices() {
 void HostServices::embed_control(const services::Tokens& tokens) {
   const services::Tls tls = tls_.enabled() && is_private(options_) ? tls_.self_signed() : tls_;
   control_.emplace(listen_address(options_), tokens, tls,
-                   services::CoordinatorOptions{.embedded = true});
+                   services::CoordinatorOptions{.embedded = true, .start_gateway = [this] {
+                                                  loop_.post([this] { start_gateway(); });
+                                                }});
   if (!options_.control) {
     access_.address = control_->address();
     if (tls.enabled()) access_.tls = tls_.pinned_to(tls.certificate);
@@ -59,6 +63,16 @@ void HostServices::embed_control(const services::Tokens& tokens) {
   // The ranks' standard error is no place for a service's log.
   refresher_.emplace(loop_, *control_, tokens, [](const std::string&) {});
   beacon_.emplace(loop_, access_);
+  gateway_.emplace(
+      ChildGateway::Orders{options_.gateway, tls, access_, options_.credentials.token_file});
+}
+
+void HostServices::start_gateway() {
+  try {
+    gateway_->start();
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "farside: %s; the job goes on without it\n", error.what());
+  }
 }
 
 services::Agent::Options HostServices::agent_options() const {

@@ -5,13 +5,15 @@
 
 #include "agent/agent.hpp"
 #include "cli/beacon.hpp"
+#include "cli/child_gateway.hpp"
 #include "cli/commands.hpp"
 #include "cli/token_refresher.hpp"
 #include "control/server.hpp"
 
 namespace farside::cli {
 
-/// What runs beside an agent: the embedded control service and the metrics server, where wanted.
+/// What runs beside an agent: the embedded control service, its gateway and the metrics server,
+/// where wanted.
 class HostServices {
  public:
   /// The job must have its name by now, and `ranks` are those known to come. Throws `Error`.
@@ -30,6 +32,7 @@ class HostServices {
 
  private:
   void embed_control(const services::Tokens& tokens);
+  void start_gateway();
 
   services::EventLoop& loop_;
   HostOptions options_;
@@ -39,6 +42,7 @@ class HostServices {
   std::optional<services::ControlServer> control_;
   std::optional<TokenRefresher> refresher_;
   std::optional<Beacon> beacon_;
+  std::optional<ChildGateway> gateway_;
   std::optional<services::MetricsServer> metrics_;
 };
 

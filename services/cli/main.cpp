@@ -91,6 +91,34 @@ class Control final : public Command {
   ControlOptions options_;
 };
 
+class Gateway final : public Command {
+ public:
+  explicit Gateway(CLI::App& app)
+      : Command(app, "gateway", "Serve the memory that a control service's jobs expose",
+                "Example:\n"
+                "  farside gateway --control node0:7400 --listen 0.0.0.0:7401") {
+    settings_.add("--listen", "HOST:PORT", "FARSIDE_LISTEN",
+                  "Serve gRPC here (default 127.0.0.1:7401)", options_.listen, Address::parse);
+    settings_.add("--control", "HOST:PORT", "FARSIDE_CONTROL",
+                  "The control service (default 127.0.0.1:7400)", options_.control,
+                  parse_destination);
+    add_metrics_setting(settings_, options_.metrics);
+    add_listener_credentials(flags_, settings_, options_.credentials);
+    flags_.add_flag("--child", child_)->group("");
+  }
+
+  int execute() override {
+    if (child_) return serve_child_gateway();
+    settings_.read();
+    return serve_gateway(options_);
+  }
+  [[nodiscard]] bool checks_variables() const override { return !child_; }
+
+ private:
+  GatewayOptions options_;
+  bool child_ = false;
+};
+
 class SpawnedAgent final : public Command {
  public:
   explicit SpawnedAgent(CLI::App& app)
@@ -173,6 +201,7 @@ class Admin final : public Command {
   }
 
   CLI::App& flags() { return flags_; }
+  Settings& settings() { return settings_; }
 
   void add_attempt_flag() {
     flags_.add_option("--attempt", options_.attempt, "This attempt, and not the latest")
@@ -226,11 +255,39 @@ class AdminCommands {
     all.emplace_back(app, "doctor",
                      "Check this host: UCX, limits, the control service and the token",
                      "--control node0:7400", kNone, examine_host);
+    add_memory_command(app, "ls", "List what a job exposes", "heat", list_exposures);
+    add_file_arguments(add_memory_command(app, "get", "Read exposed memory into an .npy file",
+                                          "heat 'temperature[::4, 10:20]' patch.npy", get_to_file));
+    add_file_arguments(add_memory_command(app, "put", "Write an .npy file into exposed memory",
+                                          "heat 'temperature[0, :]' edge.npy", put_from_file));
   }
 
   std::list<Admin> all;
 
  private:
+  Admin& add_memory_command(CLI::App& app, const char* name, const char* summary,
+                            const char* example, int (*action)(const MemoryOptions&)) {
+    Admin& command = all.emplace_back(app, name, summary, example, Admin::JobName::kRequired,
+                                      [this, action](const AdminOptions& options) {
+                                        memory_.admin = options;
+                                        return action(memory_);
+                                      });
+    command.settings().add("--gateway", "HOST:PORT", "FARSIDE_GATEWAY",
+                           "The gateway; without it, one that the control service knows",
+                           memory_.gateway, parse_destination);
+    return command;
+  }
+
+  void add_file_arguments(Admin& command) {
+    command.flags()
+        .add_option("name", memory_.selection,
+                    "NAME[SLICES] as in NumPy, or for a segment NAME[RANK, START:STOP]")
+        ->required();
+    command.flags().add_option("file,-f,--file", memory_.file,
+                               "The file (default: standard input or output)");
+  }
+
+  MemoryOptions memory_;
   bool include_ended_ = false;
   bool refresh_ = false;
   std::string reason_;
@@ -250,6 +307,7 @@ int dispatch(int argc, char** argv) {
   app.require_subcommand(0, 1);
   Run run(app);
   Control control(app);
+  Gateway gateway(app);
   SpawnedAgent agent(app);
   AdminCommands admin(app);
   Bench bench(app);
@@ -259,7 +317,7 @@ int dispatch(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kExitUsage;
   }
-  std::vector<Command*> commands{&run, &control, &agent, &bench};
+  std::vector<Command*> commands{&run, &control, &gateway, &agent, &bench};
   for (Command& command : admin.all) commands.push_back(&command);
   for (Command* command : commands) {
     if (!command->chosen()) continue;

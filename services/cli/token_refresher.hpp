@@ -5,18 +5,22 @@
 #include <utility>
 
 #include "agent/event_loop.hpp"
-#include "base/text.hpp"
-#include "control/server.hpp"
+#include "base/failure.hpp"
+#include "common/tokens.hpp"
 
 namespace farside::cli {
 
-/// Keeps a control service's tokens as their file has them. It reads the file and does not watch
+/// Keeps a server's tokens as their file has them. It reads the file and does not watch
 /// it, since a file may be replaced, or be a link that is.
 class TokenRefresher {
  public:
-  TokenRefresher(services::EventLoop& loop, const services::ControlServer& server,
-                 services::Tokens tokens, std::function<void(const std::string&)> log)
-      : server_(server), tokens_(std::move(tokens)), log_(std::move(log)), timer_(loop) {
+  template <class Server>
+  TokenRefresher(services::EventLoop& loop, const Server& server, services::Tokens tokens,
+                 std::function<void(const std::string&)> log)
+      : accept_([&server](const services::Tokens& fresh) { server.accept(fresh); }),
+        tokens_(std::move(tokens)),
+        log_(std::move(log)),
+        timer_(loop) {
     schedule();
   }
 
@@ -24,7 +28,7 @@ class TokenRefresher {
     schedule();
     try {
       if (auto fresh = tokens_.reloaded()) {
-        server_.accept(tokens_ = std::move(*fresh));
+        accept_(tokens_ = std::move(*fresh));
         log_(concat("reloaded the token file: ", tokens_.size(), " in use"));
       }
       complaint_.clear();
@@ -40,7 +44,7 @@ class TokenRefresher {
     timer_.start(std::chrono::seconds(2), [this] { refresh(); });
   }
 
-  const services::ControlServer& server_;
+  std::function<void(const services::Tokens&)> accept_;
   services::Tokens tokens_;
   std::function<void(const std::string&)> log_;
   std::string complaint_;

@@ -23,6 +23,9 @@ inline constexpr std::size_t kMaxGroups = 1024;
 inline constexpr int kMaxRequestBytes = 4 * 1024 * 1024;
 inline constexpr int kMaxResponseBytes = 64 * 1024 * 1024;
 
+/// How often a gateway tells the control service that it is there.
+inline constexpr std::chrono::seconds kAnnounceInterval{2};
+
 inline constexpr std::chrono::milliseconds kKeepaliveInterval{30'000};
 
 }  // namespace farside::services

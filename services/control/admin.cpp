@@ -161,4 +161,56 @@ void AdminCall::serve(const v1::GetAccessRequest& /*request*/, v1::GetAccessResp
   done_(absl::OkStatus());
 }
 
+const Attempt* AdminCall::find_running(const std::string& name) const {
+  const Attempt* live = find_live(Scope::kRead, name, 0);
+  if (live == nullptr || !is_live(live->state())) {
+    refuse_as_not_live(name, 0);
+    return nullptr;
+  }
+  if (live->state() == v1::JOB_STATE_JOINING || live->heard_from_all()) return live;
+  done_(absl::UnavailableError(concat("not all hosts of job ", quote(name), " are back yet")));
+  return nullptr;
+}
+
+void AdminCall::serve(const v1::LocateExposuresRequest& request,
+                      v1::LocateExposuresResponse& response) {
+  const Attempt* live = find_running(request.job());
+  if (live == nullptr) return;
+  const auto name = request.has_name() ? std::optional(request.name()) : std::nullopt;
+  for (v1::Location& location : live->catalogue().locate(name)) {
+    if (!grant_.has(Scope::kWrite)) location.clear_write_key();
+    *response.add_locations() = std::move(location);
+  }
+  done_(absl::OkStatus());
+}
+
+void AdminCall::serve(const v1::GetGroupRequest& request, v1::GetGroupResponse& response) {
+  check_name("group", request.name());
+  const Attempt* live = find_running(request.job());
+  if (live == nullptr) return;
+  for (const int rank : live->groups().members_of(request.name())) response.add_members(rank);
+  done_(absl::OkStatus());
+}
+
+void AdminCall::serve(const v1::AnnounceGatewayRequest& request,
+                      v1::AnnounceGatewayResponse& /*response*/) {
+  grant_.require(coordinator_.embedded() ? Scope::kJoin : Scope::kAdmin);
+  if (!coordinator_.embedded() && !grant_.jobs.empty()) {
+    fail(ErrorCode::kDenied, "the token ", quote(grant_.name), " is not for all jobs");
+  }
+  const v1::GatewayAddress& address = request.address();
+  if (!address.host().empty()) check_name("host", address.host());
+  if (address.port() < 1 || address.port() > UINT16_MAX) {
+    fail(ErrorCode::kInvalidArgument, "the port must be from 1 to 65535");
+  }
+  coordinator_.gateways().announce(address, coordinator_.now());
+  done_(absl::OkStatus());
+}
+
+void AdminCall::serve(const v1::FindGatewaysRequest& /*request*/,
+                      v1::FindGatewaysResponse& response) {
+  response = coordinator_.gateways().find(coordinator_.now());
+  done_(absl::OkStatus());
+}
+
 }  // namespace farside::services

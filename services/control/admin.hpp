@@ -22,8 +22,14 @@ class AdminCall {
   void serve(const v1::DiagnoseJobRequest& request, v1::DiagnoseJobResponse& response);
   void serve(const v1::AbortJobRequest& request, v1::AbortJobResponse& response);
   void serve(const v1::GetAccessRequest& request, v1::GetAccessResponse& response);
+  void serve(const v1::LocateExposuresRequest& request, v1::LocateExposuresResponse& response);
+  void serve(const v1::GetGroupRequest& request, v1::GetGroupResponse& response);
+  void serve(const v1::AnnounceGatewayRequest& request, v1::AnnounceGatewayResponse& response);
+  void serve(const v1::FindGatewaysRequest& request, v1::FindGatewaysResponse& response);
 
  private:
+  /// A job that runs, or null, and then the call is over.
+  const Attempt* find_running(const std::string& name) const;
   /// The attempt of this name that has agents, or null. Checks the name and the caller's right.
   const Attempt* find_live(Scope scope, const std::string& name, std::uint64_t attempt) const;
   /// Of a live or an ended attempt. If there is none, the call is over.

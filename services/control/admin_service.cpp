@@ -113,6 +113,22 @@ class AdminFace final : public v1::AdminService::CallbackService {
                      v1::GetAccessResponse* response) override {
     return serve(*context, *request, *response);
   }
+  Reactor* LocateExposures(Context* context, const v1::LocateExposuresRequest* request,
+                           v1::LocateExposuresResponse* response) override {
+    return serve(*context, *request, *response);
+  }
+  Reactor* GetGroup(Context* context, const v1::GetGroupRequest* request,
+                    v1::GetGroupResponse* response) override {
+    return serve(*context, *request, *response);
+  }
+  Reactor* AnnounceGateway(Context* context, const v1::AnnounceGatewayRequest* request,
+                           v1::AnnounceGatewayResponse* response) override {
+    return serve(*context, *request, *response);
+  }
+  Reactor* FindGateways(Context* context, const v1::FindGatewaysRequest* request,
+                        v1::FindGatewaysResponse* response) override {
+    return serve(*context, *request, *response);
+  }
   // gRPC owns the reactor until its OnDone.
   WatchReactor* WatchJobs(Context* context, const v1::WatchJobsRequest* request) override {
     return new WatchReactor(core_, gate_, *context, request->job());

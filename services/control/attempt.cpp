@@ -5,6 +5,7 @@
 #include "base/failure.hpp"
 #include "common/diagnosis.hpp"
 #include "common/names.hpp"
+#include "host/messages.hpp"
 
 namespace farside::services {
 namespace {
@@ -62,6 +63,8 @@ void Attempt::attach(Stream& stream, const v1::Registration& registration, const
   }
 
   dismiss(host, absl::UnavailableError("the agent has opened another stream"));
+  // It sends again what still stands.
+  for (const int rank : host.ranks) catalogue_.forget(rank);
   host.stream = &stream;
   host.started = resumes;
   host.exchanges = registration.exchanges();
@@ -113,6 +116,10 @@ void Attempt::handle(Host& host, const v1::AttachRequest& request, TimePoint now
       if (!running_) fail(ErrorCode::kMismatch, "host ", host.name, " uses a group before join()");
       check_owner(host, request.group_call().rank());
       return groups_.call(host, request.group_call());
+    case Request::kExposed: return expose(host, request.exposed());
+    case Request::kWithdrawn:
+      check_owner(host, request.withdrawn().rank());
+      return catalogue_.remove(request.withdrawn());
     case Request::kUsage: host.usage = request.usage(); return;
     case Request::kStalled: return look_for_stall(host, from_proto(request.stalled()), now);
     case Request::kReport:
@@ -153,6 +160,22 @@ void Attempt::contribute(Host& host, const v1::Contribution& contribution) {
   for (const v1::Entry& entry : contribution.entries()) check_owner(host, entry.rank());
   if (!exchanges_.add(contribution)) return;
   for (const auto& [stream, member] : attached_) catch_up(*member);
+}
+
+void Attempt::expose(Host& host, const v1::ExposedPart& part) {
+  const v1::Exposure& exposure = part.location().exposure();
+  if (exposure.owners_size() != 1 || part.location().ports_size() != 1 ||
+      exposure.element_bytes() == 0 || exposure.element_bytes() > detail::kMaxElementBytes ||
+      !v1::ElementType_IsValid(exposure.type()) ||
+      std::cmp_greater(exposure.shape_size(), kMaxArrayDimensions)) {
+    fail(ErrorCode::kMismatch, "host ", host.name, " has sent a malformed exposure");
+  }
+  check_owner(host, exposure.owners(0).rank());
+  catalogue_.add(part);
+  host.stream->send(make_response([&](v1::AttachResponse& response) {
+    response.mutable_exposed()->set_rank(exposure.owners(0).rank());
+    response.mutable_exposed()->set_handle(exposure.handle());
+  }));
 }
 
 void Attempt::look_for_stall(Host& host, Duration time, TimePoint now) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "control/archive.hpp"
+#include "control/catalogue.hpp"
 #include "control/exchanges.hpp"
 #include "control/groups.hpp"
 #include "control/inspections.hpp"
@@ -64,6 +65,10 @@ class Attempt {
   }
 
   [[nodiscard]] Inspections& inspections() { return inspections_; }
+  [[nodiscard]] const Catalogue& catalogue() const { return catalogue_; }
+  [[nodiscard]] const Groups& groups() const { return groups_; }
+  /// False while a host of a job that this service has found running has yet to come back.
+  [[nodiscard]] bool heard_from_all() const { return roster_.joined().complete(); }
   [[nodiscard]] std::uint64_t number() const { return number_; }
   [[nodiscard]] int size() const { return roster_.size(); }
   [[nodiscard]] bool deserted() const { return attached_.empty(); }
@@ -82,6 +87,7 @@ class Attempt {
   void join(Host& host, const v1::Join& join, TimePoint now);
   void start_if_ready();
   void contribute(Host& host, const v1::Contribution& contribution);
+  void expose(Host& host, const v1::ExposedPart& part);
   void look_for_stall(Host& host, Duration time, TimePoint now);
   void check_owner(const Host& host, int rank) const;
   std::vector<int> own_ranks(const Host& host, const RankRanges& ranges) const;
@@ -103,6 +109,7 @@ class Attempt {
   Exchanges exchanges_;
   RankBarriers barriers_;
   Groups groups_;
+  Catalogue catalogue_;
   Inspections inspections_{roster_};
   std::optional<Plan> plan_;
   TimePoint join_deadline_ = kNever;

@@ -56,6 +56,10 @@ void Coordinator::receive(Stream& stream, const v1::AttachRequest& request) {
   }
   const auto job = jobs_.find(entry->second);
   if (job == jobs_.end()) return;
+  if (request.has_exposed() && options_.start_gateway) {
+    gateways_.expect(now());
+    options_.start_gateway();
+  }
   if (!first) job->second.receive(stream, request, options_.clock());
   review(job);
 }

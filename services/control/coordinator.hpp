@@ -10,6 +10,7 @@
 #include "control/archive.hpp"
 #include "control/attempt.hpp"
 #include "control/client_barriers.hpp"
+#include "control/gateway_list.hpp"
 #include "control/limits.hpp"
 #include "control/watches.hpp"
 
@@ -23,6 +24,8 @@ struct CoordinatorOptions {
   std::vector<Record> past;
   /// Gets each attempt as it starts to run, and again as it ends.
   std::function<void(const Record&)> keep = [](const Record&) {};
+  /// If set, it is called whenever a rank exposes something, and sees that there is a gateway.
+  std::function<void()> start_gateway;
   std::function<TimePoint()> clock = Clock::now;
   /// Gets one line when a job begins and one when it ends.
   std::function<void(const std::string&)> log = [](const std::string&) {};
@@ -63,6 +66,9 @@ class Coordinator {
   [[nodiscard]] const Jobs& jobs() const { return jobs_; }
   [[nodiscard]] const Archive& archive() const { return archive_; }
   [[nodiscard]] Watches& watches() { return watches_; }
+  [[nodiscard]] GatewayList& gateways() { return gateways_; }
+  [[nodiscard]] bool embedded() const { return options_.embedded; }
+  [[nodiscard]] TimePoint now() const { return options_.clock(); }
   [[nodiscard]] ControlSummary summary() const;
 
  private:
@@ -79,6 +85,7 @@ class Coordinator {
   std::unordered_map<Stream*, std::string> streams_;
   Archive archive_;
   Watches watches_;
+  GatewayList gateways_;
   std::map<std::string, std::uint64_t> ended_;
   ClientBarriers barriers_;
   TimePoint next_deadline_ = kNever;

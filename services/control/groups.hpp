@@ -24,6 +24,12 @@ class Groups {
   /// For when every host has told its members, and the lists are whole.
   void answer_all();
 
+  /// Ascending.
+  [[nodiscard]] std::set<int> members_of(const std::string& name) const {
+    const auto group = members_.find(name);
+    return group == members_.end() ? std::set<int>() : group->second;
+  }
+
  private:
   struct Asked {
     std::string name;

@@ -19,10 +19,10 @@ using Levels = std::map<std::string, int, std::less<>>;
 
 // A file may include from its own layer and from those of a lower level. The public headers are
 // the words that all layers share.
-const Levels kDataPlaneLevels{{"include", 0},   {"base", 1}, {"host", 2},   {"transport", 3},
-                              {"messaging", 4}, {"sync", 5}, {"memory", 6}, {"am", 7},
-                              {"rma", 7},       {"team", 8}, {"array", 9},  {"job", 10},
-                              {"compat", 11}};
+const Levels kDataPlaneLevels{{"include", 0},   {"base", 1},   {"host", 2},   {"transport", 3},
+                              {"messaging", 4}, {"sync", 5},   {"memory", 6}, {"am", 7},
+                              {"rma", 7},       {"team", 8},   {"guest", 8},  {"array", 9},
+                              {"job", 10},      {"compat", 11}};
 const Levels kServiceLevels{{"common", 0},  {"control", 1}, {"agent", 1},
                             {"gateway", 1}, {"bench", 1},   {"cli", 2}};
 

@@ -6,6 +6,7 @@
 #include <farside/attributes.hpp>
 #include <farside/bootstrap.hpp>
 #include <farside/error.hpp>
+#include <farside/exposing.hpp>
 #include <farside/handler.hpp>
 #include <farside/layout_transfers.hpp>
 #include <farside/raw_messages.hpp>
@@ -72,7 +73,8 @@ class Job : public Team,
             public Atomics,
             public Waiting,
             public RawMessages,
-            public TaggedMessages {
+            public TaggedMessages,
+            public Exposing {
  public:
   Job(Job&& other) noexcept : Team(other.world()), owner_(std::exchange(other.owner_, false)) {}
   Job& operator=(Job&&) = delete;

@@ -46,7 +46,8 @@ std::shared_ptr<grpc::Channel> open_channel(const Access& access) {
 }
 
 RpcServer::RpcServer(Address address, std::string_view purpose, const Tls& tls, Gate& gate,
-                     std::initializer_list<grpc::Service*> services)
+                     std::initializer_list<grpc::Service*> services,
+                     void (*adjust)(grpc::ServerBuilder&))
     : address_(std::move(address)) {
   check_can_listen(address_, purpose);
   grpc::EnableDefaultHealthCheckService(true);
@@ -61,6 +62,7 @@ RpcServer::RpcServer(Address address, std::string_view purpose, const Tls& tls, 
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
                              kKeepaliveMs / 2);
   builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
+  if (adjust != nullptr) adjust(builder);
   builder.AddListeningPort(wanted, server_credentials(tls, purpose), &address_.port);
   for (grpc::Service* service : services) builder.RegisterService(service);
   std::vector<std::unique_ptr<grpc::experimental::ServerInterceptorFactoryInterface>> guards;

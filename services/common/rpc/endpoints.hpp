@@ -2,6 +2,7 @@
 
 #include <grpcpp/channel.h>
 #include <grpcpp/server.h>
+#include <grpcpp/server_builder.h>
 
 #include <initializer_list>
 #include <memory>
@@ -22,7 +23,8 @@ class RpcServer {
  public:
   /// `purpose` is for errors. The gate and the services must outlive this. Throws `Error`.
   RpcServer(Address address, std::string_view purpose, const Tls& tls, Gate& gate,
-            std::initializer_list<grpc::Service*> services);
+            std::initializer_list<grpc::Service*> services,
+            void (*adjust)(grpc::ServerBuilder&) = nullptr);
   ~RpcServer();
 
   /// With the port that was taken.

@@ -96,6 +96,7 @@ class Marcher final : private ControlClient::Listener {
     ADD_FAILURE() << name;
   }
   void on_ended(const v1::Outcome& outcome) override { ADD_FAILURE() << outcome.message(); }
+  void on_exposed(int /*rank*/, const host::ExposeDone& /*answer*/) override {}
   void on_inspect(const v1::Inspect& /*question*/) override {}
   void on_stall(std::span<const std::string> /*findings*/) override {}
   void on_attached() override {}

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <farside/array.hpp>
+#include <farside/detail/element_type.hpp>
+#include <farside/packet.hpp>
+#include <farside/segment.hpp>
+#include <string_view>
+#include <vector>
+
+#pragma GCC visibility push(default)
+namespace farside {
+
+/// What a gateway's clients may do with exposed memory.
+enum class GuestAccess { kReadOnly, kReadWrite };
+
+/// The `sender()` of a tagged message that has come through a gateway.
+inline constexpr int kGuest = -1;
+
+namespace detail {
+/// `distribution` is null for a segment.
+void expose(std::string_view name, std::uint64_t segment, const Distribution* distribution,
+            Element element, GuestAccess access);
+}  // namespace detail
+
+/// The calls of `Job` that open it to a gateway's clients, its guests. The job makes no call to
+/// serve them, and nothing that they do can block or fail it.
+class Exposing {
+ public:
+  /// Collective over the array's team: guests can reach it by `name` from the return on, until it
+  /// is withdrawn or freed. It waits for the control service.
+  template <class T>
+  void expose(std::string_view name, const Array<T>& array,
+              GuestAccess access = GuestAccess::kReadOnly) const {
+    detail::expose(name, array.key(), &array.distribution(), detail::element_of<T>(), access);
+  }
+  template <class T>
+  void expose(std::string_view name, const Segment<T>& segment,
+              GuestAccess access = GuestAccess::kReadOnly) const {
+    detail::expose(name, segment.key(), nullptr, detail::element_of<T>(), access);
+  }
+
+  /// Collective over the team that has exposed `name`. From the return on no guest changes that
+  /// memory, or begins to read it. It waits for neither a guest nor the control service.
+  void withdraw(std::string_view name) const;
+
+  /// Collective, and once for a job: guests may send its ranks tagged messages with these opcodes,
+  /// at most 64, whose sender is `kGuest`. It waits for the control service.
+  void accept_guest_messages(const std::vector<Opcode>& opcodes) const;
+
+ protected:
+  Exposing() = default;
+};
+
+}  // namespace farside
+#pragma GCC visibility pop

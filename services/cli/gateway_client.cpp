@@ -1,0 +1,96 @@
+#include "cli/gateway_client.hpp"
+
+#include "base/failure.hpp"
+#include "cli/admin_client.hpp"
+#include "cli/call_status.hpp"
+#include "common/rpc/endpoints.hpp"
+#include "farside/v1/gateway.grpc.pb.h"
+
+namespace farside::cli {
+
+struct GatewayClient::Line {
+  explicit Line(const services::Access& where)
+      : access(where), stub(services::open_channel(where)) {}
+
+  struct Context : grpc::ClientContext {
+    /// A transfer takes as long as it takes.
+    explicit Context(const Line& line, bool is_transfer = false) {
+      AddMetadata(services::kAuthorizationKey, line.access.authorization);
+      if (!is_transfer) set_deadline(std::chrono::system_clock::now() + std::chrono::seconds(10));
+    }
+  };
+
+  void check(const grpc::Status& status) const { check_status(status, "the gateway", access); }
+
+  services::Access access;
+  mutable v1::GatewayService::Stub stub;
+};
+
+GatewayClient::GatewayClient(const MemoryOptions& options) {
+  const std::vector<services::Access> gateways =
+      options.gateway ? std::vector{access_to(*options.gateway, options.admin.credentials)}
+                      : AdminClient::for_job(options.admin).gateways();
+  if (gateways.empty()) {
+    fail(ErrorCode::kUnreachable,
+         "the control service knows no gateway: an embedded one starts it when its job first "
+         "exposes something, and another needs farside gateway");
+  }
+  // One that has died stays on the list for a few seconds.
+  for (const services::Access& access : gateways) {
+    line_ = std::make_unique<Line>(access);
+    if (&access == &gateways.back()) break;
+    Line::Context context(*line_);
+    if (v1::PingResponse answer; line_->stub.Ping(&context, {}, &answer).ok()) break;
+  }
+}
+
+GatewayClient::~GatewayClient() = default;
+
+std::vector<v1::Exposure> GatewayClient::list(const std::string& job,
+                                              const std::string& name) const {
+  v1::ListExposuresRequest request;
+  request.set_job(job);
+  request.set_name(name);
+  std::vector<v1::Exposure> all;
+  do {
+    Line::Context context(*line_);
+    v1::ListExposuresResponse page;
+    line_->check(line_->stub.ListExposures(&context, request, &page));
+    all.insert(all.end(), page.exposures().begin(), page.exposures().end());
+    request.set_page_token(page.next_page_token());
+  } while (!request.page_token().empty());
+  return all;
+}
+
+void GatewayClient::get(const v1::Region& region,
+                        const std::function<void(std::string_view)>& take) const {
+  v1::GetRequest request;
+  *request.mutable_region() = region;
+  Line::Context context(*line_, true);
+  const auto reader = line_->stub.Get(&context, request);
+  for (v1::GetResponse response; reader->Read(&response);) take(response.data());
+  line_->check(reader->Finish());
+}
+
+void GatewayClient::put(const v1::Update& update,
+                        const std::function<void(std::string&)>& fill) const {
+  v1::PutRequest request;
+  *request.mutable_update() = update;
+  Line::Context context(*line_, true);
+  v1::PutResponse response;
+  const auto writer = line_->stub.Put(&context, &response);
+  while (writer->Write(request)) {
+    request.clear_update();
+    fill(*request.mutable_data());
+    if (request.data().empty()) break;
+  }
+  writer->WritesDone();
+  const grpc::Status status = writer->Finish();
+  if (status.error_code() == grpc::UNAVAILABLE) {
+    fail(ErrorCode::kUnreachable, "the put broke off, and may have been applied in part: ",
+         services::plain_text(status.error_message()));
+  }
+  line_->check(status);
+}
+
+}  // namespace farside::cli

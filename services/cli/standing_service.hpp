@@ -1,0 +1,48 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "cli/signals.hpp"
+#include "cli/token_refresher.hpp"
+#include "common/metrics.hpp"
+#include "common/tls.hpp"
+
+namespace farside::cli {
+
+/// What a service that is a process of its own has around its server: a log, metrics, tokens that
+/// are read again, and signals. Make it before other threads exist.
+class StandingService {
+ public:
+  using Log = std::function<void(const std::string&)>;
+
+  /// The log's lines take spdlog's `pattern`.
+  explicit StandingService(const char* pattern = "%Y-%m-%dT%H:%M:%S.%e%z %v");
+
+  [[nodiscard]] const Log& log() const { return log_; }
+  services::EventLoop& loop() { return loop_; }
+
+  /// Until a signal says to stop. Returns the exit code.
+  template <class Server>
+  int run(const Server& server, const services::Tokens& tokens, const services::Tls& tls,
+          const std::optional<services::Address>& metrics_address) {
+    std::optional<services::MetricsServer> metrics;
+    if (metrics_address) {
+      metrics.emplace(*metrics_address, [&server] { return server.metrics(); });
+      log_(concat("metrics at http://", metrics->address().text(), "/metrics"));
+    }
+    TokenRefresher refresher(loop_, server, tokens, log_);
+    return wait_for_stop(refresher, server.address(), tls);
+  }
+
+ private:
+  int wait_for_stop(TokenRefresher& refresher, const services::Address& address,
+                    const services::Tls& tls);
+
+  Signals signals_;
+  Log log_;
+  services::EventLoop loop_;
+};
+
+}  // namespace farside::cli

@@ -1,0 +1,76 @@
+"""NumPy's basic indexing, and its way of taking values."""
+
+import operator
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from farside._errors import InvalidArgument, OutOfRange
+
+
+def resolve(key: Any, shape: tuple[int, ...]) -> tuple[list[range], tuple[int, ...]]:
+    """The indexes that `key` chooses in each dimension, and the result's shape."""
+    parts = list(key) if isinstance(key, tuple) else [key]
+    dots = [at for at, part in enumerate(parts) if part is Ellipsis]
+    if len(dots) > 1:
+        raise OutOfRange("an index can only have a single ellipsis ('...')")
+    given = sum(part is not None and part is not Ellipsis for part in parts)
+    if given > len(shape):
+        raise OutOfRange(f"there are {given} indexes for {len(shape)} dimensions")
+    rest = dots[0] if dots else len(parts)
+    parts[rest:rest + 1] = [slice(None)] * (len(shape) - given)
+
+    ranges: list[range] = []
+    result: list[int] = []
+    for part in parts:
+        if part is None:
+            result.append(1)
+            continue
+        extent = shape[len(ranges)]
+        if isinstance(part, slice):
+            ranges.append(range(extent)[part])
+            result.append(len(ranges[-1]))
+            continue
+        if isinstance(part, (bool, np.bool_)) or np.ndim(part) or not hasattr(part, "__index__"):
+            raise OutOfRange("only integers, slices, ... and None index a job's memory; "
+                             "for more, index the result or numpy.asarray of it")
+        index = operator.index(part)
+        if not -extent <= index < extent:
+            raise OutOfRange(
+                f"index {index} is out of bounds for axis {len(ranges)} with size {extent}")
+        ranges.append(range(index % extent, index % extent + 1))
+    return ranges, tuple(result)
+
+
+def converted(values: ArrayLike, dtype: np.dtype[Any], shape: tuple[int, ...]) -> NDArray[Any]:
+    """`values` broadcast to `shape`. Floats are never cut to integers, nor integers wrapped."""
+    source = np.asarray(values)
+    if dtype.kind == "V" and source.dtype.kind == "V" and source.itemsize == dtype.itemsize:
+        source = source.view(dtype)
+    elif dtype.kind in "iu" and source.dtype.kind in "iu":
+        limits = np.iinfo(dtype)
+        if source.size and not limits.min <= int(source.min()) <= int(source.max()) <= limits.max:
+            raise OutOfRange(f"the values do not fit {dtype}")
+    elif source.size and (dtype.kind == "V" or not np.can_cast(source.dtype, dtype, "same_kind")):
+        raise InvalidArgument(f"values of type {source.dtype} cannot be written as {dtype}")
+    while source.ndim > len(shape) and source.shape[0] == 1:
+        source = source[0]
+    try:
+        return np.broadcast_to(source.astype(dtype, copy=False), shape)
+    except ValueError:
+        raise InvalidArgument(
+            f"values of shape {source.shape} do not fit a region of shape {shape}") from None
+
+
+def in_pieces(values: NDArray[Any], limit: int) -> Iterator[bytes]:
+    """The bytes in row-major order, with no copy of the whole."""
+    if values.nbytes <= limit:
+        yield values.tobytes()
+    elif (rows := limit // (values.nbytes // len(values))) > 0:
+        for first in range(0, len(values), rows):
+            yield values[first:first + rows].tobytes()
+    else:
+        for row in values:
+            yield from in_pieces(row, limit)

@@ -1,0 +1,123 @@
+"""gRPC channels, and calls on them."""
+
+import importlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import grpc  # type: ignore
+
+from farside import _errors
+
+# protoc makes these as the package is built.
+admin: Any = importlib.import_module("farside.v1.admin_pb2")
+gateway: Any = importlib.import_module("farside.v1.gateway_pb2")
+exposure: Any = importlib.import_module("farside.v1.exposure_pb2")
+
+PIECE_BYTES = 256 * 1024
+# Longer than a gateway waits for a rank, so that its better message comes first.
+_PATIENCE = 45.0
+
+_ERRORS: dict[Any, type[_errors.Error]] = {
+    grpc.StatusCode.INVALID_ARGUMENT: _errors.InvalidArgument,
+    grpc.StatusCode.OUT_OF_RANGE: _errors.OutOfRange,
+    grpc.StatusCode.NOT_FOUND: _errors.NotFound,
+    grpc.StatusCode.FAILED_PRECONDITION: _errors.Stale,
+    grpc.StatusCode.UNAUTHENTICATED: _errors.Denied,
+    grpc.StatusCode.PERMISSION_DENIED: _errors.Denied,
+    grpc.StatusCode.RESOURCE_EXHAUSTED: _errors.Exhausted,
+    grpc.StatusCode.UNAVAILABLE: _errors.Unavailable,
+    grpc.StatusCode.DEADLINE_EXCEEDED: _errors.Unavailable,
+}
+
+
+@dataclass(frozen=True)
+class Access:
+    """All that it takes to call a service. The TLS material is PEM."""
+
+    address: str
+    authorization: str = field(repr=False)
+    certificate: str = field(default="", repr=False)
+    key: str = field(default="", repr=False)
+    authority: str = field(default="", repr=False)
+    server_name: str = ""
+
+
+class Line:
+    """A channel to one service. It never repeats a call."""
+
+    def __init__(self, access: Access) -> None:
+        self.access = access
+        options: list[tuple[str, Any]] = [
+            ("grpc.enable_http_proxy", 0),  # http_proxy would divert even 127.0.0.1
+            ("grpc.enable_retries", 0),
+            ("grpc.use_local_subchannel_pool", 1),
+            ("grpc.keepalive_time_ms", 30_000),
+            ("grpc.http2.max_pings_without_data", 0),
+            ("grpc.max_reconnect_backoff_ms", 1000),
+            ("grpc.max_receive_message_length", 64 << 20),
+        ]
+        if access.server_name:
+            options.append(("grpc.ssl_target_name_override", access.server_name))
+        target = f"dns:///{access.address}"
+        if access.certificate or access.authority:
+            pems = (pem.encode() or None
+                    for pem in (access.authority, access.key, access.certificate))
+            self._channel = grpc.secure_channel(target, grpc.ssl_channel_credentials(*pems),
+                                                options)
+        else:
+            self._channel = grpc.insecure_channel(target, options)
+        self._metadata = (("authorization", access.authorization),)
+        self._methods: dict[str, Any] = {}
+
+    def close(self) -> None:
+        self._channel.close()
+
+    def start(self, method: str, request: Any, timeout: float | None = None) -> Any:
+        """gRPC's own call. `request` is an iterator where the method takes a stream."""
+        if method not in self._methods:
+            module = gateway if hasattr(gateway, f"{method}Request") else admin
+            (service,) = module.DESCRIPTOR.services_by_name.values()
+            described = service.methods_by_name[method]
+            kind = "_".join("stream" if streams else "unary" for streams in
+                            (described.client_streaming, described.server_streaming))
+            self._methods[method] = getattr(self._channel, kind)(
+                f"/{service.full_name}/{method}",
+                getattr(module, f"{method}Request").SerializeToString,
+                getattr(module, f"{method}Response").FromString)
+        return self._methods[method](request, metadata=self._metadata, timeout=timeout)
+
+    def call(self, method: str, request: Any, writes: bool = False) -> Any:
+        with self._translated(writes):
+            return self.start(method, request, None if isinstance(request, Iterator) else _PATIENCE)
+
+    def stream(self, method: str, request: Any, writes: bool = False) -> Iterator[Any]:
+        responses = self.start(method, request)
+        try:
+            with self._translated(writes):
+                yield from responses
+        finally:
+            responses.cancel()
+
+    def pages(self, method: str, request: Any) -> Iterator[Any]:
+        while True:
+            page = self.call(method, request)
+            yield page
+            request.page_token = page.next_page_token
+            if not request.page_token:
+                return
+
+    @contextmanager
+    def _translated(self, writes: bool) -> Iterator[None]:
+        try:
+            yield
+        except grpc.RpcError as failure:
+            kind = _ERRORS.get(failure.code(), _errors.Error)
+            message = failure.details()
+            if kind is _errors.Unavailable:
+                message = f"{self.access.address}: {message}"
+            # A lost connection and a gateway's own UNAVAILABLE look alike.
+            if writes and kind in (_errors.Error, _errors.Unavailable):
+                kind = _errors.BrokenWrite
+            raise kind(message) from None

@@ -1,0 +1,64 @@
+#include "farside/v1/admin.grpc.pb.h"
+#include "gateway/services.hpp"
+
+namespace farside::services {
+namespace {
+
+class AdminRelay final : public v1::AdminService::Service {
+ public:
+  using Context = grpc::ServerContext;
+
+  AdminRelay(GatewayParts& parts, Gate& gate) : parts_(parts), gate_(gate) {}
+
+  grpc::Status ListJobs(Context* context, const v1::ListJobsRequest* request,
+                        v1::ListJobsResponse* response) override {
+    return run_call(parts_, gate_, *context, "ListJobs", [&](GatewayCall&, const Grant& grant) {
+      grant.require(Scope::kRead);
+      // A page token names a job, so it is passed on only where the caller may know that.
+      v1::ListJobsRequest question = *request;
+      do {
+        const v1::ListJobsResponse page = parts_.control.call(question);
+        for (const v1::Job& job : page.jobs()) {
+          if (grant.covers(job.name())) *response->add_jobs() = job;
+        }
+        question.set_page_token(page.next_page_token());
+      } while (!grant.jobs.empty() && !question.page_token().empty());
+      response->set_next_page_token(question.page_token());
+    });
+  }
+  grpc::Status GetJob(Context* context, const v1::GetJobRequest* request,
+                      v1::GetJobResponse* response) override {
+    return relay(*context, "GetJob", *request, *response);
+  }
+  grpc::Status DiagnoseJob(Context* context, const v1::DiagnoseJobRequest* request,
+                           v1::DiagnoseJobResponse* response) override {
+    return relay(*context, "DiagnoseJob", *request, *response);
+  }
+  grpc::Status FindGateways(Context* context, const v1::FindGatewaysRequest* /*request*/,
+                            v1::FindGatewaysResponse* response) override {
+    // An empty address is this one.
+    return run_call(parts_, gate_, *context, "FindGateways",
+                    [&](GatewayCall&, const Grant&) { response->add_addresses(); });
+  }
+
+ private:
+  template <class Question, class Answer>
+  grpc::Status relay(const Context& context, const char* method, const Question& request,
+                     Answer& response) {
+    return run_call(parts_, gate_, context, method, [&](GatewayCall&, const Grant& grant) {
+      grant.require(Scope::kRead, request.job());
+      response = parts_.control.call(request);
+    });
+  }
+
+  GatewayParts& parts_;
+  Gate& gate_;
+};
+
+}  // namespace
+
+std::unique_ptr<grpc::Service> make_admin_relay(GatewayParts& parts, Gate& gate) {
+  return std::make_unique<AdminRelay>(parts, gate);
+}
+
+}  // namespace farside::services

@@ -1,0 +1,292 @@
+#include "gateway/call.hpp"
+
+#include <algorithm>
+#include <variant>
+
+#include "common/names.hpp"
+#include "gateway/limits.hpp"
+#include "gateway/refusal.hpp"
+#include "rma/applier.hpp"
+
+namespace farside::services {
+namespace {
+
+using absl::StatusCode;
+using detail::Verb;
+
+StatusCode code_of(const std::exception& failure) {
+  if (const auto* refusal = dynamic_cast<const Refusal*>(&failure)) return refusal->code();
+  const auto* error = dynamic_cast<const Error*>(&failure);
+  if (error == nullptr) return StatusCode::kInternal;
+  switch (error->code()) {
+    case ErrorCode::kInvalidArgument:
+    case ErrorCode::kTooLarge: return StatusCode::kInvalidArgument;
+    case ErrorCode::kOutOfRange: return StatusCode::kOutOfRange;
+    case ErrorCode::kStaleHandle: return StatusCode::kNotFound;
+    case ErrorCode::kDenied: return StatusCode::kPermissionDenied;
+    case ErrorCode::kExhausted: return StatusCode::kResourceExhausted;
+    case ErrorCode::kJobFailed: return StatusCode::kFailedPrecondition;
+    case ErrorCode::kUnreachable: return StatusCode::kUnavailable;
+    default: return StatusCode::kInternal;
+  }
+}
+
+std::span<std::byte> memory_of(std::string& text) {
+  return std::as_writable_bytes(std::span(text));
+}
+
+/// An operation of a batch that has been checked.
+struct PlannedTransfer {
+  TransferPlan plan;
+  std::string source;
+};
+using Planned = std::variant<PlannedTransfer, AtomicPlan>;
+
+Planned plan_operation(GatewayCall& call, const v1::Operation& operation) {
+  const auto write = [&](Verb verb, const v1::Write& body) {
+    PlannedTransfer planned{call.plan(verb, body.update()), body.data()};
+    check_data_size(planned.plan, body.data().size());
+    return planned;
+  };
+  switch (operation.body_case()) {
+    case v1::Operation::kGet: return PlannedTransfer{call.plan(operation.get())};
+    case v1::Operation::kPut: return write(Verb::kPut, operation.put());
+    case v1::Operation::kAccumulate: return write(Verb::kAccumulate, operation.accumulate());
+    case v1::Operation::kGetAccumulate:
+      return write(Verb::kGetAccumulate, operation.get_accumulate());
+    case v1::Operation::kAtomic: return call.plan(operation.atomic());
+    case v1::Operation::BODY_NOT_SET: break;
+  }
+  refuse_argument("it is empty");
+}
+
+}  // namespace
+
+void check_data_size(const TransferPlan& plan, std::uint64_t given) {
+  const std::uint64_t wanted = plan.selection.bytes();
+  if (given == wanted) return;
+  refuse_argument("the data has ", given > wanted ? "at least " : "", given,
+                  " bytes, and its region ", wanted);
+}
+
+std::shared_ptr<const Reachable> GatewayCall::find(const v1::Region& region) {
+  check_name("job", region.job());
+  check_name("exposed", region.name());
+  return parts_.directory.find(region.job(), region.name(), region.handle());
+}
+
+TransferPlan GatewayCall::plan(const v1::Region& region) {
+  grant_.require(Scope::kRead, region.job());
+  return plan_get(find(region), region);
+}
+
+TransferPlan GatewayCall::plan(Verb verb, const v1::Update& update) {
+  writes_.push_back(concat(verb == Verb::kPut          ? "put"
+                           : verb == Verb::kAccumulate ? "accumulate"
+                                                       : "get-accumulate",
+                           " to ", describe(update.region())));
+  grant_.require(Scope::kWrite, update.region().job());
+  if (has_result(verb)) grant_.require(Scope::kRead);
+  return plan_write(find(update.region()), verb, update);
+}
+
+AtomicPlan GatewayCall::plan(const v1::AtomicRequest& request) {
+  if (request.operation() != v1::ATOMIC_OPERATION_LOAD) {
+    writes_.push_back("atomic on " + describe(request.region()));
+    grant_.require(Scope::kWrite);
+  }
+  grant_.require(Scope::kRead, request.region().job());
+  return plan_atomic(find(request.region()), request);
+}
+
+template <class Visit>
+void GatewayCall::for_each_share(const TransferPlan& plan, const Selection& piece, Visit visit) {
+  if (plan.owner) {
+    if (const auto share = piece.share_of(std::array{INT64_C(0)}, std::array{INT64_MAX})) {
+      visit(*plan.owner, *share);
+    }
+    return;
+  }
+  const auto& owners = plan.target->exposure().owners();
+  for (int owner = 0; owner < owners.size(); ++owner) {
+    const auto& lower = owners[owner].lower();
+    const auto& upper = owners[owner].upper();
+    if (std::cmp_less(std::min(lower.size(), upper.size()), piece.dimensions)) {
+      refuse(StatusCode::kInternal, "the control service has a bad block of ",
+             plan.target->title());
+    }
+    if (const auto share =
+            piece.share_of({lower.data(), piece.dimensions}, {upper.data(), piece.dimensions})) {
+      visit(owner, *share);
+    }
+  }
+}
+
+void GatewayCall::ask(const Reachable& target, int owner, bool writes,
+                      detail::FunctionRef<void(GuestLine&, const GuestPass&)> request) {
+  const v1::Location& location = target.location;
+  const GuestPass pass{target.exposure().handle(), writes && location.write_key() != 0
+                                                       ? location.write_key()
+                                                       : location.read_key()};
+  try {
+    target.lines.at(owner)->use([&](GuestLine& line) {
+      const std::uint64_t served_before = line.served();
+      try {
+        request(line, pass);
+      } catch (const Error& error) {
+        may_have_written_ |=
+            writes && (error.code() == ErrorCode::kUnreachable || line.served() != served_before);
+        throw;
+      }
+      may_have_written_ |= writes;
+    });
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::kStaleHandle && error.code() != ErrorCode::kUnreachable) throw;
+    // The control service may know why: the job has ended, or runs anew.
+    try {
+      parts_.directory.look_up(target.job, target.exposure().name(), pass.handle);
+    } catch (const Refusal& refusal) {
+      if (refusal.code() != StatusCode::kUnavailable) throw;
+    }
+    refuse(code_of(error), "cannot reach ", target.title(), " at rank ",
+           target.exposure().owners(owner).rank(), ": ", error.what());
+  }
+}
+
+void GatewayCall::transfer(const TransferPlan& plan, const Selection& piece, std::string& source,
+                           std::string& result) {
+  const bool writes = reads_source(plan.action.verb);
+  const bool reads = has_result(plan.action.verb);
+  if (writes) piece.mirror(memory_of(source).data());
+  if (reads) result.resize(piece.bytes());
+  for_each_share(plan, piece, [&](int owner, const Selection::Share& share) {
+    const detail::Transfer part{plan.action,
+                                memory_of(source).subspan(writes ? share.local_offset : 0),
+                                memory_of(result).subspan(reads ? share.local_offset : 0)};
+    ask(*plan.target, owner, writes, [&](GuestLine& line, const GuestPass& pass) {
+      line.transfer(pass, share.remote_offset, part, share.layout);
+    });
+  });
+  if (reads) piece.mirror(memory_of(result).data());
+  if (reads) parts_.tally.bytes_read += piece.bytes();
+  if (writes) parts_.tally.bytes_written += piece.bytes();
+}
+
+std::int64_t GatewayCall::apply(const AtomicPlan& plan) {
+  std::uint64_t earlier = 0;
+  for_each_share(plan.word, plan.word.selection, [&](int owner, const Selection::Share& share) {
+    ask(*plan.word.target, owner, plan.call.op != detail::AtomicOp::kLoad,
+        [&](GuestLine& line, const GuestPass& pass) {
+          earlier = line.atomic(pass, share.remote_offset, plan.call);
+        });
+  });
+  return plan.call.width == 4 && plan.is_signed ? static_cast<std::int32_t>(earlier)
+                                                : static_cast<std::int64_t>(earlier);
+}
+
+void GatewayCall::serve(const v1::ListExposuresRequest& request,
+                        v1::ListExposuresResponse& response) {
+  constexpr int kPageSize = 256;
+  grant_.require(Scope::kRead, request.job());
+  if (request.page_size() < 0) refuse_argument("the page size is negative");
+  if (!request.name().empty()) {
+    *response.add_exposures() =
+        parts_.directory.look_up(request.job(), request.name(), 0)->exposure();
+    return;
+  }
+  const int most = request.page_size() == 0 ? kPageSize : std::min(request.page_size(), kPageSize);
+  v1::LocateExposuresRequest question;
+  question.set_job(request.job());
+  const v1::LocateExposuresResponse answer = parts_.control.call(question);
+  for (const v1::Location& location : answer.locations()) {
+    const v1::Exposure& exposure = location.exposure();
+    if (exposure.name().empty()) {
+      *response.mutable_opcodes() = exposure.opcodes();
+    } else if (exposure.name() >= request.page_token()) {
+      // A page never ends between two of one name.
+      if (response.exposures_size() >= most &&
+          exposure.name() != response.exposures().rbegin()->name()) {
+        return response.set_next_page_token(exposure.name());
+      }
+      *response.add_exposures() = exposure;
+    }
+  }
+}
+
+void GatewayCall::serve(const v1::AtomicRequest& request, v1::AtomicResponse& response) {
+  response.set_earlier(apply(plan(request)));
+}
+
+void GatewayCall::serve(const v1::BatchRequest& request, v1::BatchResponse& response) {
+  if (request.operations_size() > kMaxBatchOperations) {
+    refuse_argument("the batch has ", request.operations_size(), " operations; the limit is ",
+                    kMaxBatchOperations);
+  }
+  std::vector<Planned> steps;
+  std::uint64_t bytes = 0;
+  for (const v1::Operation& operation : request.operations()) {
+    try {
+      steps.push_back(plan_operation(*this, operation));
+    } catch (const std::exception& failure) {
+      if (request.operations_size() == 1) throw;
+      refuse(code_of(failure), "operation ", steps.size(), ": ", failure.what());
+    }
+    if (const auto* step = std::get_if<PlannedTransfer>(&steps.back())) {
+      bytes += step->plan.selection.bytes();
+    }
+    if (bytes > kPieceBytes) {
+      refuse_argument("the batch's regions have more than the limit of ",
+                      format_bytes(kPieceBytes));
+    }
+  }
+  for (Planned& step : steps) {
+    v1::Result& result = *response.add_results();
+    if (auto* planned = std::get_if<PlannedTransfer>(&step)) {
+      transfer(planned->plan, planned->plan.selection, planned->source, *result.mutable_data());
+    } else {
+      result.set_earlier(apply(std::get<AtomicPlan>(step)));
+    }
+  }
+}
+
+void GatewayCall::serve(const v1::SendRequest& request, v1::SendResponse& response) {
+  writes_.push_back(concat(
+      "message of opcode ", request.opcode(), " to ",
+      request.has_group() ? "group " + quote(request.group()) : concat("rank ", request.rank()),
+      " of job ", quote(request.job())));
+  grant_.require(Scope::kWrite, request.job());
+  if (request.to_case() == v1::SendRequest::TO_NOT_SET) refuse_argument("give a rank or a group");
+  const std::span words(request.words().data(), request.words().size());
+  const Bytes data = std::as_bytes(std::span(request.data()));
+  if (words.size_bytes() + data.size() > kMaxGuestMessageBytes) {
+    refuse_argument("the message has ", words.size_bytes() + data.size(), " bytes; the limit is ",
+                    kMaxGuestMessageBytes);
+  }
+  const std::shared_ptr<const Reachable> target = parts_.directory.find(request.job(), "", 0);
+  const auto& opcodes = target->exposure().opcodes();
+  if (std::count(opcodes.begin(), opcodes.end(), request.opcode()) == 0) {
+    refuse(StatusCode::kPermissionDenied, target->title(), " accepts no message of opcode ",
+           request.opcode(), " from guests");
+  }
+  if (request.has_group()) {
+    v1::GetGroupRequest question;
+    question.set_job(request.job());
+    question.set_name(request.group());
+    *response.mutable_ranks() = parts_.control.call(question).members();
+  } else {
+    response.add_ranks(request.rank());
+  }
+  for (const int rank : response.ranks()) {
+    ask(*target, target->owner_with(rank), true, [&](GuestLine& line, const GuestPass& pass) {
+      line.send(pass, request.opcode(), words, data);
+    });
+  }
+}
+
+absl::Status GatewayCall::status_of(const std::exception& failure) const {
+  const std::string message = plain_text(failure.what());
+  if (!may_have_written_) return {code_of(failure), message};
+  return absl::AbortedError("the write broke off, and may have been applied in part: " + message);
+}
+
+}  // namespace farside::services

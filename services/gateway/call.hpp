@@ -1,0 +1,70 @@
+#pragma once
+
+#include <absl/status/status.h>
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "common/grant.hpp"
+#include "gateway/plan.hpp"
+#include "gateway/tally.hpp"
+
+namespace farside::services {
+
+/// What all calls of a gateway share.
+struct GatewayParts {
+  GatewayParts(Access access, std::function<void(const std::string&)> write_log)
+      : control(std::move(access)), log(std::move(write_log)) {}
+
+  ControlLine control;
+  Directory directory{control};
+  Tally tally;
+  std::function<void(const std::string&)> log;
+};
+
+/// One client's call, without gRPC: what it may do, and the doing of it. Methods throw `Refusal`
+/// or `Error`, which `status_of` turns into the call's end.
+class GatewayCall {
+ public:
+  GatewayCall(GatewayParts& parts, const Grant& grant) : parts_(parts), grant_(grant) {}
+
+  TransferPlan plan(const v1::Region& region);
+  TransferPlan plan(detail::Verb verb, const v1::Update& update);
+  AtomicPlan plan(const v1::AtomicRequest& request);
+
+  /// Does the plan's action to one piece of its selection. `source` holds the piece's data if the
+  /// verb takes any, and is spoilt. `result` is given the piece's size if the verb has one.
+  void transfer(const TransferPlan& plan, const Selection& piece, std::string& source,
+                std::string& result);
+  std::int64_t apply(const AtomicPlan& plan);
+
+  void serve(const v1::ListExposuresRequest& request, v1::ListExposuresResponse& response);
+  void serve(const v1::AtomicRequest& request, v1::AtomicResponse& response);
+  void serve(const v1::BatchRequest& request, v1::BatchResponse& response);
+  void serve(const v1::SendRequest& request, v1::SendResponse& response);
+
+  /// A call that has already changed something ends as ABORTED, which invites no retry.
+  [[nodiscard]] absl::Status status_of(const std::exception& failure) const;
+
+  /// A few words for each write that it has asked for.
+  [[nodiscard]] const std::vector<std::string>& writes() const { return writes_; }
+
+ private:
+  std::shared_ptr<const Reachable> find(const v1::Region& region);
+  /// Calls `visit(owner, share)` for each owner of some of the piece.
+  template <class Visit>
+  static void for_each_share(const TransferPlan& plan, const Selection& piece, Visit visit);
+  void ask(const Reachable& target, int owner, bool writes,
+           detail::FunctionRef<void(GuestLine&, const GuestPass&)> request);
+
+  GatewayParts& parts_;
+  const Grant& grant_;
+  std::vector<std::string> writes_;
+  bool may_have_written_ = false;
+};
+
+/// Throws unless `given` bytes are exactly the plan's.
+void check_data_size(const TransferPlan& plan, std::uint64_t given);
+
+}  // namespace farside::services

@@ -1,0 +1,68 @@
+#include "gateway/control_line.hpp"
+
+#include "common/rpc/endpoints.hpp"
+#include "farside/v1/admin.grpc.pb.h"
+#include "gateway/refusal.hpp"
+
+namespace farside::services {
+
+using AdminStub = v1::AdminService::Stub;
+
+struct ControlLine::Connection : AdminStub {
+  using AdminStub::AdminStub;
+};
+
+template <class Answer, class Method, class Question>
+Answer ControlLine::ask(Method method, const Question& question) {
+  std::unique_lock lock(mutex_);
+  if (!connection_) connection_ = std::make_shared<Connection>(open_channel(access_));
+  const std::shared_ptr<Connection> connection = connection_;
+  lock.unlock();
+
+  grpc::ClientContext context;
+  context.AddMetadata(kAuthorizationKey, access_.authorization);
+  context.set_deadline(std::chrono::system_clock::now() + std::chrono::seconds(5));
+  Answer answer;
+  const grpc::Status status = (*connection.*method)(&context, question, &answer);
+  switch (status.error_code()) {
+    case grpc::OK: return answer;
+    case grpc::UNAVAILABLE:
+    case grpc::DEADLINE_EXCEEDED:
+      // A fresh channel does not wait out gRPC's back-off.
+      lock.lock();
+      connection_.reset();
+      refuse(absl::StatusCode::kUnavailable, "the gateway cannot reach the control service at ",
+             access_.address.text(), ": ", status.error_message());
+    case grpc::UNAUTHENTICATED:
+    case grpc::PERMISSION_DENIED:
+      refuse(absl::StatusCode::kPermissionDenied,
+             "the control service refuses the gateway's own token: ", status.error_message());
+    default: refuse(static_cast<absl::StatusCode>(status.error_code()), status.error_message());
+  }
+}
+
+v1::LocateExposuresResponse ControlLine::call(const v1::LocateExposuresRequest& request) {
+  return ask<v1::LocateExposuresResponse>(&AdminStub::LocateExposures, request);
+}
+
+v1::GetGroupResponse ControlLine::call(const v1::GetGroupRequest& request) {
+  return ask<v1::GetGroupResponse>(&AdminStub::GetGroup, request);
+}
+
+v1::AnnounceGatewayResponse ControlLine::call(const v1::AnnounceGatewayRequest& request) {
+  return ask<v1::AnnounceGatewayResponse>(&AdminStub::AnnounceGateway, request);
+}
+
+v1::ListJobsResponse ControlLine::call(const v1::ListJobsRequest& request) {
+  return ask<v1::ListJobsResponse>(&AdminStub::ListJobs, request);
+}
+
+v1::GetJobResponse ControlLine::call(const v1::GetJobRequest& request) {
+  return ask<v1::GetJobResponse>(&AdminStub::GetJob, request);
+}
+
+v1::DiagnoseJobResponse ControlLine::call(const v1::DiagnoseJobRequest& request) {
+  return ask<v1::DiagnoseJobResponse>(&AdminStub::DiagnoseJob, request);
+}
+
+}  // namespace farside::services

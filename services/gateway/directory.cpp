@@ -1,0 +1,109 @@
+#include "gateway/directory.hpp"
+
+#include <algorithm>
+#include <farside/error.hpp>
+
+#include "common/names.hpp"
+#include "gateway/refusal.hpp"
+
+namespace farside::services {
+namespace {
+
+bool still_exposed(const Reachable& reachable) {
+  try {
+    reachable.lines.front()->use([&](GuestLine& line) {
+      line.probe({reachable.exposure().handle(), reachable.location.read_key()});
+    });
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+}  // namespace
+
+std::string Reachable::title() const {
+  const std::string& name = exposure().name();
+  return concat(name.empty() ? "" : quote(name) + " of ", "job ", quote(job));
+}
+
+int Reachable::owner_with(int rank) const {
+  const auto& owners = exposure().owners();
+  const auto found = std::partition_point(
+      owners.begin(), owners.end(), [&](const v1::Owner& owner) { return owner.rank() < rank; });
+  if (found == owners.end() || found->rank() != rank) {
+    refuse(absl::StatusCode::kOutOfRange, title(), " has no rank ", rank);
+  }
+  return static_cast<int>(found - owners.begin());
+}
+
+std::shared_ptr<const Reachable> Directory::find(const std::string& job, const std::string& name,
+                                                 std::uint64_t handle) {
+  std::shared_ptr<const Reachable> known = remembered({job, name});
+  if (known && (handle == 0 ? still_exposed(*known) : handle == known->exposure().handle())) {
+    return known;
+  }
+  return look_up(job, name, handle);
+}
+
+std::shared_ptr<const Reachable> Directory::look_up(const std::string& job, const std::string& name,
+                                                    std::uint64_t handle) {
+  v1::LocateExposuresRequest request;
+  request.set_job(job);
+  request.set_name(name);
+  v1::LocateExposuresResponse response = control_.call(request);
+  auto& found = *response.mutable_locations();
+  if (found.empty() && name.empty()) {
+    refuse(absl::StatusCode::kPermissionDenied, "job ", quote(job),
+           " accepts no messages from guests");
+  }
+  if (found.empty()) {
+    refuse(absl::StatusCode::kNotFound, "job ", quote(job), " exposes nothing called ",
+           quote(name));
+  }
+  if (handle == 0 && found.size() > 1) {
+    refuse(absl::StatusCode::kFailedPrecondition, found.size(), " teams of job ", quote(job),
+           " expose something called ", quote(name), "; give the handle of one");
+  }
+  for (v1::Location& location : found) {
+    if (handle == 0 || handle == location.exposure().handle()) {
+      return remember({job, name}, std::move(location));
+    }
+  }
+  refuse(absl::StatusCode::kFailedPrecondition, "the handle of ", quote(name), " of job ",
+         quote(job), " is from an earlier attempt or exposure; look the name up again");
+}
+
+std::shared_ptr<const Reachable> Directory::remembered(const Key& key) {
+  const std::lock_guard lock(mutex_);
+  const auto found = entries_.find(key);
+  if (found == entries_.end()) return nullptr;
+  found->second.used = true;
+  return found->second.reachable;
+}
+
+std::shared_ptr<const Reachable> Directory::remember(const Key& key, v1::Location location) {
+  const auto reachable = std::make_shared<Reachable>(Reachable{key.first, std::move(location)});
+  const std::lock_guard lock(mutex_);
+  for (const v1::GuestPort& port : reachable->location.ports()) {
+    std::weak_ptr<RankLines>& shared = lines_[{port.host(), port.port()}];
+    std::shared_ptr<RankLines> lines = shared.lock();
+    if (!lines) shared = lines = std::make_shared<RankLines>(port.host(), port.port());
+    reachable->lines.push_back(std::move(lines));
+  }
+  entries_[key] = {reachable};
+  return reachable;
+}
+
+void Directory::sweep() {
+  const std::lock_guard lock(mutex_);
+  for (auto entry = entries_.begin(); entry != entries_.end();) {
+    // A long call asks once, and has the exposure in hand.
+    const bool used =
+        std::exchange(entry->second.used, false) || entry->second.reachable.use_count() > 1;
+    entry = used ? std::next(entry) : entries_.erase(entry);
+  }
+  std::erase_if(lines_, [](const auto& entry) { return entry.second.expired(); });
+}
+
+}  // namespace farside::services

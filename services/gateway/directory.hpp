@@ -1,0 +1,61 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "gateway/control_line.hpp"
+#include "gateway/rank_lines.hpp"
+
+namespace farside::services {
+
+/// An exposure, with the way to each of its owners.
+struct Reachable {
+  std::string job;
+  v1::Location location;
+  std::vector<std::shared_ptr<RankLines>> lines;
+
+  [[nodiscard]] const v1::Exposure& exposure() const { return location.exposure(); }
+  /// `'temperature' of job 'heat'`.
+  [[nodiscard]] std::string title() const;
+  /// The place of one of the job's ranks among the owners. Throws a `Refusal` for another.
+  [[nodiscard]] int owner_with(int rank) const;
+};
+
+/// Remembers what the control service has said of exposures, so that calls neither wait for it nor
+/// need it to be there. Ranks refuse what is out of date. Thread-safe; it throws `Refusal`s.
+class Directory {
+ public:
+  explicit Directory(ControlLine& control) : control_(control) {}
+
+  /// With a handle of 0, whatever has the name now. The empty name is for tagged messages.
+  std::shared_ptr<const Reachable> find(const std::string& job, const std::string& name,
+                                        std::uint64_t handle);
+
+  /// As `find`, but it asks the control service.
+  std::shared_ptr<const Reachable> look_up(const std::string& job, const std::string& name,
+                                           std::uint64_t handle);
+
+  /// Forgets what has not been used since the last sweep, and closes its connections.
+  void sweep();
+
+ private:
+  using Key = std::pair<std::string, std::string>;
+  struct Entry {
+    std::shared_ptr<const Reachable> reachable;
+    bool used = true;
+  };
+
+  std::shared_ptr<const Reachable> remembered(const Key& key);
+  std::shared_ptr<const Reachable> remember(const Key& key, v1::Location location);
+
+  ControlLine& control_;
+  std::mutex mutex_;
+  /// By job and name.
+  std::map<Key, Entry> entries_;
+  std::map<std::pair<std::string, int>, std::weak_ptr<RankLines>> lines_;
+};
+
+}  // namespace farside::services

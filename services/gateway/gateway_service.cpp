@@ -1,0 +1,246 @@
+// Each call has a thread, which holds one piece of data at a time and blocks on its own client
+// alone. gRPC's flow control does the rest.
+
+#include <thread>
+
+#include "common/names.hpp"
+#include "common/time.hpp"
+#include "farside/v1/gateway.grpc.pb.h"
+#include "gateway/limits.hpp"
+#include "gateway/refusal.hpp"
+#include "gateway/services.hpp"
+
+namespace farside::services {
+namespace {
+
+using namespace std::chrono_literals;
+using detail::Verb;
+using Context = grpc::ServerContext;
+
+[[noreturn]] void refuse_as_cancelled() {
+  refuse(absl::StatusCode::kCancelled, "the client has gone");
+}
+
+/// With `last` the response leaves in one packet with the call's status.
+template <class Writer, class Response>
+void respond(Writer& writer, const Response& response, bool last = false) {
+  if (last) return writer.WriteLast(response, {});
+  if (!writer.Write(response)) refuse_as_cancelled();
+}
+
+/// Applies a stream of requests. `pass_on(earlier)` gets each piece's result, if the verb has one.
+template <class Request, class Reader, class PassOn>
+void apply_stream(GatewayCall& call, const Context& context, Reader& reader, Verb verb,
+                  PassOn pass_on) {
+  Request request;
+  if (!reader.Read(&request) || !request.has_update()) {
+    refuse_argument("the first request must have an update, and at most ",
+                    format_bytes(kMaxGatewayRequestBytes));
+  }
+  const TransferPlan plan = call.plan(verb, request.update());
+  std::uint64_t given = request.data().size();
+  std::string_view unused = request.data();
+  const auto read_more = [&] {
+    if (!reader.Read(&request)) return false;
+    if (request.has_update()) refuse_argument("only the first request may have an update");
+    given += request.data().size();
+    unused = request.data();
+    return true;
+  };
+  const auto expect_end = [&] {
+    while (unused.empty() && read_more()) continue;
+    if (context.IsCancelled()) refuse_as_cancelled();
+    check_data_size(plan, given);
+  };
+
+  std::string source;
+  std::string result;
+  Pieces pieces(plan.selection, kPieceBytes);
+  if (pieces.done()) expect_end();
+  while (!pieces.done()) {
+    const Selection piece = pieces.next();
+    for (source.clear(); source.size() < piece.bytes();) {
+      if (unused.empty() && !read_more()) expect_end();
+      const std::string_view taken = unused.substr(0, piece.bytes() - source.size());
+      source += taken;
+      unused.remove_prefix(taken.size());
+    }
+    // The last piece waits for the stream's end, so a small write of a wrong size changes nothing.
+    if (pieces.done() || given > plan.selection.bytes()) expect_end();
+    call.transfer(plan, piece, source, result);
+    pass_on(result);
+  }
+}
+
+void sleep_unless_cancelled(const Context& context, TimePoint until) {
+  // A blocking call cannot wait for its cancellation.
+  for (; Clock::now() < until;
+       std::this_thread::sleep_until(std::min(until, Clock::now() + 200ms))) {
+    if (context.IsCancelled()) refuse_as_cancelled();
+  }
+}
+
+class GatewayFace final : public v1::GatewayService::Service {
+ public:
+  template <class Response, class Request>
+  using Duplex = grpc::ServerReaderWriter<Response, Request>;
+
+  GatewayFace(GatewayParts& parts, Gate& gate) : parts_(parts), gate_(gate) {}
+
+  grpc::Status ListExposures(Context* context, const v1::ListExposuresRequest* request,
+                             v1::ListExposuresResponse* response) override {
+    return run(context, "ListExposures", [&](auto& call) { call.serve(*request, *response); });
+  }
+  grpc::Status Atomic(Context* context, const v1::AtomicRequest* request,
+                      v1::AtomicResponse* response) override {
+    return run(context, "Atomic", [&](auto& call) { call.serve(*request, *response); });
+  }
+  grpc::Status Batch(Context* context, const v1::BatchRequest* request,
+                     v1::BatchResponse* response) override {
+    return run(context, "Batch", [&](auto& call) { call.serve(*request, *response); });
+  }
+  grpc::Status Send(Context* context, const v1::SendRequest* request,
+                    v1::SendResponse* response) override {
+    return run(context, "Send", [&](auto& call) { call.serve(*request, *response); });
+  }
+  grpc::Status Ping(Context* context, const v1::PingRequest* /*request*/,
+                    v1::PingResponse* /*response*/) override {
+    return run(context, "Ping", [](auto&) {});
+  }
+
+  grpc::Status Zeros(Context* context, const v1::ZerosRequest* request,
+                     grpc::ServerWriter<v1::ZerosResponse>* writer) override {
+    return run_call(parts_, gate_, *context, "Zeros", [&](GatewayCall&, const Grant& grant) {
+      grant.require(Scope::kRead);
+      v1::ZerosResponse response;
+      for (std::uint64_t left = request->bytes(); left != 0; left -= response.data().size()) {
+        response.mutable_data()->resize(std::min(left, kPieceBytes));
+        respond(*writer, response);
+      }
+    });
+  }
+
+  grpc::Status Get(Context* context, const v1::GetRequest* request,
+                   grpc::ServerWriter<v1::GetResponse>* writer) override {
+    return run(context, "Get", [&](GatewayCall& call) {
+      const TransferPlan plan = call.plan(request->region());
+      v1::GetResponse response;
+      std::string nothing;
+      for (Pieces pieces(plan.selection, kPieceBytes); !pieces.done();) {
+        call.transfer(plan, pieces.next(), nothing, *response.mutable_data());
+        respond(*writer, response, pieces.done());
+      }
+    });
+  }
+
+  grpc::Status Put(Context* context, grpc::ServerReader<v1::PutRequest>* reader,
+                   v1::PutResponse* /*response*/) override {
+    return run(context, "Put", [&](GatewayCall& call) {
+      apply_stream<v1::PutRequest>(call, *context, *reader, Verb::kPut, [](auto&) {});
+    });
+  }
+  grpc::Status Accumulate(Context* context, grpc::ServerReader<v1::AccumulateRequest>* reader,
+                          v1::AccumulateResponse* /*response*/) override {
+    return run(context, "Accumulate", [&](GatewayCall& call) {
+      apply_stream<v1::AccumulateRequest>(call, *context, *reader, Verb::kAccumulate, [](auto&) {});
+    });
+  }
+  grpc::Status GetAccumulate(
+      Context* context,
+      Duplex<v1::GetAccumulateResponse, v1::GetAccumulateRequest>* stream) override {
+    return run(context, "GetAccumulate", [&](GatewayCall& call) {
+      v1::GetAccumulateResponse response;
+      apply_stream<v1::GetAccumulateRequest>(call, *context, *stream, Verb::kGetAccumulate,
+                                             [&](std::string& earlier) {
+                                               response.mutable_data()->swap(earlier);
+                                               respond(*stream, response);
+                                             });
+    });
+  }
+
+  grpc::Status Subscribe(Context* context,
+                         Duplex<v1::SubscribeResponse, v1::SubscribeRequest>* stream) override {
+    return run(context, "Subscribe", [&](GatewayCall& call) {
+      v1::SubscribeRequest request;
+      if (!stream->Read(&request)) refuse_argument("the call has no request");
+      const Duration interval = from_proto(request.interval());
+      if (interval < 1ms) refuse_argument("the interval must be at least 1ms");
+      const TransferPlan plan = call.plan(request.region());
+      if (plan.selection.bytes() == 0) refuse_argument("the region is empty");
+
+      v1::SubscribeResponse response;
+      std::string nothing;
+      const TimePoint start = Clock::now();
+      for (std::int64_t frame = 0;;) {
+        response.set_frame(frame);
+        *response.mutable_read_time() = to_timestamp(std::chrono::system_clock::now());
+        for (Pieces pieces(plan.selection, kPieceBytes); !pieces.done();) {
+          call.transfer(plan, pieces.next(), nothing, *response.mutable_data());
+          response.set_last(pieces.done());
+          respond(*stream, response);
+        }
+        if (v1::SubscribeRequest next; request.paced() && !stream->Read(&next)) return;
+        sleep_unless_cancelled(*context, start + ++frame * interval);
+        const std::int64_t due = (Clock::now() - start) / interval;
+        parts_.tally.dropped_frames += due - std::exchange(frame, due);
+        check_again(*context, request.region().job());
+      }
+    });
+  }
+
+ private:
+  template <class Work>
+  grpc::Status run(const Context* context, const char* method, const Work& work) {
+    return run_call(parts_, gate_, *context, method,
+                    [&](GatewayCall& call, const Grant&) { work(call); });
+  }
+
+  /// A subscription may outlive its token.
+  void check_again(const Context& context, const std::string& job) {
+    const absl::StatusOr<Grant> grant = gate_.check(context);
+    if (!grant.ok()) refuse(grant.status().code(), std::string(grant.status().message()));
+    grant->require(Scope::kRead, job);
+  }
+
+  GatewayParts& parts_;
+  Gate& gate_;
+};
+
+absl::Status run_granted(GatewayParts& parts, const Grant& grant, const Context& context,
+                         detail::FunctionRef<void(GatewayCall&, const Grant&)> work) {
+  GatewayCall call(parts, grant);
+  absl::Status status;
+  try {
+    if (++parts.tally.calls_in_progress > kMaxGatewayCalls) {
+      refuse(absl::StatusCode::kResourceExhausted, "the gateway has its limit of ",
+             kMaxGatewayCalls, " calls in progress");
+    }
+    work(call, grant);
+  } catch (const std::exception& failure) {
+    status = call.status_of(failure);
+  }
+  --parts.tally.calls_in_progress;
+  for (const std::string& write : call.writes()) {
+    parts.log(concat(write, " by token ", quote(grant.name), " at ", context.peer(), ": ",
+                     status.ToString()));
+  }
+  return status;
+}
+
+}  // namespace
+
+grpc::Status run_call(GatewayParts& parts, Gate& gate, const grpc::ServerContext& context,
+                      std::string_view method,
+                      detail::FunctionRef<void(GatewayCall&, const Grant&)> work) {
+  const absl::StatusOr<Grant> grant = gate.check(context);
+  const absl::Status status =
+      grant.ok() ? run_granted(parts, *grant, context, work) : grant.status();
+  parts.tally.count_call(method, status.code());
+  return to_grpc(status);
+}
+
+std::unique_ptr<grpc::Service> make_gateway_service(GatewayParts& parts, Gate& gate) {
+  return std::make_unique<GatewayFace>(parts, gate);
+}
+
+}  // namespace farside::services

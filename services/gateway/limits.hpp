@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstddef>
+
+// docs/gateway.md lists these for users. Together they bound a gateway's memory.
+namespace farside::services {
+
+/// The most data that a call holds at a time, and that one response or one batch has.
+inline constexpr std::size_t kPieceBytes = 256 * 1024;
+inline constexpr int kMaxGatewayRequestBytes = 512 * 1024;
+inline constexpr int kMaxBatchOperations = 1024;
+inline constexpr int kMaxGatewayCalls = 256;
+inline constexpr int kMaxLinesToRank = 4;
+
+}  // namespace farside::services

@@ -1,0 +1,81 @@
+#include "gateway/server.hpp"
+
+#include "common/names.hpp"
+#include "common/rpc/endpoints.hpp"
+#include "common/time.hpp"
+#include "gateway/limits.hpp"
+#include "gateway/refusal.hpp"
+#include "gateway/services.hpp"
+
+namespace farside::services {
+namespace {
+
+constexpr Duration kSweepInterval = std::chrono::minutes(1);
+
+void bound_memory(grpc::ServerBuilder& builder) {
+  builder.SetMaxReceiveMessageSize(kMaxGatewayRequestBytes);
+  // Left alone gRPC widens each stream's window, and buffers megabytes for every fast writer.
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, static_cast<int>(kPieceBytes));
+}
+
+/// What a client of the control service should dial. Empty for the service's own host.
+std::string host_to_announce(const Address& own, const Address& control) {
+  if (own.host != "0.0.0.0" && own.host != "::") return own.host;
+  const std::string local = route_to(control).local;
+  return Address{local}.is_loopback() ? "" : local;
+}
+
+}  // namespace
+
+struct GatewayServer::Parts {
+  Parts(Address address, Tokens tokens, const Tls& tls, const Access& access,
+        std::function<void(const std::string&)> log)
+      : control(access.address),
+        gate(std::move(tokens)),
+        shared(access, std::move(log)),
+        server(std::move(address), "the gateway", tls, gate, {gateway.get(), admin.get()},
+               bound_memory) {}
+
+  Address control;
+  Gate gate;
+  GatewayParts shared;
+  std::unique_ptr<grpc::Service> gateway = make_gateway_service(shared, gate);
+  std::unique_ptr<grpc::Service> admin = make_admin_relay(shared, gate);
+  RpcServer server;
+  absl::StatusCode trouble = absl::StatusCode::kOk;
+  TimePoint next_sweep;
+};
+
+GatewayServer::GatewayServer(Address address, Tokens tokens, const Tls& tls, const Access& control,
+                             std::function<void(const std::string&)> log)
+    : parts_(std::make_unique<Parts>(std::move(address), std::move(tokens), tls, control,
+                                     std::move(log))) {}
+
+GatewayServer::~GatewayServer() = default;
+
+const Address& GatewayServer::address() const { return parts_->server.address(); }
+
+Metrics GatewayServer::metrics() const { return parts_->shared.tally.metrics(); }
+
+void GatewayServer::accept(Tokens tokens) const { parts_->gate.replace(std::move(tokens)); }
+
+void GatewayServer::tend() {
+  v1::AnnounceGatewayRequest request;
+  request.mutable_address()->set_host(host_to_announce(address(), parts_->control));
+  request.mutable_address()->set_port(address().port);
+  try {
+    parts_->shared.control.call(request);
+    parts_->trouble = absl::StatusCode::kOk;
+  } catch (const Refusal& refusal) {
+    if (std::exchange(parts_->trouble, refusal.code()) != refusal.code()) {
+      parts_->shared.log("clients must be given this gateway's address: " +
+                         plain_text(refusal.what()));
+    }
+  }
+  if (Clock::now() < parts_->next_sweep) return;
+  parts_->next_sweep = Clock::now() + kSweepInterval;
+  parts_->shared.directory.sweep();
+}
+
+}  // namespace farside::services

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "common/access.hpp"
+#include "common/metrics.hpp"
+#include "common/tokens.hpp"
+
+namespace farside::services {
+
+/// A gateway on a port, for all jobs of one control service.
+class GatewayServer {
+ public:
+  /// Serves until destroyed. `log` is called on any thread. Throws `Error` if it cannot listen.
+  GatewayServer(Address address, Tokens tokens, const Tls& tls, const Access& control,
+                std::function<void(const std::string&)> log);
+  ~GatewayServer();
+
+  /// With the port that was taken.
+  [[nodiscard]] const Address& address() const;
+
+  [[nodiscard]] Metrics metrics() const;
+  void accept(Tokens tokens) const;
+
+  /// Announces it to the control service, and closes idle connections to ranks. One thread calls
+  /// this every `kAnnounceInterval`.
+  void tend();
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace farside::services

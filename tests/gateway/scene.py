@@ -1,0 +1,162 @@
+"""Real services and jobs on loopback, for the tests and the benchmark of the gateway."""
+
+import os
+import re
+import signal
+import subprocess
+import tempfile
+import time
+import unittest
+from contextlib import ExitStack
+from pathlib import Path
+
+import grpc
+
+import farside
+from farside import _discovery, _wire
+
+BUILD = Path(os.environ["BUILD_FOLDER"])
+FARSIDE = str(BUILD / "bin/farside")
+EXHIBIT = str(BUILD / "tests/bin/exhibit")
+HEAT = str(BUILD / "examples/heat")
+# Long enough for a loaded machine; reached only by a test that fails.
+DEADLINE = 60
+
+# The opcodes of exhibit.cpp.
+COMMAND, LETTER, NEVER_RECEIVED = 1, 2, 3
+
+for variable in [name for name in os.environ if name.startswith(("FARSIDE_", "SLURM_"))]:
+    del os.environ[variable]
+os.environ.update(UCX_NET_DEVICES="lo", FARSIDE_TOKEN="operator-token")
+
+
+def eventually(condition):
+    """The first true result of `condition`."""
+    end = time.monotonic() + DEADLINE
+    while not (result := condition()):
+        if time.monotonic() > end:
+            raise AssertionError("the condition has not come true")
+        time.sleep(0.01)
+    return result
+
+
+def cli(*arguments, **options):
+    return subprocess.run([FARSIDE, *map(str, arguments)], capture_output=True, timeout=DEADLINE,
+                          **{"text": True, **options})
+
+
+class Process:
+    """In a process group of its own, with its output and errors in one file."""
+
+    def __init__(self, *command, **variables):
+        self._file = tempfile.TemporaryFile("a+b")
+        self._child = subprocess.Popen(
+            list(map(str, command)), stdin=subprocess.DEVNULL, stdout=self._file, stderr=self._file,
+            env=os.environ | variables, start_new_session=True)
+        self.pid = self._child.pid
+
+    def output(self):
+        return os.pread(self._file.fileno(), 1 << 24, 0).decode(errors="replace")
+
+    def says(self, pattern, times=1):
+        """Waits for that many matches, and returns the last of them."""
+        def look():
+            ended = self._child.poll() is not None
+            found = re.findall(pattern, self.output(), re.MULTILINE)
+            if ended and len(found) < times:
+                raise AssertionError(f"it has ended without saying {pattern}: {self.output()}")
+            return found[times - 1:times]
+        return eventually(look)[0]
+
+    def wait(self):
+        return self._child.wait(DEADLINE)
+
+    def kill(self):
+        if self._child.poll() is None:
+            os.killpg(self.pid, signal.SIGKILL)
+        self.wait()
+
+    def close(self):
+        self.kill()
+        self._file.close()
+
+    def children(self):
+        return list(map(int, Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text().split()))
+
+
+def peak_memory(pid):
+    return 1024 * int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
+
+
+class Scene(ExitStack):
+    """Ends all that it has started."""
+
+    def __init__(self):
+        super().__init__()
+        self.folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
+        self.launchers = []
+
+    def start(self, *command, **variables):
+        process = Process(*command, **variables)
+        self.callback(process.close)
+        return process
+
+    def service(self, kind, *flags, listen="127.0.0.1:0", **variables):
+        process = self.start(FARSIDE, kind, "--listen", listen, *flags, **variables)
+        process.address = process.says(r"listening on (\S+)")
+        return process
+
+    def start_services(self, *flags):
+        self.control = self.service("control", *flags)
+        self.gateway = self.add_gateway(*flags)
+        self.client = self.enter_context(farside.connect(self.gateway.address))
+        return self
+
+    def add_gateway(self, *flags, **variables):
+        return self.service("gateway", "--control", self.control.address, "--metrics",
+                            "127.0.0.1:0", *flags, **variables)
+
+    def launch(self, name, *program, hosts=2, ranks=2, bind="none"):
+        self.launchers = [
+            self.start(FARSIDE, "run", "--control", self.control.address, "--job", name, "--hosts",
+                       hosts, "--host-index", index, "-n", ranks, "--bind", bind, "--", *program)
+            for index in range(hosts)]
+        return self.client.job(name)
+
+    def exhibit(self, *arguments, **layout):
+        self.job = self.launch("exhibit", EXHIBIT, *arguments, **layout)
+        self.launchers[0].says("^done")
+        self._answers = 1
+        return self.job
+
+    def command(self, text):
+        """Has the exhibit do something, and returns its answer."""
+        self.job.send(0, COMMAND, data=text if isinstance(text, bytes) else text.encode())
+        self._answers += 1
+        return self.launchers[0].says("^done.*", self._answers)
+
+    def finish(self):
+        """The exhibit's exit codes."""
+        self.job.send(0, COMMAND, data=b"finish")
+        return [launcher.wait() for launcher in self.launchers]
+
+    def line(self, service=None, token=None):
+        """For calls that the client would not make."""
+        line = _wire.Line(_discovery.access_to((service or self.gateway).address, token))
+        self.callback(line.close)
+        return line
+
+
+class SceneTest(unittest.TestCase):
+    def scene(self):
+        scene = Scene()
+        self.addCleanup(scene.close)
+        return scene
+
+    def assertStatus(self, code, pattern, line, method, request):
+        with self.assertRaises(grpc.RpcError) as caught:
+            result = line.start(method, request, DEADLINE)
+            if isinstance(result, grpc.Call):
+                list(result)
+        self.assertEqual(caught.exception.code().name, code, caught.exception.details())
+        self.assertRegex(caught.exception.details(), pattern)
