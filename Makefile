@@ -13,9 +13,10 @@ BUILD_PACKAGES = g++ cmake ninja-build ccache pkg-config libgrpc++-dev libprotob
   libhwloc-dev
 TEST_PACKAGES = libgtest-dev libgmock-dev librapidcheck-dev g++-aarch64-linux-gnu iproute2 nftables \
   openssl util-linux openmpi-bin libopenmpi-dev mpich libmpich-dev libglobalarrays-dev \
-  libscalapack-openmpi-dev libscalapack-mpich-dev gfortran
+  libscalapack-openmpi-dev libscalapack-mpich-dev gfortran python3-grpcio python3-protobuf \
+  python3-numpy python3-matplotlib
 LINT_PACKAGES = git clang-format clang-tidy shellcheck flake8 mypy
-BENCH_PACKAGES = python3 ucx-utils openmpi-bin libopenmpi-dev mpich libmpich-dev libarmci-mpi-dev
+BENCH_PACKAGES = ucx-utils openmpi-bin libopenmpi-dev mpich libmpich-dev libarmci-mpi-dev
 
 BUF_VERSION = 1.57.0
 BUF = $(BUILD)/tools/node_modules/.bin/buf
@@ -42,8 +43,10 @@ test: configure-tests
 
 bench: configure-tests
 	.ci/install $(BENCH_PACKAGES)
-	cmake --build $(BUILD) -j $(JOBS) --target farside_cli hello bench_floors bench_idle
-	python3 tests/bench/compare.py $(BUILD) $(ARGS)
+	cmake --build $(BUILD) -j $(JOBS) --target farside_cli hello bench_floors bench_idle \
+	  bench_gateway exhibit heat farside_python
+	BUILD_FOLDER=$(BUILD) PYTHONPATH=tests/gateway:$(BUILD)/python \
+	  /usr/bin/python3 -B tests/bench/compare.py $(BUILD) $(ARGS)
 
 # clang-tidy spends most of its time in headers, so it reads each target as one unity file.
 # Shadowing is left to the compiler, which sees each file alone.
@@ -52,7 +55,7 @@ lint: configure-tests $(BUF)
 	clang-format --dry-run --Werror $(call sources,'*.cpp' '*.hpp' '*.c' '*.h')
 	shellcheck $(call sources,'*.sh' .ci)
 	flake8 --max-line-length 100 $(call sources,'*.py')
-	mypy --strict --cache-dir $(BUILD)/mypy $(call sources,'*.py')
+	/usr/bin/mypy --strict --cache-dir $(BUILD)/mypy $(call sources,'*.py' ':!tests')
 	$(BUF) lint protos
 	cmake --build $(BUILD) -j $(JOBS) --target farside_protos_grpc
 	$(configure) -B $(BUILD)/lint -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0

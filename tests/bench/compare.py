@@ -12,18 +12,11 @@ from functools import partial
 from pathlib import Path
 
 from contenders import Contender, Contenders, try_peer
-from rows import FACE_NANOSECONDS, FACE_SHARE, IDLE_SHARE, ROWS, SAME_HOST, TCP, Row, Setting
+from gateway import check_gateway
+from rows import (FACE_NANOSECONDS, FACE_SHARE, IDLE_SHARE, ROWS, SAME_HOST, TCP, Row, Setting,
+                  format_time)
 
 FACE_TITLES = {"gasnet": "gasnet.h", "armci": "armci.h", "global_arrays": "armci.h"}
-
-
-def format_time(nanoseconds: float | None) -> str:
-    if nanoseconds is None:
-        return ""
-    for unit, size in (("s", 1e9), ("ms", 1e6), ("us", 1e3)):
-        if nanoseconds >= size:
-            return f"{nanoseconds / size:.3g} {unit}"
-    return f"{nanoseconds:.3g} ns"
 
 
 def print_row(title: str, own: float, floor: float | None, peer: tuple[float | None, str],
@@ -94,7 +87,7 @@ def check_idle(contenders: Contenders) -> int:
 
 
 def main() -> int:
-    choices = sorted({row.name for row in ROWS} | {"idle"})
+    choices = sorted({row.name for row in ROWS} | {"gateway", "idle"})
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="the build folder")
     parser.add_argument("--only", nargs="+", choices=choices, default=choices, metavar="NAME",
@@ -109,6 +102,9 @@ def main() -> int:
     for setting in dict.fromkeys(row.setting for row in ROWS):
         if rows := [row for row in ROWS if row.setting == setting and row.name in options.only]:
             misses += compare(contenders, setting, rows, options.rounds)
+    if "gateway" in options.only:
+        print()
+        misses += check_gateway(options.rounds)
     if "idle" in options.only:
         print()
         misses += check_idle(contenders)

@@ -79,3 +79,12 @@ FACE_NANOSECONDS = 5
 
 # The most of a core that a rank may use while it waits.
 IDLE_SHARE = 0.01
+
+
+def format_time(nanoseconds: float | None) -> str:
+    if nanoseconds is None:
+        return ""
+    for unit, size in (("s", 1e9), ("ms", 1e6), ("us", 1e3)):
+        if nanoseconds >= size:
+            return f"{nanoseconds / size:.3g} {unit}"
+    return f"{nanoseconds:.3g} ns"

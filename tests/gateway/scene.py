@@ -1,5 +1,6 @@
 """Real services and jobs on loopback, for the tests and the benchmark of the gateway."""
 
+import math
 import os
 import re
 import signal
@@ -7,10 +8,12 @@ import subprocess
 import tempfile
 import time
 import unittest
+import urllib.request
 from contextlib import ExitStack
 from pathlib import Path
 
 import grpc
+import numpy as np
 
 import farside
 from farside import _discovery, _wire
@@ -88,6 +91,34 @@ def peak_memory(pid):
     return 1024 * int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
 
 
+def metric(service, pattern):
+    """The sum of the series whose name, after `farside_`, and labels match."""
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with direct.open(service.says(r"metrics at (\S+)"), timeout=DEADLINE) as page:
+        return sum(map(float, re.findall(f"^farside_{pattern} (.*)", page.read().decode(), re.M)))
+
+
+def counting(array):
+    """What an array of the exhibit holds at first."""
+    return np.arange(math.prod(array.shape)).astype(array.dtype).reshape(array.shape)
+
+
+def random_key(chance, shape):
+    def index(extent):
+        if chance.random() < 0.25:
+            return chance.randrange(-extent, extent)
+        start, stop = (chance.choice((None, None, chance.randint(-extent - 2, extent + 2)))
+                       for _ in range(2))
+        return slice(start, stop, chance.choice((None, None, 1, 2, 3, 17, -1, -2, -5)))
+
+    key = [index(extent) for extent in shape]
+    first = chance.randint(0, len(key))
+    key[first:first + chance.randint(0, 2)] = chance.choice(([...], [..., None]))
+    if chance.random() < 0.5:
+        key = key[:first] if chance.random() < 0.3 else [index(extent) for extent in shape]
+    return tuple(key)
+
+
 class Scene(ExitStack):
     """Ends all that it has started."""
 
@@ -153,6 +184,10 @@ class SceneTest(unittest.TestCase):
         self.addCleanup(scene.close)
         return scene
 
+    def assertSame(self, actual, expected, note=""):
+        self.assertEqual((actual.shape, actual.dtype), (expected.shape, expected.dtype), note)
+        np.testing.assert_array_equal(actual, expected, str(note))
+
     def assertStatus(self, code, pattern, line, method, request):
         with self.assertRaises(grpc.RpcError) as caught:
             result = line.start(method, request, DEADLINE)
@@ -160,3 +195,16 @@ class SceneTest(unittest.TestCase):
                 list(result)
         self.assertEqual(caught.exception.code().name, code, caught.exception.details())
         self.assertRegex(caught.exception.details(), pattern)
+
+
+class SharedScene(SceneTest):
+    """One exhibit on two agents serves all of a class's tests, and must survive them."""
+
+    @classmethod
+    def setUpClass(cls):
+        cls.scene = cls.enterClassContext(Scene()).start_services()
+        cls.job = cls.scene.exhibit()
+
+    @classmethod
+    def tearDownClass(cls):
+        assert cls.scene.finish() == [0, 0], cls.scene.launchers[0].output()

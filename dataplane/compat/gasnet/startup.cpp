@@ -3,6 +3,8 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cctype>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -64,6 +66,19 @@ Membership& joined() {
   return *membership;
 }
 
+/// As node 0's environment has it, so that all nodes agree.
+std::optional<GuestAccess> wanted_exposure() {
+  const char* given = gasnet_getenv("FARSIDE_GASNET_EXPOSE");
+  std::string word;
+  for (const unsigned char letter : std::string_view(given == nullptr ? "" : given)) {
+    if (std::isalnum(letter) != 0) word += static_cast<char>(std::tolower(letter));
+  }
+  if (word.empty() || word == "off") return std::nullopt;
+  if (word == "readonly") return GuestAccess::kReadOnly;
+  if (word == "readwrite") return GuestAccess::kReadWrite;
+  fail(ErrorCode::kInvalidArgument, "FARSIDE_GASNET_EXPOSE must be off, read-only or read-write");
+}
+
 template <class Entry>
 std::span<Entry> table_of(Entry* entries, int count) {
   if (count < 0 || (count > 0 && entries == nullptr)) {
@@ -114,7 +129,9 @@ int gasnet_attach(gasnet_handlerentry_t* table, int numentries, uintptr_t segsiz
            " bytes is no multiple of GASNET_PAGESIZE, ", GASNET_PAGESIZE);
     }
     const std::vector<gasnet_handlerentry_t> assigned = assign_indexes(table_of(table, numentries));
+    const std::optional<GuestAccess> exposure = wanted_exposure();
     state.segment = own.job.allocate<std::byte>(segsize);
+    if (exposure) own.job.expose("segment", state.segment, *exposure);
     for (int node = 0; node < own.job.size(); ++node) own.parts.push_back(state.segment.part(node));
     state.parts = own.parts;
     for (int entry = 0; entry < numentries; ++entry) {
