@@ -1,3 +1,10 @@
+# Hidden visibility leaves the standard library's templates exported; a version script does not.
+function(farside_export_only target script)
+  cmake_path(ABSOLUTE_PATH script)
+  target_link_options(${target} PRIVATE LINKER:--version-script=${script})
+  set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${script})
+endfunction()
+
 add_subdirectory(base)
 add_subdirectory(host)
 
@@ -51,6 +58,7 @@ target_include_directories(farside INTERFACE
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(farside INTERFACE cxx_std_20)
 set_target_properties(farside PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+farside_export_only(farside exports.map)
 
 # UCX's package file has no include guard.
 if(NOT TARGET ucx::ucp)
@@ -74,8 +82,9 @@ configure_file(farside.pc.in farside.pc @ONLY)
 install(TARGETS farside EXPORT Farside)
 install(TARGETS farside_ucx DESTINATION ${CMAKE_INSTALL_LIBDIR}/${ucx_module_folder})
 install(DIRECTORY include/farside TYPE INCLUDE)
-install(EXPORT Farside NAMESPACE Farside:: FILE FarsideConfig.cmake DESTINATION ${package_folder})
-install(FILES ${CMAKE_CURRENT_BINARY_DIR}/FarsideConfigVersion.cmake DESTINATION ${package_folder})
+install(EXPORT Farside NAMESPACE Farside:: DESTINATION ${package_folder})
+install(FILES FarsideConfig.cmake ${CMAKE_CURRENT_BINARY_DIR}/FarsideConfigVersion.cmake
+  DESTINATION ${package_folder})
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/farside.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
 add_subdirectory(compat)

@@ -19,7 +19,7 @@
 namespace farside::host {
 
 /// Changes whenever a message, the board or a layout in the arena does.
-inline constexpr std::uint32_t kProtocolVersion = 2;
+inline constexpr std::uint32_t kProtocolVersion = 3;
 
 inline constexpr int kMaxJobSize = 1 << 20;
 inline constexpr int kMaxRanksPerHost = 4096;

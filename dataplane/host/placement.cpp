@@ -26,6 +26,7 @@ struct Launch {
   /// Tells this start from others on this host.
   std::string key;
   bool spans_hosts = false;
+  bool slurm_step = false;
 };
 
 bool has_fewer(const char* variable, int size) {
@@ -47,7 +48,8 @@ Launch describe_slurm(int /*size*/) {
       concat("slurm-", setting_or_empty("SLURM_JOB_ID"), '.', setting_or_empty("SLURM_STEP_ID"));
   return {.name = name,
           .key = concat(name, '/', setting_or_empty("SLURM_RESTART_COUNT")),
-          .spans_hosts = integer_setting("SLURM_STEP_NUM_NODES", 1, kMaxJobSize).value_or(1) > 1};
+          .spans_hosts = integer_setting("SLURM_STEP_NUM_NODES", 1, kMaxJobSize).value_or(1) > 1,
+          .slurm_step = text_setting("SLURM_STEP_NODELIST").has_value()};
 }
 
 Launch describe_pmi(int size) {
@@ -126,7 +128,9 @@ Placement read_placement() {
 
   const std::optional<std::string> control = text_setting("FARSIDE_CONTROL");
   placement.job = text_setting("FARSIDE_JOB").value_or(launch.name);
-  if (launch.spans_hosts && !control) {
+  if (launch.slurm_step && !control) {
+    placement.agent_flags.emplace_back("--slurm-step");
+  } else if (launch.spans_hosts && !control) {
     fail(ErrorCode::kUnreachable, "the job's ", placement.size, " ranks are on several hosts; ",
          "start `farside control`, and set FARSIDE_CONTROL to its HOST:PORT");
   }

@@ -19,12 +19,14 @@ struct Placement {
   bool launched = false;
   /// `NAME=value` for an agent that this rank starts, on top of the rank's own variables.
   std::vector<std::string> agent_variables;
+  std::vector<std::string> agent_flags;
   /// Keeps a port free until that agent listens on it.
   Fd held_port;
 };
 
 /// Reads the variables of the innermost launcher. Throws `Error` if they are malformed, or if the
-/// job spans hosts and has no control service to meet at.
+/// job spans hosts and has neither a control service to meet at nor a Slurm step to derive one
+/// from.
 Placement read_placement();
 
 /// For a job that needs no name to meet by: `program`'s file name and this process's id.

@@ -24,7 +24,7 @@ Fd connect_or_spawn(const Placement& placement) {
     if (const Fd listener = listen_as_agent(placement.socket)) {
       // Connected first, so that the agent never finds itself without a rank and leaves.
       Fd socket = connect_to_agent(placement.socket);
-      spawn_agent(listener, placement.job, placement.agent_variables);
+      spawn_agent(listener, placement);
       return socket;
     }
     std::this_thread::sleep_for(std::chrono::milliseconds(1));

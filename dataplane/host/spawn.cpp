@@ -57,13 +57,16 @@ pid_t spawn_service(std::vector<std::string> command, const Fd& gift,
   return pid;
 }
 
-void spawn_agent(const Fd& listener, const std::string& job, std::vector<std::string> variables) {
+void spawn_agent(const Fd& listener, const Placement& placement) {
   std::optional<std::string> binary = text_setting("FARSIDE_BIN");
   if (!binary) binary = (own_folder() / FARSIDE_LIB_TO_BIN / "farside").lexically_normal();
   const std::string action =
       concat("start the agent '", printable(*binary), "' (FARSIDE_BIN names the farside binary)");
-  variables.push_back(concat("FARSIDE_JOB=", job));
-  const pid_t pid = spawn_service({*binary, "agent"}, listener, std::move(variables), action);
+  std::vector<std::string> command{*binary, "agent"};
+  command.insert(command.end(), placement.agent_flags.begin(), placement.agent_flags.end());
+  std::vector<std::string> variables = placement.agent_variables;
+  variables.push_back(concat("FARSIDE_JOB=", placement.job));
+  const pid_t pid = spawn_service(std::move(command), listener, std::move(variables), action);
   // This process forks the agent proper and exits. The application may reap it first.
   int status = 0;
   if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) == pid && status != 0) {

@@ -7,15 +7,16 @@
 #include <vector>
 
 #include "base/fd.hpp"
+#include "host/placement.hpp"
 
 namespace farside::host {
 
 /// Where `farside agent` finds its listening socket.
 inline constexpr int kAgentListenerFd = 3;
 
-/// Starts `farside agent` for `job`, with `variables` as `environment_with` takes them, and returns
-/// once it has detached. Throws `Error`.
-void spawn_agent(const Fd& listener, const std::string& job, std::vector<std::string> variables);
+/// Starts `farside agent` for the placement's job, and returns once it has detached. Throws
+/// `Error`.
+void spawn_agent(const Fd& listener, const Placement& placement);
 
 /// This process's environment, in which `variables` (`NAME=value`) replace those of their names.
 std::vector<std::string> environment_with(std::vector<std::string> variables);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -179,6 +180,12 @@ struct alignas(4096) StatusPage {
   Counter fatal_signal;
   Counter exit_code_plus_one;
 
+  /// The network devices that UCX was given: cut short, and ended by a zero.
+  std::array<char, 128> devices;
+
+  /// Messages by their handler's index. The last also counts all higher ones.
+  std::array<Counter, 512> handled_by;
+
   /// Of the claims, only as many as fit are listed.
   Counter claim_count;
   std::array<MutexClaim, 16> claims;
@@ -194,6 +201,9 @@ struct alignas(4096) StatusPage {
   Counter message_event_count;
   std::array<MessageEvent, kMessageEvents> message_events;
 
+  Counter& handled_with(std::size_t index) {
+    return handled_by[std::min(index, handled_by.size() - 1)];
+  }
   Traffic& traffic_of(Route route, Operation operation) {
     return traffic[static_cast<std::size_t>(route)][static_cast<std::size_t>(operation)];
   }

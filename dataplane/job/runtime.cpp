@@ -141,7 +141,11 @@ Runtime::Runtime(const JoinOptions& options, const Settings& settings, host::Ren
   engine.dispatcher().find_landings_with([this](const Landing& landing) {
     return segments.locate_own(landing.segment, landing.offset, landing.bytes, "a long message");
   });
-  if (network) serve_memory(*network, segments, placement.rank());
+  if (network) {
+    auto& devices = engine.status().devices;
+    choose_devices(admission.welcome.address).copy(devices.data(), devices.size() - 1);
+    serve_memory(*network, segments, placement.rank());
+  }
   open_fast_path(engine);
   last_words.emplace(engine.status());
   call_while_waiting(options.while_waiting);

@@ -62,6 +62,7 @@ int Engine::run_lane(Lane lane) {
       log_.note_handled(source, envelope.handler);
     dispatcher_.run(lane, source, envelope, body);
     peer_counts_[source].handled[index_of(lane)].add(1);
+    status().handled_with(envelope.handler).add(1);
   };
   int ran = 0;
   try {

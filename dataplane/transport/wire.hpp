@@ -89,7 +89,11 @@ class Wire {
   [[nodiscard]] virtual int event_fd() const = 0;
 };
 
-/// Loads the UCX module and opens a wire on the device that has `local_address`.
+/// The devices that the user has named, or else the active RDMA ports and the interface that has
+/// `local_address`.
+std::string choose_devices(const std::string& local_address);
+
+/// Loads the UCX module and opens a wire on those devices.
 std::unique_ptr<Wire> open_wire(WireListener& listener, const std::string& local_address);
 
 /// The one function that the module exports.

@@ -196,6 +196,7 @@ void Agent::welcome() {
                               ring_ ? options_.ring.timeout / 1ms : 0},
                 {board.get(), arena.get()});
     report_usage();
+    offer_metrics(layout.address);
     if (numbers.front() == 0) watch_for_stall();
   } catch (const Error& error) {
     fail_host(error);

@@ -29,6 +29,8 @@ class Agent final : private RankPort::Listener, private ControlClient::Listener 
     Ring::Options ring;
     /// Whether it is known that no other machine takes part.
     bool one_machine = false;
+    /// Where `/metrics` is served.
+    std::optional<Address> metrics;
     /// Under a launcher, this host's ranks and the job's size. A spawned agent has neither.
     std::vector<int> ranks;
     int size = 0;
@@ -92,6 +94,7 @@ class Agent final : private RankPort::Listener, private ControlClient::Listener 
   void exchange(int rank, host::Exchange step);
   std::vector<v1::RankState> read_ranks(int first, int last, bool include_events);
   void report_usage();
+  void offer_metrics(const std::string& own_address);
   void watch_for_stall();
   void finish(int rank);
   void release_finished();
@@ -128,7 +131,8 @@ class Agent final : private RankPort::Listener, private ControlClient::Listener 
   TimePoint join_deadline_ = kNever;
   std::int32_t exchange_root_ = 0;
   std::map<int, std::string> contributions_;
-  v1::Usage usage_;
+  /// As last reported.
+  Totals totals_;
   std::size_t finished_ = 0;
   std::size_t exited_ = 0;
   bool released_ = false;

@@ -52,6 +52,7 @@ std::optional<v1::Cause> refusal_in(const absl::Status& status) {
 
 void Agent::finish(int rank) {
   if (std::exchange(ranks_[rank].finished, true) || ++finished_ < ranks_.count()) return;
+  report_usage();
   client_->finish();
   if (client_->attached()) {
     linger();
@@ -183,6 +184,7 @@ void Agent::conclude(const v1::Outcome& outcome) {
   outcome_ = outcome;
   if (ring_) ring_->leave(outcome);
   // Before the ranks hear of it, and leave what they were doing.
+  if (started()) report_usage();
   if (client_) client_->report(0, read_ranks(0, options_.size - 1, false));
   const bool orderly = outcome.cause() == v1::CAUSE_EXIT;
   const bool refused = std::holds_alternative<host::Refused>(last_word());

@@ -82,11 +82,19 @@ void Agent::on_inspect(const v1::Inspect& question) {
 }
 
 void Agent::report_usage() {
-  const v1::Usage usage = status_.usage();
-  if (usage.segments() != usage_.segments() || usage.segment_bytes() != usage_.segment_bytes()) {
-    client_->report(usage_ = usage);
+  if (const Totals totals = status_.totals(); std::exchange(totals_, totals) != totals) {
+    client_->report(totals.to_usage());
   }
   usage_timer_.start(kUsageInterval, [this] { report_usage(); });
+}
+
+void Agent::offer_metrics(const std::string& own_address) {
+  if (!options_.metrics) return;
+  Address address = *options_.metrics;
+  if (address.is_wildcard()) {
+    address.host = Address{own_address}.is_loopback() ? host_name() : own_address;
+  }
+  client_->offer_metrics(address);
 }
 
 void Agent::watch_for_stall() {

@@ -200,6 +200,10 @@ void ControlClient::report(const v1::Usage& usage) {
   send_lasting(make_request([&](auto& request) { *request.mutable_usage() = usage; }));
 }
 
+void ControlClient::offer_metrics(const Address& address) {
+  send_lasting(make_request([&](auto& request) { request.set_metrics_address(address.text()); }));
+}
+
 void ControlClient::report_absence(const v1::Outcome& outcome) {
   if (lasting_.contains(v1::AttachRequest::kAbsence)) return;
   send_lasting(make_request([&](auto& request) { *request.mutable_absence() = outcome; }));

@@ -89,6 +89,7 @@ class ControlClient {
   void report(std::uint64_t id, std::vector<v1::RankState> ranks);
   void report_stall(Duration time);
   void report(const v1::Usage& usage);
+  void offer_metrics(const Address& address);
   void report_absence(const v1::Outcome& outcome);
   void end(const v1::Outcome& outcome);
   void finish();

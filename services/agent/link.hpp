@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <memory>
+#include <vector>
 
 #include "agent/event_loop.hpp"
 #include "common/access.hpp"
@@ -43,6 +44,10 @@ Request make_request(Fill fill) {
 
 /// Makes each call on a gRPC connection of its own.
 Dialer grpc_dialer(EventLoop& loop, Access control);
+
+/// For a service that is behind one of several ports. Each call goes to all of them, and stays with
+/// the first that answers.
+Dialer searching_dialer(EventLoop& loop, std::vector<Dialer> candidates);
 
 /// To or from another agent.
 using PeerLink = BasicLink<v1::Beat, v1::Beat>;

@@ -181,8 +181,20 @@ void read_page(const host::StatusPage& page, int job_size, v1::RankState& state)
     }
     if (total.operations() != 0) *state.add_traffic() = std::move(total);
   }
+  state.set_devices(
+      plain_text({page.devices.data(), strnlen(page.devices.data(), page.devices.size())}));
   state.set_segments(page.segments.get());
   state.set_segment_bytes(page.segment_bytes.get());
+}
+
+void add_handler_counts(const host::StatusPage& page,
+                        std::map<std::string, std::uint64_t>& counts) {
+  const LabelNames names(page);
+  for (std::size_t index = 0; index < page.handled_by.size(); ++index) {
+    if (const std::uint64_t count = page.handled_by.at(index).get()) {
+      counts[index + 1 < page.handled_by.size() ? names[index] : "(others)"] += count;
+    }
+  }
 }
 
 void read_peer_counts(std::span<const host::PeerCounts> counts, v1::RankState& state) {

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <map>
 #include <span>
+#include <string>
 
 #include "farside/v1/rank.pb.h"
 #include "host/status_page.hpp"
@@ -15,5 +17,8 @@ void read_peer_counts(std::span<const host::PeerCounts> counts, v1::RankState& s
 
 /// The last waits, the present one, and the last messages if the rank records those.
 void read_events(const host::StatusPage& page, v1::RankState& state);
+
+/// Adds the messages that the rank has handled, by the handler's name.
+void add_handler_counts(const host::StatusPage& page, std::map<std::string, std::uint64_t>& counts);
 
 }  // namespace farside::services

@@ -16,6 +16,19 @@ using host::StatusPage;
 /// The counts of all pairs grow with the square of the size.
 constexpr int kMostRanksWithCounts = 1024;
 
+struct PresentWait {
+  std::size_t cause;
+  std::uint64_t nanoseconds;
+};
+
+std::optional<PresentWait> present_wait(const StatusPage& page) {
+  const std::uint64_t cause = page.wait_cause.get();
+  const std::uint64_t began = page.wait_began_ns.get();
+  const std::uint64_t now = monotonic_ns();
+  if (cause == 0 || cause >= host::kWaitCauseNames.size() || began == 0 || began > now) return {};
+  return PresentWait{cause, now - began};
+}
+
 /// Writes the families that have series for each rank.
 class RankSeries {
  public:
@@ -41,25 +54,33 @@ class RankSeries {
     });
   }
 
-  void waits() {
+  /// A present wait counts too, or a long one would come as a spike at its end. `shown` keeps the
+  /// sums from falling where a wait ends between two reads.
+  void waits(std::span<StatusView::WaitTimes> shown) {
     constexpr double kSecond = 1e9;
-    each("farside_wait_seconds_total", "Time spent in waits that are over.",
-         [](const StatusPage& page, auto add) {
-           for (std::size_t cause = 1; cause < host::kWaitCauseNames.size(); ++cause) {
+    each("farside_wait_seconds_total", "Time spent waiting.",
+         [&](const StatusPage& page, auto add) {
+           StatusView::WaitTimes times{};
+           for (std::size_t cause = 1; cause < times.size(); ++cause) {
+             times.at(cause) = page.waited_ns.at(cause).get();
+           }
+           // In this order no wait is counted twice: the rank clears the cause and then adds the
+           // time.
+           std::atomic_thread_fence(std::memory_order_acquire);
+           if (const auto wait = present_wait(page)) times.at(wait->cause) += wait->nanoseconds;
+           for (std::size_t cause = 1; cause < times.size(); ++cause) {
+             std::uint64_t& most = shown[&page - pages_.data()].at(cause);
+             most = std::max(most, times.at(cause));
              add({{"cause", std::string(host::kWaitCauseNames.at(cause))}},
-                 static_cast<double>(page.waited_ns.at(cause).get()) / kSecond);
+                 static_cast<double>(most) / kSecond);
            }
          });
     each("farside_current_wait_seconds", "How long the rank has been in its present wait.",
          [](const StatusPage& page, auto add) {
-           const std::uint64_t cause = page.wait_cause.get();
-           const std::uint64_t began = page.wait_began_ns.get();
-           const std::uint64_t now = monotonic_ns();
-           if (cause == 0 || cause >= host::kWaitCauseNames.size() || began == 0 || began > now) {
-             return;
+           if (const auto wait = present_wait(page)) {
+             add({{"cause", std::string(host::kWaitCauseNames.at(wait->cause))}},
+                 static_cast<double>(wait->nanoseconds) / kSecond);
            }
-           add({{"cause", std::string(host::kWaitCauseNames.at(cause))}},
-               static_cast<double>(now - began) / kSecond);
          });
   }
 
@@ -88,6 +109,7 @@ void StatusView::attach(const Fd& board, std::vector<int> ranks) {
   const std::lock_guard lock(mutex_);
   board_.emplace(board);
   ranks_ = std::move(ranks);
+  shown_waits_.assign(pages().size(), {});
 }
 
 std::span<StatusPage> StatusView::pages() const {
@@ -130,22 +152,36 @@ bool StatusView::all_have_waited(Duration time) const {
   });
 }
 
-v1::Usage StatusView::usage() const {
+Totals StatusView::totals() const {
   const std::lock_guard lock(mutex_);
-  v1::Usage usage;
-  for (const StatusPage& page : pages()) {
-    usage.set_segments(usage.segments() + page.segments.get());
-    usage.set_segment_bytes(usage.segment_bytes() + page.segment_bytes.get());
-  }
-  return usage;
+  Totals totals;
+  for (const StatusPage& page : pages()) totals += Totals::of(page);
+  return totals;
 }
 
 Metrics StatusView::metrics() const {
   const std::lock_guard lock(mutex_);
-  Metrics metrics;
+  Metrics metrics = describe_process("agent");
   Family("farside_ranks", "This host's ranks; 0 until the whole job has joined.")
       .add({{"farside_job", job_}}, static_cast<double>(ranks_.size()))
       .append_to(metrics);
+
+  std::map<std::string, std::uint64_t> handled;
+  double waiting = 0;
+  for (const StatusPage& page : pages()) {
+    add_handler_counts(page, handled);
+    if (page.wait_cause.get() != 0) ++waiting;
+  }
+  Family("farside_ranks_by_state", "This host's ranks, by whether they wait in a Farside call.")
+      .add({{"farside_job", job_}, {"state", "working"}},
+           static_cast<double>(ranks_.size()) - waiting)
+      .add({{"farside_job", job_}, {"state", "waiting"}}, waiting)
+      .append_to(metrics);
+  Family by_handler("farside_handler_messages_total", "Messages handled by this host's ranks.");
+  for (const auto& [handler, count] : handled) {
+    by_handler.add({{"farside_job", job_}, {"handler", handler}}, static_cast<double>(count));
+  }
+  by_handler.append_to(metrics);
 
   RankSeries series(job_, ranks_, pages(), metrics);
   series.traffic("farside_operations_total", "Operations started.", &host::Traffic::operations);
@@ -160,7 +196,7 @@ Metrics StatusView::metrics() const {
   series.counter("farside_segments", "Live segments.", &StatusPage::segments);
   series.counter("farside_segment_bytes", "The rank's own bytes in live segments.",
                  &StatusPage::segment_bytes);
-  series.waits();
+  series.waits(shown_waits_);
   return metrics;
 }
 

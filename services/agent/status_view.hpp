@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -7,6 +8,7 @@
 
 #include "common/metrics.hpp"
 #include "common/time.hpp"
+#include "common/totals.hpp"
 #include "farside/v1/rank.pb.h"
 #include "host/board.hpp"
 
@@ -15,6 +17,9 @@ namespace farside::services {
 /// Reads the status pages of this host's ranks, without their help. Thread-safe.
 class StatusView {
  public:
+  /// Nanoseconds, by cause.
+  using WaitTimes = std::array<std::uint64_t, host::kWaitCauseNames.size()>;
+
   explicit StatusView(std::string job) : job_(std::move(job)) {}
 
   /// Once the job has started. `ranks` are this host's, ascending.
@@ -27,7 +32,7 @@ class StatusView {
   [[nodiscard]] std::optional<int> recorded_exit(int rank) const;
 
   [[nodiscard]] bool all_have_waited(Duration time) const;
-  [[nodiscard]] v1::Usage usage() const;
+  [[nodiscard]] Totals totals() const;
   [[nodiscard]] Metrics metrics() const;
 
  private:
@@ -38,6 +43,7 @@ class StatusView {
   mutable std::mutex mutex_;
   std::optional<host::Board> board_;
   std::vector<int> ranks_;
+  mutable std::vector<WaitTimes> shown_waits_;
 };
 
 }  // namespace farside::services

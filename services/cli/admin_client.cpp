@@ -1,10 +1,13 @@
 #include "cli/admin_client.hpp"
 
+#include <deque>
+#include <future>
 #include <thread>
 
 #include "base/failure.hpp"
 #include "cli/beacon.hpp"
 #include "cli/call_status.hpp"
+#include "cli/squeue.hpp"
 #include "common/names.hpp"
 #include "common/rpc/endpoints.hpp"
 #include "farside/v1/admin.grpc.pb.h"
@@ -16,10 +19,11 @@ using Stub = v1::AdminService::Stub;
 struct AdminClient::Line {
   template <class Question, class Answer>
   Answer call(grpc::Status (Stub::*method)(grpc::ClientContext*, const Question&, Answer*),
-              const Question& question) const {
+              const Question& question,
+              std::chrono::seconds patience = std::chrono::seconds(10)) const {
     grpc::ClientContext context;
     context.AddMetadata(services::kAuthorizationKey, access.authorization);
-    context.set_deadline(std::chrono::system_clock::now() + std::chrono::seconds(10));
+    context.set_deadline(std::chrono::system_clock::now() + patience);
     Answer answer;
     check((*stub.*method)(&context, question, &answer));
     return answer;
@@ -45,20 +49,54 @@ std::vector<AdminClient> AdminClient::all(const AdminOptions& options) {
   return clients;
 }
 
+std::vector<AdminClient> AdminClient::in_slurm(const AdminOptions& options) {
+  std::vector<AdminClient> clients;
+  if (options.control) return clients;
+  const std::vector<services::SlurmStep> steps = running_steps(options.job);
+  if (steps.empty()) return clients;
+  const auto tokens = services::Tokens::load(options.credentials.token_file);
+  const auto tls = services::Tls::load(options.credentials.tls);
+  std::deque<std::future<std::optional<AdminClient>>> knocks;
+  const auto hear_one = [&] {
+    if (auto client = knocks.front().get()) clients.push_back(std::move(*client));
+    knocks.pop_front();
+  };
+  for (const services::SlurmStep& step : steps) {
+    for (const services::Access& door : step.doors(tokens, tls)) {
+      constexpr std::size_t kAtOnce = 64;
+      if (knocks.size() == kAtOnce) hear_one();
+      knocks.push_back(std::async(std::launch::async, [door]() -> std::optional<AdminClient> {
+        const AdminClient client(door);
+        try {
+          client.line_->call(&Stub::GetAccess, v1::GetAccessRequest(), std::chrono::seconds(3));
+        } catch (const Error&) {
+          return std::nullopt;  // Nothing is there, or something else.
+        }
+        return client;
+      }));
+    }
+  }
+  while (!knocks.empty()) hear_one();
+  return clients;
+}
+
 AdminClient AdminClient::for_job(const AdminOptions& options) {
   std::vector<AdminClient> clients = all(options);
   if (options.control) return clients.front();
   const std::string name = options.job.value_or("");
-  std::erase_if(clients, [&](const AdminClient& client) {
+  const auto lacks_job = [&](const AdminClient& client) {
     try {
       return client.job(name, 0).name() != name;
     } catch (const Error&) {
       return true;
     }
-  });
+  };
+  std::erase_if(clients, lacks_job);
+  if (clients.empty()) std::erase_if(clients = in_slurm(options), lacks_job);
   if (clients.empty()) {
     fail(ErrorCode::kSystem, "you have no job ", services::quote(name),
-         " with an embedded control service on this host; for another, give --control HOST:PORT");
+         " with an embedded control service on this host or in a running Slurm step; for another, "
+         "give --control HOST:PORT");
   }
   if (clients.size() > 1) {
     fail(ErrorCode::kSystem, clients.size(), " of your jobs are called ", services::quote(name),

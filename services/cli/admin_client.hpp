@@ -21,7 +21,9 @@ class AdminClient {
 
   /// The service that the options name, or else those embedded in this user's jobs.
   static std::vector<AdminClient> all(const AdminOptions& options);
-  /// Of those, the one that has the options' job.
+  /// Unless the options name a service, those embedded in this user's running Slurm steps.
+  static std::vector<AdminClient> in_slurm(const AdminOptions& options);
+  /// Of all these, the one that has the options' job.
   static AdminClient for_job(const AdminOptions& options);
 
   [[nodiscard]] std::vector<v1::Job> jobs(bool include_ended) const;

@@ -6,6 +6,7 @@
 
 #include <future>
 #include <map>
+#include <set>
 #include <thread>
 
 #include "base/failure.hpp"
@@ -61,6 +62,7 @@ std::vector<std::string> rank_row(const v1::RankState& rank) {
           rank.pid() == 0 ? "-" : concat(rank.pid()),
           short_bytes(rank.segment_bytes()),
           transports.empty() ? "-" : absl::StrJoin(transports, ","),
+          rank.devices().empty() ? "-" : rank.devices(),
           concat(operations),
           short_bytes(bytes),
           doing};
@@ -76,7 +78,7 @@ void print_status(const v1::Job& job, const std::vector<v1::RankState>& ranks, b
   if (job.has_outcome()) print_line(plain_text(job.outcome().message()));
   if (ranks.empty()) return;
   std::vector<std::vector<std::string>> rows{
-      {"RANK", "HOST", "PID", "MEMORY", "TRANSPORTS", "OPERATIONS", "TRAFFIC", "DOING"}};
+      {"RANK", "HOST", "PID", "MEMORY", "TRANSPORTS", "DEVICES", "OPERATIONS", "TRAFFIC", "DOING"}};
   for (const v1::RankState& rank : ranks) rows.push_back(rank_row(rank));
   print_table(rows);
 }
@@ -111,9 +113,17 @@ void print_news(const v1::Job& job, bool json) {
 
 int list_jobs(const AdminOptions& options, bool include_ended) {
   v1::ListJobsResponse all;
-  for (const AdminClient& client : AdminClient::all(options)) {
+  std::vector<AdminClient> clients = AdminClient::all(options);
+  for (AdminClient& client : AdminClient::in_slurm(options)) clients.push_back(std::move(client));
+  // On its first node a Slurm step's service is found in both ways.
+  std::set<std::pair<std::string, std::string>> listed;
+  for (const AdminClient& client : clients) {
     try {
-      for (v1::Job& job : client.jobs(include_ended)) *all.add_jobs() = std::move(job);
+      for (v1::Job& job : client.jobs(include_ended)) {
+        if (listed.emplace(job.name(), job.start_time().SerializeAsString()).second) {
+          *all.add_jobs() = std::move(job);
+        }
+      }
     } catch (const Error& error) {
       // An embedded service may have ended with its job just now.
       if (options.control || error.code() != ErrorCode::kUnreachable) throw;

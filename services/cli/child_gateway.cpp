@@ -23,7 +23,8 @@ struct OrderSheet {
 
   std::vector<std::string*> fields() {
     std::vector all{&parent,         &listen,     &control,
-                    &verify_clients, &token_file, &orders.control.authorization};
+                    &verify_clients, &token_file, &orders.control.authorization,
+                    &orders.key};
     for (services::Tls* tls : {&orders.tls, &orders.control.tls}) {
       all.insert(all.end(), {&tls->certificate, &tls->key, &tls->authority, &tls->server_name});
     }

@@ -52,6 +52,8 @@ struct HostOptions {
   std::optional<std::string> job;
   std::optional<Address> control;
   bool embed_control = false;
+  /// Without `control`, the job meets where its Slurm step says.
+  bool slurm_step = false;
   std::optional<Address> listen;
   /// Where the gateway of an embedded control service listens.
   Address gateway;

@@ -1,8 +1,10 @@
 #include "cli/host_services.hpp"
 
+#include <absl/strings/str_join.h>
+
 #include <cstdio>
 
-#include "base/text.hpp"
+#include "base/failure.hpp"
 #include "cli/own_limits.hpp"
 #include "common/names.hpp"
 
@@ -32,39 +34,71 @@ HostServices::HostServices(services::EventLoop& loop, HostOptions options, int r
       status_(options_.job.value()) {
   fit_agent_to_limits(ranks);
   services::check_name("job", *options_.job);
-  const auto tokens = services::Tokens::load(options_.credentials.token_file, is_private(options_));
+  std::optional<services::SlurmStep> step;
+  if (options_.slurm_step) step = services::SlurmStep::of_this_task();
+  const bool spans_nodes = step && step->spans_nodes;
+  const auto tokens =
+      services::Tokens::load(options_.credentials.token_file, is_private(options_) && !spans_nodes);
   access_ = {options_.control.value_or(Address()), tokens.authorization(), tls_};
-  if (!options_.control || options_.embed_control) embed_control(tokens);
-  if (options_.metrics) {
-    metrics_.emplace(*options_.metrics, [this] {
-      services::Metrics metrics = status_.metrics();
-      if (control_) {
-        for (auto& family : control_->metrics()) metrics.push_back(std::move(family));
-      }
-      return metrics;
-    });
+  if (step && (spans_nodes || !options_.listen)) meet_in_step(*step, tokens);
+  if (!control_ && candidates_.empty() && (!options_.control || options_.embed_control)) {
+    embed_control(listen_address(options_), tokens);
   }
+  one_machine_ = !spans_nodes && access_.address.is_loopback() &&
+                 options_.listen.value_or(Address()).is_loopback();
+  if (!options_.metrics) return;
+  const auto collect = [this] {
+    services::Metrics metrics = status_.metrics();
+    if (control_) services::append(metrics, control_->metrics());
+    return metrics;
+  };
+  metrics_.emplace(*options_.metrics, services::MetricsServer::Sources{collect});
+}
+
+void HostServices::meet_in_step(const services::SlurmStep& step, const services::Tokens& tokens) {
+  if (!step.on_first_node) {
+    candidates_ = step.doors(tokens, tls_);
+    access_ = candidates_.front();
+    return;
+  }
+  for (const int port : step.ports()) {
+    try {
+      return embed_control({"0.0.0.0", port}, tokens, step.key(tokens, port));
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::kSystem) throw;
+    }
+  }
+  // A job on one node needs the port only to be looked at from others.
+  if (!step.spans_nodes) return;
+  fail(ErrorCode::kSystem, "the ports ", absl::StrJoin(step.ports(), ", "), " of ", step.first_node,
+       " are all in use; run the step again, or set FARSIDE_CONTROL to a control service");
 }
 
 HostServices::~HostServices() {
   if (control_) control_->drain(kLastWords);
 }
 
-void HostServices::embed_control(const services::Tokens& tokens) {
-  const services::Tls tls = tls_.enabled() && is_private(options_) ? tls_.self_signed() : tls_;
-  control_.emplace(listen_address(options_), tokens, tls,
+void HostServices::embed_control(const Address& address, services::Tokens tokens,
+                                 const std::string& key) {
+  // On one node of a step, a certificate for that node's name may be given or not.
+  const bool own_certificate =
+      tls_.enabled() && is_private(options_) && (key.empty() || tls_.certificate.empty());
+  const services::Tls tls = own_certificate ? tls_.self_signed() : tls_;
+  tokens.add_key(key);
+  control_.emplace(address, tokens, tls,
                    services::CoordinatorOptions{.embedded = true, .start_gateway = [this] {
                                                   loop_.post([this] { start_gateway(); });
                                                 }});
   if (!options_.control) {
     access_.address = control_->address();
+    if (!key.empty()) access_.address.host = Address().host;
     if (tls.enabled()) access_.tls = tls_.pinned_to(tls.certificate);
   }
   // The ranks' standard error is no place for a service's log.
   refresher_.emplace(loop_, *control_, tokens, [](const std::string&) {});
   beacon_.emplace(loop_, access_);
   gateway_.emplace(
-      ChildGateway::Orders{options_.gateway, tls, access_, options_.credentials.token_file});
+      ChildGateway::Orders{options_.gateway, tls, access_, options_.credentials.token_file, key});
 }
 
 void HostServices::start_gateway() {
@@ -76,16 +110,21 @@ void HostServices::start_gateway() {
 }
 
 services::Agent::Options HostServices::agent_options() const {
+  std::vector<services::Dialer> dialers;
+  for (const services::Access& door : candidates_) {
+    dialers.push_back(services::grpc_dialer(loop_, door));
+  }
   return {.job = *options_.job,
           .control = access_.address,
-          .dialer = services::grpc_dialer(loop_, access_),
+          .dialer = dialers.empty() ? services::grpc_dialer(loop_, access_)
+                                    : services::searching_dialer(loop_, std::move(dialers)),
           .join_timeout = options_.join_timeout,
           .why_after = options_.why_after,
           .ring = {.listen = {.port = options_.peer_port},
                    .tls = tls_,
                    .timeout = options_.host_timeout},
-          .one_machine =
-              access_.address.is_loopback() && options_.listen.value_or(Address()).is_loopback()};
+          .one_machine = one_machine_,
+          .metrics = metrics_ ? std::optional(metrics_->address()) : std::nullopt};
 }
 
 std::optional<std::string> HostServices::notice() const {

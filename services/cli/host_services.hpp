@@ -8,6 +8,8 @@
 #include "cli/child_gateway.hpp"
 #include "cli/commands.hpp"
 #include "cli/token_refresher.hpp"
+#include "common/metrics_server.hpp"
+#include "common/slurm_step.hpp"
 #include "control/server.hpp"
 
 namespace farside::cli {
@@ -31,13 +33,17 @@ class HostServices {
   [[nodiscard]] std::optional<std::string> notice() const;
 
  private:
-  void embed_control(const services::Tokens& tokens);
+  void meet_in_step(const services::SlurmStep& step, const services::Tokens& tokens);
+  void embed_control(const Address& address, services::Tokens tokens, const std::string& key = "");
   void start_gateway();
 
   services::EventLoop& loop_;
   HostOptions options_;
   services::Tls tls_;
   services::Access access_;
+  /// If not empty, the control service is behind one of these.
+  std::vector<services::Access> candidates_;
+  bool one_machine_ = false;
   services::StatusView status_;
   std::optional<services::ControlServer> control_;
   std::optional<TokenRefresher> refresher_;

@@ -126,6 +126,7 @@ class SpawnedAgent final : public Command {
                 "Example, which starts one:\n"
                 "  FARSIDE_METRICS=127.0.0.1:9400 mpirun -n 4 ./app") {
     add_host_settings(flags_, settings_, options_);
+    flags_.add_flag("--slurm-step", options_.slurm_step)->group("");
   }
 
   int execute() override {

@@ -24,7 +24,13 @@ int serve_control(const ControlOptions& options) {
     };
   }
   const services::ControlServer server(options.listen, tokens, tls, std::move(logic));
-  return service.run(server, tokens, tls, options.metrics);
+  const auto metrics = [&] {
+    services::Metrics all = services::describe_process("control");
+    services::append(all, server.metrics());
+    return all;
+  };
+  return service.run(server, tokens, tls, options.metrics,
+                     {.metrics = metrics, .targets = [&] { return server.targets(); }});
 }
 
 }  // namespace farside::cli

@@ -26,7 +26,7 @@ int run_gateway(StandingService& service, const services::Tokens& tokens,
     timer.start(services::kAnnounceInterval, tend);
   };
   tend();
-  return service.run(server, tokens, orders.tls, metrics);
+  return service.run(server, tokens, orders.tls, metrics, {[&] { return server.metrics(); }});
 }
 
 }  // namespace
@@ -52,7 +52,9 @@ int serve_child_gateway() {
       return services::Tokens::parse(shown.substr(shown.find(' ')), "the job's token");
     }
   };
-  return run_gateway(service, load_tokens(), orders, std::nullopt);
+  services::Tokens tokens = load_tokens();
+  tokens.add_key(orders.key);
+  return run_gateway(service, tokens, orders, std::nullopt);
 }
 
 }  // namespace farside::cli

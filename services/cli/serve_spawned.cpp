@@ -70,8 +70,11 @@ int serve_spawned(const std::function<HostOptions()>& parse) {
   detach();
   services::EventLoop loop;
   std::optional<HostServices> host;
+  bool shared_service = false;
   try {
-    host.emplace(loop, parse(), 1);
+    const HostOptions given = parse();
+    shared_service = given.control.has_value();
+    host.emplace(loop, given, 1);
   } catch (const Error& error) {
     release_stderr();
     const Refuser refuser(loop, std::move(listener), error);
@@ -84,7 +87,8 @@ int serve_spawned(const std::function<HostOptions()>& parse) {
     std::fprintf(stderr, "farside: %s\n", line.c_str());
   };
   for (const auto& warning : services::warn_of_unknown_variables(environ)) options.say(warning);
-  if (const auto notice = host->notice()) options.say(*notice);
+  // A shared service tells Prometheus the address, and a line from each host would be noise.
+  if (const auto notice = host->notice(); notice && !shared_service) options.say(*notice);
   services::Agent agent(loop, std::move(listener), host->status(), std::move(options));
   loop.run_until([&] {
     if (agent.deserted()) release_stderr();

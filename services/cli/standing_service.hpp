@@ -6,7 +6,7 @@
 
 #include "cli/signals.hpp"
 #include "cli/token_refresher.hpp"
-#include "common/metrics.hpp"
+#include "common/metrics_server.hpp"
 #include "common/tls.hpp"
 
 namespace farside::cli {
@@ -26,10 +26,11 @@ class StandingService {
   /// Until a signal says to stop. Returns the exit code.
   template <class Server>
   int run(const Server& server, const services::Tokens& tokens, const services::Tls& tls,
-          const std::optional<services::Address>& metrics_address) {
+          const std::optional<services::Address>& metrics_address,
+          services::MetricsServer::Sources sources) {
     std::optional<services::MetricsServer> metrics;
     if (metrics_address) {
-      metrics.emplace(*metrics_address, [&server] { return server.metrics(); });
+      metrics.emplace(*metrics_address, std::move(sources));
       log_(concat("metrics at http://", metrics->address().text(), "/metrics"));
     }
     TokenRefresher refresher(loop_, server, tokens, log_);

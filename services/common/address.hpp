@@ -17,6 +17,8 @@ struct Address {
 
   /// Whether the host is `localhost` or a loopback number. No name is looked up.
   [[nodiscard]] bool is_loopback() const;
+  /// Whether it stands for all of a listener's interfaces.
+  [[nodiscard]] bool is_wildcard() const { return host == "0.0.0.0" || host == "::"; }
 };
 
 /// The IP addresses at both ends of a connection.

@@ -1,25 +1,9 @@
 #include "common/metrics.hpp"
 
-#include <prometheus/collectable.h>
-#include <prometheus/exposer.h>
-
-#include <thread>
-
-#include "base/failure.hpp"
+#include <algorithm>
+#include <iterator>
 
 namespace farside::services {
-namespace {
-
-class Source final : public prometheus::Collectable {
- public:
-  explicit Source(std::function<Metrics()> collect) : collect_(std::move(collect)) {}
-  [[nodiscard]] Metrics Collect() const override { return collect_(); }
-
- private:
-  std::function<Metrics()> collect_;
-};
-
-}  // namespace
 
 Family::Family(const std::string& name, std::string help)
     : family_{.name = name,
@@ -39,22 +23,16 @@ void Family::append_to(Metrics& metrics) {
   if (!family_.metric.empty()) metrics.push_back(std::move(family_));
 }
 
-MetricsServer::MetricsServer(Address address, std::function<Metrics()> collect)
-    : address_(std::move(address)), source_(std::make_shared<Source>(std::move(collect))) {
-  check_can_listen(address_, "metrics");
-  try {
-    exposer_ = std::make_unique<prometheus::Exposer>(address_.text());
-  } catch (const std::exception& error) {
-    fail(ErrorCode::kSystem, "cannot listen on ", address_.text(), " for metrics: ", error.what());
-  }
-  exposer_->RegisterCollectable(source_);
-  address_.port = exposer_->GetListeningPorts().front();
+void append(Metrics& metrics, Metrics more) {
+  std::move(more.begin(), more.end(), std::back_inserter(metrics));
 }
 
-MetricsServer::~MetricsServer() {
-  exposer_->RemoveCollectable(source_);  // It waits for a scrape in progress.
-  // Stopping the HTTP server takes up to 2 s, which every job's end would wait for.
-  std::thread([exposer = std::move(exposer_)] {}).detach();
+Metrics describe_process(const char* role) {
+  Metrics metrics;
+  Family("farside_info", "Always 1.")
+      .add({{"role", role}, {"version", FARSIDE_VERSION}}, 1)
+      .append_to(metrics);
+  return metrics;
 }
 
 }  // namespace farside::services

@@ -2,17 +2,8 @@
 
 #include <prometheus/metric_family.h>
 
-#include <functional>
-#include <memory>
 #include <string>
 #include <vector>
-
-#include "common/address.hpp"
-
-namespace prometheus {
-class Collectable;
-class Exposer;
-}  // namespace prometheus
 
 namespace farside::services {
 
@@ -32,21 +23,9 @@ class Family {
   prometheus::MetricFamily family_;
 };
 
-/// Serves `/metrics`. The numbers are read when they are asked for, on a thread of the server.
-class MetricsServer {
- public:
-  /// Throws `Error` if it cannot listen.
-  MetricsServer(Address address, std::function<Metrics()> collect);
-  /// `collect` is not called after this. The port closes a little later.
-  ~MetricsServer();
+void append(Metrics& metrics, Metrics more);
 
-  /// With the port that was taken.
-  [[nodiscard]] const Address& address() const { return address_; }
-
- private:
-  Address address_;
-  std::shared_ptr<prometheus::Collectable> source_;
-  std::unique_ptr<prometheus::Exposer> exposer_;
-};
+/// `farside_info`, by which a query tells what kind of process it looks at.
+Metrics describe_process(const char* role);
 
 }  // namespace farside::services

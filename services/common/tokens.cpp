@@ -1,11 +1,13 @@
 #include "common/tokens.hpp"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/escaping.h>
 #include <absl/strings/match.h>
 #include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
 #include <fcntl.h>
 #include <openssl/crypto.h>
+#include <openssl/hmac.h>
 #include <openssl/sha.h>
 #include <unistd.h>
 
@@ -195,7 +197,23 @@ std::optional<Tokens> Tokens::reloaded() const {
   if (path_.empty()) return std::nullopt;
   Tokens now = read(path_, true);
   if (now.text_digest_ == text_digest_) return std::nullopt;
+  now.add_key(key_);
   return now;
+}
+
+std::string Tokens::derive(std::string_view purpose) const {
+  Digest key{};
+  HMAC(EVP_sha256(), first_.data(), static_cast<int>(first_.size()),
+       reinterpret_cast<const unsigned char*>(purpose.data()), purpose.size(), key.data(), nullptr);
+  return absl::BytesToHexString({reinterpret_cast<const char*>(key.data()), key.size()});
+}
+
+void Tokens::add_key(std::string key) {
+  key_ = std::move(key);
+  if (key_.empty() || entries_.empty()) return;
+  Grant grant = entries_.front().grant;
+  grant.name = "the job's key";
+  entries_.push_back({digest_of(key_), std::move(grant)});
 }
 
 std::string Tokens::authorization() const { return concat(kScheme, first_); }

@@ -30,6 +30,13 @@ class Tokens {
   /// Throws `Error` if it cannot be used.
   [[nodiscard]] std::optional<Tokens> reloaded() const;
 
+  /// A secret that only holders of the first token can work out, and that gives nothing away about
+  /// that token or the key for another `purpose`.
+  [[nodiscard]] std::string derive(std::string_view purpose) const;
+
+  /// Accepts `key` too, after a reload as well, for all that the first token may do.
+  void add_key(std::string key);
+
   /// The value of the `authorization` metadata.
   [[nodiscard]] std::string authorization() const;
 
@@ -50,6 +57,7 @@ class Tokens {
 
   std::string first_;
   std::vector<Entry> entries_;
+  std::string key_;
   std::string path_;
   Digest text_digest_{};
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/failure.hpp"
+#include "common/address.hpp"
 #include "common/diagnosis.hpp"
 #include "common/names.hpp"
 #include "host/messages.hpp"
@@ -71,6 +72,7 @@ void Attempt::attach(Stream& stream, const v1::Registration& registration, const
   host.finished = false;
   attached_[&stream] = &host;
   if (!running_ && registration.has_start_time()) start_time_ = registration.start_time();
+  first_call_ = std::min(first_call_, now);
   running_ |= resumes;
   has_newcomer_ |= newcomer;
 
@@ -102,10 +104,10 @@ void Attempt::receive(Stream& stream, const v1::AttachRequest& request, TimePoin
 
 void Attempt::handle(Host& host, const v1::AttachRequest& request, TimePoint now) {
   using Request = v1::AttachRequest;
-  if (outcome_ && !request.has_join() && !request.has_report()) return;
+  if (outcome_ && !request.has_join() && !request.has_report() && !request.has_usage()) return;
   switch (request.body_case()) {
     case Request::kJoin: return join(host, request.join(), now);
-    case Request::kEndpoint: host.endpoint = request.endpoint(); return start_if_ready();
+    case Request::kEndpoint: host.endpoint = request.endpoint(); return start_if_ready(now);
     case Request::kContribution: return contribute(host, request.contribution());
     case Request::kArrival:
       return barriers_.arrive(request.arrival(), own_ranks(host, request.arrival().ranks()), now);
@@ -120,7 +122,10 @@ void Attempt::handle(Host& host, const v1::AttachRequest& request, TimePoint now
     case Request::kWithdrawn:
       check_owner(host, request.withdrawn().rank());
       return catalogue_.remove(request.withdrawn());
-    case Request::kUsage: host.usage = request.usage(); return;
+    case Request::kUsage: host.totals = Totals::of(request.usage()); return;
+    case Request::kMetricsAddress:
+      host.metrics_address = Address::parse(request.metrics_address()).text();
+      return;
     case Request::kStalled: return look_for_stall(host, from_proto(request.stalled()), now);
     case Request::kReport:
       inspections_.receive(host, request.report());
@@ -144,14 +149,14 @@ void Attempt::join(Host& host, const v1::Join& join, TimePoint now) {
   if (join.has_timeout()) {
     join_deadline_ = std::min(join_deadline_, now + from_proto(join.timeout()));
   }
-  start_if_ready();
+  start_if_ready(now);
 }
 
-void Attempt::start_if_ready() {
+void Attempt::start_if_ready(TimePoint now) {
   if (outcome_ || plan_ || !roster_.joined().complete()) return;
   const std::vector<const Host*> hosts = roster_.hosts();
   if (!Plan::possible(hosts)) return;
-  running_ = true;
+  if (!std::exchange(running_, true)) startup_ = now - first_call_;
   plan_.emplace(number_, start_time_, hosts);
   for (const auto& [stream, member] : attached_) catch_up(*member);
 }
@@ -299,19 +304,18 @@ v1::JobState Attempt::state() const {
 }
 
 v1::Job Attempt::job() const {
-  const JobSummary totals = summary();
+  const JobSummary brief = summary();
   v1::Job job;
   job.set_name(name_);
   job.set_attempt(number_);
   job.set_state(state());
-  job.set_size(totals.size);
-  job.set_joined(totals.joined);
+  job.set_size(brief.size);
+  job.set_joined(brief.joined);
   job.set_hosts(static_cast<int>(hosts_.size()));
   *job.mutable_start_time() = start_time_;
   if (end_time_) *job.mutable_end_time() = *end_time_;
   if (outcome_) *job.mutable_outcome() = *outcome_;
-  job.mutable_usage()->set_segments(totals.segments);
-  job.mutable_usage()->set_segment_bytes(totals.segment_bytes);
+  *job.mutable_usage() = brief.totals.to_usage();
   return job;
 }
 
@@ -336,12 +340,17 @@ JobSummary Attempt::summary() const {
                  .size = roster_.size(),
                  .joined = roster_.joined().count(),
                  .hosts = attached_.size(),
-                 .barriers = barriers_.passed()};
-  for (const auto& [id, host] : hosts_) {
-    job.segments += host.usage.segments();
-    job.segment_bytes += host.usage.segment_bytes();
-  }
+                 .barriers = barriers_.passed(),
+                 .startup = startup_};
+  for (const auto& [id, host] : hosts_) job.totals += host.totals;
   return job;
+}
+
+void Attempt::add_targets(std::vector<ScrapeTarget>& targets) const {
+  for (const auto& [stream, host] : attached_) {
+    if (!host->metrics_address.empty())
+      targets.push_back({host->metrics_address, name_, host->name});
+  }
 }
 
 }  // namespace farside::services

@@ -26,8 +26,16 @@ struct JobSummary {
   int joined = 0;
   std::size_t hosts = 0;
   std::uint64_t barriers = 0;
-  std::uint64_t segments = 0;
-  std::uint64_t segment_bytes = 0;
+  Totals totals;
+  /// From its first agent's call until all ranks had joined, if this service has seen that.
+  std::optional<Duration> startup;
+};
+
+/// An agent for Prometheus to scrape.
+struct ScrapeTarget {
+  std::string address;
+  std::string job;
+  std::string host;
 };
 
 /// One run of a job, for as long as any of its agents is attached. It holds nothing that they
@@ -75,6 +83,8 @@ class Attempt {
   [[nodiscard]] v1::JobState state() const;
   [[nodiscard]] v1::Job job() const;
   [[nodiscard]] JobSummary summary() const;
+  [[nodiscard]] std::optional<Duration> startup() const { return startup_; }
+  void add_targets(std::vector<ScrapeTarget>& targets) const;
 
   /// The job and, if it has ended, what its ranks were doing then, as far as that is known.
   [[nodiscard]] Record record() const;
@@ -85,7 +95,7 @@ class Attempt {
  private:
   void handle(Host& host, const v1::AttachRequest& request, TimePoint now);
   void join(Host& host, const v1::Join& join, TimePoint now);
-  void start_if_ready();
+  void start_if_ready(TimePoint now);
   void contribute(Host& host, const v1::Contribution& contribution);
   void expose(Host& host, const v1::ExposedPart& part);
   void look_for_stall(Host& host, Duration time, TimePoint now);
@@ -112,6 +122,8 @@ class Attempt {
   Catalogue catalogue_;
   Inspections inspections_{roster_};
   std::optional<Plan> plan_;
+  TimePoint first_call_ = kNever;
+  std::optional<Duration> startup_;
   TimePoint join_deadline_ = kNever;
   bool running_ = false;
   /// Whether one of its agents is younger than this service, so that none can be from before it.

@@ -1,35 +1,49 @@
 #include "control/control_metrics.hpp"
 
+#include <google/protobuf/struct.pb.h>
+#include <google/protobuf/util/json_util.h>
+
 #include <algorithm>
 
 namespace farside::services {
+namespace {
 
-Metrics control_metrics(const ControlSummary& summary, std::uint64_t denied_calls) {
-  Metrics metrics;
-  const auto running = std::count_if(summary.jobs.begin(), summary.jobs.end(),
-                                     [](const JobSummary& job) { return job.running; });
+void add_fleet_series(std::span<const JobSummary> live, const Ledger& ledger, Metrics& metrics) {
+  double running = 0;
+  std::map<std::string, double> ranks{{"awaited", 0}, {"joined", 0}, {"running", 0}};
+  for (const JobSummary& job : live) {
+    running += job.running ? 1 : 0;
+    ranks[job.running ? "running" : "joined"] += job.running ? job.size : job.joined;
+    ranks["awaited"] += job.running ? 0 : job.size - job.joined;
+  }
   Family("farside_control_jobs", "Jobs that have an agent attached.")
-      .add({{"state", "joining"}}, static_cast<double>(std::ssize(summary.jobs) - running))
-      .add({{"state", "running"}}, static_cast<double>(running))
+      .add({{"state", "joining"}}, static_cast<double>(live.size()) - running)
+      .add({{"state", "running"}}, running)
       .append_to(metrics);
+  Family by_state("farside_control_ranks", "The ranks of those jobs.");
+  for (const auto& [state, count] : ranks) by_state.add({{"state", state}}, count);
+  by_state.append_to(metrics);
 
   Family ended("farside_control_jobs_ended_total", "Jobs that have ended.");
-  for (const auto& [how, count] : summary.ended) {
+  for (const auto& [how, count] : ledger.ended()) {
     ended.add({{"outcome", how}}, static_cast<double>(count));
   }
   ended.append_to(metrics);
 
-  Family("farside_control_denied_calls_total", "Calls refused for a missing or wrong token.")
-      .add({}, static_cast<double>(denied_calls))
-      .append_to(metrics);
-  Family("farside_control_barrier_waiters", "gRPC clients that wait at a barrier.")
-      .add({}, static_cast<double>(summary.barrier_waiters))
-      .append_to(metrics);
+  metrics.push_back({"farside_control_startup_seconds",
+                     "From a job's first agent's call until all its ranks had joined.",
+                     prometheus::MetricType::Histogram,
+                     {ledger.startups()}});
+  Totals::Families totals("farside_control_");
+  totals.add({}, ledger.totals(live), true);
+  totals.append_to(metrics);
+}
 
-  const auto for_each_job = [&](const char* name, const char* help, auto member) {
+void add_live_series(std::span<const JobSummary> live, Metrics& metrics) {
+  const auto for_each_job = [&](const char* name, const char* help, auto read) {
     Family family(name, help);
-    for (const JobSummary& job : summary.jobs) {
-      family.add({{"farside_job", job.name}}, static_cast<double>(job.*member));
+    for (const JobSummary& job : live) {
+      family.add({{"farside_job", job.name}}, static_cast<double>(std::invoke(read, job)));
     }
     family.append_to(metrics);
   };
@@ -40,10 +54,48 @@ Metrics control_metrics(const ControlSummary& summary, std::uint64_t denied_call
   for_each_job("farside_control_job_barriers_total", "Control barriers passed.",
                &JobSummary::barriers);
   for_each_job("farside_control_job_segments", "Live segments, summed over the ranks.",
-               &JobSummary::segments);
+               [](const JobSummary& job) { return job.totals.segments(); });
   for_each_job("farside_control_job_segment_bytes", "Memory in live segments.",
-               &JobSummary::segment_bytes);
+               [](const JobSummary& job) { return job.totals.segment_bytes(); });
+}
+
+}  // namespace
+
+Metrics control_metrics(std::span<const JobSummary> live, const Ledger& ledger,
+                        std::size_t barrier_waiters, TimePoint now) {
+  Metrics metrics;
+  add_fleet_series(live, ledger, metrics);
+  Family("farside_control_barrier_waiters", "gRPC clients that wait at a barrier.")
+      .add({}, static_cast<double>(barrier_waiters))
+      .append_to(metrics);
+  add_live_series(live, metrics);
+
+  std::vector<JobSummary> lasting = ledger.recent(live, now);
+  lasting.insert(lasting.end(), live.begin(), live.end());
+  Totals::Families totals("farside_control_job_");
+  Family startup("farside_control_job_startup_seconds", "How long the job's ranks took to join.");
+  for (const JobSummary& job : lasting) {
+    totals.add({{"farside_job", job.name}}, job.totals, false);
+    if (!job.startup) continue;
+    startup.add({{"farside_job", job.name}}, std::chrono::duration<double>(*job.startup).count());
+  }
+  totals.append_to(metrics);
+  startup.append_to(metrics);
   return metrics;
+}
+
+std::string describe_targets(std::span<const ScrapeTarget> targets) {
+  google::protobuf::ListValue groups;
+  for (const ScrapeTarget& target : targets) {
+    auto& group = *groups.add_values()->mutable_struct_value()->mutable_fields();
+    group["targets"].mutable_list_value()->add_values()->set_string_value(target.address);
+    auto& labels = *group["labels"].mutable_struct_value()->mutable_fields();
+    labels["__meta_farside_job"].set_string_value(target.job);
+    labels["__meta_farside_host"].set_string_value(target.host);
+  }
+  std::string json;
+  std::ignore = google::protobuf::util::MessageToJsonString(groups, &json);
+  return json;
 }
 
 }  // namespace farside::services

@@ -1,25 +1,18 @@
 #include "control/coordinator.hpp"
 
-#include <absl/strings/ascii.h>
-
 #include <algorithm>
 
 #include "base/failure.hpp"
 #include "common/names.hpp"
 #include "common/ranks.hpp"
 #include "common/status.hpp"
+#include "control/control_metrics.hpp"
 
 namespace farside::services {
 namespace {
 
 /// Several times the longest pause between an agent's calls.
 constexpr Duration kReturnTime = std::chrono::seconds(2);
-
-std::string how_it_ended(const v1::Job& job) {
-  if (!job.has_outcome()) return job.state() == v1::JOB_STATE_FINISHED ? "finished" : "abandoned";
-  constexpr std::string_view kPrefix = "CAUSE_";
-  return absl::AsciiStrToLower(v1::Cause_Name(job.outcome().cause()).substr(kPrefix.size()));
-}
 
 }  // namespace
 
@@ -121,6 +114,7 @@ Coordinator::Jobs::iterator Coordinator::find_or_begin(const v1::Registration& r
   }
   // Another run may have had this one's number while it was away.
   const std::uint64_t number = own_past != nullptr ? claimed : std::max(claimed, latest + 1);
+  if (own_past != nullptr) ledger_.reopen(own_past->job());
   archive_.erase(name, number);
   options_.log(concat("job ", quote(name), " attempt ", number,
                       claimed != 0 ? " resumes" : " begins", ", size ", registration.size()));
@@ -177,26 +171,34 @@ void Coordinator::retire(Jobs::iterator job) {
   Record record = job->second.retire();
   options_.keep(record);
   publish(job->second);
+  ledger_.close(job->second.summary(), record.job(), options_.clock());
   jobs_.erase(job);
   const v1::Job& ended = record.job();
-  const std::string how = how_it_ended(ended);
-  ++ended_[how];
-  options_.log(concat("job ", quote(ended.name()), " attempt ", ended.attempt(),
-                      " ended: ", ended.has_outcome() ? ended.outcome().message() : how));
+  options_.log(concat("job ", quote(ended.name()), " attempt ", ended.attempt(), " ended: ",
+                      ended.has_outcome() ? ended.outcome().message() : how_it_ended(ended)));
   archive_.add(std::move(record));
   if (winding_down_) wind_down();
 }
 
 void Coordinator::publish(Attempt& attempt) {
   const bool news = std::exchange(attempt.published, attempt.state()) != attempt.state();
-  if (news && attempt.state() == v1::JOB_STATE_RUNNING) options_.keep(attempt.record());
+  if (news && attempt.state() == v1::JOB_STATE_RUNNING) {
+    options_.keep(attempt.record());
+    if (const auto startup = attempt.startup()) ledger_.note_start(*startup);
+  }
   if (news && !watches_.empty()) watches_.publish(attempt.job());
 }
 
-ControlSummary Coordinator::summary() const {
-  ControlSummary summary{.ended = ended_, .barrier_waiters = barriers_.waiters()};
-  for (const auto& [name, attempt] : jobs_) summary.jobs.push_back(attempt.summary());
-  return summary;
+Metrics Coordinator::metrics() const {
+  std::vector<JobSummary> live;
+  for (const auto& [name, attempt] : jobs_) live.push_back(attempt.summary());
+  return control_metrics(live, ledger_, barriers_.waiters(), options_.clock());
+}
+
+std::vector<ScrapeTarget> Coordinator::targets() const {
+  std::vector<ScrapeTarget> targets;
+  for (const auto& [name, attempt] : jobs_) attempt.add_targets(targets);
+  return targets;
 }
 
 }  // namespace farside::services

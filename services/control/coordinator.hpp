@@ -11,6 +11,7 @@
 #include "control/attempt.hpp"
 #include "control/client_barriers.hpp"
 #include "control/gateway_list.hpp"
+#include "control/ledger.hpp"
 #include "control/limits.hpp"
 #include "control/watches.hpp"
 
@@ -29,13 +30,6 @@ struct CoordinatorOptions {
   std::function<TimePoint()> clock = Clock::now;
   /// Gets one line when a job begins and one when it ends.
   std::function<void(const std::string&)> log = [](const std::string&) {};
-};
-
-struct ControlSummary {
-  std::vector<JobSummary> jobs;
-  /// By `finished`, `abandoned` or a cause in lower case.
-  std::map<std::string, std::uint64_t> ended;
-  std::size_t barrier_waiters = 0;
 };
 
 /// The control service's logic: a state machine with no thread, socket or clock of its own. It
@@ -69,7 +63,8 @@ class Coordinator {
   [[nodiscard]] GatewayList& gateways() { return gateways_; }
   [[nodiscard]] bool embedded() const { return options_.embedded; }
   [[nodiscard]] TimePoint now() const { return options_.clock(); }
-  [[nodiscard]] ControlSummary summary() const;
+  [[nodiscard]] Metrics metrics() const;
+  [[nodiscard]] std::vector<ScrapeTarget> targets() const;
 
  private:
   void admit(Stream& stream, const v1::Registration& registration);
@@ -86,7 +81,7 @@ class Coordinator {
   Archive archive_;
   Watches watches_;
   GatewayList gateways_;
-  std::map<std::string, std::uint64_t> ended_;
+  Ledger ledger_;
   ClientBarriers barriers_;
   TimePoint next_deadline_ = kNever;
   /// Until then, the names of attempts that an earlier service lost are kept for their agents.

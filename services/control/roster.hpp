@@ -8,6 +8,7 @@
 
 #include "common/outcome.hpp"
 #include "common/ranks.hpp"
+#include "common/totals.hpp"
 #include "control/rank_set.hpp"
 #include "control/stream.hpp"
 
@@ -25,7 +26,8 @@ struct Host {
   bool started = false;
   std::uint64_t exchanges = 0;
   bool finished = false;
-  v1::Usage usage;
+  Totals totals;
+  std::string metrics_address;
   std::optional<v1::Endpoint> endpoint;
 
   [[nodiscard]] std::vector<int> sorted_ranks() const;

@@ -30,9 +30,18 @@ ControlServer::~ControlServer() = default;
 const Address& ControlServer::address() const { return parts_->server.address(); }
 
 Metrics ControlServer::metrics() const {
-  ControlSummary summary;
-  parts_->core.with([&](const Coordinator& coordinator) { summary = coordinator.summary(); });
-  return control_metrics(summary, parts_->gate.denied());
+  Metrics metrics = parts_->server.metrics();
+  Family("farside_control_denied_calls_total", "Calls refused for a missing or wrong token.")
+      .add({}, static_cast<double>(parts_->gate.denied()))
+      .append_to(metrics);
+  parts_->core.with([&](const Coordinator& logic) { append(metrics, logic.metrics()); });
+  return metrics;
+}
+
+std::string ControlServer::targets() const {
+  std::vector<ScrapeTarget> targets;
+  parts_->core.with([&](const Coordinator& logic) { targets = logic.targets(); });
+  return describe_targets(targets);
 }
 
 void ControlServer::accept(Tokens tokens) const { parts_->gate.replace(std::move(tokens)); }

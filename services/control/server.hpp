@@ -21,6 +21,8 @@ class ControlServer {
   [[nodiscard]] const Address& address() const;
 
   [[nodiscard]] Metrics metrics() const;
+  /// The live jobs' agents, in the JSON of Prometheus's HTTP service discovery.
+  [[nodiscard]] std::string targets() const;
 
   /// Replaces the tokens. Agents that are attached stay so.
   void accept(Tokens tokens) const;

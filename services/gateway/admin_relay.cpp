@@ -12,7 +12,7 @@ class AdminRelay final : public v1::AdminService::Service {
 
   grpc::Status ListJobs(Context* context, const v1::ListJobsRequest* request,
                         v1::ListJobsResponse* response) override {
-    return run_call(parts_, gate_, *context, "ListJobs", [&](GatewayCall&, const Grant& grant) {
+    return run_call(parts_, gate_, *context, [&](GatewayCall&, const Grant& grant) {
       grant.require(Scope::kRead);
       // A page token names a job, so it is passed on only where the caller may know that.
       v1::ListJobsRequest question = *request;
@@ -28,24 +28,23 @@ class AdminRelay final : public v1::AdminService::Service {
   }
   grpc::Status GetJob(Context* context, const v1::GetJobRequest* request,
                       v1::GetJobResponse* response) override {
-    return relay(*context, "GetJob", *request, *response);
+    return relay(*context, *request, *response);
   }
   grpc::Status DiagnoseJob(Context* context, const v1::DiagnoseJobRequest* request,
                            v1::DiagnoseJobResponse* response) override {
-    return relay(*context, "DiagnoseJob", *request, *response);
+    return relay(*context, *request, *response);
   }
   grpc::Status FindGateways(Context* context, const v1::FindGatewaysRequest* /*request*/,
                             v1::FindGatewaysResponse* response) override {
     // An empty address is this one.
-    return run_call(parts_, gate_, *context, "FindGateways",
+    return run_call(parts_, gate_, *context,
                     [&](GatewayCall&, const Grant&) { response->add_addresses(); });
   }
 
  private:
   template <class Question, class Answer>
-  grpc::Status relay(const Context& context, const char* method, const Question& request,
-                     Answer& response) {
-    return run_call(parts_, gate_, context, method, [&](GatewayCall&, const Grant& grant) {
+  grpc::Status relay(const Context& context, const Question& request, Answer& response) {
+    return run_call(parts_, gate_, context, [&](GatewayCall&, const Grant& grant) {
       grant.require(Scope::kRead, request.job());
       response = parts_.control.call(request);
     });

@@ -8,14 +8,15 @@ namespace farside::services {
 
 using AdminStub = v1::AdminService::Stub;
 
-struct ControlLine::Connection : AdminStub {
-  using AdminStub::AdminStub;
+struct ControlLine::Connection {
+  explicit Connection(const Access& access) : stub(open_channel(access)) {}
+  AdminStub stub;
 };
 
 template <class Answer, class Method, class Question>
 Answer ControlLine::ask(Method method, const Question& question) {
   std::unique_lock lock(mutex_);
-  if (!connection_) connection_ = std::make_shared<Connection>(open_channel(access_));
+  if (!connection_) connection_ = std::make_shared<Connection>(access_);
   const std::shared_ptr<Connection> connection = connection_;
   lock.unlock();
 
@@ -23,7 +24,7 @@ Answer ControlLine::ask(Method method, const Question& question) {
   context.AddMetadata(kAuthorizationKey, access_.authorization);
   context.set_deadline(std::chrono::system_clock::now() + std::chrono::seconds(5));
   Answer answer;
-  const grpc::Status status = (*connection.*method)(&context, question, &answer);
+  const grpc::Status status = (connection->stub.*method)(&context, question, &answer);
   switch (status.error_code()) {
     case grpc::OK: return answer;
     case grpc::UNAVAILABLE:

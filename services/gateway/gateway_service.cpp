@@ -89,28 +89,28 @@ class GatewayFace final : public v1::GatewayService::Service {
 
   grpc::Status ListExposures(Context* context, const v1::ListExposuresRequest* request,
                              v1::ListExposuresResponse* response) override {
-    return run(context, "ListExposures", [&](auto& call) { call.serve(*request, *response); });
+    return run(context, [&](auto& call) { call.serve(*request, *response); });
   }
   grpc::Status Atomic(Context* context, const v1::AtomicRequest* request,
                       v1::AtomicResponse* response) override {
-    return run(context, "Atomic", [&](auto& call) { call.serve(*request, *response); });
+    return run(context, [&](auto& call) { call.serve(*request, *response); });
   }
   grpc::Status Batch(Context* context, const v1::BatchRequest* request,
                      v1::BatchResponse* response) override {
-    return run(context, "Batch", [&](auto& call) { call.serve(*request, *response); });
+    return run(context, [&](auto& call) { call.serve(*request, *response); });
   }
   grpc::Status Send(Context* context, const v1::SendRequest* request,
                     v1::SendResponse* response) override {
-    return run(context, "Send", [&](auto& call) { call.serve(*request, *response); });
+    return run(context, [&](auto& call) { call.serve(*request, *response); });
   }
   grpc::Status Ping(Context* context, const v1::PingRequest* /*request*/,
                     v1::PingResponse* /*response*/) override {
-    return run(context, "Ping", [](auto&) {});
+    return run(context, [](auto&) {});
   }
 
   grpc::Status Zeros(Context* context, const v1::ZerosRequest* request,
                      grpc::ServerWriter<v1::ZerosResponse>* writer) override {
-    return run_call(parts_, gate_, *context, "Zeros", [&](GatewayCall&, const Grant& grant) {
+    return run_call(parts_, gate_, *context, [&](GatewayCall&, const Grant& grant) {
       grant.require(Scope::kRead);
       v1::ZerosResponse response;
       for (std::uint64_t left = request->bytes(); left != 0; left -= response.data().size()) {
@@ -122,7 +122,7 @@ class GatewayFace final : public v1::GatewayService::Service {
 
   grpc::Status Get(Context* context, const v1::GetRequest* request,
                    grpc::ServerWriter<v1::GetResponse>* writer) override {
-    return run(context, "Get", [&](GatewayCall& call) {
+    return run(context, [&](GatewayCall& call) {
       const TransferPlan plan = call.plan(request->region());
       v1::GetResponse response;
       std::string nothing;
@@ -135,20 +135,20 @@ class GatewayFace final : public v1::GatewayService::Service {
 
   grpc::Status Put(Context* context, grpc::ServerReader<v1::PutRequest>* reader,
                    v1::PutResponse* /*response*/) override {
-    return run(context, "Put", [&](GatewayCall& call) {
+    return run(context, [&](GatewayCall& call) {
       apply_stream<v1::PutRequest>(call, *context, *reader, Verb::kPut, [](auto&) {});
     });
   }
   grpc::Status Accumulate(Context* context, grpc::ServerReader<v1::AccumulateRequest>* reader,
                           v1::AccumulateResponse* /*response*/) override {
-    return run(context, "Accumulate", [&](GatewayCall& call) {
+    return run(context, [&](GatewayCall& call) {
       apply_stream<v1::AccumulateRequest>(call, *context, *reader, Verb::kAccumulate, [](auto&) {});
     });
   }
   grpc::Status GetAccumulate(
       Context* context,
       Duplex<v1::GetAccumulateResponse, v1::GetAccumulateRequest>* stream) override {
-    return run(context, "GetAccumulate", [&](GatewayCall& call) {
+    return run(context, [&](GatewayCall& call) {
       v1::GetAccumulateResponse response;
       apply_stream<v1::GetAccumulateRequest>(call, *context, *stream, Verb::kGetAccumulate,
                                              [&](std::string& earlier) {
@@ -160,7 +160,7 @@ class GatewayFace final : public v1::GatewayService::Service {
 
   grpc::Status Subscribe(Context* context,
                          Duplex<v1::SubscribeResponse, v1::SubscribeRequest>* stream) override {
-    return run(context, "Subscribe", [&](GatewayCall& call) {
+    return run(context, [&](GatewayCall& call) {
       v1::SubscribeRequest request;
       if (!stream->Read(&request)) refuse_argument("the call has no request");
       const Duration interval = from_proto(request.interval());
@@ -190,9 +190,8 @@ class GatewayFace final : public v1::GatewayService::Service {
 
  private:
   template <class Work>
-  grpc::Status run(const Context* context, const char* method, const Work& work) {
-    return run_call(parts_, gate_, *context, method,
-                    [&](GatewayCall& call, const Grant&) { work(call); });
+  grpc::Status run(const Context* context, const Work& work) {
+    return run_call(parts_, gate_, *context, [&](GatewayCall& call, const Grant&) { work(call); });
   }
 
   /// A subscription may outlive its token.
@@ -230,13 +229,9 @@ absl::Status run_granted(GatewayParts& parts, const Grant& grant, const Context&
 }  // namespace
 
 grpc::Status run_call(GatewayParts& parts, Gate& gate, const grpc::ServerContext& context,
-                      std::string_view method,
                       detail::FunctionRef<void(GatewayCall&, const Grant&)> work) {
   const absl::StatusOr<Grant> grant = gate.check(context);
-  const absl::Status status =
-      grant.ok() ? run_granted(parts, *grant, context, work) : grant.status();
-  parts.tally.count_call(method, status.code());
-  return to_grpc(status);
+  return to_grpc(grant.ok() ? run_granted(parts, *grant, context, work) : grant.status());
 }
 
 std::unique_ptr<grpc::Service> make_gateway_service(GatewayParts& parts, Gate& gate) {

@@ -21,7 +21,7 @@ void bound_memory(grpc::ServerBuilder& builder) {
 
 /// What a client of the control service should dial. Empty for the service's own host.
 std::string host_to_announce(const Address& own, const Address& control) {
-  if (own.host != "0.0.0.0" && own.host != "::") return own.host;
+  if (!own.is_wildcard()) return own.host;
   const std::string local = route_to(control).local;
   return Address{local}.is_loopback() ? "" : local;
 }
@@ -56,7 +56,11 @@ GatewayServer::~GatewayServer() = default;
 
 const Address& GatewayServer::address() const { return parts_->server.address(); }
 
-Metrics GatewayServer::metrics() const { return parts_->shared.tally.metrics(); }
+Metrics GatewayServer::metrics() const {
+  Metrics metrics = parts_->shared.tally.metrics();
+  append(metrics, parts_->server.metrics());
+  return metrics;
+}
 
 void GatewayServer::accept(Tokens tokens) const { parts_->gate.replace(std::move(tokens)); }
 

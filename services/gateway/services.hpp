@@ -15,9 +15,8 @@ std::unique_ptr<grpc::Service> make_gateway_service(GatewayParts& parts, Gate& g
 /// The calls of `AdminService` that list and explain jobs, so that a client needs one address.
 std::unique_ptr<grpc::Service> make_admin_relay(GatewayParts& parts, Gate& gate);
 
-/// Does what every call does around `work`: its token, the limit on calls, metrics and the log.
+/// Does what every call does around `work`: its token, the limit on calls and the log.
 grpc::Status run_call(GatewayParts& parts, Gate& gate, const grpc::ServerContext& context,
-                      std::string_view method,
                       detail::FunctionRef<void(GatewayCall&, const Grant&)> work);
 
 }  // namespace farside::services

@@ -2,28 +2,16 @@
 
 namespace farside::services {
 
-void Tally::count_call(std::string_view method, absl::StatusCode code) {
-  const std::lock_guard lock(mutex_);
-  ++calls_[{method, code}];
-}
-
 Metrics Tally::metrics() const {
-  Metrics metrics;
-  Family calls("farside_gateway_calls_total", "Calls that have ended");
-  for (const std::lock_guard lock(mutex_); const auto& [kind, count] : calls_) {
-    calls.add(
-        {{"method", std::string(kind.first)}, {"code", absl::StatusCodeToString(kind.second)}},
-        static_cast<double>(count));
-  }
-  calls.append_to(metrics);
-  Family("farside_gateway_calls_in_progress", "Calls in progress, subscriptions included")
+  Metrics metrics = describe_process("gateway");
+  Family("farside_gateway_calls_in_progress", "Calls in progress, subscriptions included.")
       .add({}, calls_in_progress)
       .append_to(metrics);
-  Family("farside_gateway_bytes_total", "Bytes of jobs' memory that were read or written")
+  Family("farside_gateway_bytes_total", "Bytes of jobs' memory that were read or written.")
       .add({{"direction", "read"}}, static_cast<double>(bytes_read))
       .add({{"direction", "written"}}, static_cast<double>(bytes_written))
       .append_to(metrics);
-  Family("farside_gateway_dropped_frames_total", "Frames that a subscriber was not ready for")
+  Family("farside_gateway_dropped_frames_total", "Frames that a subscriber was not ready for.")
       .add({}, static_cast<double>(dropped_frames))
       .append_to(metrics);
   return metrics;

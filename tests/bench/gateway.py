@@ -10,7 +10,8 @@ import numpy as np
 from contenders import fastest_lines
 from farside._wire import gateway
 from rows import format_time
-from scene import BUILD, HEAT, Scene
+from processes import BUILD, HEAT
+from scene import Scene
 
 
 def timed(count, call):

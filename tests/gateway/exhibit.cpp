@@ -59,7 +59,7 @@ class Exhibit {
     job.expose("points", job.allocate_array<Point>({30'000}), kOpen);
     job.expose("raw", job.allocate<std::byte>(4096 * job.rank()), kOpen);
     job.expose("big", counting<double>(job, {big_mib * 128, 1024}, farside::Blocks::kRows), kOpen);
-    const farside::Team odd = job.split(job.rank() % 2, -job.rank());
+    const farside::Team odd = job.split(job.rank() % 2, -job.rank()).value();
     if (job.rank() % 2 == 1) {
       const auto ranks = odd.allocate_array<std::uint16_t>({odd.size()});
       ranks.local().elements[0] = job.rank();

@@ -3,12 +3,8 @@
 import math
 import os
 import re
-import signal
-import subprocess
 import tempfile
-import time
 import unittest
-import urllib.request
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -17,74 +13,14 @@ import numpy as np
 
 import farside
 from farside import _discovery, _wire
+from processes import BUILD, DEADLINE, FARSIDE, Process, http_get
 
-BUILD = Path(os.environ["BUILD_FOLDER"])
-FARSIDE = str(BUILD / "bin/farside")
 EXHIBIT = str(BUILD / "tests/bin/exhibit")
-HEAT = str(BUILD / "examples/heat")
-# Long enough for a loaded machine; reached only by a test that fails.
-DEADLINE = 60
 
 # The opcodes of exhibit.cpp.
 COMMAND, LETTER, NEVER_RECEIVED = 1, 2, 3
 
-for variable in [name for name in os.environ if name.startswith(("FARSIDE_", "SLURM_"))]:
-    del os.environ[variable]
 os.environ.update(UCX_NET_DEVICES="lo", FARSIDE_TOKEN="operator-token")
-
-
-def eventually(condition):
-    """The first true result of `condition`."""
-    end = time.monotonic() + DEADLINE
-    while not (result := condition()):
-        if time.monotonic() > end:
-            raise AssertionError("the condition has not come true")
-        time.sleep(0.01)
-    return result
-
-
-def cli(*arguments, **options):
-    return subprocess.run([FARSIDE, *map(str, arguments)], capture_output=True, timeout=DEADLINE,
-                          **{"text": True, **options})
-
-
-class Process:
-    """In a process group of its own, with its output and errors in one file."""
-
-    def __init__(self, *command, **variables):
-        self._file = tempfile.TemporaryFile("a+b")
-        self._child = subprocess.Popen(
-            list(map(str, command)), stdin=subprocess.DEVNULL, stdout=self._file, stderr=self._file,
-            env=os.environ | variables, start_new_session=True)
-        self.pid = self._child.pid
-
-    def output(self):
-        return os.pread(self._file.fileno(), 1 << 24, 0).decode(errors="replace")
-
-    def says(self, pattern, times=1):
-        """Waits for that many matches, and returns the last of them."""
-        def look():
-            ended = self._child.poll() is not None
-            found = re.findall(pattern, self.output(), re.MULTILINE)
-            if ended and len(found) < times:
-                raise AssertionError(f"it has ended without saying {pattern}: {self.output()}")
-            return found[times - 1:times]
-        return eventually(look)[0]
-
-    def wait(self):
-        return self._child.wait(DEADLINE)
-
-    def kill(self):
-        if self._child.poll() is None:
-            os.killpg(self.pid, signal.SIGKILL)
-        self.wait()
-
-    def close(self):
-        self.kill()
-        self._file.close()
-
-    def children(self):
-        return list(map(int, Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text().split()))
 
 
 def peak_memory(pid):
@@ -93,9 +29,8 @@ def peak_memory(pid):
 
 def metric(service, pattern):
     """The sum of the series whose name, after `farside_`, and labels match."""
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with direct.open(service.says(r"metrics at (\S+)"), timeout=DEADLINE) as page:
-        return sum(map(float, re.findall(f"^farside_{pattern} (.*)", page.read().decode(), re.M)))
+    page = http_get(service.says(r"metrics at (\S+)"))
+    return sum(map(float, re.findall(f"^farside_{pattern} (.*)", page, re.M)))
 
 
 def counting(array):

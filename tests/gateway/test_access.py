@@ -9,7 +9,8 @@ from unittest import mock
 import grpc
 
 import farside
-from scene import DEADLINE, LETTER, SceneTest, cli, metric
+from processes import DEADLINE, cli
+from scene import LETTER, SceneTest, metric
 
 TOKENS = """
 operator-token name=operator

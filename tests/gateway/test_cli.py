@@ -9,7 +9,8 @@ import subprocess
 
 import numpy as np
 
-from scene import DEADLINE, FARSIDE, SharedScene, cli, counting, random_key
+from processes import DEADLINE, FARSIDE, cli
+from scene import SharedScene, counting, random_key
 
 
 def typed(key):

@@ -12,8 +12,8 @@ import numpy as np
 
 import farside
 from farside._wire import admin, exposure, gateway
-from scene import (DEADLINE, NEVER_RECEIVED, SceneTest, SharedScene, counting, eventually, metric,
-                   peak_memory)
+from processes import DEADLINE, eventually
+from scene import NEVER_RECEIVED, SceneTest, SharedScene, counting, metric, peak_memory
 
 FLOAT64 = exposure.ELEMENT_TYPE_FLOAT64
 MOST = 2**63 - 1

@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 
 import farside
-from scene import DEADLINE, FARSIDE, HEAT, SceneTest, cli, eventually
+from processes import DEADLINE, FARSIDE, HEAT, cli, eventually
+from scene import SceneTest
 
 PLOT = Path(__file__).parents[2] / "examples/plot_heat.py"
 

@@ -8,7 +8,8 @@ from itertools import islice
 import numpy as np
 
 import farside
-from scene import LETTER, SharedScene, counting, eventually, metric, random_key
+from processes import eventually
+from scene import LETTER, SharedScene, counting, metric, random_key
 
 
 class Transfers(SharedScene):

@@ -18,3 +18,18 @@ function(farside_add_service_test name)
   set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 180)
 endfunction()
+
+# Debian's packages are for its own interpreter, whatever comes first on the PATH.
+set(FARSIDE_PYTHON /usr/bin/python3 CACHE FILEPATH "A Python with grpcio, protobuf and NumPy")
+
+# Runs this folder's test_<name>.py, under the command that follows if one does. That skips it with
+# the exit code 77.
+function(farside_add_python_test label name)
+  add_test(NAME ${label}.${name} COMMAND ${ARGN} ${FARSIDE_PYTHON} -B -m unittest -v test_${name}
+           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set(path ${PROJECT_BINARY_DIR}/python ${PROJECT_SOURCE_DIR}/tests/support
+           ${PROJECT_SOURCE_DIR}/tests/gateway)
+  list(JOIN path : path)
+  set_tests_properties(${label}.${name} PROPERTIES LABELS ${label} SKIP_RETURN_CODE 77
+    ENVIRONMENT "BUILD_FOLDER=${PROJECT_BINARY_DIR};PYTHONPATH=${path}")
+endfunction()

@@ -13,7 +13,7 @@ foreach(mpi package IN ZIP_LISTS mpis mpi_packages)
   set(target farside_armci_${mpi})
   farside_add_face(${target} PACKAGE farside-armci-${mpi} EXPORT armci_${mpi} HEADERS farside-armci
     DESCRIPTION "The ARMCI interface on Farside, for programs that use ${mpi}" REQUIRES ${package}
-    SOURCES groups.cpp memory.cpp messages.cpp startup.cpp sync.cpp transfers.cpp)
+    COMPONENT ${mpi} SOURCES groups.cpp memory.cpp messages.cpp startup.cpp sync.cpp transfers.cpp)
   target_include_directories(${target} SYSTEM PUBLIC ${FARSIDE_${mpi}_INCLUDE_DIRS})
   target_link_libraries(${target} PUBLIC ${FARSIDE_${mpi}_LINK_LIBRARIES})
   target_compile_definitions(${target} PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)

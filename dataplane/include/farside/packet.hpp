@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <farside/detail/friends.hpp>
 #include <memory>
 #include <span>
 
@@ -10,8 +11,6 @@
 namespace farside {
 
 using Opcode = std::uint32_t;
-
-class Post;
 
 /// What a probe learns about a tagged message.
 class PacketInfo {

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <farside/detail/friends.hpp>
 #include <farside/global_ptr.hpp>
 #include <initializer_list>
 #include <span>
@@ -21,8 +22,6 @@ class Arguments : public std::span<const std::uint32_t> {
   Arguments(std::initializer_list<std::uint32_t> values) noexcept
       : span(values.begin(), values.size()) {}
 };
-
-class Dispatcher;
 
 /// A message, as its handler sees it. It and what it points to are valid until the handler returns.
 ///

@@ -34,6 +34,13 @@ class EnvironmentDefaults {
 
 }  // namespace
 
+std::string choose_devices(const std::string& local_address) {
+  if (const char* named = std::getenv("UCX_NET_DEVICES")) return named;
+  std::string devices;
+  for (const std::string& port : active_rdma_ports()) devices += port + ",";
+  return devices + interface_with_address(local_address);
+}
+
 std::unique_ptr<Wire> open_wire(WireListener& listener, const std::string& local_address) {
   EnvironmentDefaults defaults;
   // The application's signal handlers are its own.
@@ -45,22 +52,19 @@ std::unique_ptr<Wire> open_wire(WireListener& listener, const std::string& local
   // Farside has its own shared memory.
   defaults.set("UCX_TLS", "^sm");
 
-  std::string devices;
-  for (const std::string& port : active_rdma_ports()) devices += port + ",";
+  const bool rdma = !active_rdma_ports().empty();
   // Without memory events UCX has no registration cache, which only RDMA devices need. With them
   // it patches mmap in the whole process.
-  if (devices.empty()) defaults.set("UCX_MEM_EVENTS", "n");
+  if (!rdma) defaults.set("UCX_MEM_EVENTS", "n");
   // Left alone UCX offers every interface, a container bridge that no peer can reach included.
-  if (std::getenv("UCX_NET_DEVICES") == nullptr) {
-    defaults.set("UCX_NET_DEVICES", devices + interface_with_address(local_address));
-  }
+  defaults.set("UCX_NET_DEVICES", choose_devices(local_address));
 
   // A whole frame in one TCP segment goes out in one system call, and is not reassembled.
   const std::string segment = concat(kMaxFrameBody + 2 * kMaxFrameHead);
   defaults.set("UCX_TCP_TX_SEG_SIZE", segment);
   defaults.set("UCX_TCP_RX_SEG_SIZE", segment);
   // A zero-copy send over TCP can abort the sender when its peer is killed.
-  if (devices.empty()) defaults.set("UCX_ZCOPY_THRESH", "inf");
+  if (!rdma) defaults.set("UCX_ZCOPY_THRESH", "inf");
 
   // Never unloaded: UCX keeps a thread.
   const std::filesystem::path path = own_folder() / FARSIDE_UCX_MODULE;

@@ -65,9 +65,10 @@ RpcServer::RpcServer(Address address, std::string_view purpose, const Tls& tls, 
   if (adjust != nullptr) adjust(builder);
   builder.AddListeningPort(wanted, server_credentials(tls, purpose), &address_.port);
   for (grpc::Service* service : services) builder.RegisterService(service);
-  std::vector<std::unique_ptr<grpc::experimental::ServerInterceptorFactoryInterface>> guards;
-  guards.push_back(gate.reflection_guard());
-  builder.experimental().SetInterceptorCreators(std::move(guards));
+  std::vector<std::unique_ptr<grpc::experimental::ServerInterceptorFactoryInterface>> interceptors;
+  interceptors.push_back(gate.reflection_guard());
+  interceptors.push_back(meter_.interceptors());
+  builder.experimental().SetInterceptorCreators(std::move(interceptors));
 
   server_ = builder.BuildAndStart();
   if (!server_) fail(ErrorCode::kSystem, "cannot listen on ", wanted, " for ", purpose);

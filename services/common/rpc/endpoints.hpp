@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "common/access.hpp"
+#include "common/rpc/call_meter.hpp"
 #include "common/rpc/gate.hpp"
 
 // Both ends of a gRPC connection, with the settings that every one of Farside's has.
@@ -29,9 +30,11 @@ class RpcServer {
 
   /// With the port that was taken.
   [[nodiscard]] const Address& address() const { return address_; }
+  [[nodiscard]] Metrics metrics() const { return meter_.metrics(); }
 
  private:
   Address address_;
+  CallMeter meter_;
   std::unique_ptr<grpc::Server> server_;
 };
 

@@ -1,0 +1,65 @@
+#include "control/ledger.hpp"
+
+#include <absl/strings/ascii.h>
+
+#include <set>
+
+namespace farside::services {
+namespace {
+
+std::string cause_label(v1::Cause cause) {
+  constexpr std::string_view kPrefix = "CAUSE_";
+  return absl::AsciiStrToLower(v1::Cause_Name(cause).substr(kPrefix.size()));
+}
+
+}  // namespace
+
+std::string how_it_ended(const v1::Job& job) {
+  if (job.has_outcome()) return cause_label(job.outcome().cause());
+  return job.state() == v1::JOB_STATE_FINISHED ? "finished" : "abandoned";
+}
+
+Ledger::Ledger() {
+  // Prometheus sees no increase in a series that begins at 1.
+  for (int cause = v1::CAUSE_EXIT; cause <= v1::Cause_MAX; ++cause) {
+    ended_[cause_label(static_cast<v1::Cause>(cause))] = 0;
+  }
+}
+
+void Ledger::note_start(Duration startup) {
+  startups_.Observe(std::chrono::duration<double>(startup).count());
+}
+
+void Ledger::close(JobSummary summary, const v1::Job& job, TimePoint now) {
+  ++ended_[how_it_ended(job)];
+  closed_ += uncounted(summary);
+  counted_.erase(summary.name);
+  std::erase_if(recent_, [&](const auto& entry) { return entry.second.name == summary.name; });
+  recent_.emplace_front(now, std::move(summary));
+  if (recent_.size() > kKeptJobs) recent_.pop_back();
+}
+
+void Ledger::reopen(const v1::Job& job) { counted_[job.name()] = Totals::of(job.usage()); }
+
+Totals Ledger::uncounted(const JobSummary& job) const {
+  const auto counted = counted_.find(job.name);
+  return counted == counted_.end() ? job.totals : job.totals.beyond(counted->second);
+}
+
+Totals Ledger::totals(std::span<const JobSummary> live) const {
+  Totals all = closed_;
+  for (const JobSummary& job : live) all += uncounted(job);
+  return all;
+}
+
+std::vector<JobSummary> Ledger::recent(std::span<const JobSummary> live, TimePoint now) const {
+  std::set<std::string_view> taken;
+  for (const JobSummary& job : live) taken.insert(job.name);
+  std::vector<JobSummary> jobs;
+  for (const auto& [end, job] : recent_) {
+    if (now - end < kKeptFor && !taken.contains(job.name)) jobs.push_back(job);
+  }
+  return jobs;
+}
+
+}  // namespace farside::services

@@ -1,0 +1,48 @@
+#include <prometheus/text_serializer.h>
+
+#include "fake_agents.hpp"
+
+namespace farside::services {
+namespace {
+
+class ControlMetrics : public WithCoordinator {
+ protected:
+  /// Each of its two agents reports five puts.
+  void run_short_job(const std::string& job) {
+    const auto [a, b] = run_job(job);
+    for (FakeStream* agent : {&a, &b}) {
+      say(*agent, "usage { operations { transport: 'ucx' kind: 'put' count: 5 bytes: 40 } }");
+      say(*agent, "finish {}");
+    }
+  }
+
+  std::string page() { return prometheus::TextSerializer().Serialize(service->metrics()); }
+
+  static auto has_puts(int count) {
+    return HasSubstr(
+        concat("\nfarside_control_operations_total{transport=\"ucx\",kind=\"put\"} ", count, '\n'));
+  }
+};
+
+TEST_F(ControlMetrics, AShortJobsTotalsSurviveIt) {
+  run_short_job("brief");
+  const auto own = HasSubstr(
+      R"(farside_control_job_operation_bytes_total{farside_job="brief",transport="ucx",kind="put"} 80)");
+  EXPECT_THAT(page(), AllOf(own, has_puts(10)));
+  pass(Ledger::kKeptFor);
+  EXPECT_THAT(page(), AllOf(Not(HasSubstr("brief")), has_puts(10)));
+}
+
+TEST_F(ControlMetrics, SeriesDoNotGrowWithEndedJobs) {
+  const auto series_after = [&](int first, int last) {
+    for (int job = first; job < last; ++job) run_short_job(concat("job", job));
+    const std::string text = page();
+    return std::count(text.begin(), text.end(), '\n');
+  };
+  const auto bound = series_after(0, Ledger::kKeptJobs);
+  EXPECT_EQ(series_after(Ledger::kKeptJobs, 600), bound);
+  EXPECT_THAT(page(), has_puts(6000));
+}
+
+}  // namespace
+}  // namespace farside::services
