@@ -34,9 +34,12 @@ file(RELATIVE_PATH FARSIDE_BIN_TO_LIB ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTA
 
 find_package(Threads REQUIRED)
 
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME main)
+
 add_subdirectory(dataplane)
 add_subdirectory(protos)
 add_subdirectory(services)
+add_subdirectory(deploy)
 if(FARSIDE_EXAMPLES)
   add_subdirectory(examples)
 endif()

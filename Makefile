@@ -3,7 +3,7 @@
 BUILD ?= build
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
-# The text whose words `make demo` counts, and arguments for `make bench`.
+# The text whose words `make demo` counts, and arguments for `make bench` and `make test-clusters`.
 FILE ?=
 ARGS ?=
 
@@ -15,6 +15,10 @@ TEST_PACKAGES = libgtest-dev libgmock-dev librapidcheck-dev g++-aarch64-linux-gn
   openssl util-linux openmpi-bin libopenmpi-dev mpich libmpich-dev libglobalarrays-dev \
   libscalapack-openmpi-dev libscalapack-mpich-dev gfortran python3-grpcio python3-protobuf \
   python3-numpy python3-matplotlib
+CLUSTER_PACKAGES = slurmctld slurmd slurm-client munge procps containerd runc \
+  containernetworking-plugins iptables conntrack buildah debootstrap prometheus systemd git \
+  python3-yaml python3-jsonschema python3-pip python3-setuptools python3-wheel $(DEB_PACKAGES)
+DEB_PACKAGES = dpkg-dev file
 LINT_PACKAGES = git clang-format clang-tidy shellcheck flake8 mypy
 BENCH_PACKAGES = ucx-utils openmpi-bin libopenmpi-dev mpich libmpich-dev libarmci-mpi-dev
 
@@ -22,9 +26,10 @@ BUF_VERSION = 1.57.0
 BUF = $(BUILD)/tools/node_modules/.bin/buf
 
 configure = cmake -S . -G Ninja -DCMAKE_CXX_COMPILER_LAUNCHER=ccache $(CMAKE_FLAGS)
+ctest = ctest --test-dir $(BUILD) --output-on-failure --no-tests=error
 sources = $(shell git ls-files --cached --others --exclude-standard $(1))
 
-.PHONY: demo test lint bench configure-tests
+.PHONY: demo package test test-clusters lint bench configure-tests build-tests npm
 
 demo: export DEMO_FILE = $(value FILE)
 demo:
@@ -33,19 +38,32 @@ demo:
 	cmake --build $(BUILD) -j $(JOBS)
 	examples/demo.sh $(BUILD) $${DEMO_FILE:+"$$DEMO_FILE"}
 
+package:
+	.ci/install $(BUILD_PACKAGES) $(DEB_PACKAGES)
+	$(configure) -B $(BUILD) -DBUILD_TESTING=OFF
+	cmake --build $(BUILD) -j $(JOBS) --target package
+
 configure-tests:
 	.ci/install $(BUILD_PACKAGES) $(TEST_PACKAGES)
 	$(configure) -B $(BUILD) -DBUILD_TESTING=ON
 
-test: configure-tests
+build-tests: configure-tests
 	cmake --build $(BUILD) -j $(JOBS)
-	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure --no-tests=error --timeout 600
+
+test: build-tests
+	$(ctest) -LE clusters -j $(JOBS) --timeout 600
+
+# Installs daemons, and needs root for the clusters.
+test-clusters: build-tests npm
+	.ci/install $(CLUSTER_PACKAGES)
+	tests/clusters/install.sh $(BUILD)/tools
+	PATH="$(abspath $(BUILD))/tools/kubernetes/bin:$$PATH" $(ctest) -L clusters -V --timeout 2400 $(ARGS)
 
 bench: configure-tests
 	.ci/install $(BENCH_PACKAGES)
 	cmake --build $(BUILD) -j $(JOBS) --target farside_cli hello bench_floors bench_idle \
 	  bench_gateway exhibit heat farside_python
-	BUILD_FOLDER=$(BUILD) PYTHONPATH=tests/gateway:$(BUILD)/python \
+	BUILD_FOLDER=$(BUILD) PYTHONPATH=tests/support:tests/gateway:$(BUILD)/python \
 	  /usr/bin/python3 -B tests/bench/compare.py $(BUILD) $(ARGS)
 
 # clang-tidy spends most of its time in headers, so it reads each target as one unity file.
@@ -53,7 +71,7 @@ bench: configure-tests
 lint: configure-tests $(BUF)
 	.ci/install $(LINT_PACKAGES)
 	clang-format --dry-run --Werror $(call sources,'*.cpp' '*.hpp' '*.c' '*.h')
-	shellcheck $(call sources,'*.sh' .ci)
+	shellcheck $(call sources,'*.sh' '*.bash' '*.sbatch' .ci)
 	flake8 --max-line-length 100 $(call sources,'*.py')
 	/usr/bin/mypy --strict --cache-dir $(BUILD)/mypy $(call sources,'*.py' ':!tests')
 	$(BUF) lint protos
@@ -63,6 +81,8 @@ lint: configure-tests $(BUF)
 	  -extra-arg=-Wno-shadow -extra-arg=-Wno-unused-command-line-argument \
 	  -extra-arg=-isystem$(abspath $(BUILD))/protos '^(?!.*/protos/)'
 
-$(BUF):
+npm:
 	command -v npm >/dev/null || .ci/install npm
+
+$(BUF): | npm
 	npm install --prefix $(BUILD)/tools --no-save --no-audit --no-fund @bufbuild/buf@$(BUF_VERSION)

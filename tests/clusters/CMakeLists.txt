@@ -1,3 +1,9 @@
-farside_add_service_test(clusters_test slurm_test.cpp)
-target_compile_definitions(clusters_test PRIVATE
-  WITH_SLURM="${CMAKE_CURRENT_SOURCE_DIR}/with-slurm.sh" BUILD_FOLDER="${PROJECT_BINARY_DIR}")
+# `make test-clusters` runs these, and `make test` does not.
+set(here ${CMAKE_CURRENT_SOURCE_DIR})
+farside_add_python_test(clusters slurm ${here}/with-slurm.sh)
+farside_add_python_test(clusters kubernetes ${here}/with-images.sh ${here}/with-kubernetes.sh)
+farside_add_python_test(clusters debian ${here}/with-images.sh)
+foreach(name monitoring manifests sources)
+  farside_add_python_test(clusters ${name})
+endforeach()
+set_tests_properties(clusters.kubernetes clusters.debian PROPERTIES RESOURCE_LOCK images)

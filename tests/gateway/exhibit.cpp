@@ -105,7 +105,7 @@ class Exhibit {
   void show_letters() const {
     while (const auto letter = job_.try_receive({kLetter})) {
       std::string line = "letter to " + std::to_string(job_.rank()) + " from " +
-                         std::to_string(letter->sender()) + ": ";
+                         (letter->sender() == farside::kGuest ? "a guest: " : "a rank: ");
       for (const std::uint64_t word : letter->words()) line += std::to_string(word) + ' ';
       say(line.append(reinterpret_cast<const char*>(letter->data().data()), letter->size()));
     }

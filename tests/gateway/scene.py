@@ -82,10 +82,11 @@ class Scene(ExitStack):
         return self.service("gateway", "--control", self.control.address, "--metrics",
                             "127.0.0.1:0", *flags, **variables)
 
-    def launch(self, name, *program, hosts=2, ranks=2, bind="none"):
+    def launch(self, name, *program, hosts=2, ranks=2, bind="none", flags=()):
         self.launchers = [
             self.start(FARSIDE, "run", "--control", self.control.address, "--job", name, "--hosts",
-                       hosts, "--host-index", index, "-n", ranks, "--bind", bind, "--", *program)
+                       hosts, "--host-index", index, "-n", ranks, "--bind", bind, *flags, "--",
+                       *program)
             for index in range(hosts)]
         return self.client.job(name)
 

@@ -39,7 +39,7 @@ class Commands(SharedScene):
     def test_ls(self):
         table = self.farside("ls").stdout
         self.assertRegex(table, r"frozen +int32 +\(3, 4, 5, 6\) +1.41? KiB +read-only +ranks 0-3")
-        self.assertRegex(table, r"raw +opaque +segment +24 KiB +read-write +ranks 1-3")
+        self.assertRegex(table, r"raw +opaque +segment +24.0 KiB +read-write +ranks 1-3")
         lines = cli("ls", "exhibit", "--gateway", self.scene.gateway.address, "-o", "json").stdout
         self.assertEqual([json.loads(line)["name"] for line in lines.splitlines()],
                          [each.name for each in self.job.exposures()])
@@ -112,4 +112,4 @@ class Commands(SharedScene):
         shown = b""
         while not shown.endswith(b"\n"):
             shown += os.read(screen, 4096)
-        self.assertRegex(shown.decode(), r"\r\[#{30}\] 100% of 1 MiB")
+        self.assertRegex(shown.decode(), r"\r\[#{30}\] 100% of 1.0 MiB")

@@ -104,7 +104,7 @@ class Refusals(SharedScene):
 
     def test_limits(self):
         for pattern, operations in (("limit is 1024", [{"get": region("waves")}] * 1025),
-                                    ("limit of 256 KiB", [{"get": region("big")}]),
+                                    ("limit of 262144 bytes", [{"get": region("big")}]),
                                     ("empty", [{}])):
             self.assertStatus("INVALID_ARGUMENT", pattern, self.line, "Batch",
                               gateway.BatchRequest(operations=operations))

@@ -145,9 +145,9 @@ class Transfers(SharedScene):
         self.assertEqual(self.job.send("odd", LETTER, data=b"some"), [1, 3])
         self.assertEqual(self.job.send("nobody", LETTER), [])
         self.scene.command("letters")
-        self.scene.launchers[0].says("^letter to 1 from -1: some$")
-        self.scene.launchers[1].says("^letter to 3 from -1: some$")
-        self.scene.launchers[1].says(f"^letter to 2 from -1: 7 {2**64 - 1} one$")
+        self.scene.launchers[0].says("^letter to 1 from a guest: some$")
+        self.scene.launchers[1].says("^letter to 3 from a guest: some$")
+        self.scene.launchers[1].says(f"^letter to 2 from a guest: 7 {2**64 - 1} one$")
 
     def test_the_client_refuses_what_numpy_would_or_what_would_lose_data(self):
         frozen, cube = self.job.array("frozen"), self.job.array("cube")

@@ -135,10 +135,11 @@ TEST_F(Service, MetricsFollowWaitsMessagesMemoryAndEndings) {
   job.signal(SIGTERM);
   ASSERT_TRUE(control.prints("ended"));
   EXPECT_EQ(barrier(0, 1, 1, "guess").error_code(), grpc::UNAUTHENTICATED);
-  EXPECT_THAT(
-      metrics.http_get(),
-      AllOf(HasSubstr(R"(farside_control_jobs_ended_total{outcome="interrupted"} 1)"),
-            HasSubstr("farside_control_denied_calls_total 1\n"), Not(HasSubstr("farside_job="))));
+  EXPECT_THAT(metrics.http_get(),
+              AllOf(HasSubstr(R"(farside_control_jobs_ended_total{outcome="interrupted"} 1)"),
+                    HasSubstr("farside_control_denied_calls_total 1\n"),
+                    HasSubstr(R"(farside_control_job_startup_seconds{farside_job="j"})"),
+                    Not(HasSubstr("farside_control_job_ranks"))));
 }
 
 }  // namespace

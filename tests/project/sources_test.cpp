@@ -1,4 +1,5 @@
-// Rules for the source tree: which way includes run, and that it builds for another architecture.
+// Rules for the source tree: which way includes run, what is exported, and that it builds for
+// another architecture.
 
 #include <gtest/gtest.h>
 
@@ -107,6 +108,26 @@ TEST(Layers, TheRuleCatchesEachKindOfBreach) {
            {"services/agent/a.cpp", "messaging/b.hpp"},
            {"services/common/a.cpp", "cli/b.hpp"}}) {
     EXPECT_NE(objection(file, header), "") << file << " includes " << header;
+  }
+}
+
+TEST(Library, HasASonameAndExportsOnlyWhatItsHeadersDefine) {
+  EXPECT_EQ(occurrences(run({"readelf", "-d", LIBRARY}).out, "soname: [libfarside.so.0]"), 1U);
+  std::string headers;
+  for (const auto& [file, text] : sources_under("dataplane/include")) headers += text;
+  const auto symbols = sorted_lines(run({"nm", "-DCj", "--defined-only", LIBRARY}).out);
+  EXPECT_GT(symbols.size(), 100U);
+  for (const std::string& symbol : symbols) {
+    if (symbol.ends_with(" for farside::Error")) continue;
+    ASSERT_TRUE(symbol.starts_with("farside::")) << symbol;
+    const std::string path = symbol.substr(symbol.starts_with("farside::detail::") ? 17 : 9);
+    const std::string name = path.substr(0, path.find_first_of(":(["));
+    // A class that is only a friend is followed by a semicolon.
+    const bool is_class = path.starts_with(name + "::");
+    EXPECT_GT(occurrences(headers, is_class ? ' ' + name + " {" : name) +
+                  occurrences(headers, "class " + name + " : "),
+              0U)
+        << symbol;
   }
 }
 

@@ -117,6 +117,14 @@ class Puppet {
     if (rank() == 0) say("made " + std::to_string(round_) + " rounds");
   }
 
+  /// Rounds without end, in which the others mostly wait for `straggler`.
+  [[noreturn]] void limp(int straggler) {
+    while (true) {
+      if (rank() == straggler) std::this_thread::sleep_for(300ms);
+      play_round();
+    }
+  }
+
   [[noreturn]] void stream(int peer) {
     std::vector<long> block(kWords);
     for (bool first = true;; first = false) {
@@ -191,6 +199,7 @@ class Puppet {
       {"churn", [this](Argument file) { repeat(&Puppet::play_round, file); }},
       {"march", [this](Argument file) { repeat(&Puppet::meet_in_step, file); }},
       {"stream", [this](Argument peer) { stream(std::stoi(peer)); }},
+      {"limp", [this](Argument straggler) { limp(std::stoi(straggler)); }},
       {"flush", [this](Argument) { job().flush(); }},
       {"enter", [this](Argument group) { job().join_group(group); }},
       {"leave", [this](Argument group) { job().leave_group(group); }},

@@ -14,8 +14,9 @@ namespace farside {
 /// What a gateway's clients may do with exposed memory.
 enum class GuestAccess { kReadOnly, kReadWrite };
 
-/// The `sender()` of a tagged message that has come through a gateway.
-inline constexpr int kGuest = -1;
+/// The `sender()` of a tagged message that has come through a gateway. It is not -1, so that a
+/// receive from `rank() - 1` on rank 0 is refused and does not wait for a guest.
+inline constexpr int kGuest = -1'000'000'000;
 
 namespace detail {
 /// `distribution` is null for a segment.

@@ -1,0 +1,59 @@
+groups:
+  - name: farside
+    rules:
+      - alert: FarsideJobStalled
+        expr: |
+          max by (farside_job) (farside_current_wait_seconds) > 600
+          unless sum by (farside_job) (increase(farside_operations_total[10m])) > 0
+          unless sum by (farside_job) (increase(farside_barriers_total[10m])) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: Job {{ $labels.farside_job }} has stalled
+          description: A rank has waited 10 minutes, and none has communicated. Ask farside why.
+
+      - alert: FarsideHostLost
+        expr: sum(increase(farside_control_jobs_ended_total{outcome="host_lost"}[10m])) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: A job has lost a host
+          description: farside jobs --all lists the job, and farside why names the host.
+
+      - record: farside:barrier_wait:ratio_rate5m
+        expr: sum by (farside_job, rank) (rate(farside_wait_seconds_total{cause=~"barrier|collective"}[5m]))
+
+      - alert: FarsideStraggler
+        expr: |
+          quantile by (farside_job) (0.5, farside:barrier_wait:ratio_rate5m)
+          - on (farside_job) group_right farside:barrier_wait:ratio_rate5m > 0.25
+        for: 10m
+        labels:
+          severity: info
+        annotations:
+          summary: Job {{ $labels.farside_job }} waits for rank {{ $labels.rank }}
+          description: The median rank spends a quarter more of its time at barriers than this one.
+
+      # A job's embedded service has no such series.
+      - alert: FarsideControlDown
+        expr: absent(farside_info{role="control"})
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: The control service is down
+          description: Running jobs go on, but none can start.
+
+      # Not the codes for a client's own mistakes.
+      - alert: FarsideGatewayErrors
+        expr: |
+          sum by (instance) (rate(farside_grpc_calls_total{grpc_service="GatewayService",
+            code=~"UNAVAILABLE|ABORTED|RESOURCE_EXHAUSTED|DEADLINE_EXCEEDED|INTERNAL|UNKNOWN"}[5m]))
+          / sum by (instance) (rate(farside_grpc_calls_total{grpc_service="GatewayService"}[5m]))
+          > 0.05
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Gateway {{ $labels.instance }} fails over 5% of its calls
+          description: It cannot reach ranks or the control service, or has too many clients.

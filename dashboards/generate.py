@@ -1,0 +1,118 @@
+"""Writes the dashboards to grafana/, or to the folder that is given."""
+
+import json
+import sys
+from pathlib import Path
+
+from panels import Json, dashboard, lines, rank_map, stat, variable
+
+JOB = "farside_job=~`${job:regex}`"
+GATEWAY = "instance=~`${gateway:regex}`"
+
+
+def rate(by: str, name: str, labels: str = "") -> str:
+    return f"sum by ({by}) (rate(farside_{name}{{{labels}}}[$__rate_interval]))"
+
+
+def quantiles(name: str, labels: str = "") -> dict[str, str]:
+    return {title: f"histogram_quantile({share}, {rate('le', name + '_bucket', labels)})"
+            for title, share in (("median", 0.5), ("99th percentile", 0.99))}
+
+
+def fleet() -> Json:
+    calls = 'grpc_service=~"AdminService|BootstrapService"'
+    choice = variable("job", "Job", "farside_control_job_startup_seconds", "farside_job", True)
+    return dashboard("Fleet", "All jobs of a control service.", choice, [
+        stat("Running jobs", "Jobs whose ranks have all joined.", "short",
+             'sum(farside_control_jobs{state="running"})'),
+        stat("Running ranks", "The ranks of those jobs.", "short",
+             'sum(farside_control_ranks{state="running"})'),
+        stat("Awaited ranks", "Ranks that a starting job still waits for.", "short",
+             'sum(farside_control_ranks{state="awaited"})'),
+        stat("Failed jobs", "Jobs that have failed or were aborted in the time shown.", "short",
+             "round(sum(increase(farside_control_jobs_ended_total"
+             '{outcome!~"finished|exit"}[$__range])))'),
+        lines("Jobs by state", "Jobs that have an agent attached.", "short",
+              {"{{state}}": "sum by (state) (farside_control_jobs)"}, stacked=True),
+        lines("Endings by cause", "Jobs that have ended in the last 5 minutes; farside why "
+              "explains each.", "short",
+              {"{{outcome}}": "round(sum by (outcome) "
+                              "(increase(farside_control_jobs_ended_total[5m]))) > 0"}, True),
+        lines("Traffic by transport", "All jobs, those too short to be scraped included.", "Bps",
+              {"{{transport}}": rate("transport", "control_operation_bytes_total")}, True),
+        lines("Traffic by job", "The ten busiest of the chosen jobs.", "Bps",
+              {"{{farside_job}}":
+               f"topk(10, {rate('farside_job', 'control_job_operation_bytes_total', JOB)})"}),
+        lines("Segment memory by job", "The ten largest of the chosen jobs.", "bytes",
+              {"{{farside_job}}": f"topk(10, farside_control_job_segment_bytes{{{JOB}}})"}),
+        lines("Start-up time", "From a job's first call until all its ranks have joined.", "s",
+              quantiles("control_startup_seconds")),
+        lines("Control calls by code", "gRPC calls of agents, gateways and commands.", "reqps",
+              {"{{code}}": rate("code", "grpc_calls_total", calls)}),
+        lines("Control call latency", "Without streams and barriers, which wait by design.", "s",
+              quantiles("grpc_call_seconds", calls + ',method!~"Attach|Barrier|WatchJobs"')),
+    ])
+
+
+def job() -> Json:
+    meeting = rate("rank", "wait_seconds_total", JOB + ',cause=~"barrier|collective"')
+    choice = variable("job", "Job", "farside_ranks", "farside_job", False)
+    return dashboard("Job", "One job, rank by rank, from its agents.", choice, [
+        stat("Ranks", "Ranks whose agents are scraped.", "short", f"sum(farside_ranks{{{JOB}}})"),
+        stat("Least time at barriers", "The rank that the others wait for.", "percentunit",
+             f"bottomk(1, {meeting})", legend="rank {{rank}}"),
+        stat("Longest present wait", "If this grows, ask farside why.", "s",
+             f"max(farside_current_wait_seconds{{{JOB}}}) or 0 * sum(farside_ranks{{{JOB}}})"),
+        stat("Segment memory", "Summed over the ranks.", "bytes",
+             f"sum(farside_segment_bytes{{{JOB}}})"),
+        rank_map("Stragglers", "Each rank's share of time outside barriers and collectives. A "
+                 "bright row among dark ones is a rank that the others wait for.",
+                 f"clamp(1 - {meeting}, 0, 1)"),
+        lines("Waiting by cause", "The share of all ranks' time.", "percentunit",
+              {"{{cause}}": f"{rate('cause', 'wait_seconds_total', JOB)} / "
+                            f"scalar(sum(farside_ranks{{{JOB}}})) > 0"}, stacked=True),
+        lines("Ranks by state", "Whether a rank waits in a Farside call.", "short",
+              {"{{state}}": f"sum by (state) (farside_ranks_by_state{{{JOB}}})"}, stacked=True),
+        lines("Operations", "Started, by kind and transport.", "ops",
+              {"{{kind}} over {{transport}}":
+               rate("kind, transport", "operations_total", JOB) + " > 0"}),
+        lines("Bytes", "In the operations started, by kind and transport.", "Bps",
+              {"{{kind}} over {{transport}}":
+               rate("kind, transport", "operation_bytes_total", JOB) + " > 0"}),
+        lines("Messages by handler", "The ten busiest handlers.", "ops",
+              {"{{handler}}": f"topk(10, {rate('handler', 'handler_messages_total', JOB)})"}),
+        lines("Back-pressure", "Sends that had to wait for credit or room, on the ten ranks with "
+              "the most.", "ops",
+              {"rank {{rank}}":
+               f"topk(10, {rate('rank', 'back_pressure_stalls_total', JOB)})"}),
+    ])
+
+
+def gateway() -> Json:
+    calls = GATEWAY + ',grpc_service="GatewayService"'
+    good = rate("", "grpc_calls_total", calls + ',code="OK"')
+    choice = variable("gateway", "Gateway", 'farside_info{role="gateway"}', "instance", True)
+    return dashboard("Gateway", "The gateways and their clients.", choice, [
+        stat("Gateways", "Those that are scraped.", "short",
+             f'count(farside_info{{role="gateway",{GATEWAY}}})'),
+        stat("Calls in progress", "Subscriptions included. A gateway takes 256.", "short",
+             f"sum(farside_gateway_calls_in_progress{{{GATEWAY}}})"),
+        stat("Calls that succeed", "A client's own mistakes count against this.", "percentunit",
+             f"{good} / {rate('', 'grpc_calls_total', calls)}"),
+        stat("Dropped frames", "Frames that a subscriber was not ready for.", "ops",
+             rate("", "gateway_dropped_frames_total", GATEWAY)),
+        lines("Bytes", "Of jobs' memory.", "Bps",
+              {"{{direction}}": rate("direction", "gateway_bytes_total", GATEWAY)}),
+        lines("Latency", "Of whole calls, without subscriptions.", "s",
+              quantiles("grpc_call_seconds", calls + ',method!="Subscribe"')),
+        lines("Calls by method", "Calls that have ended.", "reqps",
+              {"{{method}}": rate("method", "grpc_calls_total", calls)}, stacked=True),
+        lines("Calls by code", "The gateway's manual says what each code means.", "reqps",
+              {"{{code}}": rate("code", "grpc_calls_total", calls)}, stacked=True),
+    ])
+
+
+if __name__ == "__main__":
+    folder = Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).parent / "grafana"
+    for make in (fleet, job, gateway):
+        (folder / f"{make.__name__}.json").write_text(json.dumps(make(), indent=2) + "\n")

@@ -1,0 +1,110 @@
+"""The dashboards' queries and the alerts, under a real Prometheus that watches real jobs."""
+
+import json
+import re
+import shutil
+import unittest
+from urllib.parse import urlencode
+
+from processes import PUPPET, SOURCE, attempt, eventually, http_get, output
+from scene import Scene
+
+ANY_PORT = "127.0.0.1:0"
+VARIABLES = {"${job:regex}": "busy", "${gateway:regex}": ".*", "$__rate_interval": "10s",
+             "$__range": "5m"}
+
+
+def dashboards():
+    return [json.loads(file.read_text()) for file in (SOURCE / "dashboards/grafana").iterdir()]
+
+
+@unittest.skipUnless(shutil.which("prometheus") and shutil.which("promtool"),
+                     "Prometheus is not installed")
+class Monitoring(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        scene = cls.scene = cls.enterClassContext(Scene()).start_services("--metrics", ANY_PORT)
+        settings = (SOURCE / "deploy/prometheus/prometheus.yml").read_text()
+        for name, service in (("control:9400", scene.control), ("gateway:9401", scene.gateway)):
+            settings = settings.replace(name, service.says("metrics at http://(.*)/"))
+        (scene.folder / "prometheus.yml").write_text(settings.replace(": 5s", ": 1s"))
+        shutil.copy(SOURCE / "dashboards/alerts.yml", scene.folder)
+        cls.address = scene.start(
+            "prometheus", f"--config.file={scene.folder}/prometheus.yml",
+            f"--storage.tsdb.path={scene.folder}/data", f"--web.listen-address={ANY_PORT}",
+        ).says(r'msg="Listening on" address=(\S+)')
+
+        cls.grid = scene.exhibit().array("cube")
+        # All the time that rank 2 sleeps, the others wait at a barrier.
+        scene.launch("busy", PUPPET, "join", "setup", "limp=2", flags=["--metrics", ANY_PORT])
+        eventually(lambda: cls.query('sum(up) == 4'), pause=0.2)
+
+    @classmethod
+    def query(cls, text):
+        for variable, value in VARIABLES.items():
+            text = text.replace(variable, value)
+        try:
+            page = http_get(f"http://{cls.address}/api/v1/query?" + urlencode({"query": text}))
+        except OSError as error:
+            if getattr(error, "code", 503) != 503:
+                raise AssertionError(f"{text}: {error.read()}") from error
+            return []
+        return [series for series in json.loads(page)["data"]["result"]
+                if series["value"][1] != "NaN"]
+
+    def test_every_panel_has_data(self):
+        empty = [target for board in dashboards() for panel in board["panels"]
+                 for target in panel["targets"]]
+        self.assertGreater(len(empty), 30)
+
+        def has_data(target):
+            labels = set(re.findall("{{(.*?)}}", target["legendFormat"]))
+            return any(labels <= set(series["metric"]) for series in self.query(target["expr"]))
+
+        def look():
+            self.grid[3]
+            self.scene.launch("brief", PUPPET, "join", "exit=3", hosts=1)
+            self.scene.launchers[0].wait()
+            empty[:] = [target for target in empty if not has_data(target)]
+            return not empty
+
+        try:
+            eventually(look, pause=0.5)
+        except AssertionError as error:
+            self.fail(f"{error}; no data for {[target['expr'] for target in empty]}")
+
+    def test_every_variable_has_values(self):
+        for board in dashboards():
+            source, choice = board["templating"]["list"]
+            series, label = re.fullmatch(r"label_values\((.*), (\w+)\)", choice["query"]).groups()
+            self.assertEqual(source["type"], "datasource")
+            self.assertIn(label, self.query(series)[0]["metric"])
+
+    def test_the_heat_map_shows_the_straggler(self):
+        [query] = [panel["targets"][0]["expr"] for board in dashboards()
+                   for panel in board["panels"] if panel["type"] == "heatmap"]
+
+        def bright():
+            rows = self.query(query)
+            return len(rows) == 4 and [row["metric"]["rank"] for row in rows
+                                       if float(row["value"][1]) > 0.5]
+
+        eventually(lambda: bright() == ["2"], pause=0.2)
+
+    def test_the_alerts_pass_their_tests_and_name_real_series(self):
+        output("promtool", "test", "rules", SOURCE / "dashboards/alerts_test.yml")
+        self.grid[0]
+        for name in set(re.findall(r'\bfarside_(?!job\b)\w+(?:{\w+="\w+"})?',
+                                   (SOURCE / "dashboards/alerts.yml").read_text())):
+            with self.subTest(name):
+                eventually(lambda: self.query(f"last_over_time({name}[5m])"), pause=0.2)
+
+    def test_promtool_finds_nothing_and_the_manual_has_each_metric(self):
+        self.grid[0]
+        manual = (SOURCE / "docs/metrics.md").read_text()
+        for target in self.query("up == 1"):
+            page = http_get(f"http://{target['metric']['instance']}/metrics")
+            result = attempt("promtool", "check", "metrics", input=page)
+            self.assertEqual((result.returncode, result.stdout + result.stderr), (0, ""))
+            for name in re.findall(r"^# TYPE (\S+)", page, re.M):
+                self.assertIn(f"`{name}`", manual)
