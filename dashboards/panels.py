@@ -71,5 +71,7 @@ def dashboard(name: str, description: str, choice: Json, panels: list[Json]) -> 
             "description": description, "tags": ["farside"], "schemaVersion": 39,
             "time": {"from": "now-30m", "to": "now"}, "refresh": "10s", "graphTooltip": 1,
             "links": [{"type": "dashboards", "title": "Farside", "tags": ["farside"],
-                       "keepTime": True}],
-            "templating": {"list": [source, choice]}, "panels": panels}
+                       "keepTime": True, "icon": "dashboard", "tooltip": "", "asDropdown": False,
+                       "targetBlank": False, "includeVars": False}],
+            "annotations": {"list": []}, "templating": {"list": [source, choice]},
+            "panels": panels}

@@ -11,6 +11,10 @@ struct Search {
   /// A port may belong to something that never answers, and the service may have come up at
   /// another meanwhile. It grows, so that a service under load is waited for in the end.
   Duration patience = std::chrono::milliseconds(500);
+  /// A refusal stays the reason, since the service gives up on this node and goes.
+  absl::Status trouble = absl::UnavailableError(
+      "nothing answers at any of the step's ports; that node's ranks have not called join(), its "
+      "name does not resolve, or a firewall blocks the ports from 20000 to 29999");
 };
 
 class SearchingLink final : public Link {
@@ -26,7 +30,7 @@ class SearchingLink final : public Link {
     }
     timer_.start(search_->patience, [this] {
       search_->patience = std::min<Duration>(search_->patience * 3 / 2, std::chrono::seconds(15));
-      end(trouble_);
+      end(search_->trouble);
     });
   }
 
@@ -52,14 +56,13 @@ class SearchingLink final : public Link {
       return end(status);
     }
     if (absl::IsUnauthenticated(status)) {
-      trouble_ = absl::UnavailableError(
-          "a service there refuses the job's key; all nodes need the same token, from a shared "
-          "home "
-          "folder or FARSIDE_TOKEN");
+      search_->trouble = absl::UnavailableError(
+          "a service there refuses the job's key; all nodes need the same token, from a "
+          "shared home folder or FARSIDE_TOKEN");
     }
     links_[index].reset();
     if (std::none_of(links_.begin(), links_.end(), [](auto& link) { return link != nullptr; })) {
-      end(trouble_);
+      end(search_->trouble);
     }
   }
 
@@ -71,9 +74,6 @@ class SearchingLink final : public Link {
   Timer timer_;
   std::vector<std::unique_ptr<Link>> links_;
   bool found_ = false;
-  absl::Status trouble_ = absl::UnavailableError(
-      "nothing answers at any of the step's ports; that node's ranks have not called join(), its "
-      "name does not resolve, or a firewall blocks the ports from 20000 to 29999");
 };
 
 }  // namespace

@@ -23,7 +23,7 @@ def dashboards():
 class Monitoring(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
-        scene = cls.scene = cls.enterClassContext(Scene()).start_services("--metrics", ANY_PORT)
+        scene = cls.scene = cls.enterClassContext(Scene()).start_services()
         settings = (SOURCE / "deploy/prometheus/prometheus.yml").read_text()
         for name, service in (("control:9400", scene.control), ("gateway:9401", scene.gateway)):
             settings = settings.replace(name, service.says("metrics at http://(.*)/"))

@@ -39,6 +39,7 @@ class Slurm(unittest.TestCase):
         self.home = Path(self.enterContext(tempfile.TemporaryDirectory()))
         self.enterContext(chdir(self.home))
         os.environ["HOME"] = str(self.home)
+        self.addCleanup(self.assertNothingLeft)
         self.addCleanup(self.empty_queue)
 
     def empty_queue(self):
@@ -83,7 +84,6 @@ class Slurm(unittest.TestCase):
             with self.subTest(flags):
                 lines = output("srun", "-n", size, *flags, HELLO).splitlines()
                 self.assertEqual(sorted(lines), greetings(size))
-        self.assertNothingLeft()
 
     def test_programs_follow_each_other_in_one_step(self):
         lines = output("srun", "-N2", "-n4", "sh", "-ec", 'for i in 1 2 3 4 5; do "$0"; done', HELLO)

@@ -14,7 +14,7 @@ printf '[storage]\ndriver="overlay"\ngraphroot="%s"\nrunroot="%s"\n' "$IMAGES/st
   >"$CONTAINERS_STORAGE_CONF"
 
 build() { buildah bud -q --pull-never "$@"; }
-save() { rm -f "$IMAGES/$1.tar"; buildah push -q "$1:1" "docker-archive:$IMAGES/$1.tar:localhost/$1:1"; }
+save() { rm -f "$IMAGES/$1.tar"; buildah push -q "localhost/$1:1" "docker-archive:$IMAGES/$1.tar:localhost/$1:1"; }
 
 make_base() {
   local container root
@@ -22,20 +22,20 @@ make_base() {
   root=$(buildah mount "$container")
   debootstrap --variant=minbase bookworm "$root" >"$IMAGES/debootstrap.log"
   rm "$root"/var/cache/apt/archives/*.deb
-  buildah commit -q --rm "$container" debian:1
+  buildah commit -q --rm "$container" localhost/debian:1
 }
 
 make_images() {
   buildah inspect --type image localhost/debian:1 >/dev/null 2>&1 || make_base
   cmake --build "$BUILD_FOLDER" --target package >/dev/null
   for target in runtime sdk; do
-    build -f "$top/deploy/image/Dockerfile" --target $target -t $target:1 \
+    build -f "$top/deploy/image/Dockerfile" --target $target -t localhost/$target:1 \
       --build-arg BASE=localhost/debian:1 --build-context "packages=$BUILD_FOLDER/packages" "$top"
   done
-  build -f "$top/deploy/image/Dockerfile.heat" -t heat:1 \
+  build -f "$top/deploy/image/Dockerfile.heat" -t localhost/heat:1 \
     --build-arg SDK=localhost/sdk:1 --build-arg RUNTIME=localhost/runtime:1 "$top/examples"
   printf 'FROM localhost/debian:1\nUSER 65535\nENTRYPOINT ["sleep", "infinity"]\n' |
-    build -f - -t pause:1 "$here"
+    build -f - -t localhost/pause:1 "$here"
   for image in runtime heat pause; do save $image; done
   touch "$IMAGES/made"
 }

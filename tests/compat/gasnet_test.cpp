@@ -90,6 +90,10 @@ TEST_P(GasnetEnding, OneNodeEndsTheJobAndTheOthersGetSigquit) {
   }
 }
 
+TEST_P(GasnetEnding, AHandlerFromBeforeInitCounts) {
+  EXPECT_THAT(play({"exit", "catch", "early"}).out, told_of_it());
+}
+
 TEST_P(GasnetEnding, NodesWithNoHandlerLeaveQuietly) {
   const Result result = play({"exit"});
   EXPECT_THAT(result, exits(5));

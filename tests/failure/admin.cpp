@@ -30,7 +30,7 @@ TEST_F(Admin, ShowsRanksTransportsMemoryAndTraffic) {
   const pid_t first = pid_of(launchers[0], 0);
   EXPECT_THAT(run(admin({"status", "test"})),
               shows(concat("running .* 4 ranks on 2 hosts\n.*\n0 +[^ ]+ +", first,
-                           " +1.[0-9] MiB +shm,ucx +[0-9]+ +[0-9]+ B ")));
+                           " +1.[0-9] MiB +shm,ucx +lo +[0-9]+ +[0-9]+ B ")));
   const auto status = from_json<Struct>(run(admin({"status", "test", "-o", "json"})).out);
   const auto& ranks = status.fields().at("ranks").list_value();
   ASSERT_EQ(ranks.values_size(), 4);

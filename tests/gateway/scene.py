@@ -68,7 +68,8 @@ class Scene(ExitStack):
         return process
 
     def service(self, kind, *flags, listen="127.0.0.1:0", **variables):
-        process = self.start(FARSIDE, kind, "--listen", listen, *flags, **variables)
+        process = self.start(FARSIDE, kind, "--listen", listen, "--metrics", "127.0.0.1:0", *flags,
+                             **variables)
         process.address = process.says(r"listening on (\S+)")
         return process
 
@@ -79,8 +80,7 @@ class Scene(ExitStack):
         return self
 
     def add_gateway(self, *flags, **variables):
-        return self.service("gateway", "--control", self.control.address, "--metrics",
-                            "127.0.0.1:0", *flags, **variables)
+        return self.service("gateway", "--control", self.control.address, *flags, **variables)
 
     def launch(self, name, *program, hosts=2, ranks=2, bind="none", flags=()):
         self.launchers = [

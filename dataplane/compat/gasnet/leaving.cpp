@@ -42,11 +42,12 @@ std::atomic<bool> job_failed = false;
 constexpr std::array kEndingSignals{SIGHUP, SIGINT, SIGTERM};
 std::array<struct sigaction, NSIG> earlier_actions;
 
+/// The one with which the library notes how a rank died, where the client had none.
+SignalHandler library_sigquit_handler = SIG_DFL;
+
 bool client_catches_sigquit() {
-  struct sigaction action {};
-  sigaction(SIGQUIT, nullptr, &action);
-  return action.sa_handler != SIG_IGN && action.sa_handler != SIG_DFL &&
-         action.sa_handler != earlier_actions[SIGQUIT].sa_handler;
+  const SignalHandler handler = sigquit_handler();
+  return handler != SIG_IGN && handler != SIG_DFL && handler != library_sigquit_handler;
 }
 
 /// If so, the thread may have been interrupted anywhere, in a Farside call too.
@@ -130,7 +131,14 @@ void on_job_end(const Ending& ending) {
   sleep_for(ending.orderly ? kOrderlyLimit : kFailureLimit);
 }
 
-void prepare_to_leave(const Job& job) {
+SignalHandler sigquit_handler() {
+  struct sigaction action {};
+  sigaction(SIGQUIT, nullptr, &action);
+  return action.sa_handler;
+}
+
+void prepare_to_leave(const Job& job, SignalHandler before_join) {
+  if (before_join == SIG_DFL) library_sigquit_handler = sigquit_handler();
   farewell = job.duplicate();
   node_process = getpid();
   on_exit(on_process_exit, nullptr);

@@ -108,9 +108,10 @@ int farside_gasnet_init(int concurrent, const char* /*configuration*/) {
   }
   try {
     state.concurrent = concurrent != 0;
+    const SignalHandler before_join = sigquit_handler();
     membership = new Membership(state.concurrent);
     state.job = &membership->job;
-    prepare_to_leave(membership->job);
+    prepare_to_leave(membership->job, before_join);
     return GASNET_OK;
   } catch (const std::exception& error) {
     // Many programs do not look at the result, and nothing can be done without a job.

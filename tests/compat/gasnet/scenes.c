@@ -128,11 +128,12 @@ static int end_job(void) {
 int main(int argc, char** argv) {
   scene = argv[1];
   if (is("mistakes")) show("attach before init", gasnet_attach(NULL, 0, 0, 0));
+  if (argc > 3) signal(SIGQUIT, on_sigquit);
   gasnet_init(&argc, &argv);
   me = gasnet_mynode();
   if (is("mistakes")) make_early_mistakes();
   if (is("exit_early")) gasnet_exit(4);
-  if (argc > 2) signal(SIGQUIT, on_sigquit);
+  if (argc == 3) signal(SIGQUIT, on_sigquit);
   atexit(say_goodbye);
 
   CHECK(gasnet_attach(table, COUNT(table), me == 2 ? 0 : GASNET_PAGESIZE, 0) == GASNET_OK);
