@@ -36,6 +36,8 @@ GuestLine::GuestLine(const std::string& host, int port) {
   socket_ = Fd(socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
   if (!socket_) fail_errno("open a socket");
   set_option(socket_, IPPROTO_TCP, TCP_NODELAY, 1);
+  // A reset overtakes what is unsent, and so tells the rank to drop a request that was given up.
+  set_option(socket_, SOL_SOCKET, SO_LINGER, linger{.l_onoff = 1, .l_linger = 0});
   for (const int direction : {SO_SNDTIMEO, SO_RCVTIMEO}) {
     set_option(socket_, SOL_SOCKET, direction, timeval{.tv_sec = kPatience.count()});
   }

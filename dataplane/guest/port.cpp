@@ -111,7 +111,10 @@ bool GuestPort::serve_round() {
   if (sources[0].revents != 0) return false;
   const pollfd* source = &sources[2];
   for (auto guest = guests_.begin(); guest != guests_.end(); ++source) {
-    guest = source->revents == 0 || attend(*guest) ? std::next(guest) : guests_.erase(guest);
+    // The write of a guest that has given up could land after one that it has made since.
+    const bool gone = (source->revents & (POLLHUP | POLLERR)) != 0;
+    guest =
+        source->revents == 0 || (!gone && attend(*guest)) ? std::next(guest) : guests_.erase(guest);
   }
   if (sources[1].revents != 0) admit();
   return true;

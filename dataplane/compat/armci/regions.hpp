@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <farside/team.hpp>
 #include <optional>
+#include <set>
 #include <vector>
 
 namespace farside::armci {
@@ -55,6 +56,17 @@ class Regions {
         return segment ? region.segment == *segment : region.team == team.key();
       });
     }
+  }
+
+  /// The segments of `team`, in an order that all its members agree on.
+  [[nodiscard]] std::set<std::uint64_t> segments_of(const Team& team) const {
+    std::set<std::uint64_t> segments;
+    for (const std::vector<Region>& regions : by_process_) {
+      for (const Region& region : regions) {
+        if (region.team == team.key()) segments.insert(region.segment);
+      }
+    }
+    return segments;
   }
 
   /// Null unless all `bytes` at `address`, and at least one, are in one region of `process`.

@@ -177,6 +177,10 @@ int ARMCI_Finalize() {
   if (active == nullptr || --active->users > 0) return 0;
   return or_die(__func__, [] {
     if (active->mutexes) active->job.free(*std::exchange(active->mutexes, std::nullopt));
+    for (const std::uint64_t segment : active->regions.segments_of(active->job)) {
+      active->job.free(farside::Segment<std::byte>(segment));
+    }
+    forget_regions(active->job);
     active->job.barrier();
     active->default_group = active->world;
     recent = {};

@@ -64,6 +64,18 @@ void track_unless_done(Request request, const Call& call, std::vector<Piece> bor
   if (!request.was_immediate()) track(request, call.handle, std::move(borrowed));
 }
 
+/// Whether `bytes` at `local` lie in the very allocation that `remote` is in. ARMCI lets a source
+/// overlap its target, and Farside does not.
+[[gnu::always_inline]] inline bool may_overlap(const void* remote, const void* local,
+                                               std::uint64_t bytes, int process) {
+  return region_of(process, remote, 1).holds(local, bytes) && process == active->job.rank();
+}
+
+template <class Element>
+[[gnu::noinline]] std::vector<Element> copy_of(std::span<Element> source) {
+  return {source.begin(), source.end()};
+}
+
 template <class Move>
 [[gnu::always_inline]] inline void contiguous(const Move& move, void* remote, void* local,
                                               int bytes, const Call& call) {
@@ -73,6 +85,10 @@ template <class Move>
   // A constant size makes the copy one load and one store.
   if (kUnit<Move> == 1 && bytes == 8 && call.blocking)
     return move.whole(place, buffer_at<Move>(local, 8));
+  if (kUnit<Move> != 1 && may_overlap(remote, local, bytes, call.process)) [[unlikely]] {
+    auto copy = copy_of(buffer_at<Move>(local, elements));
+    return move.whole(place, copy);
+  }
   if (completes_now<Move>(call, elements) || !is_aligned<Move>(remote)) {
     return move.whole(place, buffer_at<Move>(local, elements));
   }
@@ -110,6 +126,12 @@ template <class Move>
       place_of<typename Move::Element>(call.process, remote.address, remote_reach * kUnit<Move>);
   const auto buffer = buffer_at<Move>(local.address, local_reach);
   const Strided layout({dimensions.data(), levels + std::size_t{1}});
+  if (Move::kWrites &&
+      may_overlap(remote.address, local.address, buffer.size_bytes(), call.process)) [[unlikely]] {
+    auto copy = copy_of(buffer);
+    move.now(place, copy, layout);
+    return true;
+  }
   completes_now<Move>(call, moved) ? move.now(place, buffer, layout)
                                    : track_unless_done(move.start(place, buffer, layout), call);
   return true;
@@ -146,7 +168,8 @@ class Gatherer {
   void add(void* remote, void* local, int bytes) {
     const std::uint64_t count = elements_in<Move>(bytes);
     const std::uint64_t distance = static_cast<std::byte*>(local) - lowest_;
-    if (!is_aligned<Move>(remote) || distance % kUnit<Move> != 0) {
+    if (!is_aligned<Move>(remote) || distance % kUnit<Move> != 0 ||
+        may_overlap(remote, local, bytes, call_.process)) {
       send();
       return contiguous(move_, remote, local, bytes, call_);
     }

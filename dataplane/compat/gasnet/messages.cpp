@@ -18,6 +18,16 @@ static_assert(gasnet_AMMaxArgs() == kMaxArguments && gasnet_AMMaxMedium() == kMa
 static_assert(sizeof(farside_gasnet_waiter_t) >= sizeof(Waiter));
 static_assert(sizeof(gasnet_hsl_t) == sizeof(HandlerLock));
 
+/// The job, for a request. Programs count on requests to poll, but each poll sends what has been
+/// gathered for other hosts, so only some do.
+const Job& sender() {
+  [[gnu::tls_model("initial-exec")]] static constinit thread_local std::uint8_t requests = 0;
+  const Job& job = attached_job();
+  if (++requests == 0) [[unlikely]]
+    job.poll();
+  return job;
+}
+
 using Function = decltype(gasnet_handlerentry_t::fnptr);
 
 constexpr int kFirstIndex = 128;
@@ -111,8 +121,8 @@ GlobalPtr<std::byte> landing(gasnet_node_t node, const void* address, std::size_
 
 void request_empty(gasnet_node_t dest, int handler, void* address, Arguments arguments) {
   const Empty empty{address, static_cast<std::uintptr_t>(handler)};
-  attached_job().request_medium(static_cast<int>(dest), kEmptyHandler,
-                                bytes_at(&empty, sizeof empty), arguments);
+  sender().request_medium(static_cast<int>(dest), kEmptyHandler, bytes_at(&empty, sizeof empty),
+                          arguments);
 }
 
 void reply_empty(Token& token, int handler, void* address, Arguments arguments) {
@@ -180,8 +190,7 @@ using namespace farside::gasnet;
 int farside_gasnet_request_short(gasnet_node_t dest, gasnet_handler_t handler,
                                  const gasnet_handlerarg_t* args, size_t count) {
   return or_code("gasnet_AMRequestShort", [=] {
-    attached_job().request_short(static_cast<int>(dest), checked(handler),
-                                 arguments_of(args, count));
+    sender().request_short(static_cast<int>(dest), checked(handler), arguments_of(args, count));
   });
 }
 
@@ -191,8 +200,8 @@ int farside_gasnet_request_medium(gasnet_node_t dest, gasnet_handler_t handler,
   return or_code("gasnet_AMRequestMedium", [=] {
     if (nbytes == 0)
       return request_empty(dest, checked(handler), nullptr, arguments_of(args, count));
-    attached_job().request_medium(static_cast<int>(dest), checked(handler),
-                                  bytes_at(source_addr, nbytes), arguments_of(args, count));
+    sender().request_medium(static_cast<int>(dest), checked(handler), bytes_at(source_addr, nbytes),
+                            arguments_of(args, count));
   });
 }
 
@@ -202,8 +211,8 @@ int farside_gasnet_request_long(gasnet_node_t dest, gasnet_handler_t handler,
   return or_code("gasnet_AMRequestLong", [=] {
     if (nbytes == 0)
       return request_empty(dest, checked(handler), dest_addr, arguments_of(args, count));
-    attached_job().request_long(landing(dest, dest_addr, nbytes), checked(handler),
-                                bytes_at(source_addr, nbytes), arguments_of(args, count));
+    sender().request_long(landing(dest, dest_addr, nbytes), checked(handler),
+                          bytes_at(source_addr, nbytes), arguments_of(args, count));
   });
 }
 
@@ -214,9 +223,9 @@ int farside_gasnet_request_long_async(gasnet_node_t dest, gasnet_handler_t handl
     if (nbytes == 0)
       return request_empty(dest, checked(handler), dest_addr, arguments_of(args, count));
     // The reply, which the specification requires, tells the client that the source is free.
-    static_cast<void>(attached_job().request_long_async(
-        landing(dest, dest_addr, nbytes), checked(handler), bytes_at(source_addr, nbytes),
-        arguments_of(args, count)));
+    static_cast<void>(sender().request_long_async(landing(dest, dest_addr, nbytes),
+                                                  checked(handler), bytes_at(source_addr, nbytes),
+                                                  arguments_of(args, count)));
   });
 }
 

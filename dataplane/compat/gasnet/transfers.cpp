@@ -133,10 +133,14 @@ template <class Start>
   return handle;
 }
 
-/// The body of a `try` call.
+/// The body of a `try` call. It polls, since a program may spin on it while others await replies.
 template <class Test>
 int readiness(const char* call, const Test& is_ready) {
-  return or_die(call, is_ready) ? GASNET_OK : GASNET_ERR_NOT_READY;
+  const auto poll_and_test = [&] {
+    attached_job().poll();
+    return is_ready();
+  };
+  return or_die(call, poll_and_test) ? GASNET_OK : GASNET_ERR_NOT_READY;
 }
 
 /// Tests each, and gives how many there were and how many of those are complete.

@@ -2,6 +2,8 @@
  * against Farside's headers, and against ARMCI-MPI's to show that they are the same to a program.
  */
 
+#include <sys/mman.h>
+
 #include "suite.h"
 
 int me, processes, next, previous;
@@ -73,7 +75,12 @@ int main(int argc, char** argv) {
   previous = (me + processes - 1) % processes;
 
   CHECK(!ARMCI_Initialized() && ARMCI_Init() == 0 && ARMCI_Create_mutexes(1) == 0);
+  CHECK(ARMCI_Malloc(parts, 1) == 0);
+  volatile char* const leaked = parts[me];
+  *leaked = 1;
   CHECK(ARMCI_Finalize() == 0 && !ARMCI_Initialized() && ARMCI_Finalize() == 0);
+  unsigned char resident = 0;
+  CHECK(mincore((void*)leaked, 1, &resident) != 0 || resident == 0);
   CHECK(ARMCI_Init_args(&argc, &argv) == 0 && ARMCI_Init() == 0);
   CHECK(ARMCI_Finalize() == 0 && ARMCI_Initialized());
   CHECK(armci_msg_me() == me && armci_msg_nproc() == processes);

@@ -225,7 +225,33 @@ static void test_packing(void) {
   CHECK(strcmp(grid, "12..34..--56..78..") == 0);
 }
 
+/* Each source is read before any of its target is written. */
+static void test_overlap_with_the_target(void) {
+  enum { kCount = 40 };
+  double* own = at(me, 0);
+  double factor = 2;
+  int stride = 10 * sizeof *own, counts[] = {stride, kCount / 10};
+  void *from = own, *to = own + 1;
+  armci_giov_t vector = {&from, &to, kCount * sizeof *own, 1};
+  clear_parts();
+  for (int form = 0; form < 3; ++form) {
+    for (int each = 0; each <= kCount; ++each) own[each] = 1;
+    if (form == 0) ARMCI_Acc(ARMCI_ACC_DBL, &factor, from, to, vector.bytes, me);
+    if (form == 1) ARMCI_AccS(ARMCI_ACC_DBL, &factor, from, &stride, to, &stride, counts, 1, me);
+    if (form == 2) ARMCI_AccV(ARMCI_ACC_DBL, &factor, &vector, 1, me);
+    ARMCI_Fence(me);
+    for (int each = 1; each <= kCount; ++each) CHECK(own[each] == 3);
+  }
+  for (int each = 0; each <= kCount; ++each) own[each] = each;
+  ARMCI_PutS(from, &stride, to, &stride, counts, 1, me);
+  ARMCI_Fence(me);
+  ARMCI_Put(from, to, vector.bytes, me);
+  ARMCI_Fence(me);
+  for (int each = 2; each <= kCount; ++each) CHECK(own[each] == each - 2);
+}
+
 void test_transfers(void) {
+  test_overlap_with_the_target();
   seed += (uint64_t)me;
   for (int kind = kGet; kind <= ARMCI_ACC_DCP; ++kind) test_kind(kind);
   test_many_under_one_handle();

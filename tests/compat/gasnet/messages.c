@@ -162,6 +162,8 @@ static void test_waiting(void) {
   gasnet_resume_interrupts();
   CALL(gasnet_AMRequestShort1, me, kEcho, 7);
   while (sum != 7) CHECK(gasnet_AMPoll() == GASNET_OK);
+  CALL(gasnet_AMRequestShort1, me, kEcho, 1);
+  while (sum != 8) CHECK(gasnet_try_syncnbi_all() == GASNET_OK);
 }
 
 gasnet_handlerentry_t* add_message_handlers(gasnet_handlerentry_t* table) {
