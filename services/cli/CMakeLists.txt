@@ -2,9 +2,9 @@ find_package(fmt CONFIG REQUIRED)
 
 add_executable(farside_cli
   admin_client.cpp admin_commands.cpp beacon.cpp child_gateway.cpp doctor.cpp gateway_client.cpp
-  host_services.cpp main.cpp memory_commands.cpp npy.cpp own_limits.cpp printing.cpp run_job.cpp
-  serve_control.cpp serve_gateway.cpp serve_spawned.cpp signals.cpp slices.cpp squeue.cpp
-  standing_service.cpp trace.cpp)
+  host_services.cpp main.cpp memory_commands.cpp npy.cpp output_file.cpp own_limits.cpp printing.cpp
+  run_job.cpp serve_control.cpp serve_gateway.cpp serve_spawned.cpp signals.cpp slices.cpp
+  squeue.cpp standing_service.cpp trace.cpp)
 target_link_libraries(farside_cli PRIVATE
   farside_bench farside_control farside_gateway farside_launcher farside_rpc CLI11::CLI11 fmt::fmt
   gRPC::gpr spdlog::spdlog)

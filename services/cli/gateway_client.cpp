@@ -5,6 +5,7 @@
 #include "cli/call_status.hpp"
 #include "common/rpc/endpoints.hpp"
 #include "farside/v1/gateway.grpc.pb.h"
+#include "gateway/limits.hpp"
 
 namespace farside::cli {
 
@@ -18,9 +19,17 @@ struct GatewayClient::Line {
       AddMetadata(services::kAuthorizationKey, line.access.authorization);
       if (!is_transfer) set_deadline(std::chrono::system_clock::now() + std::chrono::seconds(10));
     }
+    [[nodiscard]] bool refused() const {
+      return GetServerTrailingMetadata().contains(services::kRefusalKey);
+    }
   };
 
-  void check(const grpc::Status& status) const { check_status(status, "the gateway", access); }
+  void check(const Context& context, const grpc::Status& status) const {
+    if (status.error_code() == grpc::UNAVAILABLE && context.refused()) {
+      fail(ErrorCode::kUnreachable, services::plain_text(status.error_message()));
+    }
+    check_status(status, "the gateway", access);
+  }
 
   services::Access access;
   mutable v1::GatewayService::Stub stub;
@@ -33,7 +42,7 @@ GatewayClient::GatewayClient(const MemoryOptions& options) {
   if (gateways.empty()) {
     fail(ErrorCode::kUnreachable,
          "the control service knows no gateway: an embedded one starts it when its job first "
-         "exposes something, and another needs farside gateway");
+         "exposes something, and prints why if it cannot; another needs farside gateway");
   }
   // One that has died stays on the list for a few seconds.
   for (const services::Access& access : gateways) {
@@ -55,7 +64,7 @@ std::vector<v1::Exposure> GatewayClient::list(const std::string& job,
   do {
     Line::Context context(*line_);
     v1::ListExposuresResponse page;
-    line_->check(line_->stub.ListExposures(&context, request, &page));
+    line_->check(context, line_->stub.ListExposures(&context, request, &page));
     all.insert(all.end(), page.exposures().begin(), page.exposures().end());
     request.set_page_token(page.next_page_token());
   } while (!request.page_token().empty());
@@ -69,7 +78,7 @@ void GatewayClient::get(const v1::Region& region,
   Line::Context context(*line_, true);
   const auto reader = line_->stub.Get(&context, request);
   for (v1::GetResponse response; reader->Read(&response);) take(response.data());
-  line_->check(reader->Finish());
+  line_->check(context, reader->Finish());
 }
 
 void GatewayClient::put(const v1::Update& update,
@@ -86,11 +95,11 @@ void GatewayClient::put(const v1::Update& update,
   }
   writer->WritesDone();
   const grpc::Status status = writer->Finish();
-  if (status.error_code() == grpc::UNAVAILABLE) {
+  if (status.error_code() == grpc::UNAVAILABLE && !context.refused()) {
     fail(ErrorCode::kUnreachable, "the put broke off, and may have been applied in part: ",
          services::plain_text(status.error_message()));
   }
-  line_->check(status);
+  line_->check(context, status);
 }
 
 }  // namespace farside::cli

@@ -3,12 +3,11 @@
 #include <unistd.h>
 
 #include <cstdio>
-#include <filesystem>
-#include <memory>
 
 #include "base/failure.hpp"
 #include "cli/gateway_client.hpp"
 #include "cli/npy.hpp"
+#include "cli/output_file.hpp"
 #include "cli/printing.hpp"
 #include "cli/slices.hpp"
 #include "common/elements.hpp"
@@ -47,43 +46,6 @@ class ProgressBar {
   std::uint64_t total_;
   std::uint64_t done_ = 0;
   services::TimePoint drawn_;
-};
-
-/// A regular file is replaced only once all of the new one is there.
-class OutputFile {
- public:
-  explicit OutputFile(const std::string& path) : action_("write " + services::quote(path)) {
-    namespace fs = std::filesystem;
-    if (path == "-") return;
-    if (!fs::exists(path) || fs::is_regular_file(path)) {
-      path_ = fs::weakly_canonical(path);
-      draft_ = concat(path_, ".partial-", getpid());
-    }
-    file_ = std::fopen((draft_.empty() ? path : draft_).c_str(), "we");
-    if (file_ == nullptr) fail_errno(action_);
-  }
-  OutputFile(const OutputFile&) = delete;
-  OutputFile& operator=(const OutputFile&) = delete;
-  ~OutputFile() {
-    if (file_ != stdout) std::fclose(file_);
-    if (!draft_.empty()) std::remove(draft_.c_str());
-  }
-
-  void write(std::string_view data) const {
-    if (std::fwrite(data.data(), 1, data.size(), file_) != data.size()) fail_errno(action_);
-  }
-  void commit() const {
-    if (std::fflush(file_) != 0 ||
-        (!draft_.empty() && std::rename(draft_.c_str(), path_.c_str()) != 0)) {
-      fail_errno(action_);
-    }
-  }
-
- private:
-  std::string action_;
-  std::string path_;
-  std::string draft_;
-  std::FILE* file_ = stdout;
 };
 
 /// What `NAME[SLICES]` means in the options' job.
@@ -153,8 +115,16 @@ int put_from_file(const MemoryOptions& options) {
   update.set_type(file.type());
   update.mutable_shape()->Assign(file.shape().begin(), file.shape().end());
   ProgressBar progress(file.bytes());
+  bool begun = false;
   chosen.gateway.put(update, [&](std::string& data) {
-    file.read(data, services::kPieceBytes);
+    try {
+      file.read(data, services::kPieceBytes);
+    } catch (const Error& error) {
+      if (!begun) throw;
+      fail(ErrorCode::kSystem,
+           "the put broke off, and may have been applied in part: ", error.what());
+    }
+    begun = true;
     progress.advance(data.size());
   });
   return 0;

@@ -62,6 +62,9 @@ NpyReader::NpyReader(const std::string& path) : path_(path), file_(path, std::io
 
 void NpyReader::parse_header(const std::string& header) {
   const std::string type = value_of(header, "'descr'", '\'', '\'');
+  if (value_of(header, "'descr'", '[', ']') != "?") {
+    refuse("has fields; save it as plain bytes, with values.view(f'V{values.itemsize}')");
+  }
   const bool sized = type.size() > 2 && absl::SimpleAtoi(type.substr(2), &element_bytes_) &&
                      element_bytes_ != 0 && element_bytes_ <= detail::kMaxElementBytes;
   for (int number = v1::ELEMENT_TYPE_OPAQUE; sized && number <= v1::ElementType_MAX; ++number) {

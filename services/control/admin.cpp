@@ -209,6 +209,7 @@ void AdminCall::serve(const v1::AnnounceGatewayRequest& request,
 
 void AdminCall::serve(const v1::FindGatewaysRequest& /*request*/,
                       v1::FindGatewaysResponse& response) {
+  if (coordinator_.gateways().drop_silent(coordinator_.now())) coordinator_.start_gateway();
   response = coordinator_.gateways().find(coordinator_.now());
   done_(absl::OkStatus());
 }

@@ -54,6 +54,9 @@ class Coordinator {
   /// Lets `action` change the live job of this name, which must exist, and gives it the time.
   void act_on(const std::string& name, const std::function<void(Attempt&, TimePoint)>& action);
 
+  /// Has an embedded service start its gateway, unless that runs.
+  void start_gateway();
+
   /// The service is about to stop: watches end once the last job has.
   void wind_down();
 

@@ -23,6 +23,12 @@ class GatewayList {
   /// One is being started, and will announce itself.
   void expect(TimePoint now) { expected_until_ = now + 5 * kAnnounceInterval; }
 
+  /// Forgets those that have fallen silent. True if that was all of them, and there were some.
+  bool drop_silent(TimePoint now) {
+    const auto silent = [now](const Entry& entry) { return entry.until <= now; };
+    return std::erase_if(entries_, silent) != 0 && entries_.empty();
+  }
+
   [[nodiscard]] v1::FindGatewaysResponse find(TimePoint now) const {
     v1::FindGatewaysResponse found;
     for (const Entry& entry : entries_) {

@@ -43,7 +43,7 @@ class AdminRelay final : public v1::AdminService::Service {
 
  private:
   template <class Question, class Answer>
-  grpc::Status relay(const Context& context, const Question& request, Answer& response) {
+  grpc::Status relay(Context& context, const Question& request, Answer& response) {
     return run_call(parts_, gate_, context, [&](GatewayCall&, const Grant& grant) {
       grant.require(Scope::kRead, request.job());
       response = parts_.control.call(request);

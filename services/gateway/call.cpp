@@ -38,7 +38,7 @@ std::span<std::byte> memory_of(std::string& text) {
 /// An operation of a batch that has been checked.
 struct PlannedTransfer {
   TransferPlan plan;
-  std::string source;
+  std::string_view source;
 };
 using Planned = std::variant<PlannedTransfer, AtomicPlan>;
 
@@ -242,7 +242,8 @@ void GatewayCall::serve(const v1::BatchRequest& request, v1::BatchResponse& resp
   for (Planned& step : steps) {
     v1::Result& result = *response.add_results();
     if (auto* planned = std::get_if<PlannedTransfer>(&step)) {
-      transfer(planned->plan, planned->plan.selection, planned->source, *result.mutable_data());
+      std::string source(planned->source);
+      transfer(planned->plan, planned->plan.selection, source, *result.mutable_data());
     } else {
       result.set_earlier(apply(std::get<AtomicPlan>(step)));
     }

@@ -18,10 +18,10 @@ Answer ControlLine::ask(Method method, const Question& question) {
   std::unique_lock lock(mutex_);
   if (!connection_) connection_ = std::make_shared<Connection>(access_);
   const std::shared_ptr<Connection> connection = connection_;
-  lock.unlock();
-
   grpc::ClientContext context;
   context.AddMetadata(kAuthorizationKey, access_.authorization);
+  lock.unlock();
+
   context.set_deadline(std::chrono::system_clock::now() + std::chrono::seconds(5));
   Answer answer;
   const grpc::Status status = (connection->stub.*method)(&context, question, &answer);
@@ -35,11 +35,18 @@ Answer ControlLine::ask(Method method, const Question& question) {
       refuse(absl::StatusCode::kUnavailable, "the gateway cannot reach the control service at ",
              access_.address.text(), ": ", status.error_message());
     case grpc::UNAUTHENTICATED:
+      refuse(absl::StatusCode::kUnavailable,
+             "the control service does not know the gateway's own token");
     case grpc::PERMISSION_DENIED:
       refuse(absl::StatusCode::kPermissionDenied,
              "the control service refuses the gateway's own token: ", status.error_message());
     default: refuse(static_cast<absl::StatusCode>(status.error_code()), status.error_message());
   }
+}
+
+void ControlLine::change_authorization(const std::string& old_one, const std::string& new_one) {
+  const std::lock_guard lock(mutex_);
+  if (access_.authorization == old_one) access_.authorization = new_one;
 }
 
 v1::LocateExposuresResponse ControlLine::call(const v1::LocateExposuresRequest& request) {

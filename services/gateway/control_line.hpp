@@ -14,6 +14,9 @@ class ControlLine {
  public:
   explicit ControlLine(Access access) : access_(std::move(access)) {}
 
+  /// If it shows `old_one`, it shows `new_one` from now on.
+  void change_authorization(const std::string& old_one, const std::string& new_one);
+
   v1::LocateExposuresResponse call(const v1::LocateExposuresRequest& request);
   v1::GetGroupResponse call(const v1::GetGroupRequest& request);
   v1::AnnounceGatewayResponse call(const v1::AnnounceGatewayRequest& request);

@@ -190,7 +190,7 @@ class GatewayFace final : public v1::GatewayService::Service {
 
  private:
   template <class Work>
-  grpc::Status run(const Context* context, const Work& work) {
+  grpc::Status run(Context* context, const Work& work) {
     return run_call(parts_, gate_, *context, [&](GatewayCall& call, const Grant&) { work(call); });
   }
 
@@ -228,10 +228,13 @@ absl::Status run_granted(GatewayParts& parts, const Grant& grant, const Context&
 
 }  // namespace
 
-grpc::Status run_call(GatewayParts& parts, Gate& gate, const grpc::ServerContext& context,
+grpc::Status run_call(GatewayParts& parts, Gate& gate, grpc::ServerContext& context,
                       detail::FunctionRef<void(GatewayCall&, const Grant&)> work) {
   const absl::StatusOr<Grant> grant = gate.check(context);
-  return to_grpc(grant.ok() ? run_granted(parts, *grant, context, work) : grant.status());
+  const absl::Status status =
+      grant.ok() ? run_granted(parts, *grant, context, work) : grant.status();
+  if (!status.ok()) context.AddTrailingMetadata(kRefusalKey, "1");
+  return to_grpc(status);
 }
 
 std::unique_ptr<grpc::Service> make_gateway_service(GatewayParts& parts, Gate& gate) {

@@ -12,4 +12,7 @@ inline constexpr int kMaxBatchOperations = 1024;
 inline constexpr int kMaxGatewayCalls = 256;
 inline constexpr int kMaxLinesToRank = 4;
 
+/// The trailing metadata that tells a gateway's own status from one that gRPC has made.
+inline constexpr const char* kRefusalKey = "farside-refusal";
+
 }  // namespace farside::services

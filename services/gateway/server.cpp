@@ -32,12 +32,14 @@ struct GatewayServer::Parts {
   Parts(Address address, Tokens tokens, const Tls& tls, const Access& access,
         std::function<void(const std::string&)> log)
       : control(access.address),
+        first_token(tokens.authorization()),
         gate(std::move(tokens)),
         shared(access, std::move(log)),
         server(std::move(address), "the gateway", tls, gate, {gateway.get(), admin.get()},
                bound_memory) {}
 
   Address control;
+  std::string first_token;
   Gate gate;
   GatewayParts shared;
   std::unique_ptr<grpc::Service> gateway = make_gateway_service(shared, gate);
@@ -62,7 +64,11 @@ Metrics GatewayServer::metrics() const {
   return metrics;
 }
 
-void GatewayServer::accept(Tokens tokens) const { parts_->gate.replace(std::move(tokens)); }
+void GatewayServer::accept(Tokens tokens) const {
+  const std::string earlier = std::exchange(parts_->first_token, tokens.authorization());
+  parts_->shared.control.change_authorization(earlier, parts_->first_token);
+  parts_->gate.replace(std::move(tokens));
+}
 
 void GatewayServer::tend() {
   v1::AnnounceGatewayRequest request;

@@ -16,7 +16,7 @@ std::unique_ptr<grpc::Service> make_gateway_service(GatewayParts& parts, Gate& g
 std::unique_ptr<grpc::Service> make_admin_relay(GatewayParts& parts, Gate& gate);
 
 /// Does what every call does around `work`: its token, the limit on calls and the log.
-grpc::Status run_call(GatewayParts& parts, Gate& gate, const grpc::ServerContext& context,
+grpc::Status run_call(GatewayParts& parts, Gate& gate, grpc::ServerContext& context,
                       detail::FunctionRef<void(GatewayCall&, const Grant&)> work);
 
 }  // namespace farside::services

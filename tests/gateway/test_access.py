@@ -58,6 +58,17 @@ class Access(SceneTest):
             for _ in zip(frames, range(20 * DEADLINE)):
                 pass
 
+    def test_a_gateway_follows_a_change_of_its_own_token(self):
+        scene = self.scene()
+        tokens = scene.folder / "tokens"
+        tokens.write_text(TOKENS)
+        scene.start_services("--token-file", tokens)
+        reader = scene.enter_context(farside.connect(scene.gateway.address, "reader-token"))
+        tokens.write_text(TOKENS.replace("operator-token", "rotated-token"))
+        for service in (scene.control, scene.gateway):
+            service.says("reloaded the token file")
+        self.assertEqual(reader.jobs(), [])
+
     def test_the_client_finds_a_token_file_as_an_editor_saves_it(self):
         scene = self.scene().start_services()
         (scene.folder / "farside").mkdir()

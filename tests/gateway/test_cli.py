@@ -5,12 +5,13 @@ import json
 import os
 import pty
 import random
+import signal
 import subprocess
 
 import numpy as np
 
-from processes import DEADLINE, FARSIDE, cli
-from scene import SharedScene, counting, random_key
+from processes import DEADLINE, FARSIDE, cli, eventually
+from scene import SharedScene, counting, metric, random_key
 
 
 def typed(key):
@@ -65,8 +66,8 @@ class Commands(SharedScene):
     def test_what_get_writes_put_reads(self):
         self.job.segment("counters")[1][2:4] = [5, 6]
         self.job.segment("raw")[1][:3] = [1, 2, 3]
-        for source, target in (("counters[1, 2:4]", "counters[3, -2:]"), ("raw[1]", "raw[2, :4096]"),
-                               ("points[:5]", "points[-5:]")):
+        for source, target in (("counters[1, 2:4]", "counters[3, -2:]"),
+                               ("raw[1]", "raw[2, :4096]"), ("points[:5]", "points[-5:]")):
             file = self.farside("get", source, text=False).stdout
             self.assertEqual(self.farside("put", target, input=file, text=False).stderr, b"")
         self.assertEqual(self.get("counters[3]").tolist(), [0, 0, 0, 0, 0, 0, 5, 6])
@@ -75,6 +76,7 @@ class Commands(SharedScene):
     def test_a_bad_file_changes_nothing(self):
         for values, pattern in ((np.zeros(53, np.float32), "type is float32"),
                                 (np.zeros(52), r"shape \(52,?\)"),
+                                (np.zeros(53, "f4,f4"), "has fields"),
                                 (np.zeros(53, bool), "type that no job exposes")):
             result = self.put("grid[1]", values)
             self.assertEqual(result.returncode, 2)
@@ -102,6 +104,32 @@ class Commands(SharedScene):
             self.assertRegex(result.stderr, pattern)
         self.assertEqual([(path.name, path.read_text()) for path in folder.iterdir()],
                          [("out.npy", "old")])
+
+    def test_a_pipe_that_is_cut_short_is_a_broken_write(self):
+        file = self.farside("get", "big", text=False).stdout
+        result = self.farside("put", "big", input=file[:600_000], text=False)
+        self.assertEqual(result.returncode, 1)
+        self.assertRegex(result.stderr, b"applied in part: .* is cut short")
+
+    def test_a_get_keeps_the_mode_and_an_interrupted_one_leaves_nothing(self):
+        folder = self.scene.folder / "private"
+        folder.mkdir()
+        path = folder / "out.npy"
+        path.touch(0o600)
+        self.assertEqual(self.farside("get", "grid", path).returncode, 0)
+        self.assertEqual(path.stat().st_mode & 0o777, 0o600)
+
+        rank = self.scene.launchers[0].children()[0]
+        os.kill(rank, signal.SIGSTOP)
+        self.addCleanup(os.kill, rank, signal.SIGCONT)
+        get = self.scene.start(FARSIDE, "get", "--gateway", self.scene.gateway.address, "exhibit",
+                               "big", path)
+        eventually(lambda: metric(self.scene.gateway, "gateway_calls_in_progress")
+                   and len(list(folder.iterdir())) == 2)
+        os.kill(get.pid, signal.SIGTERM)
+        self.assertEqual(get.wait(), -signal.SIGTERM)
+        self.assertEqual([(each.name, np.load(each).shape) for each in folder.iterdir()],
+                         [("out.npy", (37, 53))])
 
     def test_a_terminal_gets_a_progress_bar(self):
         screen, terminal = pty.openpty()

@@ -2,17 +2,19 @@
 
 import itertools
 import os
+import re
 import signal
 import socket
 import struct
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 
 import farside
 from farside._wire import admin, exposure, gateway
-from processes import DEADLINE, eventually
+from processes import DEADLINE, eventually, output
 from scene import NEVER_RECEIVED, SceneTest, SharedScene, counting, metric, peak_memory
 
 FLOAT64 = exposure.ELEMENT_TYPE_FLOAT64
@@ -177,6 +179,7 @@ class Lifetimes(SceneTest):
         scene.control.kill()
         self.assertEqual(grid[36, 52], 37 * 53 - 1)
         self.assertRaisesRegex(farside.Unavailable, "control service", scene.job.array, "cube")
+        self.assertRaisesRegex(farside.Unavailable, "control service", scene.job.send, "odd", 1)
         scene.service("control", listen=scene.control.address)
 
         def listed():
@@ -213,6 +216,36 @@ class Faults(SceneTest):
             reader.cancel()
         eventually(lambda: metric(scene.gateway, "gateway_calls_in_progress") == 0)
         self.assertEqual(scene.finish(), [0, 0])
+
+    def test_a_write_that_was_given_up_does_not_land_later(self):
+        scene = self.scene().start_services()
+        scene.exhibit(hosts=1, ranks=1)
+        doomed = scene.add_gateway()
+        big = scene.enter_context(farside.connect(doomed.address)).job("exhibit").array("big")
+        self.assertEqual(big[0, 1], 1)
+        [rank] = scene.launchers[0].children()
+        os.kill(rank, signal.SIGSTOP)
+        eventually(lambda: all(" T " in path.read_text()
+                               for path in Path(f"/proc/{rank}/task").glob("*/stat")))
+        with ThreadPoolExecutor() as threads:
+            writer = threads.submit(big.__setitem__, 0, -1.0)
+            # Its receive queue has the row's 8 KiB.
+            eventually(lambda: re.search(rf"^ESTAB +8\d{{3}} .*pid={rank},", output("ss", "-tnp"), re.M))
+            doomed.kill()
+        self.assertRaises(farside.BrokenWrite, writer.result)
+        os.kill(rank, signal.SIGCONT)
+        self.assertEqual([scene.job.array("big")[0, 1] for _ in range(2)], [1, 1])
+        self.assertEqual(scene.finish(), [0])
+
+    def test_a_client_moves_on_to_another_gateway(self):
+        scene = self.scene().start_services()
+        scene.exhibit()
+        grid = scene.enter_context(farside.connect(scene.control.address)).job("exhibit").array("grid")
+        spare = scene.add_gateway()
+        scene.gateway.kill()
+        self.assertRaises(farside.Unavailable, lambda: grid[0, 1])
+        self.assertEqual(grid[0, 1], 1)
+        self.assertEqual(metric(spare, 'gateway_bytes_total{direction="read"}'), 8)
 
     def test_a_gateway_that_is_stopped_and_killed_in_mid_transfer(self):
         scene = self.scene().start_services()

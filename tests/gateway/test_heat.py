@@ -1,6 +1,7 @@
 """The heat example, watched and steered while it runs."""
 
 import os
+import signal
 import subprocess
 import sys
 from itertools import islice
@@ -62,6 +63,17 @@ class Heat(SceneTest):
         self.assertEqual(launcher.wait(), 0)
         self.assertRegex(launcher.output(), "farside: gateway: put to 'temperature'.*: OK")
         self.assertEqual([child for child in children if Path(f"/proc/{child}").exists()], [])
+
+    def test_gets_another_when_its_own_has_died(self):
+        name = f"again-{os.getpid()}"
+        launcher = self.scene().start(FARSIDE, "run", "--job", name, "--", HEAT, "--forever", 8, 8)
+        launcher.says("exposes temperature")
+        self.assertIn("temperature", cli("ls", name).stdout)
+        [child] = [pid for pid in launcher.children()
+                   if "--child" in Path(f"/proc/{pid}/cmdline").read_text()]
+        os.kill(child, signal.SIGKILL)
+        eventually(lambda: "temperature" in cli("ls", name).stdout, pause=0.5)
+        launcher.says("gateway: listening", 2)
 
     def test_gets_one_without_a_launcher_or_a_token(self):
         scene = self.scene()

@@ -79,6 +79,9 @@ class Transfers(SharedScene):
         self.job.array("points")[::-1] = points
         self.assertSame(self.job.array("points")[::-7].view(points.dtype), points[::7])
 
+        self.job.array("points")[:9] = points[:9].astype(points.dtype.newbyteorder())
+        self.assertSame(self.job.array("points")[:9].view(points.dtype), points[:9])
+
     def test_bytes_of_a_segment(self):
         raw = self.job.segment("raw")
         self.assertEqual([len(part) for part in raw], [0, 4096, 8192, 12288])
@@ -88,6 +91,13 @@ class Transfers(SharedScene):
         words.accumulate(slice(-2, None), [5, 5])
         self.assertEqual(raw[2][-8:].tolist(), [5, 0, 0, 0, 5, 1, 0, 0])
         self.assertFalse(raw[3][:].any())
+
+    def test_a_segment_takes_any_values_that_fit_its_type(self):
+        for dtype, values in ((np.uint64, [1, 2**63 + 1]), (np.float64, [1, 10**20]),
+                              (np.float16, [0.5, -2]), (np.bool_, [True, False])):
+            part = self.job.segment("raw", dtype)[1]
+            part[:2] = values
+            self.assertEqual(part[:2].tolist(), values)
 
     def test_each_atomic_gives_the_earlier_value(self):
         counters = self.job.segment("counters")[3]

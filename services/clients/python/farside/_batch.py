@@ -5,9 +5,10 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from farside._gateways import Gateways
 from farside._indexing import converted
 from farside._memory import Array, AtomicOperation, Combine, Region
-from farside._wire import Line, gateway
+from farside._wire import gateway
 
 
 def _write(region: Region, update: Any, values: ArrayLike) -> Any:
@@ -18,7 +19,7 @@ def _write(region: Region, update: Any, values: ArrayLike) -> Any:
 class Batch:
     """Collects up to 1,024 operations on up to 256 KiB. Each method returns the batch."""
 
-    def __init__(self, line: Line) -> None:
+    def __init__(self, line: Gateways) -> None:
         self._line = line
         self._operations: list[Any] = []
         self._decoders: list[Callable[[Any], Any]] = []

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 from numpy.typing import DTypeLike
 
 from farside._batch import Batch
-from farside._discovery import access_to, embedded_services, find_gateway, setting
+from farside._discovery import access_to, embedded_services, setting
 from farside._errors import Error, InvalidArgument, NotFound, Unavailable
+from farside._gateways import Gateways
 from farside._memory import Array, Exposure, Segment
 from farside._wire import Line, admin, gateway
 
@@ -34,10 +34,7 @@ class _Service:
 
     def __init__(self, line: Line) -> None:
         self.admin = line
-
-    @cached_property
-    def gateway(self) -> Line:
-        return find_gateway(self.admin)
+        self.gateway = Gateways(line)
 
     def has(self, job: str) -> bool:
         try:
@@ -48,8 +45,7 @@ class _Service:
 
     def close(self) -> None:
         self.admin.close()
-        if "gateway" in vars(self):
-            self.gateway.close()
+        self.gateway.close()
 
 
 class Job:

@@ -3,12 +3,10 @@
 import os
 import socket
 import struct
-import time
-from dataclasses import replace
 from pathlib import Path
 
-from farside._errors import Denied, InvalidArgument, Unavailable
-from farside._wire import Access, Line, admin, gateway
+from farside._errors import Denied, InvalidArgument
+from farside._wire import Access
 
 
 def setting(name: str) -> str:
@@ -74,25 +72,3 @@ def embedded_services() -> list[Access]:
         except (OSError, ValueError, struct.error):
             continue  # It has just ended, or is not ours.
     return found
-
-
-def find_gateway(service: Line) -> Line:
-    """`service` if it is a gateway, or else one that it knows."""
-    while (found := service.call("FindGateways", admin.FindGatewaysRequest())).starting:
-        time.sleep(0.02)
-    trouble = Unavailable(
-        f"the control service at {service.access.address} knows no gateway: an embedded one starts "
-        "it when its job first exposes something, and another needs farside gateway")
-    for given in found.addresses:
-        if given.port == 0:
-            return service
-        host = f"[{given.host}]" if ":" in given.host else given.host
-        host = host or service.access.address.rpartition(":")[0]
-        line = Line(replace(service.access, address=f"{host}:{given.port}"))
-        try:
-            line.call("Ping", gateway.PingRequest())
-            return line
-        except Unavailable as problem:  # One that has died stays listed for a few seconds.
-            trouble = problem
-            line.close()
-    raise trouble

@@ -46,10 +46,16 @@ def resolve(key: Any, shape: tuple[int, ...]) -> tuple[list[range], tuple[int, .
 
 def converted(values: ArrayLike, dtype: np.dtype[Any], shape: tuple[int, ...]) -> NDArray[Any]:
     """`values` broadcast to `shape`. Floats are never cut to integers, nor integers wrapped."""
-    source = np.asarray(values)
+    source, whole = np.asarray(values), False
+    if source.dtype.kind in "Of" and isinstance(values, (int, list, tuple)):
+        # NumPy has no one type for some of Python's integers, such as 1 and 2**63.
+        exact = np.array(values, object)
+        if all(isinstance(number, int) for number in exact.flat):
+            source = exact if dtype.kind in "iu" else exact.astype(float)
+            whole = True
     if dtype.kind == "V" and source.dtype.kind == "V" and source.itemsize == dtype.itemsize:
-        source = source.view(dtype)
-    elif dtype.kind in "iu" and source.dtype.kind in "iu":
+        source = source.astype(source.dtype.newbyteorder("="), copy=False).view(dtype)
+    elif dtype.kind in "iu" and (whole or source.dtype.kind in "iu"):
         limits = np.iinfo(dtype)
         if source.size and not limits.min <= int(source.min()) <= int(source.max()) <= limits.max:
             raise OutOfRange(f"the values do not fit {dtype}")

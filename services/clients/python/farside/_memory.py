@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from farside._errors import Error, InvalidArgument, OutOfRange
+from farside._gateways import Gateways
 from farside._indexing import converted, in_pieces, resolve
-from farside._wire import PIECE_BYTES, Line, exposure, gateway
+from farside._wire import PIECE_BYTES, exposure, gateway
 
 Combine = Literal["sum", "min", "max", "replace"]
 AtomicOperation = Literal["load", "swap", "add", "and", "or", "xor", "compare_swap"]
@@ -89,7 +90,8 @@ class Region:
         return data.view(self.dtype).reshape(self.shape)[()]
 
     def update(self, combine: Combine = "sum", scale: ArrayLike | None = None) -> Any:
-        name = "opaque" if self.dtype.kind == "V" else self.dtype.name
+        typed = f"ELEMENT_TYPE_{self.dtype.name.upper()}" in exposure.ElementType.keys()
+        name = self.dtype.name if typed else "opaque"
         return gateway.Update(
             region=self.message, type=_enum(exposure.ElementType, "ELEMENT_TYPE_", name),
             combine=_enum(gateway.Combine, "COMBINE_", combine),
@@ -120,7 +122,7 @@ class Array:
     therefore a read and then a write; `accumulate` does it in one step.
     """
 
-    def __init__(self, line: Line, job: str, described: Exposure, rank: int | None = None,
+    def __init__(self, line: Gateways, job: str, described: Exposure, rank: int | None = None,
                  dtype: np.dtype[Any] | None = None) -> None:
         self._line, self._job, self._rank = line, job, rank
         self.exposure = described
@@ -227,7 +229,8 @@ class Array:
 class Segment:
     """A job's segment. `segment[rank]` is that rank's part, as an `Array` of one dimension."""
 
-    def __init__(self, line: Line, job: str, described: Exposure, dtype: DTypeLike = None) -> None:
+    def __init__(self, line: Gateways, job: str, described: Exposure,
+                 dtype: DTypeLike = None) -> None:
         self._line, self._job = line, job
         self.exposure = described
         plain_bytes = described.dtype == np.dtype("V1")

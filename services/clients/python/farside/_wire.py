@@ -49,6 +49,7 @@ class Line:
 
     def __init__(self, access: Access) -> None:
         self.access = access
+        self.lost = False  # Whether a call has failed to reach the service.
         options: list[tuple[str, Any]] = [
             ("grpc.enable_http_proxy", 0),  # http_proxy would divert even 127.0.0.1
             ("grpc.enable_retries", 0),
@@ -115,9 +116,12 @@ class Line:
         except grpc.RpcError as failure:
             kind = _ERRORS.get(failure.code(), _errors.Error)
             message = failure.details()
-            if kind is _errors.Unavailable:
-                message = f"{self.access.address}: {message}"
-            # A lost connection and a gateway's own UNAVAILABLE look alike.
-            if writes and kind in (_errors.Error, _errors.Unavailable):
+            if "farside-refusal" in dict(failure.trailing_metadata() or ()):
+                broken = failure.code() is grpc.StatusCode.ABORTED
+            else:
+                broken = True
+                if kind is _errors.Unavailable:
+                    self.lost, message = True, f"{self.access.address}: {message}"
+            if writes and broken:
                 kind = _errors.BrokenWrite
             raise kind(message) from None
