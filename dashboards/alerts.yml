@@ -3,17 +3,20 @@ groups:
     rules:
       - alert: FarsideJobStalled
         expr: |
-          max by (farside_job) (farside_current_wait_seconds) > 600
-          unless sum by (farside_job) (increase(farside_operations_total[10m])) > 0
-          unless sum by (farside_job) (increase(farside_barriers_total[10m])) > 0
+          max by (namespace, farside_job) (farside_current_wait_seconds) > 600
+          unless sum by (namespace, farside_job) (increase(farside_operations_total[10m])) > 0
+          unless sum by (namespace, farside_job) (increase(farside_barriers_total[10m])) > 0
         labels:
           severity: warning
         annotations:
           summary: Job {{ $labels.farside_job }} has stalled
           description: A rank has waited 10 minutes, and none has communicated. Ask farside why.
 
+      # A job is abandoned when its only host is lost.
       - alert: FarsideHostLost
-        expr: sum(increase(farside_control_jobs_ended_total{outcome="host_lost"}[10m])) > 0
+        expr: |
+          sum by (namespace)
+            (increase(farside_control_jobs_ended_total{outcome=~"host_lost|abandoned"}[10m])) > 0
         labels:
           severity: warning
         annotations:
@@ -21,18 +24,18 @@ groups:
           description: farside jobs --all lists the job, and farside why names the host.
 
       - record: farside:barrier_wait:ratio_rate5m
-        expr: sum by (farside_job, rank) (rate(farside_wait_seconds_total{cause=~"barrier|collective"}[5m]))
+        expr: sum by (namespace, farside_job, rank) (rate(farside_wait_seconds_total{cause=~"barrier|collective"}[5m]))
 
       - alert: FarsideStraggler
         expr: |
-          quantile by (farside_job) (0.5, farside:barrier_wait:ratio_rate5m)
-          - on (farside_job) group_right farside:barrier_wait:ratio_rate5m > 0.25
+          quantile by (namespace, farside_job) (0.75, farside:barrier_wait:ratio_rate5m)
+          - on (namespace, farside_job) group_right farside:barrier_wait:ratio_rate5m > 0.25
         for: 10m
         labels:
           severity: info
         annotations:
           summary: Job {{ $labels.farside_job }} waits for rank {{ $labels.rank }}
-          description: The median rank spends a quarter more of its time at barriers than this one.
+          description: Many ranks spend a quarter more of their time at barriers than this one.
 
       # A job's embedded service has no such series.
       - alert: FarsideControlDown

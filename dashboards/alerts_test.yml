@@ -55,7 +55,22 @@ tests:
           - exp_labels: {severity: info, farside_job: a, rank: "2"}
             exp_annotations:
               summary: Job a waits for rank 2
-              description: The median rank spends a quarter more of its time at barriers than this one.
+              description: Many ranks spend a quarter more of their time at barriers than this one.
+
+  - name: a job is judged apart from its namesake, even where half its ranks are slow
+    interval: 1m
+    input_series:
+      - {series: 'farside_wait_seconds_total{namespace="x",farside_job="a",rank="0",cause="barrier"}', values: 0+27x20}
+      - {series: 'farside_wait_seconds_total{namespace="x",farside_job="a",rank="1",cause="barrier"}', values: 0+0x20}
+      - {series: 'farside_wait_seconds_total{namespace="y",farside_job="a",rank="1",cause="barrier"}', values: 0+27x20}
+    alert_rule_test:
+      - alertname: FarsideStraggler
+        eval_time: 18m
+        exp_alerts:
+          - exp_labels: {severity: info, namespace: x, farside_job: a, rank: "1"}
+            exp_annotations:
+              summary: Job a waits for rank 1
+              description: Many ranks spend a quarter more of their time at barriers than this one.
 
   - name: the control service is down while a gateway is up
     interval: 1m

@@ -21,7 +21,8 @@ def quantiles(name: str, labels: str = "") -> dict[str, str]:
 
 def fleet() -> Json:
     calls = 'grpc_service=~"AdminService|BootstrapService"'
-    choice = variable("job", "Job", "farside_control_job_startup_seconds", "farside_job", True)
+    jobs = '{__name__=~"farside_control_job_(ranks|startup_seconds)"}'
+    choice = variable("job", "Job", jobs, "farside_job", True)
     return dashboard("Fleet", "All jobs of a control service.", choice, [
         stat("Running jobs", "Jobs whose ranks have all joined.", "short",
              'sum(farside_control_jobs{state="running"})'),
@@ -29,7 +30,8 @@ def fleet() -> Json:
              'sum(farside_control_ranks{state="running"})'),
         stat("Awaited ranks", "Ranks that a starting job still waits for.", "short",
              'sum(farside_control_ranks{state="awaited"})'),
-        stat("Failed jobs", "Jobs that have failed or were aborted in the time shown.", "short",
+        stat("Failed jobs", "Jobs that have failed or were aborted in the time shown. One that "
+             "has called exit is not among them, whatever its code.", "short",
              "round(sum(increase(farside_control_jobs_ended_total"
              '{outcome!~"finished|exit"}[$__range])))'),
         lines("Jobs by state", "Jobs that have an agent attached.", "short",
@@ -43,6 +45,10 @@ def fleet() -> Json:
         lines("Traffic by job", "The ten busiest of the chosen jobs.", "Bps",
               {"{{farside_job}}":
                f"topk(10, {rate('farside_job', 'control_job_operation_bytes_total', JOB)})"}),
+        lines("Bytes by job", "All that the ten largest of the chosen jobs have moved. One that "
+              "has ended stays for 5 minutes, however short it was.", "bytes",
+              {"{{farside_job}}": "topk(10, sum by (farside_job) "
+                                  f"(farside_control_job_operation_bytes_total{{{JOB}}}))"}),
         lines("Segment memory by job", "The ten largest of the chosen jobs.", "bytes",
               {"{{farside_job}}": f"topk(10, farside_control_job_segment_bytes{{{JOB}}})"}),
         lines("Start-up time", "From a job's first call until all its ranks have joined.", "s",

@@ -38,6 +38,8 @@ class Agent final : private RankPort::Listener, private ControlClient::Listener 
     std::function<void(const std::string&)> say;
     /// The job has ended, and what is left of it has had its time to leave.
     std::function<void()> kill_rest = [] {};
+    /// The outcome in place of a rank's failure, if the whole job has been told to stop.
+    std::function<std::optional<v1::Outcome>()> interruption = [] { return std::nullopt; };
   };
 
   /// `socket` listens for ranks.

@@ -163,7 +163,8 @@ void Agent::on_detached(const absl::Status& status) {
 }
 
 void Agent::blame(int rank, std::string_view what, int exit_code) {
-  end(make_outcome(v1::CAUSE_RANK_FAILED, concat(ranks_.describe(rank), what), exit_code, rank));
+  end(options_.interruption().value_or(
+      make_outcome(v1::CAUSE_RANK_FAILED, concat(ranks_.describe(rank), what), exit_code, rank)));
 }
 
 void Agent::fail_host(const Error& error) {

@@ -10,8 +10,10 @@
 
 #include "agent/launcher/children.hpp"
 #include "base/failure.hpp"
+#include "base/settings.hpp"
 #include "cli/commands.hpp"
 #include "cli/host_services.hpp"
+#include "cli/signals.hpp"
 #include "common/variables.hpp"
 #include "host/spawn.hpp"
 
@@ -36,6 +38,35 @@ class Refuser final : private services::RankPort::Listener {
   services::RankPort port_;
 };
 
+/// A signal to stop. Slurm sends one to every process of a step that is cancelled, requeued or out
+/// of time, so a rank that goes then is not to blame.
+class Interruption {
+ public:
+  [[nodiscard]] int fd() const { return signals_.fd(); }
+
+  /// Looks itself, since a rank's end may be noticed before the signal that came with it.
+  const std::optional<v1::Outcome>& outcome() {
+    if (signals_.pending()) {
+      const auto number = static_cast<int>(signals_.next().ssi_signo);
+      outcome_ = services::make_outcome(
+          v1::CAUSE_INTERRUPTED,
+          concat("the job on ", host_name(), " was stopped by signal ", number, " (",
+                 strsignal(number), ')'),
+          128 + number);
+    }
+    return outcome_;
+  }
+
+  /// For ranks that save their state. It ends before Slurm's default KillWait.
+  static services::Duration grace() {
+    return std::chrono::seconds(text_setting("SLURM_STEP_ID") ? 25 : 0);
+  }
+
+ private:
+  Signals signals_{SIGINT, SIGTERM, SIGHUP};
+  std::optional<v1::Outcome> outcome_;
+};
+
 Fd inherited_listener() {
   int listening = 0;
   socklen_t length = sizeof listening;
@@ -56,7 +87,6 @@ void detach() {
   std::array<cpu_set_t, 8> all{};
   std::memset(all.data(), 0xff, sizeof all);
   sched_setaffinity(0, sizeof all, all.data());
-  std::signal(SIGPIPE, SIG_IGN);
   services::raise_file_limit();
 }
 
@@ -68,6 +98,7 @@ void release_stderr() { dup2(STDOUT_FILENO, STDERR_FILENO); }
 int serve_spawned(const std::function<HostOptions()>& parse) {
   Fd listener = inherited_listener();
   detach();
+  Interruption interruption;
   services::EventLoop loop;
   std::optional<HostServices> host;
   bool shared_service = false;
@@ -89,7 +120,16 @@ int serve_spawned(const std::function<HostOptions()>& parse) {
   for (const auto& warning : services::warn_of_unknown_variables(environ)) options.say(warning);
   // A shared service tells Prometheus the address, and a line from each host would be noise.
   if (const auto notice = host->notice(); notice && !shared_service) options.say(*notice);
+  options.interruption = [&] { return interruption.outcome(); };
   services::Agent agent(loop, std::move(listener), host->status(), std::move(options));
+  services::Timer grace(loop);
+  const services::Watch watch(loop, interruption.fd(), [&] {
+    if (const auto outcome = interruption.outcome(); outcome && !grace.pending()) {
+      grace.start(Interruption::grace(), [&agent, outcome] {
+        if (!agent.deserted()) agent.end(*outcome);
+      });
+    }
+  });
   loop.run_until([&] {
     if (agent.deserted()) release_stderr();
     return agent.idle();

@@ -1,5 +1,6 @@
 #include "cli/signals.hpp"
 
+#include <poll.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -33,6 +34,11 @@ Signals::Signals(std::initializer_list<int> numbers) {
   fd_ = Fd(signalfd(-1, &set, SFD_CLOEXEC));
   if (!fd_) fail_errno("watch for signals");
   std::signal(SIGPIPE, SIG_IGN);
+}
+
+bool Signals::pending() const {
+  pollfd wanted{fd(), POLLIN};
+  return poll(&wanted, 1, 0) == 1;
 }
 
 signalfd_siginfo Signals::next() const {

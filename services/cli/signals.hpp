@@ -20,6 +20,9 @@ class Signals {
   /// Waits for the next one.
   [[nodiscard]] signalfd_siginfo next() const;
 
+  /// Whether `next()` would return at once.
+  [[nodiscard]] bool pending() const;
+
   [[nodiscard]] int fd() const { return fd_.get(); }
 
  private:

@@ -9,6 +9,7 @@
 #include <openssl/crypto.h>
 #include <openssl/hmac.h>
 #include <openssl/sha.h>
+#include <pwd.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -98,6 +99,8 @@ std::vector<std::string> words_of(const std::string& line, const std::string& wh
 fs::path config_folder() {
   if (const auto folder = text_setting("XDG_CONFIG_HOME")) return fs::path(*folder) / "farside";
   if (const auto home = text_setting("HOME")) return fs::path(*home) / ".config/farside";
+  // As under `srun --export=NONE`.
+  if (const passwd* user = getpwuid(geteuid())) return fs::path(user->pw_dir) / ".config/farside";
   fail(ErrorCode::kSystem, "there is no token, and no HOME to keep one in; set FARSIDE_TOKEN");
 }
 

@@ -68,6 +68,7 @@ void Attempt::attach(Stream& stream, const v1::Registration& registration, const
   for (const int rank : host.ranks) catalogue_.forget(rank);
   host.stream = &stream;
   host.started = resumes;
+  if (!resumes) host.earlier_totals.emplace();
   host.exchanges = registration.exchanges();
   host.finished = false;
   attached_[&stream] = &host;
@@ -122,7 +123,10 @@ void Attempt::handle(Host& host, const v1::AttachRequest& request, TimePoint now
     case Request::kWithdrawn:
       check_owner(host, request.withdrawn().rank());
       return catalogue_.remove(request.withdrawn());
-    case Request::kUsage: host.totals = Totals::of(request.usage()); return;
+    case Request::kUsage:
+      host.totals = Totals::of(request.usage());
+      if (!host.earlier_totals) host.earlier_totals = host.totals;
+      return;
     case Request::kMetricsAddress:
       host.metrics_address = Address::parse(request.metrics_address()).text();
       return;
@@ -342,7 +346,10 @@ JobSummary Attempt::summary() const {
                  .hosts = attached_.size(),
                  .barriers = barriers_.passed(),
                  .startup = startup_};
-  for (const auto& [id, host] : hosts_) job.totals += host.totals;
+  for (const auto& [id, host] : hosts_) {
+    job.totals += host.totals;
+    if (host.earlier_totals) job.new_totals += host.totals.beyond(*host.earlier_totals);
+  }
   return job;
 }
 

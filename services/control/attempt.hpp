@@ -27,6 +27,8 @@ struct JobSummary {
   std::size_t hosts = 0;
   std::uint64_t barriers = 0;
   Totals totals;
+  /// Without what it had done when it resumed, which has been counted before.
+  Totals new_totals;
   /// From its first agent's call until all ranks had joined, if this service has seen that.
   std::optional<Duration> startup;
 };

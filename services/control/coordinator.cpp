@@ -49,12 +49,15 @@ void Coordinator::receive(Stream& stream, const v1::AttachRequest& request) {
   }
   const auto job = jobs_.find(entry->second);
   if (job == jobs_.end()) return;
-  if (request.has_exposed() && options_.start_gateway) {
-    gateways_.expect(now());
-    options_.start_gateway();
-  }
+  if (request.has_exposed()) start_gateway();
   if (!first) job->second.receive(stream, request, options_.clock());
   review(job);
+}
+
+void Coordinator::start_gateway() {
+  if (!options_.start_gateway) return;
+  gateways_.expect(now());
+  options_.start_gateway();
 }
 
 void Coordinator::admit(Stream& stream, const v1::Registration& registration) {
@@ -114,7 +117,6 @@ Coordinator::Jobs::iterator Coordinator::find_or_begin(const v1::Registration& r
   }
   // Another run may have had this one's number while it was away.
   const std::uint64_t number = own_past != nullptr ? claimed : std::max(claimed, latest + 1);
-  if (own_past != nullptr) ledger_.reopen(own_past->job());
   archive_.erase(name, number);
   options_.log(concat("job ", quote(name), " attempt ", number,
                       claimed != 0 ? " resumes" : " begins", ", size ", registration.size()));

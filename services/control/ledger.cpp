@@ -32,23 +32,15 @@ void Ledger::note_start(Duration startup) {
 
 void Ledger::close(JobSummary summary, const v1::Job& job, TimePoint now) {
   ++ended_[how_it_ended(job)];
-  closed_ += uncounted(summary);
-  counted_.erase(summary.name);
+  closed_ += summary.new_totals;
   std::erase_if(recent_, [&](const auto& entry) { return entry.second.name == summary.name; });
   recent_.emplace_front(now, std::move(summary));
   if (recent_.size() > kKeptJobs) recent_.pop_back();
 }
 
-void Ledger::reopen(const v1::Job& job) { counted_[job.name()] = Totals::of(job.usage()); }
-
-Totals Ledger::uncounted(const JobSummary& job) const {
-  const auto counted = counted_.find(job.name);
-  return counted == counted_.end() ? job.totals : job.totals.beyond(counted->second);
-}
-
 Totals Ledger::totals(std::span<const JobSummary> live) const {
   Totals all = closed_;
-  for (const JobSummary& job : live) all += uncounted(job);
+  for (const JobSummary& job : live) all += job.new_totals;
   return all;
 }
 

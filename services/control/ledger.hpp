@@ -26,8 +26,6 @@ class Ledger {
 
   void note_start(Duration startup);
   void close(JobSummary summary, const v1::Job& job, TimePoint now);
-  /// An abandoned job is back. What it had done then is not counted again.
-  void reopen(const v1::Job& job);
 
   /// Of all jobs since the service began.
   [[nodiscard]] Totals totals(std::span<const JobSummary> live) const;
@@ -38,11 +36,7 @@ class Ledger {
   [[nodiscard]] prometheus::ClientMetric startups() const { return startups_.Collect(); }
 
  private:
-  [[nodiscard]] Totals uncounted(const JobSummary& job) const;
-
   Totals closed_;
-  /// By the name of a live job.
-  std::map<std::string, Totals> counted_;
   /// Newest first.
   std::deque<std::pair<TimePoint, JobSummary>> recent_;
   std::map<std::string, std::uint64_t> ended_{{"finished", 0}, {"abandoned", 0}};

@@ -27,6 +27,8 @@ struct Host {
   std::uint64_t exchanges = 0;
   bool finished = false;
   Totals totals;
+  /// The part of them from before it resumed here. Empty until its first report.
+  std::optional<Totals> earlier_totals;
   std::string metrics_address;
   std::optional<v1::Endpoint> endpoint;
 

@@ -25,6 +25,14 @@ def soon(condition):
     return eventually(condition, deadline=120, pause=0.3)
 
 
+def once_reached(call):
+    """A Service takes a while to lead to a new Pod. `Unavailable` has changed nothing."""
+    def answers():
+        with suppress(farside.Unavailable):
+            return call()
+    soon(answers)
+
+
 class Cluster(unittest.TestCase):
     """Each test has a namespace of its own."""
 
@@ -93,12 +101,7 @@ class Cluster(unittest.TestCase):
 
     def guest(self, address, token):
         client = self.enterContext(farside.connect(address, token))
-
-        def answers():
-            with suppress(farside.Unavailable):
-                return client.job("heat").exposures()
-
-        soon(answers)
+        once_reached(client.job("heat").exposures)
         return client.job("heat")
 
     def give_volume(self):
@@ -136,7 +139,7 @@ class Cluster(unittest.TestCase):
         self.install_services(gateway={"replicas": 2}, **history)
         self.assertEqual(self.token("write"), token)
         soon(lambda: "4 ranks on 2 hosts" in self.ask("status", "heat"))
-        job.send(0, STOP)
+        once_reached(lambda: job.send(0, STOP))
         self.job_ends("Complete")
 
         self.kubectl("delete", "pod", "-l", "app.kubernetes.io/component=control")
@@ -196,6 +199,7 @@ class Cluster(unittest.TestCase):
         def inside(script):
             return self.kubectl("exec", "job/heat", "--", "sh", "-ec", script)
 
+        self.assertIn("quota of 0.5", inside("farside doctor || true"))
         inside("kill -STOP $(grep -lxa heat /proc/[0-9]*/comm | head -1 | cut -d/ -f3)")
         metrics = f"http://{self.pods()[0]['status']['podIP']}:9402/metrics"
         soon(lambda: len(re.findall(r"^farside_current_wait_seconds.* [1-9]\d*\.\d+$",

@@ -68,8 +68,9 @@ class Dashboards(unittest.TestCase):
 
 @needs("helm")
 class Charts(unittest.TestCase):
-    def render(self, chart, settings):
-        return attempt("helm", "template", "x", SOURCE / "deploy/helm" / chart, "--set", settings)
+    def render(self, chart, settings, release="x"):
+        return attempt("helm", "template", "-n", "lab", release, SOURCE / "deploy/helm" / chart,
+                       "--set", settings)
 
     def objects(self, chart, settings):
         result = self.render(chart, settings)
@@ -97,11 +98,24 @@ class Charts(unittest.TestCase):
         self.assertTrue(selects(monitor, pod))
         self.assertEqual(monitor["podMetricsEndpoints"][0]["port"],
                          pod["spec"]["containers"][0]["ports"][0]["name"])
-        self.assertEqual(own["PrometheusRule"][0]["spec"],
-                         yaml.safe_load((SOURCE / "dashboards/alerts.yml").read_text()))
+        self.assertEqual(own["PrometheusRule"][0]["spec"], yaml.safe_load(
+            (SOURCE / "dashboards/alerts.yml").read_text().replace(
+                '"control"}', '"control",namespace="lab"}')))
         self.assertEqual({name: text for each in own["ConfigMap"]
                           for name, text in each["data"].items()},
                          {f"farside-{file.name}": file.read_text() for file in BOARDS.iterdir()})
+
+    def test_a_list_of_peers_may_be_null(self):
+        for chart, settings in (("farside", "networkPolicy.clients=null"),
+                                ("farside-job", "image=a,command={b},networkPolicy.gateways=null")):
+            policy = self.objects(chart, settings)["NetworkPolicy"][0]
+            self.assertEqual(len(policy["spec"]["ingress"][0]["from"]), 1)
+
+    def test_a_release_name_that_kubernetes_would_refuse(self):
+        job = ("farside-job", "image=a,command={b}")
+        services = ("farside", "gateway.replicas=1")
+        for chart, release in ((job, "1a"), (job, "a.b"), (services, "1a"), (services, 48 * "a")):
+            self.assertIn("the release's name", self.render(*chart, release).stderr)
 
     def test_bad_values_are_named(self):
         for chart, settings, word in (

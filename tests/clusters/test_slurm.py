@@ -115,6 +115,18 @@ class Slurm(unittest.TestCase):
         self.assertNotEqual(job.wait(), 0)
         self.assertNothingLeft()
 
+    def test_ranks_outlast_a_signal_to_their_agent_and_are_not_blamed(self):
+        """Slurm signals the agent too where it tracks processes by cgroup, which this one does not."""
+        for ending, code in (("rounds=3 finish", 0), ("3:return=1 barrier", 128 + signal.SIGTERM)):
+            job = self.srun(f"await=go{code} {ending}")
+            for agent in output("pgrep", "-r", "D,R,S", "-f", r"^\S*farside agent").split():
+                os.kill(int(agent), signal.SIGTERM)
+            self.assertIn("running", output(FARSIDE, "status", job.name))
+            Path(f"go{code}").touch()
+            self.assertEqual(job.wait(), code, job.output())
+            self.assertEqual("stopped by signal 15" in job.output(), code != 0)
+            self.assertNothingLeft()
+
     def test_a_killed_task_is_named_and_ends_the_job(self):
         for rank, node in ((3, "n2"), (0, "n1")):
             job = self.srun("1:compute barrier finish")

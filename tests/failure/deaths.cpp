@@ -146,6 +146,21 @@ TEST_F(NothingIsLeft, OfAKilledAgent) {
   EXPECT_EQ(occurrences(other_host, "lost the agent of ranks 2-3 (node1)"), 1) << other_host;
 }
 
+TEST_F(NothingIsLeft, OfAHostWhoseEveryProcessIsToldToStop) {
+  build(2);
+  start_spawned(kComputing);
+  std::vector<pid_t> all = hosts->processes(1);
+  // The agent first, so that nothing depends on how fast this loop runs.
+  std::partition(all.begin(), all.end(),
+                 [&](pid_t pid) { return pid != launchers[2].pid() && pid != launchers[3].pid(); });
+  const auto start = Clock::now();
+  for (const pid_t pid : all) kill(pid, SIGTERM);
+  expect_clean_hosts(start);
+  EXPECT_THAT(launchers[0].wait(), exits(128 + SIGTERM));
+  EXPECT_THAT(launchers[0].err() + launchers[1].wait().err,
+              HasSubstr("the job on node1 was stopped by signal 15"));
+}
+
 TEST_F(NothingIsLeft, OfACrashWithNoLauncher) {
   build(2);
   start_spawned(kComputing);

@@ -23,7 +23,8 @@ control:
   tokenKey: job
 
 tls:
-  # A Secret with ca.crt, and for mutual TLS or Pod 0's services also tls.crt and tls.key.
+  # A Secret with ca.crt, and for mutual TLS or Pod 0's services also tls.crt and tls.key. Pod 0's
+  # certificate needs the name RELEASE-0.RELEASE.
   secret: ""
   showCertificate: false
 
@@ -35,6 +36,12 @@ volumes: []
 volumeMounts: []
 nodeSelector: {}
 tolerations: []
+podSecurityContext:
+  runAsNonRoot: true
+  seccompProfile: {type: RuntimeDefault}
+  # Lets the ranks write to volumes.
+  fsGroup: 10001
+  fsGroupChangePolicy: OnRootMismatch
 
 networkPolicy:
   # The data plane has no authentication, so only the job's own Pods and gateways may reach it.

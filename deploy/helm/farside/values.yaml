@@ -36,6 +36,7 @@ control:
 
 gateway:
   replicas: 1
+  # Clients outside the cluster also need an ipBlock in networkPolicy.clients.
   serviceType: ClusterIP
   resources:
     requests: {cpu: 100m, memory: 128Mi}

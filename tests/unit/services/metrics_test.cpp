@@ -33,6 +33,14 @@ TEST_F(ControlMetrics, AShortJobsTotalsSurviveIt) {
   EXPECT_THAT(page(), AllOf(Not(HasSubstr("brief")), has_puts(10)));
 }
 
+TEST_F(ControlMetrics, AResumedJobsPastIsNotCountedAgain) {
+  FakeStream& agent = attach("a", 0, "attempt: 1");
+  for (const int count : {500, 507}) {
+    say(agent, concat("usage { operations { transport: 'ucx' kind: 'put' count: ", count, " } }"));
+  }
+  EXPECT_THAT(page(), AllOf(has_puts(7), HasSubstr("kind=\"put\"} 507\n")));
+}
+
 TEST_F(ControlMetrics, SeriesDoNotGrowWithEndedJobs) {
   const auto series_after = [&](int first, int last) {
     for (int job = first; job < last; ++job) run_short_job(concat("job", job));

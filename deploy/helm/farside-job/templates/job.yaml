@@ -1,5 +1,6 @@
 {{- $name := .Release.Name }}
 {{- $embedded := empty .Values.control.address }}
+{{- if not (regexMatch "^[a-z][-a-z0-9]*$" $name) }}{{ fail "the release's name goes into host names: begin with a letter, and use no dot" }}{{ end }}
 {{- if not .Values.command }}{{ fail "set command to the program and its arguments" }}{{ end }}
 {{- if not (or $embedded .Values.control.tokenSecret) }}{{ fail "control.address needs control.tokenSecret" }}{{ end }}
 apiVersion: batch/v1
@@ -10,8 +11,8 @@ spec:
   completionMode: Indexed
   completions: {{ .Values.pods }}
   parallelism: {{ .Values.pods }}
-  # A failure ends every Pod, so each index counts the same attempts. With a limit for the whole
-  # Job, Kubernetes would delete the other Pods, and their logs, at the first failure.
+  # A failure before finish() ends every Pod, so each index counts the same attempts. With a limit
+  # for the whole Job, Kubernetes would delete the other Pods, and their logs, at the first failure.
   backoffLimitPerIndex: {{ .Values.retries }}
   podReplacementPolicy: Failed
   template:
@@ -33,9 +34,7 @@ spec:
           labelSelector:
             matchLabels:
               {{- include "job.labels" . | nindent 14 }}
-      securityContext:
-        runAsNonRoot: true
-        seccompProfile: {type: RuntimeDefault}
+      securityContext: {{ toJson .Values.podSecurityContext }}
       containers:
         - name: ranks
           image: {{ required "set image to one with farside and your program" .Values.image | quote }}

@@ -9,7 +9,7 @@ spec:
   podSelector: {{ toJson $pods }}
   policyTypes: [Ingress]
   ingress:
-    - from: {{ append .gateways (dict "podSelector" $pods) | toJson }}
+    - from: {{ append (default list .gateways) (dict "podSelector" $pods) | toJson }}
     {{- /* An empty list would let everyone in. */}}
     {{- if and .clients (not $.Values.control.address) }}
     - ports: [{port: 7400}, {port: 7401}]

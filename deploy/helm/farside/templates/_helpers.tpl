@@ -1,6 +1,9 @@
 {{/* These take (list $ COMPONENT). */}}
 
 {{- define "farside.name" -}}
+{{- if not (regexMatch "^[a-z][-a-z0-9]{0,46}$" (first .).Release.Name) }}
+{{- fail "the release's name goes into Services' names: begin with a letter, and use no dot and at most 47 characters" }}
+{{- end -}}
 {{ (first .).Release.Name }}-{{ last . }}
 {{- end }}
 

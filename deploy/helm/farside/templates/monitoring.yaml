@@ -34,7 +34,9 @@ metadata:
   name: {{ include "farside.name" (list . "alerts") | quote }}
   labels: {{ toJson $own.labels }}
 spec:
-  {{- .Files.Get "alerts.yml" | nindent 2 }}
+  {{- /* Another namespace's service must not stand in for this one. */}}
+  {{- $ours := printf "role=\"control\",namespace=%q" .Release.Namespace }}
+  {{- .Files.Get "alerts.yml" | replace "role=\"control\"" $ours | nindent 2 }}
 {{- end }}
 {{- if $own.dashboards }}
 {{- range $path, $_ := .Files.Glob "dashboards/*.json" }}

@@ -14,7 +14,7 @@ spec:
   ingress:
     {{- $gateways := dict "podSelector" (dict "matchLabels" (include "farside.selector" (list $ "gateway") | fromYaml)) }}
     - ports: [{port: grpc}]
-      from: {{ append $.Values.networkPolicy.clients $gateways | toJson }}
+      from: {{ append (default list $.Values.networkPolicy.clients) $gateways | toJson }}
     {{- /* An empty list would let everyone in. */}}
     {{- with $.Values.networkPolicy.scrapers }}
     - ports: [{port: metrics}]
