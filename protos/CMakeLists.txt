@@ -31,3 +31,5 @@ set_target_properties(farside_protos farside_protos_grpc PROPERTIES COMPILE_OPTI
 target_include_directories(farside_protos SYSTEM PUBLIC ${out})
 target_link_libraries(farside_protos PUBLIC protobuf::libprotobuf)
 target_link_libraries(farside_protos_grpc PUBLIC farside_protos gRPC::grpc++)
+# The files that protoc writes repeat each other's static names.
+set_target_properties(farside_protos farside_protos_grpc PROPERTIES UNITY_BUILD OFF)

@@ -26,7 +26,7 @@ _farside() {
   elif ((COMP_CWORD == 2)) && [[ $command =~ ^(status|why|watch|abort|trace|ls|get|put)$ ]]; then
     # Only names that need no quoting.
     _farside_offer "$word" < <(timeout 2 "$program" jobs -o json 2>/dev/null |
-      sed -n 's/^{"name":"\([[:alnum:]._-]\+\)".*/\1/p')
+      grep -o '{"name":"[[:alnum:]._-]*"' | cut -d'"' -f4)
   fi
 }
 

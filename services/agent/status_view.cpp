@@ -16,17 +16,17 @@ using host::StatusPage;
 /// The counts of all pairs grow with the square of the size.
 constexpr int kMostRanksWithCounts = 1024;
 
-struct PresentWait {
+struct TimedWait {
   std::size_t cause;
   std::uint64_t nanoseconds;
 };
 
-std::optional<PresentWait> present_wait(const StatusPage& page) {
+std::optional<TimedWait> timed_wait(const StatusPage& page) {
   const std::uint64_t cause = page.wait_cause.get();
   const std::uint64_t began = page.wait_began_ns.get();
   const std::uint64_t now = monotonic_ns();
   if (cause == 0 || cause >= host::kWaitCauseNames.size() || began == 0 || began > now) return {};
-  return PresentWait{cause, now - began};
+  return TimedWait{cause, now - began};
 }
 
 /// Writes the families that have series for each rank.
@@ -67,7 +67,7 @@ class RankSeries {
            // In this order no wait is counted twice: the rank clears the cause and then adds the
            // time.
            std::atomic_thread_fence(std::memory_order_acquire);
-           if (const auto wait = present_wait(page)) times.at(wait->cause) += wait->nanoseconds;
+           if (const auto wait = timed_wait(page)) times.at(wait->cause) += wait->nanoseconds;
            for (std::size_t cause = 1; cause < times.size(); ++cause) {
              std::uint64_t& most = shown[&page - pages_.data()].at(cause);
              most = std::max(most, times.at(cause));
@@ -77,7 +77,7 @@ class RankSeries {
          });
     each("farside_current_wait_seconds", "How long the rank has been in its present wait.",
          [](const StatusPage& page, auto add) {
-           if (const auto wait = present_wait(page)) {
+           if (const auto wait = timed_wait(page)) {
              add({{"cause", std::string(host::kWaitCauseNames.at(wait->cause))}},
                  static_cast<double>(wait->nanoseconds) / kSecond);
            }

@@ -48,11 +48,11 @@ class Interruption {
   const std::optional<v1::Outcome>& outcome() {
     if (signals_.pending()) {
       const auto number = static_cast<int>(signals_.next().ssi_signo);
-      outcome_ = services::make_outcome(
-          v1::CAUSE_INTERRUPTED,
-          concat("the job on ", host_name(), " was stopped by signal ", number, " (",
-                 strsignal(number), ')'),
-          128 + number);
+      outcome_ =
+          services::make_outcome(v1::CAUSE_INTERRUPTED,
+                                 concat("the job on ", host_name(), " was stopped by signal ",
+                                        number, " (", strsignal(number), ')'),
+                                 128 + number);
     }
     return outcome_;
   }

@@ -31,7 +31,7 @@ def from_python(scene):
     zeros = gateway.ZerosRequest(bytes=big.nbytes)
     line.call("Ping", gateway.PingRequest())
     return {
-        "bare_stream": timed(1, lambda: sum(len(each.data) for each in line.stream("Zeros", zeros))),
+        "bare_stream": timed(1, lambda: sum(len(one.data) for one in line.stream("Zeros", zeros))),
         "read": timed(1, lambda: np.asarray(big)),
         "empty_call": timed(2000, lambda: line.call("Ping", gateway.PingRequest())),
         "element": timed(2000, lambda: big[5, 7])}

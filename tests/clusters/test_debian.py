@@ -71,7 +71,7 @@ class CleanRoot(unittest.TestCase):
               _farside farside "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; echo "${COMPREPLY[*]}"
             }
             offer g; offer run --host; offer run --r; offer jobs -o j; offer run -- app --h
-            farside run --job plate -- heat --forever | { read -r _; offer why p; farside abort plate; } \
-              2>/dev/null || true""")
+            farside run --job plate -- heat --forever |
+              { read -r _; offer why p; farside abort plate; }""")
         self.assertEqual(said.splitlines()[:6], [
             "gateway get", "--hosts --host-index --host-timeout", "--ranks", "json", "", "plate"])

@@ -163,7 +163,8 @@ class Cluster(unittest.TestCase):
     def test_pod_zero_can_serve_the_job(self):
         self.run_job(FOREVER, own_control=True, pods=3, ranksPerPod=1)
         self.job_says("exposes temperature")
-        job = self.guest(self.pods()[0]["status"]["podIP"] + ":7401", self.token("job", "heat-token"))
+        address = self.pods()[0]["status"]["podIP"] + ":7401"
+        job = self.guest(address, self.token("job", "heat-token"))
         self.assertEqual(job.array("temperature")[:, 0].shape, (32,))
         job.send(0, STOP)
         self.job_ends("Complete")

@@ -148,7 +148,8 @@ class Others(unittest.TestCase):
         self.assertIn("FARSIDE_TOKEN", attempt(*command).stderr)
         services = yaml.safe_load(
             output(*command, env=os.environ | {"FARSIDE_TOKEN": "t"}))["services"]
-        paths = [volume["source"] for each in services.values() for volume in each.get("volumes", [])]
+        paths = [volume["source"] for each in services.values()
+                 for volume in each.get("volumes", [])]
         paths += [os.path.join(each["build"]["context"], each["build"]["dockerfile"])
                   for each in services.values() if "build" in each]
         self.assertEqual([os.path.exists(path) for path in paths], 8 * [True], paths)

@@ -67,7 +67,8 @@ class Slurm(unittest.TestCase):
 
     def batch_says(self, text, times):
         try:
-            eventually(lambda: Path("out").exists() and Path("out").read_text().count(text) >= times)
+            eventually(Path("out").exists)
+            eventually(lambda: Path("out").read_text().count(text) >= times)
         except AssertionError:
             self.fail(Path("out").read_text())
 
@@ -86,7 +87,8 @@ class Slurm(unittest.TestCase):
                 self.assertEqual(sorted(lines), greetings(size))
 
     def test_programs_follow_each_other_in_one_step(self):
-        lines = output("srun", "-N2", "-n4", "sh", "-ec", 'for i in 1 2 3 4 5; do "$0"; done', HELLO)
+        script = 'for i in 1 2 3 4 5; do "$0"; done'
+        lines = output("srun", "-N2", "-n4", "sh", "-ec", script, HELLO)
         self.assertEqual(sorted(lines.splitlines()), sorted(5 * greetings(4)))
 
     def test_two_steps_at_once(self):
@@ -116,7 +118,7 @@ class Slurm(unittest.TestCase):
         self.assertNothingLeft()
 
     def test_ranks_outlast_a_signal_to_their_agent_and_are_not_blamed(self):
-        """Slurm signals the agent too where it tracks processes by cgroup, which this one does not."""
+        """A Slurm that tracks processes by cgroup signals the agent too. This one does not."""
         for ending, code in (("rounds=3 finish", 0), ("3:return=1 barrier", 128 + signal.SIGTERM)):
             job = self.srun(f"await=go{code} {ending}")
             for agent in output("pgrep", "-r", "D,R,S", "-f", r"^\S*farside agent").split():
@@ -156,8 +158,7 @@ class Slurm(unittest.TestCase):
         job = self.srun("rounds=1 3:await=go barrier finish")
         status = output(FARSIDE, "status", job.name)
         self.assertEqual(re.findall(r"^(\d) +(n\d) .*\b(eth0|lo|docker0)\b", status, re.M),
-                         [(rank, node, "eth0") for rank, node in zip("0123", "n1 n1 n2 n2".split())],
-                         status)
+                         [(str(rank), f"n{rank // 2 + 1}", "eth0") for rank in range(4)], status)
         eventually(lambda: re.search(r"ranks 0-2 .* barrier.*rank 3 \(n2, pid",
                                      output(FARSIDE, "why", job.name), re.S), pause=0.1)
         stranger = cli("status", job.name, env=os.environ | {"FARSIDE_TOKEN": "another-token"})
@@ -187,8 +188,9 @@ class Slurm(unittest.TestCase):
         job.says("rank . of 4", 4)
 
     def test_nodes_with_different_tokens_are_told_so(self):
-        result = attempt("srun", "-N2", "-n2", "sh", "-c", 'FARSIDE_TOKEN=$SLURMD_NODENAME exec "$0"',
-                         HELLO, env=os.environ | {"FARSIDE_JOIN_TIMEOUT": "3s"})
+        script = 'FARSIDE_TOKEN=$SLURMD_NODENAME exec "$0"'
+        result = attempt("srun", "-N2", "-n2", "sh", "-c", script, HELLO,
+                         env=os.environ | {"FARSIDE_JOIN_TIMEOUT": "3s"})
         self.assertNotEqual(result.returncode, 0)
         self.assertIn("all nodes need the same token", result.stderr)
 

@@ -26,7 +26,8 @@ class FromUrl(unittest.TestCase):
         output("git", "init", "-b", "main", REPOSITORY)
         git = ["git", f"--git-dir={REPOSITORY}/.git", f"--work-tree={SOURCE}"]
         output(*git, "add", "-A", cwd=SOURCE)
-        output(*git, "-c", "user.name=test", "-c", "user.email=test@localhost", "commit", "-m", "All")
+        output(*git, "-c", "user.name=test", "-c", "user.email=test@localhost",
+               "commit", "-m", "All")
 
     def test_fetch_content(self):
         shutil.copy(SOURCE / "examples/hello.cpp", WORK)

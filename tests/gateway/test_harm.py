@@ -230,7 +230,8 @@ class Faults(SceneTest):
         with ThreadPoolExecutor() as threads:
             writer = threads.submit(big.__setitem__, 0, -1.0)
             # Its receive queue has the row's 8 KiB.
-            eventually(lambda: re.search(rf"^ESTAB +8\d{{3}} .*pid={rank},", output("ss", "-tnp"), re.M))
+            unread = re.compile(rf"^ESTAB +8\d{{3}} .*pid={rank},", re.M)
+            eventually(lambda: unread.search(output("ss", "-tnp")))
             doomed.kill()
         self.assertRaises(farside.BrokenWrite, writer.result)
         os.kill(rank, signal.SIGCONT)
@@ -240,7 +241,8 @@ class Faults(SceneTest):
     def test_a_client_moves_on_to_another_gateway(self):
         scene = self.scene().start_services()
         scene.exhibit()
-        grid = scene.enter_context(farside.connect(scene.control.address)).job("exhibit").array("grid")
+        client = scene.enter_context(farside.connect(scene.control.address))
+        grid = client.job("exhibit").array("grid")
         spare = scene.add_gateway()
         scene.gateway.kill()
         self.assertRaises(farside.Unavailable, lambda: grid[0, 1])
