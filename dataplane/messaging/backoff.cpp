@@ -15,6 +15,11 @@ using host::WaitCause;
 
 /// A yield that takes longer than this has run another thread.
 constexpr std::uint64_t kSwitchNs = 2'500;
+/// One that takes this long has lost a time slice to a thread that computes, as the next would.
+/// For a while, waits then spin a little longer and go to sleep, since a woken thread runs at once.
+constexpr std::uint64_t kTimeSliceNs = 700'000;
+constexpr std::uint64_t kUnyieldingNs = 100'000'000;
+constexpr std::uint64_t kUnyieldingSpinNs = 50'000;
 
 /// Bounds the delay from a ring that crossed the announcement; see `Doorbell`.
 constexpr auto kFirstSleep = 1ms;
@@ -40,15 +45,25 @@ void Backoff::pause_longer() {
     pauses_.idle_since_ns = now;
     show(now);
   }
-  if (now - pauses_.idle_since_ns > idling_.yield_ns) {
+  const bool yields = now >= idling_.next_yield_ns.load(std::memory_order_relaxed);
+  if (now - pauses_.idle_since_ns > (yields ? idling_.yield_ns : kUnyieldingSpinNs)) {
     pauses_.announced = idling_.doorbell->announce(watches_memory(wait_.cause));
     pauses_.slept = false;
     if (idling_.network != nullptr) idling_.network->hand_over();
   }
-  // After an announcement this also gives a store that crossed it the time to arrive.
+  // After an announcement either also gives a store that crossed it the time to arrive.
+  if (yields) return yield(now);
+  for (int spin = 0; spin < 16; ++spin) relax_cpu();
+}
+
+void Backoff::yield(std::uint64_t now) noexcept {
   sched_yield();
-  if (pauses_.announced == 0 && idling_.spins != 0) {
-    idling_.core_contended.store(monotonic_ns() - now > kSwitchNs, std::memory_order_relaxed);
+  if (idling_.spins == 0) return;
+  const std::uint64_t taken = monotonic_ns() - now;
+  const bool lost_slice = taken > kTimeSliceNs;
+  if (lost_slice) idling_.next_yield_ns.store(now + kUnyieldingNs, std::memory_order_relaxed);
+  if (lost_slice || pauses_.announced == 0) {
+    idling_.core_contended.store(taken > kSwitchNs && !lost_slice, std::memory_order_relaxed);
   }
 }
 

@@ -19,6 +19,8 @@ struct Idling {
   std::uint64_t yield_ns = 0;
   /// Whether the last yield ran another thread. If so, spinning would only keep that one waiting.
   std::atomic<bool> core_contended = false;
+  /// No wait yields before this `monotonic_ns()`.
+  std::atomic<std::uint64_t> next_yield_ns = 0;
 
   bool several_threads = false;
   Doorbell* doorbell = nullptr;
@@ -91,6 +93,7 @@ class Backoff {
 
  private:
   void pause_longer();
+  void yield(std::uint64_t now) noexcept;
   void sleep();
   void wake_up() noexcept;
   void show(std::uint64_t now) noexcept;

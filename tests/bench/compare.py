@@ -8,10 +8,11 @@ import argparse
 import statistics
 import sys
 from collections import defaultdict
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
-from contenders import Contender, Contenders, try_peer
+from contenders import Contender, Contenders, busy_core, try_peer
 from gateway import check_gateway
 from rows import (FACE_NANOSECONDS, FACE_SHARE, IDLE_SHARE, ROWS, SAME_HOST, TCP, Row, Setting,
                   format_time)
@@ -101,7 +102,8 @@ def main() -> int:
     misses = 0
     for setting in dict.fromkeys(row.setting for row in ROWS):
         if rows := [row for row in ROWS if row.setting == setting and row.name in options.only]:
-            misses += compare(contenders, setting, rows, options.rounds)
+            with busy_core() if setting.disturbed else nullcontext():
+                misses += compare(contenders, setting, rows, options.rounds)
     if "gateway" in options.only:
         print()
         misses += check_gateway(options.rounds)

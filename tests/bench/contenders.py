@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -41,6 +42,16 @@ def output_of(*processes: subprocess.Popen[str]) -> str:
         if process.returncode != 0:
             raise subprocess.CalledProcessError(process.returncode, process.args, out, err)
     return results[0][0]
+
+
+@contextmanager
+def busy_core() -> Iterator[None]:
+    core = str(min(os.sched_getaffinity(0)))
+    with start(["taskset", "-c", core, "timeout", "600", "sha256sum", "/dev/zero"]) as process:
+        try:
+            yield
+        finally:
+            process.terminate()
 
 
 def fastest_lines(text: str) -> Times:

@@ -10,10 +10,12 @@ class Setting:
     title: str
     ranks: int = 2
     tcp: bool = False
+    disturbed: bool = False
 
 
 SAME_HOST = Setting("Same host")
 CROWDED = Setting("8 ranks on 2 cores", ranks=8)
+DISTURBED = Setting("Another process computes on one core", disturbed=True)
 STARTING = Setting("4 ranks", ranks=4)
 TCP = Setting("UCX over TCP, loopback, two agents", tcp=True)
 
@@ -62,6 +64,7 @@ ROWS = (
     Row(SAME_HOST, "ga_tasks_32", GA_TITLE + "32x32", GA, 3, GA, native=False),
     Row(CROWDED, "barrier", "barrier", ("mpi",), 2, BOTH),
     Row(CROWDED, "lock_contended", "every rank locks and unlocks one mutex", ("armci",), 1),
+    Row(DISTURBED, "request_reply", "8 B request and reply", ("mpi",), 1),
     Row(STARTING, "start_end", "start and end", ("mpi",), 2),
     Row(TCP, "request_reply", "8 B request and reply", ("mpi", "ucx"), 1 / 1.15, GASNET),
     Row(TCP, "flood", "flood of 8 B messages, each", ("mpi",), 30, GASNET),

@@ -28,7 +28,7 @@ void say(const std::string& line) {
 template <class T>
 farside::Array<T> counting(const farside::Job& job, const farside::Index& shape,
                            farside::Blocks blocks = farside::Blocks::kAutomatic) {
-  const farside::Array<T> array = job.allocate_array<T>(shape, {.blocks = blocks});
+  farside::Array<T> array = job.allocate_array<T>(shape, {.blocks = blocks});
   const farside::LocalBlock<T> own = array.local();
   for (std::size_t at = 0; at < own.elements.size(); ++at) {
     std::int64_t rest = static_cast<std::int64_t>(at);
