@@ -140,7 +140,9 @@ TEST_P(Armci, MpiFinalizeEndsTheJobForAProgramThatDoesNot) {
 
 TEST_P(Armci, ThreadsMayCallAtOnce) {
   for (const std::string transport : {"auto", "ucx"}) {
-    EXPECT_THAT(run(scene(2, {"threads"}), {{"FARSIDE_TRANSPORT=" + transport}}), exits(0));
+    for (const char* name : {"threads", "threads_as_in_mpi"}) {
+      EXPECT_THAT(run(scene(2, {name}), {{"FARSIDE_TRANSPORT=" + transport}}), exits(0)) << name;
+    }
   }
 }
 

@@ -86,8 +86,9 @@ void join_job(bool concurrent, MPI_Comm comm) {
   MPI_Comm_free_keyval(&key);
 }
 
-/// With no `comm`, the world is that of an earlier call or else MPI's.
-void initialise(int thread_level, std::optional<MPI_Comm> comm = std::nullopt) {
+/// With no `comm`, the world is that of an earlier call or else MPI's, and likewise with no
+/// `thread_level`: Global Arrays gives none, and lets threads call if MPI does.
+void initialise(std::optional<int> thread_level, std::optional<MPI_Comm> comm = std::nullopt) {
   if (!mpi_runs()) fail(ErrorCode::kMisuse, "called before MPI_Init or after MPI_Finalize");
   const bool concurrent = thread_level == MPI_THREAD_MULTIPLE;
   int provided = 0;
@@ -95,7 +96,9 @@ void initialise(int thread_level, std::optional<MPI_Comm> comm = std::nullopt) {
   if (concurrent && provided != MPI_THREAD_MULTIPLE) {
     fail(ErrorCode::kInvalidArgument, "MPI_THREAD_MULTIPLE needs MPI to have been started with it");
   }
-  if (joined == nullptr) join_job(concurrent, comm.value_or(MPI_COMM_WORLD));
+  if (joined == nullptr) {
+    join_job(thread_level.value_or(provided) == MPI_THREAD_MULTIPLE, comm.value_or(MPI_COMM_WORLD));
+  }
 
   int likeness = MPI_UNEQUAL;
   MPI_Comm_compare(comm.value_or(joined->users > 0 ? world : MPI_COMM_WORLD), world, &likeness);
@@ -150,11 +153,11 @@ using namespace farside;
 using namespace farside::armci;
 
 int ARMCI_Init() {
-  return or_die(__func__, [] { initialise(MPI_THREAD_SINGLE); });
+  return or_die(__func__, [] { initialise(std::nullopt); });
 }
 
 int ARMCI_Init_args(int* /*argc*/, char*** /*argv*/) {
-  return or_die(__func__, [] { initialise(MPI_THREAD_SINGLE); });
+  return or_die(__func__, [] { initialise(std::nullopt); });
 }
 
 int ARMCI_Init_thread(int thread_level) {
@@ -166,7 +169,7 @@ int ARMCI_Init_thread_comm(int thread_level, MPI_Comm comm) {
 }
 
 int ARMCI_Init_mpi_comm(MPI_Comm comm) {
-  or_die(__func__, [=] { initialise(MPI_THREAD_SINGLE, comm); });
+  or_die(__func__, [=] { initialise(std::nullopt, comm); });
   return 1;
 }
 

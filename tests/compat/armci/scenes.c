@@ -64,7 +64,8 @@ static void add_from_threads(void) {
 int main(int argc, char** argv) {
   scene = argv[1];
   if (is("before_mpi")) ARMCI_Init();
-  const int level = is("threads") ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE;
+  const int level =
+      is("threads") || is("threads_as_in_mpi") ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE;
   int provided = 0, mpi_rank = 0;
   MPI_Init_thread(&argc, &argv, level, &provided);
   MPI_Comm_rank(MPI_COMM_WORLD, &mpi_rank);
@@ -74,12 +75,14 @@ int main(int argc, char** argv) {
     MPI_Comm_split(MPI_COMM_WORLD, mpi_rank % 2, -mpi_rank, &half);
     CHECK(ARMCI_Init_mpi_comm(half) == 1);
     MPI_Comm_free(&half);
+  } else if (is("threads_as_in_mpi")) {
+    ARMCI_Init();
   } else {
     ARMCI_Init_thread(level);
   }
   const int me = armci_msg_me(), last = armci_msg_nproc() - 1;
   ARMCI_Malloc(parts, is("huge") ? 1L << 46 : 64);
-  if (is("threads")) add_from_threads();
+  if (level == MPI_THREAD_MULTIPLE) add_from_threads();
   ARMCI_PutValueInt(mpi_rank, (int*)parts[last - me] + 1, last - me);
   ARMCI_Barrier();
   printf("%d is %d and heard from %d\n", mpi_rank, me, ((int*)parts[me])[1]);
