@@ -35,6 +35,13 @@ bool is_live(v1::JobState state) {
   return state == v1::JOB_STATE_JOINING || state == v1::JOB_STATE_RUNNING;
 }
 
+/// A job runs on without its control service, and its agents call again within seconds.
+bool may_come_back(const v1::Job& job) {
+  const auto minute_ago = std::chrono::system_clock::now() - std::chrono::minutes(1);
+  return job.state() == v1::JOB_STATE_ABANDONED &&
+         job.end_time().seconds() > to_timestamp(minute_ago).seconds();
+}
+
 }  // namespace
 
 const Attempt* AdminCall::find_live(Scope scope, const std::string& name,
@@ -55,10 +62,15 @@ std::optional<Record> AdminCall::find_record(const std::string& name, std::uint6
   return std::nullopt;
 }
 
-void AdminCall::refuse_as_not_live(const std::string& name, std::uint64_t attempt) const {
-  if (find_record(name, attempt)) {
-    done_(absl::FailedPreconditionError(concat("job ", quote(name), " has ended")));
+void AdminCall::refuse_as_not_live(const std::string& name, std::uint64_t attempt,
+                                   absl::StatusCode if_away) const {
+  const std::optional<Record> record = find_record(name, attempt);
+  if (!record) return;
+  if (may_come_back(record->job())) {
+    return done_({if_away, concat("the control service has lost the agents of job ", quote(name),
+                                  ": they were killed, or have yet to come back")});
   }
+  done_(absl::FailedPreconditionError(concat("job ", quote(name), " has ended")));
 }
 
 void AdminCall::serve(const v1::ListJobsRequest& request, v1::ListJobsResponse& response) {
@@ -164,7 +176,7 @@ void AdminCall::serve(const v1::GetAccessRequest& /*request*/, v1::GetAccessResp
 const Attempt* AdminCall::find_running(const std::string& name) const {
   const Attempt* live = find_live(Scope::kRead, name, 0);
   if (live == nullptr || !is_live(live->state())) {
-    refuse_as_not_live(name, 0);
+    refuse_as_not_live(name, 0, absl::StatusCode::kUnavailable);
     return nullptr;
   }
   if (live->state() == v1::JOB_STATE_JOINING || live->heard_from_all()) return live;

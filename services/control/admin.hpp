@@ -34,7 +34,8 @@ class AdminCall {
   const Attempt* find_live(Scope scope, const std::string& name, std::uint64_t attempt) const;
   /// Of a live or an ended attempt. If there is none, the call is over.
   std::optional<Record> find_record(const std::string& name, std::uint64_t attempt) const;
-  void refuse_as_not_live(const std::string& name, std::uint64_t attempt) const;
+  void refuse_as_not_live(const std::string& name, std::uint64_t attempt,
+                          absl::StatusCode if_away = absl::StatusCode::kFailedPrecondition) const;
 
   Coordinator& coordinator_;
   const Grant& grant_;

@@ -138,7 +138,7 @@ class Cluster(unittest.TestCase):
 
         self.install_services(gateway={"replicas": 2}, **history)
         self.assertEqual(self.token("write"), token)
-        soon(lambda: "4 ranks on 2 hosts" in self.ask("status", "heat"))
+        soon(lambda: re.search(r"heat +1 +running", self.ask("jobs")))
         once_reached(lambda: job.send(0, STOP))
         self.job_ends("Complete")
 

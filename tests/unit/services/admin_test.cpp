@@ -83,5 +83,20 @@ TEST_F(AdminCalls, AreAnsweredWhenTheJobGoesMeanwhile) {
   EXPECT_EQ(service->archive().find("j")->job().state(), v1::JOB_STATE_ABANDONED);
 }
 
+TEST_F(AdminCalls, DoNotSayThatAJobHasEndedWhileItsAgentsMayComeBack) {
+  run_job();
+  Record running = service->jobs().at("j").record();
+  Record long_gone = running;
+  long_gone.mutable_job()->set_name("old");
+  long_gone.mutable_job()->set_state(v1::JOB_STATE_ABANDONED);
+  service.emplace(CoordinatorOptions{.past = {long_gone, running}});
+
+  v1::LocateExposuresResponse answer;
+  call<v1::LocateExposuresRequest>("job: 'j'", answer);
+  EXPECT_THAT(status->ToString(), AllOf(HasSubstr("UNAVAILABLE"), HasSubstr("yet to come back")));
+  call<v1::LocateExposuresRequest>("job: 'old'", answer);
+  EXPECT_EQ(status, absl::FailedPreconditionError("job 'old' has ended"));
+}
+
 }  // namespace
 }  // namespace farside::services
