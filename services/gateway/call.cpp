@@ -35,6 +35,10 @@ std::span<std::byte> memory_of(std::string& text) {
   return std::as_writable_bytes(std::span(text));
 }
 
+[[noreturn]] void refuse_bad_blocks(const Reachable& target) {
+  refuse(StatusCode::kInternal, "the control service has a bad block of ", target.title());
+}
+
 /// An operation of a batch that has been checked.
 struct PlannedTransfer {
   TransferPlan plan;
@@ -112,8 +116,7 @@ void GatewayCall::for_each_share(const TransferPlan& plan, const Selection& piec
     const auto& lower = owners[owner].lower();
     const auto& upper = owners[owner].upper();
     if (std::cmp_less(std::min(lower.size(), upper.size()), piece.dimensions)) {
-      refuse(StatusCode::kInternal, "the control service has a bad block of ",
-             plan.target->title());
+      refuse_bad_blocks(*plan.target);
     }
     if (const auto share =
             piece.share_of({lower.data(), piece.dimensions}, {upper.data(), piece.dimensions})) {
@@ -155,19 +158,27 @@ void GatewayCall::ask(const Reachable& target, int owner, bool writes,
 
 void GatewayCall::transfer(const TransferPlan& plan, const Selection& piece, std::string& source,
                            std::string& result) {
+  if (has_result(plan.action.verb)) result.resize(piece.bytes());
+  transfer(plan, piece, memory_of(source), memory_of(result));
+}
+
+void GatewayCall::transfer(const TransferPlan& plan, const Selection& piece,
+                           std::span<std::byte> source, std::span<std::byte> result) {
   const bool writes = reads_source(plan.action.verb);
   const bool reads = has_result(plan.action.verb);
-  if (writes) piece.mirror(memory_of(source).data());
-  if (reads) result.resize(piece.bytes());
+  if (writes) piece.mirror(source.data());
+  std::uint64_t covered = 0;
   for_each_share(plan, piece, [&](int owner, const Selection::Share& share) {
-    const detail::Transfer part{plan.action,
-                                memory_of(source).subspan(writes ? share.local_offset : 0),
-                                memory_of(result).subspan(reads ? share.local_offset : 0)};
+    const detail::Transfer part{plan.action, source.subspan(writes ? share.local_offset : 0),
+                                result.subspan(reads ? share.local_offset : 0)};
     ask(*plan.target, owner, writes, [&](GuestLine& line, const GuestPass& pass) {
       line.transfer(pass, share.remote_offset, part, share.layout);
     });
+    covered += share.bytes;
   });
-  if (reads) piece.mirror(memory_of(result).data());
+  // `result` may hold an earlier call's bytes.
+  if (covered != piece.bytes()) refuse_bad_blocks(*plan.target);
+  if (reads) piece.mirror(result.data());
   if (reads) parts_.tally.bytes_read += piece.bytes();
   if (writes) parts_.tally.bytes_written += piece.bytes();
 }

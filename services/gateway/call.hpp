@@ -34,7 +34,10 @@ class GatewayCall {
   AtomicPlan plan(const v1::AtomicRequest& request);
 
   /// Does the plan's action to one piece of its selection. `source` holds the piece's data if the
-  /// verb takes any, and is spoilt. `result` is given the piece's size if the verb has one.
+  /// verb takes any, and is spoilt. `result` is filled if the verb has one.
+  void transfer(const TransferPlan& plan, const Selection& piece, std::span<std::byte> source,
+                std::span<std::byte> result);
+  /// The same, and gives `result` its size.
   void transfer(const TransferPlan& plan, const Selection& piece, std::string& source,
                 std::string& result);
   std::int64_t apply(const AtomicPlan& plan);

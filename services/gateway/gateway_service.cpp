@@ -1,6 +1,9 @@
 // Each call has a thread, which holds one piece of data at a time and blocks on its own client
 // alone. gRPC's flow control does the rest.
 
+#include <google/protobuf/io/coded_stream.h>
+
+#include <functional>
 #include <thread>
 
 #include "common/names.hpp"
@@ -26,6 +29,19 @@ template <class Writer, class Response>
 void respond(Writer& writer, const Response& response, bool last = false) {
   if (last) return writer.WriteLast(response, {});
   if (!writer.Write(response)) refuse_as_cancelled();
+}
+
+/// A serialised `GetResponse`, so that the ranks' bytes land in the buffer that gRPC sends.
+grpc::ByteBuffer read_piece(GatewayCall& call, const TransferPlan& plan, const Selection& piece) {
+  constexpr std::uint8_t kHasLength = 2;
+  std::array<std::uint8_t, 6> field{v1::GetResponse::kDataFieldNumber << 3 | kHasLength};
+  const std::uint8_t* end =
+      google::protobuf::io::CodedOutputStream::WriteVarint32ToArray(piece.bytes(), &field[1]);
+  const std::array slices{grpc::Slice(field.data(), end - field.data()),
+                          grpc::Slice(piece.bytes())};
+  auto* data = const_cast<std::uint8_t*>(slices[1].begin());
+  call.transfer(plan, piece, {}, std::as_writable_bytes(std::span(data, piece.bytes())));
+  return {slices.data(), slices.size()};
 }
 
 /// Applies a stream of requests. `pass_on(earlier)` gets each piece's result, if the verb has one.
@@ -85,7 +101,14 @@ class GatewayFace final : public v1::GatewayService::Service {
   template <class Response, class Request>
   using Duplex = grpc::ServerReaderWriter<Response, Request>;
 
-  GatewayFace(GatewayParts& parts, Gate& gate) : parts_(parts), gate_(gate) {}
+  GatewayFace(GatewayParts& parts, Gate& gate) : parts_(parts), gate_(gate) {
+    // As gRPC's own WithSplitStreamingMethod_Get, but for responses that are serialised already.
+    const auto* get = v1::GetRequest::descriptor()->file()->service(0)->FindMethodByName("Get");
+    MarkMethodStreamed(
+        get->index(),
+        new grpc::internal::SplitServerStreamingHandler<v1::GetRequest, grpc::ByteBuffer>(
+            std::bind_front(&GatewayFace::serve_get, this)));
+  }
 
   grpc::Status ListExposures(Context* context, const v1::ListExposuresRequest* request,
                              v1::ListExposuresResponse* response) override {
@@ -116,19 +139,6 @@ class GatewayFace final : public v1::GatewayService::Service {
       for (std::uint64_t left = request->bytes(); left != 0; left -= response.data().size()) {
         response.mutable_data()->resize(std::min(left, kPieceBytes));
         respond(*writer, response);
-      }
-    });
-  }
-
-  grpc::Status Get(Context* context, const v1::GetRequest* request,
-                   grpc::ServerWriter<v1::GetResponse>* writer) override {
-    return run(context, [&](GatewayCall& call) {
-      const TransferPlan plan = call.plan(request->region());
-      v1::GetResponse response;
-      std::string nothing;
-      for (Pieces pieces(plan.selection, kPieceBytes); !pieces.done();) {
-        call.transfer(plan, pieces.next(), nothing, *response.mutable_data());
-        respond(*writer, response, pieces.done());
       }
     });
   }
@@ -189,6 +199,19 @@ class GatewayFace final : public v1::GatewayService::Service {
   }
 
  private:
+  grpc::Status serve_get(Context* context,
+                         grpc::ServerSplitStreamer<v1::GetRequest, grpc::ByteBuffer>* stream) {
+    return run(context, [&](GatewayCall& call) {
+      v1::GetRequest request;
+      if (!stream->Read(&request)) refuse_argument("the call has no request that can be read");
+      const TransferPlan plan = call.plan(request.region());
+      for (Pieces pieces(plan.selection, kPieceBytes); !pieces.done();) {
+        const grpc::ByteBuffer response = read_piece(call, plan, pieces.next());
+        respond(*stream, response, pieces.done());
+      }
+    });
+  }
+
   template <class Work>
   grpc::Status run(Context* context, const Work& work) {
     return run_call(parts_, gate_, *context, [&](GatewayCall& call, const Grant&) { work(call); });

@@ -30,6 +30,7 @@ std::optional<Selection::Share> Selection::share_of(std::span<const std::int64_t
   std::uint64_t local = 0;
   std::uint64_t remote_stride = 1;
   std::uint64_t local_stride = 1;
+  std::uint64_t elements = 1;
   for (std::size_t at = dimensions; at-- != 0;) {
     const Axis axis = upwards(axes[at]);
     const std::int64_t first = count_below(axis, lower[at]);
@@ -40,9 +41,10 @@ std::optional<Selection::Share> Selection::share_of(std::span<const std::int64_t
     local += first * local_stride;
     remote_stride *= upper[at] - lower[at];
     local_stride *= axis.count;
+    elements *= end - first;
   }
   return Share{remote * element_bytes, local * element_bytes,
-               Strided(std::span(layout).first(dimensions))};
+               Strided(std::span(layout).first(dimensions)), elements * element_bytes};
 }
 
 void Selection::mirror(std::byte* data) const {

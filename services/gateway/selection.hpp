@@ -32,6 +32,7 @@ struct Selection {
     std::uint64_t remote_offset;
     std::uint64_t local_offset;
     Strided layout;
+    std::uint64_t bytes;
   };
   [[nodiscard]] std::optional<Share> share_of(std::span<const std::int64_t> lower,
                                               std::span<const std::int64_t> upper) const;

@@ -33,7 +33,8 @@ def resolve(key: Any, shape: tuple[int, ...]) -> tuple[list[range], tuple[int, .
             ranges.append(range(extent)[part])
             result.append(len(ranges[-1]))
             continue
-        if isinstance(part, (bool, np.bool_)) or np.ndim(part) or not hasattr(part, "__index__"):
+        if type(part) is not int and (isinstance(part, (bool, np.bool_)) or np.ndim(part)
+                                      or not hasattr(part, "__index__")):
             raise OutOfRange("only integers, slices, ... and None index a job's memory; "
                              "for more, index the result or numpy.asarray of it")
         index = operator.index(part)

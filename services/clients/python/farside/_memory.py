@@ -11,7 +11,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from farside._errors import Error, InvalidArgument, OutOfRange
+from farside._assembly import assemble
+from farside._errors import InvalidArgument, OutOfRange
 from farside._gateways import Gateways
 from farside._indexing import converted, in_pieces, resolve
 from farside._wire import PIECE_BYTES, exposure, gateway
@@ -75,19 +76,8 @@ class Region:
     dtype: np.dtype[Any]
     shape: tuple[int, ...]
 
-    @property
-    def nbytes(self) -> int:
-        return math.prod(self.shape) * self.dtype.itemsize
-
-    def assemble(self, pieces: Iterable[bytes]) -> Any:
-        data = np.empty(self.nbytes, np.uint8)
-        view, filled = data.data, 0
-        for piece in pieces:
-            view[filled:filled + len(piece)] = piece
-            filled += len(piece)
-        if filled != self.nbytes:
-            raise Error(f"the gateway has sent {filled} bytes of {self.nbytes}")
-        return data.view(self.dtype).reshape(self.shape)[()]
+    def assemble(self, pieces: Iterable[bytes | memoryview]) -> Any:
+        return assemble(pieces, self.dtype, self.shape)
 
     def update(self, combine: Combine = "sum", scale: ArrayLike | None = None) -> Any:
         typed = f"ELEMENT_TYPE_{self.dtype.name.upper()}" in exposure.ElementType.keys()
@@ -125,6 +115,7 @@ class Array:
     def __init__(self, line: Gateways, job: str, described: Exposure, rank: int | None = None,
                  dtype: np.dtype[Any] | None = None) -> None:
         self._line, self._job, self._rank = line, job, rank
+        self._whole = gateway.Region(job=job, name=described.name, handle=described.handle)
         self.exposure = described
         self.dtype = described.dtype if dtype is None else dtype
         self.shape: tuple[int, ...] = described.shape or tuple(
@@ -155,9 +146,13 @@ class Array:
         return np.asarray(self[...], dtype)
 
     def region(self, key: Any) -> Region:
+        message = gateway.Region()
+        return Region(message, self.dtype, self._choose(key, message))
+
+    def _choose(self, key: Any, message: Any) -> tuple[int, ...]:
+        """Fills in a region's message, and returns its shape."""
         ranges, shape = resolve(key, self.shape)
-        message = gateway.Region(job=self._job, name=self.exposure.name,
-                                 handle=self.exposure.handle)
+        message.CopyFrom(self._whole)
         for chosen in ranges:
             start, step = chosen.start if chosen else 0, chosen.step if len(chosen) > 1 else 1
             if self._rank is None:
@@ -168,15 +163,17 @@ class Array:
                                                          length=len(chosen) * unit))
             else:
                 raise InvalidArgument("a segment's slice takes no step")
-        return Region(message, self.dtype, shape)
+        return shape
 
     def __getitem__(self, key: Any) -> Any:
-        region = self.region(key)
-        if region.nbytes <= PIECE_BYTES:  # A call with no stream costs less.
-            request = gateway.BatchRequest(operations=[gateway.Operation(get=region.message)])
-            return region.assemble([self._line.call("Batch", request).results[0].data])
-        responses = self._line.stream("Get", gateway.GetRequest(region=region.message))
-        return region.assemble(response.data for response in responses)
+        batch = gateway.BatchRequest()
+        message = batch.operations.add().get
+        shape = self._choose(key, message)
+        if math.prod(shape) * self.dtype.itemsize <= PIECE_BYTES:  # A stream costs more.
+            data = self._line.call("Batch", batch).results[0].data
+            return np.ndarray(shape, self.dtype, bytearray(data))[()]
+        responses = self._line.stream("Get", gateway.GetRequest(region=message))
+        return assemble((response.data for response in responses), self.dtype, shape)
 
     def __setitem__(self, key: Any, values: ArrayLike) -> None:
         region = self.region(key)

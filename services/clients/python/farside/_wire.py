@@ -4,7 +4,7 @@ import importlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import grpc  # type: ignore
 
@@ -30,6 +30,26 @@ _ERRORS: dict[Any, type[_errors.Error]] = {
     grpc.StatusCode.UNAVAILABLE: _errors.Unavailable,
     grpc.StatusCode.DEADLINE_EXCEEDED: _errors.Unavailable,
 }
+
+
+class Piece(NamedTuple):
+    """Stands in for a `GetResponse`, whose data protobuf would copy twice."""
+
+    data: bytes | memoryview
+
+    @staticmethod
+    def parse(message: bytes) -> "Piece":
+        length = 0
+        for at, byte in enumerate(message[1:6] if message.startswith(b"\n") else b""):
+            length |= (byte & 127) << 7 * at
+            if byte < 128:
+                if at + 2 + length == len(message):
+                    return Piece(memoryview(message)[at + 2:])
+                break
+        return Piece(gateway.GetResponse.FromString(message).data)
+
+
+_PARSERS = {"Get": Piece.parse}
 
 
 @dataclass(frozen=True)
@@ -58,6 +78,7 @@ class Line:
             ("grpc.http2.max_pings_without_data", 0),
             ("grpc.max_reconnect_backoff_ms", 1000),
             ("grpc.max_receive_message_length", 64 << 20),
+            ("SingleThreadedUnaryStream", 1),  # saves starting a thread for each read
         ]
         if access.server_name:
             options.append(("grpc.ssl_target_name_override", access.server_name))
@@ -86,7 +107,7 @@ class Line:
             self._methods[method] = getattr(self._channel, kind)(
                 f"/{service.full_name}/{method}",
                 getattr(module, f"{method}Request").SerializeToString,
-                getattr(module, f"{method}Response").FromString)
+                _PARSERS.get(method, getattr(module, f"{method}Response").FromString))
         return self._methods[method](request, metadata=self._metadata, timeout=timeout)
 
     def call(self, method: str, request: Any, writes: bool = False) -> Any:
