@@ -83,6 +83,16 @@ int run_job(RunOptions options);
 /// `parse` reads the options; what it throws is told to the ranks, as any other set-up error is.
 int serve_spawned(const std::function<HostOptions()>& parse);
 
+struct BootstrapBenchOptions {
+  /// One job of each size.
+  std::vector<int> hosts{77, 192, 384, 768};
+  int ranks_per_host = 128;
+  /// That of UCX over TCP.
+  int address_bytes = 50;
+  bool json = false;
+};
+int bench_bootstrap(BootstrapBenchOptions options);
+
 /// What every command needs that calls `AdminService`.
 struct AdminOptions {
   /// Without it, the services that are embedded in this user's jobs on this host.

@@ -142,6 +142,33 @@ class SpawnedAgent final : public Command {
   HostOptions options_;
 };
 
+class BootstrapBench final : public Command {
+ public:
+  explicit BootstrapBench(CLI::App& bench)
+      : Command(bench, "bootstrap", "Time a control service under jobs of simulated hosts",
+                "Example:\n"
+                "  farside bench bootstrap --hosts 100,1000 -n 64") {
+    flags_.add_option("--hosts", options_.hosts, "One job of each size (default 77,192,384,768)")
+        ->delimiter(',')
+        ->check(CLI::Range(2, host::kMaxJobSize));
+    flags_.add_option("-n,--ranks", options_.ranks_per_host, "Ranks on each host (default 128)")
+        ->check(CLI::Range(1, host::kMaxRanksPerHost));
+    flags_
+        .add_option("--address-bytes", options_.address_bytes,
+                    "The size of a rank's transport address (default 50)")
+        ->check(CLI::Range(static_cast<int>(sizeof(int)), int{host::kMaxContributionBytes}));
+    add_format_setting(settings_, options_.json);
+  }
+
+  int execute() override {
+    settings_.read();
+    return bench_bootstrap(options_);
+  }
+
+ private:
+  BootstrapBenchOptions options_;
+};
+
 class Bench final : public Command {
  public:
   explicit Bench(CLI::App& app)
@@ -162,6 +189,12 @@ class Bench final : public Command {
   }
 
   int execute() override {
+    if (bootstrap_.chosen()) {
+      if (!flags_.parse_order().empty()) {
+        fail(ErrorCode::kInvalidArgument, "give the flags of bench bootstrap after 'bootstrap'");
+      }
+      return bootstrap_.execute();
+    }
     settings_.read();
     if (!transport_.empty()) setenv("FARSIDE_TRANSPORT", transport_.c_str(), 1);
     if (as_rank_) return bench::run_rank(options_);
@@ -174,6 +207,7 @@ class Bench final : public Command {
   [[nodiscard]] bool checks_variables() const override { return !as_rank_; }
 
  private:
+  BootstrapBench bootstrap_{flags_};
   bench::Options options_;
   int ranks_ = 2;
   std::string transport_;

@@ -158,10 +158,13 @@ void Attempt::join(Host& host, const v1::Join& join, TimePoint now) {
 
 void Attempt::start_if_ready(TimePoint now) {
   if (outcome_ || plan_ || !roster_.joined().complete()) return;
-  const std::vector<const Host*> hosts = roster_.hosts();
-  if (!Plan::possible(hosts)) return;
+  const auto awaited = [](const auto& entry) {
+    return !entry.second.ranks.empty() && !entry.second.endpoint;
+  };
+  const bool one_host = std::ssize(roster_.owner(0)->ranks) == size();
+  if (!one_host && std::any_of(hosts_.begin(), hosts_.end(), awaited)) return;
   if (!std::exchange(running_, true)) startup_ = now - first_call_;
-  plan_.emplace(number_, start_time_, hosts);
+  plan_.emplace(number_, start_time_, roster_.hosts());
   for (const auto& [stream, member] : attached_) catch_up(*member);
 }
 

@@ -1,7 +1,5 @@
 #include "control/plan.hpp"
 
-#include <algorithm>
-
 #include "common/address.hpp"
 #include "common/limits.hpp"
 
@@ -21,12 +19,6 @@ std::string outer_address(std::span<const Host* const> hosts) {
 }
 
 }  // namespace
-
-bool Plan::possible(std::span<const Host* const> hosts) {
-  return hosts.size() == 1 || std::all_of(hosts.begin(), hosts.end(), [](const Host* host) {
-           return host->endpoint.has_value();
-         });
-}
 
 Plan::Plan(std::uint64_t attempt, const google::protobuf::Timestamp& start_time,
            std::span<const Host* const> hosts) {

@@ -13,9 +13,6 @@ namespace farside::services {
 /// place in the ring.
 class Plan {
  public:
-  /// Whether the hosts have said all that it takes.
-  static bool possible(std::span<const Host* const> hosts);
-
   /// `hosts` are in the order of their lowest ranks.
   Plan(std::uint64_t attempt, const google::protobuf::Timestamp& start_time,
        std::span<const Host* const> hosts);
