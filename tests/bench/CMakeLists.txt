@@ -8,3 +8,12 @@ target_link_libraries(bench_idle PRIVATE Farside::farside)
 add_executable(bench_gateway EXCLUDE_FROM_ALL gateway_client.cpp)
 target_link_libraries(bench_gateway PRIVATE farside_rpc)
 target_link_options(bench_gateway PRIVATE LINKER:--as-needed)
+
+add_library(bench_kernels STATIC whole/kernels.c)
+add_executable(bench_whole whole/with_farside.cpp)
+target_link_libraries(bench_whole PRIVATE Farside::farside bench_kernels)
+# With no benchmark named, it only checks its results.
+foreach(transport auto ucx)
+  add_test(NAME WholePrograms.${transport} COMMAND ${CMAKE_COMMAND} -E env UCX_NET_DEVICES=lo
+    FARSIDE_TRANSPORT=${transport} $<TARGET_FILE:farside_cli> run --bind none -n 4 $<TARGET_FILE:bench_whole>)
+endforeach()

@@ -1,7 +1,8 @@
 """Runs Farside beside the packaged peers and the floors, and prints the ratios.
 
-Times drift between runs, so the contenders take turns for several rounds, and each one's median
-counts. Nothing else should run meanwhile. Exits with 1 if a row misses its target.
+A machine's speed drifts, so a row's contenders run right after each other, for several rounds, and
+the round with the median ratio counts. Nothing else should run meanwhile.
+Exits with 1 if a row misses its target.
 """
 
 import argparse
@@ -9,71 +10,84 @@ import statistics
 import sys
 from collections import defaultdict
 from contextlib import nullcontext
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from bootstrap import check_bootstrap
 from contenders import Contender, Contenders, busy_core, try_peer
 from gateway import check_gateway
-from rows import (FACE_NANOSECONDS, FACE_SHARE, IDLE_SHARE, ROWS, SAME_HOST, TCP, Row, Setting,
-                  format_time)
+from rows import (FACE_NANOSECONDS, FACE_SHARE, IDLE_SHARE, ROWS, SAME_HOST, TCP, Row,
+                  format_ratio, format_time)
 
-FACE_TITLES = {"gasnet": "gasnet.h", "armci": "armci.h", "global_arrays": "armci.h"}
+FACE_TITLES = {"gasnet": "gasnet.h", "armci": "armci.h"}
 
-
-def print_row(title: str, own: float, floor: float | None, peer: tuple[float | None, str],
-              target: float, met: bool) -> None:
-    ratio = (peer[0] or 0) / own
-    print(f"| {title} | {format_time(own)} | {format_time(floor)}"
-          f" | {format_time(peer[0])}, {peer[1]} | {ratio:.{2 if ratio < 10 else 0}f}x"
-          f" | {round(target, 2):g}x | {'met' if met else 'MISSED'} |", flush=True)
+# A contender's times, by round.
+Samples = dict[int, float]
 
 
-def compare(contenders: Contenders, setting: Setting, rows: list[Row], rounds: int) -> int:
-    """Prints the rows of one setting, and returns how many miss."""
-    field: list[tuple[str, str, Contender, list[str]]] = [
-        ("farside", "", partial(contenders.farside, setting),
-         [row.name for row in rows if row.native])]
-    for face in FACE_TITLES:
-        field.append((f"face {face}", "", partial(contenders.face, face, setting),
-                      [row.name for row in rows if face in row.faces]))
-    own_places = len(field)
-    kinds = {kind for row in rows for kind in row.peers}
-    for kind in sorted(kinds | ({"floor"} if setting == SAME_HOST else set())):
-        names = [row.name for row in rows if kind in (*row.peers, "floor")]
-        field += [(kind, title, run, names) for title, run in contenders.peers(kind, setting)]
+@dataclass(frozen=True)
+class Line:
+    """One way in which Farside does a row's work, against the best peer."""
 
-    samples: dict[tuple[int, str], list[float]] = defaultdict(list)
-    for _ in range(rounds):
-        for place, (_, title, run, names) in enumerate(field):
-            if not names:
-                continue
-            times = run(names) if place < own_places else try_peer(title, run, names)
-            for name, time in times.items():
-                samples[place, name].append(time)
+    title: str
+    own: Samples
+    peer: Samples
+    is_face: bool
 
-    def fastest(name: str, among: tuple[str, ...]) -> tuple[float | None, str]:
-        return min(((statistics.median(samples[place, name]), title)
-                    for place, (kind, title, _, _) in enumerate(field)
-                    if kind in among and (place, name) in samples), default=(None, "none ran"))
+    def ratio(self, number: int) -> float:
+        return self.peer[number] / self.own[number]
 
-    print(f"| **{setting.title}** | | | | | | |")
+    def rounds_by_ratio(self) -> list[int]:
+        return sorted(self.peer, key=self.ratio)
+
+
+def measure(contenders: Contenders, row: Row, rounds: int) -> tuple[list[Line], Samples, str]:
+    """The row's lines, its floor, and the best peer's name."""
+    setting = row.setting
+    own: dict[str, Contender] = {}
+    if row.native:
+        own[row.title] = partial(contenders.farside, setting)
+    for face in row.faces:
+        title = f"the same through {FACE_TITLES[face]}" if row.native else row.title
+        own[title] = partial(contenders.face, face, setting)
+    kinds = {*row.peers, "floor"} if setting in (SAME_HOST, TCP) else set(row.peers)
+    others = [(kind, *peer) for kind in sorted(kinds) for peer in contenders.peers(kind, setting)]
+
+    own_times: dict[str, Samples] = defaultdict(dict)
+    times: list[Samples] = [{} for _ in others]
+    for number in range(rounds):
+        for title, run in own.items():
+            own_times[title][number] = run(row.name)[row.name]
+        for samples, (_, title, run) in zip(times, others):
+            if time := try_peer(title, run, row.name).get(row.name):
+                samples[number] = time
+
+    ran = [(kind, title, samples) for (kind, title, _), samples in zip(others, times) if samples]
+    _, best_title, best = min((each for each in ran if each[0] in row.peers),
+                              key=lambda each: statistics.median(each[2].values()))
+    floor = next((samples for kind, _, samples in ran if kind == "floor"), {})
+    return [Line(title, samples, best, title != row.title)
+            for title, samples in own_times.items()], floor, best_title
+
+
+def compare(contenders: Contenders, row: Row, rounds: int) -> int:
+    """Prints the row's lines, and returns how many miss."""
+    lines, floor, peer = measure(contenders, row, rounds)
     misses = 0
-    for row in rows:
-        peer = fastest(row.name, row.peers)
-        floor, _ = fastest(row.name, ("floor",))
-        limit = (peer[0] or 0) / row.target
-        lines = [(row.title, "farside", limit)] if row.native else []
-        for face in row.faces:
-            if row.native:
-                lines.append((f"the same through {FACE_TITLES[face]}", f"face {face}",
-                              limit + max(limit * FACE_SHARE, FACE_NANOSECONDS)))
-            else:
-                lines.append((row.title, f"face {face}", limit))
-        for title, kind, most in lines:
-            own, _ = fastest(row.name, (kind,))
-            assert own is not None, f"{kind} did not measure {row.name}"
-            misses += own > most
-            print_row(title, own, floor, peer, row.target, own <= most)
+    for line in lines:
+        ordered = line.rounds_by_ratio()
+        middle = ordered[(len(ordered) - 1) // 2]
+        most = line.peer[middle] / row.target
+        if line.is_face:
+            most += max(most * FACE_SHARE, FACE_NANOSECONDS)
+        met = line.own[middle] <= most
+        misses += not met
+        least, ratio, greatest = (format_ratio(line.ratio(number))
+                                  for number in (ordered[0], middle, ordered[-1]))
+        print(f"| {line.title} | {format_time(line.own[middle])} | {format_time(floor.get(middle))}"
+              f" | {format_time(line.peer[middle])}, {peer} | {ratio}x | {least}-{greatest}"
+              f" | {round(row.target, 2):g}x | {'met' if met else 'MISSED'} |", flush=True)
     return misses
 
 
@@ -88,22 +102,29 @@ def check_idle(contenders: Contenders) -> int:
 
 
 def main() -> int:
-    choices = sorted({row.name for row in ROWS} | {"gateway", "idle"})
+    choices = sorted({row.name for row in ROWS} | {"bootstrap", "gateway", "idle"})
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="the build folder")
     parser.add_argument("--only", nargs="+", choices=choices, default=choices, metavar="NAME",
                         help="some of: " + ", ".join(choices))
     parser.add_argument("--rounds", type=int, choices=range(1, 100), default=5, metavar="N")
+    parser.add_argument("--tcp", action=argparse.BooleanOptionalAction,
+                        help="only the rows between hosts, or none of them")
     options = parser.parse_args()
 
     contenders = Contenders(options.build.resolve())
-    print("| Work | Farside | Floor | Best packaged peer | Speed-up | Target | |")
-    print("|---|---|---|---|---|---|---|")
+    print("| Work | Farside | Floor | Best packaged peer | Speed-up | Range | Target | |")
+    print("|---|---|---|---|---|---|---|---|")
     misses = 0
     for setting in dict.fromkeys(row.setting for row in ROWS):
-        if rows := [row for row in ROWS if row.setting == setting and row.name in options.only]:
+        rows = [row for row in ROWS if row.setting == setting and row.name in options.only]
+        if rows and options.tcp in (None, setting.tcp):
+            print(f"| **{setting.title}** | | | | | | | |")
             with busy_core() if setting.disturbed else nullcontext():
-                misses += compare(contenders, setting, rows, options.rounds)
+                misses += sum(compare(contenders, row, options.rounds) for row in rows)
+    if "bootstrap" in options.only:
+        print()
+        misses += check_bootstrap(contenders.binary)
     if "gateway" in options.only:
         print()
         misses += check_gateway(options.rounds)

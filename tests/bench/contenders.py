@@ -3,7 +3,6 @@
 import json
 import os
 import socket
-import statistics
 import subprocess
 import sys
 import time
@@ -16,7 +15,7 @@ from programs import MPI_NAMES, build_programs
 from rows import GA, Setting
 
 Times = dict[str, float]
-Contender = Callable[[list[str]], Times]
+Contender = Callable[[str], Times]
 
 DEADLINE_SECONDS = 90
 LOOPBACK = {"UCX_NET_DEVICES": "lo"}
@@ -67,13 +66,11 @@ def free_port() -> int:
         return int(listener.getsockname()[1])
 
 
-def time_whole(run: Callable[[], object]) -> Times:
-    def once() -> int:
-        began = time.perf_counter_ns()
-        run()
-        return time.perf_counter_ns() - began
-
-    return {"start_end": statistics.median(once() for _ in range(7))}
+def times_from(run: Callable[[], str], name: str) -> Times:
+    """What a program prints, or for `start_end` how long it runs."""
+    began = time.perf_counter_ns()
+    text = run()
+    return {name: time.perf_counter_ns() - began} if name == "start_end" else fastest_lines(text)
 
 
 class Contenders:
@@ -94,29 +91,29 @@ class Contenders:
                    control, "--embed-control", "--job", "bench", "-n", "1", "--", *program])
             for host in range(2)))
 
-    def farside(self, setting: Setting, names: list[str]) -> Times:
-        if names == ["start_end"]:
-            return time_whole(lambda: self.launch(setting, [str(self.build / "examples/hello")]))
+    def farside(self, setting: Setting, name: str) -> Times:
         report = self.launch(
-            setting, [self.binary, "bench", "--as-rank", "-o", "json", "--only", ",".join(names)])
+            setting, [self.binary, "bench", "--as-rank", "-o", "json", "--only", name])
         return {row["name"]: row["nanoseconds"] for row in json.loads(report)["results"]}
 
-    def face(self, kind: str, setting: Setting, names: list[str]) -> Times:
-        if kind == "gasnet":
-            return fastest_lines(self.launch(setting, [str(self.programs / "face_gasnet"), *names]))
+    def face(self, kind: str, setting: Setting, name: str) -> Times:
+        if program := {"gasnet": "face_gasnet", "whole": "bench_whole"}.get(kind):
+            return times_from(lambda: self.launch(setting, [str(self.programs / program), name]),
+                              name)
         transport = {"FARSIDE_TRANSPORT": "ucx" if setting.tcp else "auto"}
-        return self.mpi("openmpi", f"face_{kind}", setting, transport, names)
+        return self.mpi("openmpi", f"face_{kind}", setting, transport, name)
 
     def idle_share(self, setting: Setting) -> float:
         return float(self.launch(setting, [str(self.programs / "bench_idle")]))
 
-    def floors(self, _names: list[str]) -> Times:
-        return fastest_lines(output_of(start([str(self.programs / "bench_floors")])))
+    def floor(self, setting: Setting, name: str) -> Times:
+        command = [str(self.programs / "bench_floors"), name, "tcp" if setting.tcp else "memory"]
+        return fastest_lines(output_of(start(command)))
 
     def peers(self, kind: str, setting: Setting) -> Iterator[tuple[str, Contender]]:
         """Each way to run a kind of peer, with its name."""
         if kind == "floor":
-            yield "floor", self.floors
+            yield "floor", partial(self.floor, setting)
         elif kind == "ucx":
             yield "ucx_perftest", partial(self.perftest, {})
             yield "ucx_perftest", partial(self.perftest, UCX_TUNED)
@@ -126,7 +123,7 @@ class Contenders:
                 if mpi == "mpich" and setting.ranks > 4:
                     continue
                 run = partial(self.mpi, mpi, f"peer_{kind}", setting)
-                if kind == "mpi":
+                if kind in ("mpi", "whole"):
                     yield title, partial(run, {})
                     if setting.tcp and mpi == "mpich":
                         yield title, partial(run, UCX_TUNED)
@@ -138,7 +135,7 @@ class Contenders:
                         run, mend | {"ARMCI_STRIDED_METHOD": method})
 
     def mpi(self, mpi: str, program: str, setting: Setting, tuning: dict[str, str],
-            names: list[str]) -> Times:
+            name: str) -> Times:
         pinned = setting.ranks <= 2
         if mpi == "openmpi":
             command = ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--bind-to",
@@ -153,12 +150,10 @@ class Contenders:
             if setting.tcp:
                 tuning = tuning | {"MPIR_CVAR_NOLOCAL": "1", "UCX_TLS": "tcp,self"}
         command += ["-n", str(setting.ranks), str(self.programs / f"{program}_{mpi}")]
-        if names == ["start_end"]:
-            return time_whole(lambda: output_of(start(command, tuning)))
-        return fastest_lines(output_of(start(command + names, tuning)))
+        return times_from(lambda: output_of(start([*command, name], tuning)), name)
 
     @staticmethod
-    def perftest(tuning: dict[str, str], names: list[str]) -> Times:
+    def perftest(tuning: dict[str, str], name: str) -> Times:
         def nanoseconds(test: str, size: int, count: int) -> float:
             port = str(free_port())
             variables = tuning | {"UCX_TLS": "tcp,self"}
@@ -175,18 +170,15 @@ class Contenders:
             # The columns: iterations, then the typical, recent and overall microseconds for each.
             return float(output_of(client, server).splitlines()[-1].split(",")[3]) * 1000
 
-        times: Times = {}
-        if "request_reply" in names:
-            times["request_reply"] = 2 * nanoseconds("ucp_am_lat", 8, 20_000)
-        if "put_4m" in names:
-            times["put_4m"] = nanoseconds("ucp_am_bw", 4 << 20, 200)
-        return times
+        if name == "request_reply":
+            return {name: 2 * nanoseconds("ucp_am_lat", 8, 10_000)}
+        return {name: nanoseconds("ucp_am_bw", 4 << 20, 100)}
 
 
-def try_peer(title: str, run: Contender, names: list[str]) -> Times:
+def try_peer(title: str, run: Contender, name: str) -> Times:
     """A peer that fails is reported and left out."""
     try:
-        return run(names)
+        return run(name)
     except subprocess.SubprocessError as error:
         print(f"{title} is left out: {error}", file=sys.stderr)
         return {}

@@ -1,7 +1,11 @@
-// Bare loops that do a benchmark's work and nothing else, on two pinned threads. Prints
-// "NAME NANOSECONDS" for each, the median of five batches.
+// Bare loops that do a benchmark's work and nothing else, on two pinned threads. For each name
+// among its arguments it prints "NAME NANOSECONDS", the median of five batches. With `tcp` among
+// them the work goes over a socket on loopback.
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sched.h>
+#include <sys/socket.h>
 
 #include <algorithm>
 #include <array>
@@ -11,10 +15,14 @@
 #include <cstring>
 #include <functional>
 #include <memory>
+#include <set>
+#include <string>
 #include <thread>
 #include <vector>
 
 #include "base/doorbell.hpp"
+#include "base/failure.hpp"
+#include "base/fd.hpp"
 
 namespace {
 
@@ -60,13 +68,14 @@ auto repeated(long count, Step step) {
 
 class Floors {
  public:
-  Floors() {
+  explicit Floors(std::set<std::string> wanted) : wanted_(std::move(wanted)) {
     sched_getaffinity(0, sizeof allowed_, &allowed_);
     pin_to_allowed_cpu(allowed_, 0);
   }
 
   template <class Own, class Other>
   void measure(const char* name, long count, Own own, Other other) {
+    if (!wanted_.contains(name)) return;
     std::array<double, 5> runs{};
     for (double& run : runs) {
       const auto shared = std::make_unique<Shared>();
@@ -92,6 +101,7 @@ class Floors {
   }
 
  private:
+  std::set<std::string> wanted_;
   cpu_set_t allowed_{};
 };
 
@@ -161,10 +171,66 @@ void measure_memory(Floors& floors) {
   patches.operator()<16>("get_16", "accumulate_16", 300'000);
 }
 
+std::array<farside::Fd, 2> connect_on_loopback() {
+  using farside::Fd;
+  sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  auto* place = reinterpret_cast<sockaddr*>(&address);
+  socklen_t length = sizeof address;
+  const Fd listener(socket(AF_INET, SOCK_STREAM, 0));
+  Fd caller(socket(AF_INET, SOCK_STREAM, 0));
+  const int on = 1;
+  for (const int fd : {listener.get(), caller.get()}) {
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+  }
+  if (bind(listener.get(), place, length) != 0 || listen(listener.get(), 1) != 0 ||
+      getsockname(listener.get(), place, &length) != 0 ||
+      connect(caller.get(), place, length) != 0) {
+    farside::fail_errno("connect on loopback");
+  }
+  return {std::move(caller), Fd(accept(listener.get(), nullptr, nullptr))};
+}
+
+/// Each sends some bytes and gets some back, and never sleeps. Nothing is packed or added.
+void measure_socket(Floors& floors) {
+  const std::array<farside::Fd, 2> ends = connect_on_loopback();
+  std::array<std::vector<char>, 2> buffers;
+  const auto move = [&](auto call, int side, std::size_t bytes) {
+    buffers[side].resize(std::max(buffers[side].size(), bytes));
+    for (std::size_t done = 0; done < bytes;) {
+      const ssize_t count =
+          call(ends[side].get(), &buffers[side][done], bytes - done, MSG_DONTWAIT);
+      if (count < 0 && errno != EAGAIN) farside::fail_errno("use a socket");
+      done += std::max<ssize_t>(count, 0);
+    }
+  };
+  const auto exchange = [&](const char* name, long count, std::size_t forth, std::size_t back) {
+    floors.measure(
+        name, count,
+        [&](Shared& /*shared*/, long /*turn*/) {
+          move(send, 0, forth);
+          move(recv, 0, back);
+        },
+        [&](Shared& /*shared*/, long /*turn*/) {
+          move(recv, 1, forth);
+          move(send, 1, back);
+        });
+  };
+  constexpr std::size_t kPatchBytes = 256 * 256 * sizeof(double);
+  exchange("request_reply", 3'000, 8, 8);
+  exchange("put_4m", 30, 4 << 20, 8);
+  exchange("accumulate_256", 200, kPatchBytes, 8);
+  exchange("get_256", 200, 8, kPatchBytes);
+}
+
 }  // namespace
 
-int main() {
-  Floors floors;
-  measure_messages(floors);
-  measure_memory(floors);
+int main(int argc, char** argv) {
+  const std::set<std::string> wanted(argv + 1, argv + argc);
+  Floors floors(wanted);
+  if (wanted.contains("tcp")) {
+    measure_socket(floors);
+  } else {
+    measure_messages(floors);
+    measure_memory(floors);
+  }
 }

@@ -3,7 +3,6 @@
 import statistics
 import subprocess
 import time
-from collections import defaultdict
 
 import numpy as np
 
@@ -37,6 +36,13 @@ def from_python(scene):
         "element": timed(2000, lambda: big[5, 7])}
 
 
+def median_pair(samples, bare, own):
+    """The two times of the round with the median ratio."""
+    ordered = sorted(samples, key=lambda times: times[bare] / times[own])
+    middle = ordered[(len(ordered) - 1) // 2]
+    return middle[bare], middle[own]
+
+
 def heat_slowdown(scene):
     """Seconds with and without reads take turns, since the machine's speed drifts."""
     job = scene.launch("heat", HEAT, "--forever", 1024, 1024, hosts=1, bind="auto")
@@ -66,12 +72,9 @@ def check_gateway(rounds):
     with Scene() as scene:
         scene.start_services().exhibit(1024, hosts=1)
         for language, measure in (("C++", from_cpp), ("Python", from_python)):
-            samples = defaultdict(list)
-            for _ in range(rounds):
-                for name, nanoseconds in measure(scene).items():
-                    samples[name].append(nanoseconds)
-            bare, read, empty, element = (statistics.median(samples[name]) for name in
-                                          ("bare_stream", "read", "empty_call", "element"))
+            samples = [measure(scene) for _ in range(rounds)]
+            bare, read = median_pair(samples, "bare_stream", "read")
+            empty, element = median_pair(samples, "empty_call", "element")
             report(f"read 1 GiB, from {language}", format_time(read), format_time(bare),
                    f"{bare / read:.2f} of the speed", "0.7", met=bare / read >= 0.7)
             report(f"read one element, from {language}", format_time(element), format_time(empty),

@@ -29,6 +29,8 @@ def build_programs(build: Path, programs: Path) -> None:
 
     for mpi in MPI_NAMES:
         compile_c(f"mpicc.{mpi}", "peers/mpi.c", f"peer_mpi_{mpi}", [])
+        compile_c(f"mpicc.{mpi}", "whole/with_mpi.c", f"peer_whole_{mpi}",
+                  [str(build / "tests/bench/libbench_kernels.a")])
         compile_armci("peer", mpi, [f"-larmci-{mpi}"])
     compile_armci("face", "openmpi", face("armci", "farside-armci-openmpi"))
     compile_c("cc", "faces/gasnet.c", "face_gasnet", face("gasnet", "farside-gasnet"))

@@ -17,6 +17,7 @@ SAME_HOST = Setting("Same host")
 CROWDED = Setting("8 ranks on 2 cores", ranks=8)
 DISTURBED = Setting("Another process computes on one core", disturbed=True)
 STARTING = Setting("4 ranks", ranks=4)
+STARTING_MANY = Setting("256 ranks", ranks=256)
 TCP = Setting("UCX over TCP, loopback, two agents", tcp=True)
 
 
@@ -40,6 +41,10 @@ GASNET = ("gasnet",)
 ARMCI = ("armci",)
 BOTH = GASNET + ARMCI
 GA = ("global_arrays",)
+WHOLE = ("whole",)
+PROGRAMS = {"updates": "program: each rank makes 1,024 random updates of a table",
+            "heat": "program: a step of `heat` on 256x256 doubles",
+            "transpose": "program: transpose 1024x1024 doubles"}
 GA_TITLE = "Global Arrays task: counter, two gets and an accumulate of "
 
 
@@ -62,10 +67,12 @@ ROWS = (
     Row(SAME_HOST, "broadcast_1m", "broadcast 1 MiB", ("mpi",), 1),
     Row(SAME_HOST, "ga_tasks_16", GA_TITLE + "16x16", GA, 3, GA, native=False),
     Row(SAME_HOST, "ga_tasks_32", GA_TITLE + "32x32", GA, 3, GA, native=False),
+    *(Row(SAME_HOST, *program, WHOLE, 1, WHOLE, native=False) for program in PROGRAMS.items()),
     Row(CROWDED, "barrier", "barrier", ("mpi",), 2, BOTH),
     Row(CROWDED, "lock_contended", "every rank locks and unlocks one mutex", ("armci",), 1),
     Row(DISTURBED, "request_reply", "8 B request and reply", ("mpi",), 1),
-    Row(STARTING, "start_end", "start and end", ("mpi",), 2),
+    Row(STARTING, "start_end", "start, 10 barriers and end", WHOLE, 2, WHOLE, native=False),
+    Row(STARTING_MANY, "start_end", "start, 10 barriers and end", WHOLE, 5, WHOLE, native=False),
     Row(TCP, "request_reply", "8 B request and reply", ("mpi", "ucx"), 1 / 1.15, GASNET),
     Row(TCP, "flood", "flood of 8 B messages, each", ("mpi",), 30, GASNET),
     Row(TCP, "put_4m", "4 MiB put and flush", ("mpi", "ucx"), 0.8, BOTH),
@@ -74,6 +81,7 @@ ROWS = (
     Row(TCP, "get_256", "get 256x256", ("armci",), 2.5, ARMCI),
     Row(TCP, "accumulate_24b", "flood of 24 B accumulates, each", ("armci",), 20),
     Row(TCP, "ga_tasks_16", GA_TITLE + "16x16", GA, 3, GA, native=False),
+    *(Row(TCP, *program, WHOLE, 1, WHOLE, native=False) for program in PROGRAMS.items()),
 )
 
 # How much longer than a row's target a face may take: the more of these.
@@ -91,3 +99,7 @@ def format_time(nanoseconds: float | None) -> str:
         if nanoseconds >= size:
             return f"{nanoseconds / size:.3g} {unit}"
     return f"{nanoseconds:.3g} ns"
+
+
+def format_ratio(ratio: float) -> str:
+    return f"{ratio:.{2 if ratio < 10 else 0}f}"

@@ -1,0 +1,25 @@
+"""Holds `farside bench bootstrap` to the targets for its largest job."""
+
+import json
+import subprocess
+
+LIMITS = {"start_seconds": 20, "why_seconds": 2, "failure_seconds": 2, "control_bytes": 1 << 30}
+
+
+def check_bootstrap(binary: str) -> int:
+    """Prints its rows, and returns how many figures miss."""
+    results = json.loads(subprocess.run([binary, "bench", "bootstrap", "-o", "json"], check=True,
+                                        stdout=subprocess.PIPE).stdout)["results"]
+
+    def cells(figures: dict[str, float]) -> str:
+        return " | ".join(f"{figures[name] / 2**20:.0f} MiB" if name == "control_bytes"
+                          else f"{figures[name]:.2f} s" for name in LIMITS)
+
+    print("| Hosts | Ranks | Join, exchange and barrier | `why` | A failure reaches all"
+          " | Control service |\n|---|---|---|---|---|---|")
+    for figures in results:
+        print(f"| {figures['hosts']} | {figures['ranks']:,} | {cells(figures)} |")
+    missed = [name for name, limit in LIMITS.items() if results[-1][name] > limit]
+    print(f"| target | {'MISSED: ' + ', '.join(missed) if missed else 'met'}"
+          f" | {cells(dict(LIMITS))} |")
+    return len(missed)
