@@ -14,6 +14,7 @@ endif()
 
 option(FARSIDE_WERROR "Treat compiler warnings as errors" OFF)
 option(FARSIDE_EXAMPLES "Build the example programs" ${PROJECT_IS_TOP_LEVEL})
+set(FARSIDE_SANITIZE "" CACHE STRING "With clang: address (and undefined behaviour) or thread")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -24,6 +25,22 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 # -Wmissing-field-initializers fires on the designated initialisers that options are passed with.
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
                     $<$<BOOL:${FARSIDE_WERROR}>:-Werror>)
+
+if(FARSIDE_SANITIZE STREQUAL address)
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+elseif(FARSIDE_SANITIZE STREQUAL thread)
+  set(sanitizers -fsanitize=thread)
+elseif(FARSIDE_SANITIZE)
+  message(FATAL_ERROR "FARSIDE_SANITIZE is '${FARSIDE_SANITIZE}'; it takes address or thread")
+endif()
+add_compile_options(${sanitizers})
+add_link_options(${sanitizers})
+if(FARSIDE_SANITIZE)
+  add_link_options(-fsanitize-link-c++-runtime)
+endif()
+
+# For large code that is never hot. Optimising it under a sanitizer takes longer than all its runs.
+set(FARSIDE_LIGHT_OPTIMISATION $<IF:$<BOOL:${FARSIDE_SANITIZE}>,-O0,-O1>)
 
 # The build tree has the install's shape, because the library finds the binary and the UCX module
 # by their paths relative to itself.

@@ -3,7 +3,7 @@
 BUILD ?= build
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
-# The text whose words `make demo` counts, and arguments for `make bench` and `make test-clusters`.
+# The text whose words `make demo` counts, and arguments for `make bench` and for ctest.
 FILE ?=
 ARGS ?=
 
@@ -14,10 +14,11 @@ BUILD_PACKAGES = g++ cmake ninja-build ccache pkg-config libgrpc++-dev libprotob
 TEST_PACKAGES = libgtest-dev libgmock-dev librapidcheck-dev g++-aarch64-linux-gnu iproute2 nftables \
   openssl util-linux openmpi-bin libopenmpi-dev mpich libmpich-dev libglobalarrays-dev \
   libscalapack-openmpi-dev libscalapack-mpich-dev gfortran python3-grpcio python3-protobuf \
-  python3-numpy python3-matplotlib
+  python3-numpy python3-matplotlib spin valgrind
 CLUSTER_PACKAGES = slurmctld slurmd slurm-client munge procps containerd runc \
   containernetworking-plugins iptables conntrack buildah debootstrap prometheus systemd git \
   python3-yaml python3-jsonschema python3-pip python3-setuptools python3-wheel $(DEB_PACKAGES)
+SANITIZER_PACKAGES = clang libclang-rt-dev llvm
 DEB_PACKAGES = dpkg-dev file
 LINT_PACKAGES = git clang-format clang-tidy shellcheck flake8 mypy
 BENCH_PACKAGES = ucx-utils openmpi-bin libopenmpi-dev mpich libmpich-dev libarmci-mpi-dev
@@ -26,10 +27,13 @@ BUF_VERSION = 1.57.0
 BUF = $(BUILD)/tools/node_modules/.bin/buf
 
 configure = cmake -S . -G Ninja -DCMAKE_CXX_COMPILER_LAUNCHER=ccache $(CMAKE_FLAGS)
-ctest = ctest --test-dir $(BUILD) --output-on-failure --no-tests=error
+sanitized = .ci/install $(SANITIZER_PACKAGES) && CC=clang CXX=clang++ $(configure) -B $(BUILD)/$(1) \
+  -DFARSIDE_SANITIZE=$(1) -DFARSIDE_WERROR=OFF -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS='-g1 -w' \
+  -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0
+ctest = ctest --test-dir $(1) --output-on-failure --no-tests=error
 sources = $(shell git ls-files --cached --others --exclude-standard $(1))
 
-.PHONY: demo package test test-clusters lint bench configure-tests build-tests npm
+.PHONY: demo package test test-address test-threads test-clusters lint bench configure-tests build-tests npm
 
 demo: export DEMO_FILE = $(value FILE)
 demo:
@@ -51,17 +55,32 @@ build-tests: configure-tests
 	cmake --build $(BUILD) -j $(JOBS)
 
 test: build-tests
-	$(ctest) -LE clusters -j $(JOBS) --timeout 600
+	$(call ctest,$(BUILD)) -LE clusters -j $(JOBS) --timeout 600 $(ARGS)
+
+# The suites under ASan and UBSan, and the fuzzers. Left out are the tests of a release build's
+# size and packaging, and those that limit the address space, which ASan needs all of.
+test-address: configure-tests
+	$(call sanitized,address)
+	cmake --build $(BUILD)/address -j $(JOBS)
+	$(call ctest,$(BUILD)/address) -j $(JOBS) --timeout 900 -LE 'clusters|models|project' $(ARGS)
+
+# The data plane's suites under TSan, started by the launcher of the ordinary build.
+test-threads: build-tests
+	$(call sanitized,thread)
+	cmake --build $(BUILD)/thread -j $(JOBS) --target conformance_ranks
+	CONFORMANCE_RANKS=$(abspath $(BUILD))/thread/tests/bin/conformance_ranks \
+	  $(call ctest,$(BUILD)) -j $(JOBS) --timeout 900 -R '^Conformance' $(ARGS)
 
 # Installs daemons, and needs root for the clusters.
 test-clusters: build-tests npm
 	.ci/install $(CLUSTER_PACKAGES)
 	tests/clusters/install.sh $(BUILD)/tools
-	PATH="$(abspath $(BUILD))/tools/kubernetes/bin:$$PATH" $(ctest) -L clusters -V --timeout 2400 $(ARGS)
+	PATH="$(abspath $(BUILD))/tools/kubernetes/bin:$$PATH" \
+	  $(call ctest,$(BUILD)) -L clusters -V --timeout 2400 $(ARGS)
 
 bench: configure-tests
 	.ci/install $(BENCH_PACKAGES)
-	cmake --build $(BUILD) -j $(JOBS) --target farside_cli hello bench_floors bench_idle \
+	cmake --build $(BUILD) -j $(JOBS) --target farside_cli bench_floors bench_idle bench_whole \
 	  bench_gateway exhibit heat farside_python
 	BUILD_FOLDER=$(BUILD) PYTHONPATH=tests/support:tests/gateway:$(BUILD)/python \
 	  /usr/bin/python3 -B tests/bench/compare.py $(BUILD) $(ARGS)

@@ -5,6 +5,10 @@ function(farside_export_only target script)
   set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${script})
 endfunction()
 
+if(FARSIDE_SANITIZE)
+  add_compile_options(-O1)
+endif()
+
 add_subdirectory(base)
 add_subdirectory(host)
 

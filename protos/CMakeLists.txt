@@ -27,7 +27,8 @@ foreach(name admin bootstrap gateway peer)
 endforeach()
 
 # Generated code is large and never hot, so it is built for build time.
-set_target_properties(farside_protos farside_protos_grpc PROPERTIES COMPILE_OPTIONS -O1)
+set_target_properties(farside_protos farside_protos_grpc PROPERTIES
+  COMPILE_OPTIONS ${FARSIDE_LIGHT_OPTIMISATION})
 target_include_directories(farside_protos SYSTEM PUBLIC ${out})
 target_link_libraries(farside_protos PUBLIC protobuf::libprotobuf)
 target_link_libraries(farside_protos_grpc PUBLIC farside_protos gRPC::grpc++)

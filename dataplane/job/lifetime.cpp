@@ -60,7 +60,8 @@ Job join(const JoinOptions& options) {
   const Settings settings;
   host::Rendezvous meeting = host::meet_agent(options.bootstrap);
   sign_errors_as(meeting.rank);
-  current_runtime = std::make_unique<Runtime>(options, settings, std::move(meeting)).release();
+  current_runtime =
+      std::make_unique<Runtime>(options, settings, std::move(meeting), open_ucx_wire).release();
   // Runs ahead of UCX's own destructors, which the helper thread must not meet.
   std::atexit(halt_network);
   current_runtime->start();

@@ -93,7 +93,8 @@ void take_leave(Engine& engine, Network& network) {
 
 }  // namespace
 
-Runtime::Runtime(const JoinOptions& options, const Settings& settings, host::Rendezvous meeting)
+Runtime::Runtime(const JoinOptions& options, const Settings& settings, host::Rendezvous meeting,
+                 const OpenWire& open_wire)
     : session(std::move(meeting.agent)),
       admission(session.greet({.library_version = FARSIDE_VERSION,
                                .rank = meeting.rank,
@@ -109,7 +110,8 @@ Runtime::Runtime(const JoinOptions& options, const Settings& settings, host::Ren
                    mailboxes.size()),
       network(placement.node_count() == 1
                   ? nullptr
-                  : std::make_unique<Network>(session, admission.welcome.address, meeting.rank,
+                  : std::make_unique<Network>(session, open_wire, admission.welcome.address,
+                                              meeting.rank,
                                               mailboxes[placement.local_index()].doorbell)),
       native(goes_native(network.get(), settings)),
       has_on_end(options.on_end != nullptr),

@@ -25,7 +25,8 @@ namespace farside {
 
 /// Every part of a rank, wired together. Making one joins the job.
 struct Runtime {
-  Runtime(const JoinOptions& options, const Settings& settings, host::Rendezvous meeting);
+  Runtime(const JoinOptions& options, const Settings& settings, host::Rendezvous meeting,
+          const OpenWire& open_wire);
   Runtime(const Runtime&) = delete;
   Runtime& operator=(const Runtime&) = delete;
   ~Runtime();

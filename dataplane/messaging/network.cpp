@@ -24,7 +24,8 @@ std::uint64_t agree_on_job_key(Session& session) {
 
 }  // namespace
 
-Network::Network(Session& session, const std::string& local_address, int rank, Doorbell& doorbell)
+Network::Network(Session& session, const OpenWire& open_wire, const std::string& local_address,
+                 int rank, Doorbell& doorbell)
     : session_(session),
       doorbell_(doorbell),
       rank_(rank),

@@ -28,7 +28,8 @@ class Network final : WireListener {
   using RecordHandler = std::function<void(Peer& source, const Record& record)>;
 
   /// Opens the wire and exchanges addresses through the control service. Collective.
-  Network(Session& session, const std::string& local_address, int rank, Doorbell& doorbell);
+  Network(Session& session, const OpenWire& open_wire, const std::string& local_address, int rank,
+          Doorbell& doorbell);
 
   /// Call before the helper thread starts.
   void route(RecordKind kind, RecordHandler handler);

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -93,8 +94,12 @@ class Wire {
 /// `local_address`.
 std::string choose_devices(const std::string& local_address);
 
+/// `local_address` is this host's IP address on the route to the control service.
+using OpenWire =
+    std::function<std::unique_ptr<Wire>(WireListener& listener, const std::string& local_address)>;
+
 /// Loads the UCX module and opens a wire on those devices.
-std::unique_ptr<Wire> open_wire(WireListener& listener, const std::string& local_address);
+std::unique_ptr<Wire> open_ucx_wire(WireListener& listener, const std::string& local_address);
 
 /// The one function that the module exports.
 extern "C" [[gnu::visibility("default")]] Wire* farside_make_wire(WireListener& listener);

@@ -3,7 +3,7 @@ function(farside_add_c_program name)
   add_executable(${name} ${ARGN})
   set_target_properties(${name} PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
   target_compile_definitions(${name} PRIVATE _DEFAULT_SOURCE)
-  target_compile_options(${name} PRIVATE -O1 -Wpedantic -Wstrict-prototypes)
+  target_compile_options(${name} PRIVATE ${FARSIDE_LIGHT_OPTIMISATION} -Wpedantic -Wstrict-prototypes)
   add_dependencies(compat_test ${name})
 endfunction()
 

@@ -4,7 +4,9 @@ add_executable(conformance_ranks
 # The data plane's private headers give the protocol thresholds.
 target_include_directories(conformance_ranks PRIVATE ${PROJECT_SOURCE_DIR}/dataplane)
 target_link_libraries(conformance_ranks PRIVATE Farside::farside GTest::gmock Threads::Threads)
-target_compile_options(conformance_ranks PRIVATE -O1)
+target_compile_options(conformance_ranks PRIVATE ${FARSIDE_LIGHT_OPTIMISATION})
+# It has the loops over every byte.
+set_source_files_properties(ranks/main.cpp PROPERTIES COMPILE_OPTIONS -O2)
 
 add_executable(conformance_test layouts.cpp)
 target_link_libraries(conformance_test PRIVATE farside_test_support GTest::gmock_main)

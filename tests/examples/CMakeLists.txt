@@ -15,7 +15,7 @@ target_link_libraries(guide PRIVATE Farside::farside)
 
 add_executable(examples_test examples_test.cpp)
 target_link_libraries(examples_test PRIVATE farside_test_support GTest::gmock_main)
-target_compile_options(examples_test PRIVATE -O1)
+target_compile_options(examples_test PRIVATE ${FARSIDE_LIGHT_OPTIMISATION})
 target_compile_definitions(examples_test PRIVATE
   BUILD_FOLDER="${PROJECT_BINARY_DIR}" DEMO_SCRIPT="${PROJECT_SOURCE_DIR}/examples/demo.sh")
 add_dependencies(examples_test guide hello wordcount fock heat tasks)

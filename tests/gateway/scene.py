@@ -79,8 +79,8 @@ class Scene(ExitStack):
         self.client = self.enter_context(farside.connect(self.gateway.address))
         return self
 
-    def add_gateway(self, *flags, **variables):
-        return self.service("gateway", "--control", self.control.address, *flags, **variables)
+    def add_gateway(self, *flags, **options):
+        return self.service("gateway", "--control", self.control.address, *flags, **options)
 
     def launch(self, name, *program, hosts=2, ranks=2, bind="none", flags=()):
         self.launchers = [

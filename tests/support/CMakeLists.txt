@@ -1,6 +1,6 @@
 add_executable(puppet puppet.cpp)
 target_link_libraries(puppet PRIVATE Farside::farside farside_host)
-target_compile_options(puppet PRIVATE -O1)
+target_compile_options(puppet PRIVATE ${FARSIDE_LIGHT_OPTIMISATION})
 
 add_library(farside_test_support STATIC hosts.cpp jobs.cpp network.cpp process.cpp temp_folder.cpp)
 target_include_directories(farside_test_support PUBLIC ..)

@@ -41,7 +41,7 @@ std::string choose_devices(const std::string& local_address) {
   return devices + interface_with_address(local_address);
 }
 
-std::unique_ptr<Wire> open_wire(WireListener& listener, const std::string& local_address) {
+std::unique_ptr<Wire> open_ucx_wire(WireListener& listener, const std::string& local_address) {
   EnvironmentDefaults defaults;
   // The application's signal handlers are its own.
   defaults.set("UCX_HANDLE_ERRORS", "none");

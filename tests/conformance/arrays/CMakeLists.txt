@@ -8,7 +8,7 @@ target_compile_options(conformance_ranks PRIVATE -Wno-psabi)
 
 add_executable(contention_test two_by_two.cpp)
 target_link_libraries(contention_test PRIVATE farside_test_support GTest::gtest_main)
-target_compile_options(contention_test PRIVATE -O1)
+target_compile_options(contention_test PRIVATE ${FARSIDE_LIGHT_OPTIMISATION})
 target_compile_definitions(contention_test PRIVATE
   CONFORMANCE_RANKS="$<TARGET_FILE:conformance_ranks>")
 add_dependencies(contention_test conformance_ranks)

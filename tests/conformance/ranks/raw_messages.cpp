@@ -166,16 +166,16 @@ TEST_F(RawMessages, AllToAllFloodsNeitherDeadlockNorGrowMemory) {
         if (++replies % 500 == 0) peak = std::max(peak, heap_bytes());
       });
   const std::size_t before = heap_bytes();
-  constexpr std::uint32_t kEach = 30'000;
-  for (std::uint32_t number = 0; number < kEach; ++number) {
+  // Of these, 5,000 take 8 MB and fill every queue many times over.
+  const std::uint32_t each = job().size() > 8 ? 5'000 : 30'000;
+  for (std::uint32_t number = 0; number < each; ++number) {
     const std::uint32_t size = number % 64 == 0 ? kMaxMediumBytes : number % 5 * 100;
     for (int rank = 0; rank < job().size(); ++rank) {
       job().request_medium(rank, request, std::span(data).first(size / 2), {size});
     }
   }
   job().quiesce();
-  EXPECT_EQ(replies, kEach * job().size());
-  // Each rank has sent each other one more than 50 MB.
+  EXPECT_EQ(replies, each * job().size());
   EXPECT_LT(peak, before + (std::size_t{4} << 20) * job().size());
 }
 

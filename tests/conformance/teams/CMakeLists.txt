@@ -5,7 +5,7 @@ target_link_libraries(teams_ending PRIVATE Farside::farside)
 
 add_executable(teams_test jobs.cpp)
 target_link_libraries(teams_test PRIVATE farside_test_support GTest::gmock_main)
-target_compile_options(teams_test PRIVATE -O1)
+target_compile_options(teams_test PRIVATE ${FARSIDE_LIGHT_OPTIMISATION})
 target_compile_definitions(teams_test PRIVATE
   CONFORMANCE_RANKS="$<TARGET_FILE:conformance_ranks>" ENDING="$<TARGET_FILE:teams_ending>")
 add_dependencies(teams_test conformance_ranks teams_ending)

@@ -3,8 +3,12 @@ add_executable(dataplane_test
   settings_test.cpp)
 target_link_libraries(dataplane_test PRIVATE farside_core farside_test_support GTest::gmock_main)
 # The kernels are compared bit for bit with a reference that must not fuse operations either.
-target_compile_options(dataplane_test PRIVATE -O1 -ffp-contract=off -Wno-psabi)
+target_compile_options(dataplane_test PRIVATE ${FARSIDE_LIGHT_OPTIMISATION} -ffp-contract=off -Wno-psabi)
 gtest_discover_tests(dataplane_test DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
+
+if(FARSIDE_SANITIZE)
+  return()
+endif()
 
 # The shared-memory transport is compiled again, so that ThreadSanitizer sees inside it.
 set(shm ${PROJECT_SOURCE_DIR}/dataplane/transport/shm)

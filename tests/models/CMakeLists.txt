@@ -1,0 +1,1 @@
+farside_add_python_test(models protocols)

@@ -1,0 +1,11 @@
+foreach(name churn traffic)
+  add_executable(${name} ${name}.cpp)
+  target_link_libraries(${name} PRIVATE Farside::farside)
+  target_compile_options(${name} PRIVATE ${FARSIDE_LIGHT_OPTIMISATION})
+endforeach()
+farside_add_python_test(stress chaos)
+farside_add_python_test(stress soak)
+
+farside_add_service_test(scale_test scale.cpp)
+target_compile_definitions(scale_test PRIVATE CONFORMANCE_RANKS="$<TARGET_FILE:conformance_ranks>")
+add_dependencies(scale_test conformance_ranks)
