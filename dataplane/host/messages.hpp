@@ -28,8 +28,8 @@ inline constexpr std::size_t kMaxNameBytes = 253;
 inline constexpr std::size_t kMaxExposures = 256;
 inline constexpr std::size_t kMaxContributionBytes = 32 * 1024;
 
-/// Rank to agent. It keeps its number and its first two fields in every version, and so does
-/// `Refused`, so that a mismatch can always be explained.
+/// Rank to agent. It keeps its number and its first two fields in every version, and `Refused`
+/// never changes, so that a mismatch can always be explained.
 struct Hello {
   std::uint32_t protocol = kProtocolVersion;
   std::string library_version;
@@ -45,8 +45,10 @@ struct Hello {
 struct Refused {
   ErrorCode code = ErrorCode::kSystem;
   std::string message;
+  /// Whether a launcher has printed it.
+  bool reported = false;
 
-  auto fields() { return std::tie(code, message); }
+  auto fields() { return std::tie(code, message, reported); }
 };
 
 /// Agent to rank, once every rank of the job has joined. Carries two descriptors: the board (see

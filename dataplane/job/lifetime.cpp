@@ -32,6 +32,8 @@ void halt_network() {
     if (const std::exception_ptr uncaught = std::current_exception()) {
       std::rethrow_exception(uncaught);
     }
+  } catch (const ReportedError&) {
+    flush_and_quit(1);
   } catch (const Error& error) {
     if (Runtime* runtime = own_runtime()) {
       runtime->session.end_job(host::Fail{std::string(without_signature(error.what()))});

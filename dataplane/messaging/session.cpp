@@ -118,6 +118,7 @@ void Session::receive() {
   auto& [message, descriptors] = *received;
   if (auto* ending = std::get_if<host::Ended>(&message)) return end(std::move(*ending));
   if (auto* refusal = std::get_if<host::Refused>(&message)) {
+    if (refusal->reported) throw ReportedError(local_error(refusal->code, refusal->message));
     throw local_error(refusal->code, refusal->message);
   }
   const std::lock_guard lock(mutex_);

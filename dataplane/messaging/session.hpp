@@ -22,6 +22,11 @@ struct Admission {
   Fd arena;
 };
 
+/// A refusal that the launcher has printed, so that its ranks need not each repeat it.
+struct ReportedError : Error {
+  explicit ReportedError(const Error& error) : Error(error) {}
+};
+
 /// A rank's conversation with its agent. Any thread may ask and look for answers; one at a time
 /// receives them: the joining thread at first, and the helper thread from then on.
 class Session {

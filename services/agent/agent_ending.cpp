@@ -204,7 +204,7 @@ void Agent::conclude(const v1::Outcome& outcome) {
 
 host::Message Agent::last_word() const {
   if (const auto code = refusal_code(outcome_->cause()); code && !started()) {
-    return host::Refused{*code, outcome_->message()};
+    return host::Refused{*code, outcome_->message(), launched()};
   }
   return host::Ended{.orderly = outcome_->cause() == v1::CAUSE_EXIT,
                      .exit_code = outcome_->exit_code(),

@@ -213,7 +213,9 @@ TEST(RankNeverJoins, AndTheTimeoutListsTheMissingAsRanges) {
   Process first(host_of(port, 0, 4, 3) + rest);
   Process third(host_of(port, 2, 4, 3) + rest);
   for (Process* host : {&first, &third}) {
-    EXPECT_THAT(host->wait(), fails(1, "its 12 ranks to join; missing: ranks 1,3-5,9-11\n"));
+    const Result result = host->wait();
+    EXPECT_THAT(result, fails(1, "its 12 ranks to join; missing: ranks 1,3-5,9-11\n"));
+    EXPECT_EQ(occurrences(result.err, "farside: "), 1U) << result;
   }
 }
 
