@@ -30,6 +30,25 @@ inline void check_buffers(const detail::Transfer& transfer, std::uint64_t local_
   }
 }
 
+/// Most layouts are one row or a patch of rows, with numbers too small to overflow. Setting up a
+/// `Cursor` for one of those would take as long as moving a small patch.
+inline std::optional<Stretch> as_one_stretch(const Layout& layout, std::uint64_t offset,
+                                             std::uint64_t unit) {
+  const Strided* strided = layout.strided();
+  if (strided == nullptr || strided->size() - 1 > 1) return std::nullopt;
+  const Dimension& row = (*strided)[strided->size() - 1];
+  const Dimension rows = strided->size() == 2 ? (*strided)[0] : Dimension{1, 0, 0};
+  const std::uint64_t all =
+      (row.count - 1) | (rows.count - 1) | rows.remote_stride | rows.local_stride | unit;
+  if (all >> 20 != 0 || row.remote_stride != 1 || row.local_stride != 1 ||
+      (rows.remote_stride == row.count && rows.local_stride == row.count)) {
+    return std::nullopt;
+  }
+  return Stretch{{offset, rows.remote_stride * unit, row.count * unit, rows.count},
+                 0,
+                 rows.local_stride * unit};
+}
+
 }  // namespace
 
 LayoutMemory::LayoutMemory(Engine& engine, RemoteMemory& memory, const SegmentTable& segments,
@@ -53,6 +72,42 @@ RemoteMemory::Started LayoutMemory::start(const detail::Place& place,
                                           const detail::Transfer& transfer, const Layout& layout,
                                           bool confirmed) {
   const detail::Action& action = transfer.action;
+  const std::optional<Stretch> only = as_one_stretch(layout, place.offset, action.element_bytes);
+  if (!only || (place.offset & (unit_of(action) - 1)) != 0) {
+    return start_walk(place, transfer, layout, confirmed);
+  }
+  const Block& block = only->remote;
+  check_buffers(transfer, (block.rows - 1) * only->local_stride + block.row_bytes);
+  const std::uint64_t reach = (block.rows - 1) * block.stride + block.row_bytes;
+  if (const detail::Window* window = detail::reach(place, reach)) {
+    applier_at(place, window->base, action)
+        .apply(block, transfer.source.data(), transfer.result.data(), only->local_stride);
+    engine_.count(host::Route::kSharedMemory, operation_of(action.verb), block.bytes());
+    return {};
+  }
+  if (action.verb != Verb::kAccumulate || confirmed || block.rows != 1 ||
+      reach > ShortAccumulate::kMaxBytes ||
+      segments_.locate(place, reach, "accumulate") != nullptr) {
+    return start_walk(place, transfer, layout, confirmed);
+  }
+  kernel_of(action);
+  engine_.count(host::Route::kUcx, host::Operation::kAccumulate, reach);
+  return {memory_.submit(
+      place.rank,
+      ShortAccumulate{{place.segment, action}, place.offset, transfer.source.first(reach)})};
+}
+
+Applier LayoutMemory::applier_at(const detail::Place& place, std::byte* base,
+                                 const detail::Action& action) {
+  return {action,
+          {base, place.segment, locks_[engine_.placement().local_index(place.rank)],
+           engine_.session()}};
+}
+
+RemoteMemory::Started LayoutMemory::start_walk(const detail::Place& place,
+                                               const detail::Transfer& transfer,
+                                               const Layout& layout, bool confirmed) {
+  const detail::Action& action = transfer.action;
   const char* name = name_of(action.verb);
   Cursor cursor(layout, place.offset, action.element_bytes);
   const auto& [remote_bytes, local_bytes, moved_bytes] = cursor.reach();
@@ -70,8 +125,7 @@ RemoteMemory::Started LayoutMemory::start(const detail::Place& place,
   }
   if (address == nullptr) return start_remote(place, transfer, cursor, confirmed);
 
-  Applier applier(action, {address - place.offset, place.segment,
-                           locks_[engine_.placement().local_index(place.rank)], engine_.session()});
+  Applier applier = applier_at(place, address - place.offset, action);
   const std::byte* source = transfer.source.data();
   std::byte* result = transfer.result.data();
   while (!cursor.done()) {
@@ -97,14 +151,6 @@ RemoteMemory::Started LayoutMemory::start_remote(const detail::Place& place,
                : memory_.start_get(start, transfer.result.subspan(at, block.row_bytes));
   }
   engine_.count(host::Route::kUcx, operation_of(verb), cursor.reach().moved_bytes);
-  if (verb == Verb::kAccumulate && !confirmed && cursor.contiguous() &&
-      cursor.left() <= ShortAccumulate::kMaxBytes) {
-    const auto [block, at, stride] = cursor.next();
-    return {
-        memory_.submit(place.rank, ShortAccumulate{{place.segment, transfer.action},
-                                                   block.offset,
-                                                   transfer.source.subspan(at, block.row_bytes)})};
-  }
   return {memory_.submit(place.rank, BlocksOperation{{place.segment, transfer.action},
                                                      cursor,
                                                      transfer.source.data(),

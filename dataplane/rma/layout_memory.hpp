@@ -30,6 +30,12 @@ class LayoutMemory {
   }
 
  private:
+  /// `base` is that of the part that `place` is in.
+  Applier applier_at(const detail::Place& place, std::byte* base, const detail::Action& action);
+  /// `start` for any layout.
+  [[gnu::noinline]] RemoteMemory::Started start_walk(const detail::Place& place,
+                                                     const detail::Transfer& transfer,
+                                                     const Layout& layout, bool confirmed);
   RemoteMemory::Started start_remote(const detail::Place& place, const detail::Transfer& transfer,
                                      Cursor& cursor, bool confirmed);
 

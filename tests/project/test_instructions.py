@@ -11,9 +11,9 @@ from processes import BUILD, FARSIDE, output
 TURNS = 1024
 # For each turn. A path that has become shorter gets its new count here too.
 COUNTS = {
-    "put and flush": 56, "get": 48, "fetch-and-add": 53, "message in a flood": 204,
-    "request and reply": 1050, "tagged message": 940, "barrier": 160, "all-reduce": 571,
-    "get 16x16": 910, "accumulate 16x16": 1098, "lock and unlock": 868,
+    "put and flush": 56, "get": 48, "fetch-and-add": 53, "message in a flood": 202,
+    "request and reply": 1050, "tagged message": 928, "barrier": 129, "all-reduce": 563,
+    "get 16x16": 732, "accumulate 16x16": 925, "lock and unlock": 792,
 }
 LEEWAY = 0.05
 
