@@ -20,6 +20,11 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+# Headers take most of the compiler's time, and of the linter's, so each target is one file.
+if(NOT DEFINED CMAKE_UNITY_BUILD)
+  set(CMAKE_UNITY_BUILD ON)
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+endif()
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 # -Wmissing-field-initializers fires on the designated initialisers that options are passed with.
@@ -35,9 +40,6 @@ elseif(FARSIDE_SANITIZE)
 endif()
 add_compile_options(${sanitizers})
 add_link_options(${sanitizers})
-if(FARSIDE_SANITIZE)
-  add_link_options(-fsanitize-link-c++-runtime)
-endif()
 
 # For large code that is never hot. Optimising it under a sanitizer takes longer than all its runs.
 set(FARSIDE_LIGHT_OPTIMISATION $<IF:$<BOOL:${FARSIDE_SANITIZE}>,-O0,-O1>)

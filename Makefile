@@ -6,6 +6,8 @@ CMAKE_FLAGS ?=
 # The text whose words `make demo` counts, and arguments for `make bench` and for ctest.
 FILE ?=
 ARGS ?=
+# A pattern for tests that the sanitizers' targets leave out.
+SKIP ?= ^none
 
 BUILD_PACKAGES = g++ cmake ninja-build ccache pkg-config libgrpc++-dev libprotobuf-dev \
   protobuf-compiler protobuf-compiler-grpc libucx-dev prometheus-cpp-dev libcivetweb-dev \
@@ -28,8 +30,7 @@ BUF = $(BUILD)/tools/node_modules/.bin/buf
 
 configure = cmake -S . -G Ninja -DCMAKE_CXX_COMPILER_LAUNCHER=ccache $(CMAKE_FLAGS)
 sanitized = .ci/install $(SANITIZER_PACKAGES) && CC=clang CXX=clang++ $(configure) -B $(BUILD)/$(1) \
-  -DFARSIDE_SANITIZE=$(1) -DFARSIDE_WERROR=OFF -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS='-g1 -w' \
-  -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0
+  -DFARSIDE_SANITIZE=$(1) -DFARSIDE_WERROR=OFF -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS='-g1 -w'
 ctest = ctest --test-dir $(1) --output-on-failure --no-tests=error
 sources = $(shell git ls-files --cached --others --exclude-standard $(1))
 
@@ -57,19 +58,25 @@ build-tests: configure-tests
 test: build-tests
 	$(call ctest,$(BUILD)) -LE clusters -j $(JOBS) --timeout 600 $(ARGS)
 
-# The suites under ASan and UBSan, and the fuzzers. Left out are the tests of a release build's
-# size and packaging, and those that limit the address space, which ASan needs all of.
+# The suites under ASan and UBSan, and the fuzzers. UCX and MPI leak where a job is cut short, and
+# tests crash ranks on purpose, so only the first run looks for leaks and neither takes SIGSEGV.
+address_ctest = ASAN_OPTIONS=handle_segv=0:intercept_tls_get_addr=0:detect_leaks=$(1) \
+  $(call ctest,$(BUILD)/address) -j $(JOBS) --timeout 900
+ENDING_WELL = ^Conformance|^fuzz
+# These hold a release build to its size, or limit the address space.
+NOT_SANITIZED = ^(clusters|models|project)|^(Footprint|Moved|Portability|RunningOutOf)|soak|Scale.(Two|Six)
 test-address: configure-tests
 	$(call sanitized,address)
 	cmake --build $(BUILD)/address -j $(JOBS)
-	$(call ctest,$(BUILD)/address) -j $(JOBS) --timeout 900 -LE 'clusters|models|project' $(ARGS)
+	$(call address_ctest,1) -R '$(ENDING_WELL)' -E '$(SKIP)'
+	$(call address_ctest,0) -E '$(ENDING_WELL)|$(NOT_SANITIZED)|$(SKIP)'
 
 # The data plane's suites under TSan, started by the launcher of the ordinary build.
 test-threads: build-tests
 	$(call sanitized,thread)
 	cmake --build $(BUILD)/thread -j $(JOBS) --target conformance_ranks
 	CONFORMANCE_RANKS=$(abspath $(BUILD))/thread/tests/bin/conformance_ranks \
-	  $(call ctest,$(BUILD)) -j $(JOBS) --timeout 900 -R '^Conformance' $(ARGS)
+	  $(call ctest,$(BUILD)) -j $(JOBS) --timeout 900 -R '^Conformance' -E '$(SKIP)'
 
 # Installs daemons, and needs root for the clusters.
 test-clusters: build-tests npm
@@ -85,8 +92,7 @@ bench: configure-tests
 	BUILD_FOLDER=$(BUILD) PYTHONPATH=tests/support:tests/gateway:$(BUILD)/python \
 	  /usr/bin/python3 -B tests/bench/compare.py $(BUILD) $(ARGS)
 
-# clang-tidy spends most of its time in headers, so it reads each target as one unity file.
-# Shadowing is left to the compiler, which sees each file alone.
+# Shadowing is left to the compiler, since clang counts more as that.
 lint: configure-tests $(BUF)
 	.ci/install $(LINT_PACKAGES)
 	clang-format --dry-run --Werror $(call sources,'*.cpp' '*.hpp' '*.c' '*.h')
@@ -95,8 +101,7 @@ lint: configure-tests $(BUF)
 	/usr/bin/mypy --strict --cache-dir $(BUILD)/mypy $(call sources,'*.py' ':!tests')
 	$(BUF) lint protos
 	cmake --build $(BUILD) -j $(JOBS) --target farside_protos_grpc
-	$(configure) -B $(BUILD)/lint -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0
-	run-clang-tidy -quiet -j $(JOBS) -p $(BUILD)/lint -config "$$(cat .clang-tidy)" \
+	run-clang-tidy -quiet -j $(JOBS) -p $(BUILD) -config "$$(cat .clang-tidy)" \
 	  -extra-arg=-Wno-shadow -extra-arg=-Wno-unused-command-line-argument \
 	  -extra-arg=-isystem$(abspath $(BUILD))/protos '^(?!.*/protos/)'
 

@@ -4,7 +4,8 @@
 
 namespace farside {
 
-constinit thread_local std::uint32_t detail::restrictions = 0;
+// gcc takes the model from the definition, in the file that has it.
+[[gnu::tls_model("initial-exec")]] constinit thread_local std::uint32_t detail::restrictions = 0;
 
 void Dispatcher::set(int index, std::string name, Function function) {
   if (functions_.size() <= static_cast<std::size_t>(index)) {

@@ -7,7 +7,6 @@
 #include "farside/v1/peer.grpc.pb.h"
 
 namespace farside::services {
-namespace {
 
 using PulseCall = grpc::ServerBidiReactor<v1::PulseRequest, v1::PulseResponse>;
 
@@ -90,8 +89,6 @@ class ServedLink final : public PeerLink {
  private:
   std::shared_ptr<PulseReactor> reactor_;
 };
-
-}  // namespace
 
 class PeerPort::Service final : public v1::PeerService::CallbackService {
  public:

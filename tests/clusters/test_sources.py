@@ -40,9 +40,7 @@ class FromUrl(unittest.TestCase):
             add_executable(hello hello.cpp)
             target_link_libraries(hello PRIVATE Farside::farside)""")
         build = WORK / "build"
-        # As one file for each target, only to save time.
-        output(*CMAKE, "-S", WORK, "-B", build, "-DCMAKE_UNITY_BUILD=ON",
-               "-DCMAKE_UNITY_BUILD_BATCH_SIZE=0", timeout=LONG)
+        output(*CMAKE, "-S", WORK, "-B", build, timeout=LONG)
         output("cmake", "--build", build, "-j", JOBS, timeout=LONG)
         self.assertEqual(output(build / "hello"), "rank 0 of 1: 200\n")
         self.assertIn("rank 0 of 4: 206\n", output(

@@ -1,10 +1,14 @@
 # The faces' headers promise to work in strict C99.
 function(farside_add_c_program name)
   add_executable(${name} ${ARGN})
-  set_target_properties(${name} PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+  set_target_properties(${name} PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF UNITY_BUILD OFF)
   target_compile_definitions(${name} PRIVATE _DEFAULT_SOURCE)
   target_compile_options(${name} PRIVATE ${FARSIDE_LIGHT_OPTIMISATION} -Wpedantic -Wstrict-prototypes)
   add_dependencies(compat_test ${name})
+  if(FARSIDE_SANITIZE)
+    # The library takes the sanitizer's runtime for C++ from the program.
+    set_target_properties(${name} PROPERTIES LINKER_LANGUAGE CXX)
+  endif()
 endfunction()
 
 farside_add_service_test(compat_test armci_test.cpp gasnet_test.cpp hosting_test.cpp)

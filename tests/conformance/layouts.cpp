@@ -6,6 +6,7 @@
 #include <string>
 #include <tuple>
 
+#include "base/settings.hpp"
 #include "support/jobs.hpp"
 
 namespace farside::test {
@@ -41,9 +42,14 @@ class Conformance : public testing::TestWithParam<std::tuple<Transport, int>> {
   }
 };
 
-TEST_P(Conformance, OneThread) { expect_to_pass({CONFORMANCE_RANKS}); }
+/// `make test-threads` names that of another build.
+std::string ranks_program() {
+  return text_setting("CONFORMANCE_RANKS").value_or(CONFORMANCE_RANKS);
+}
 
-TEST_P(Conformance, SeveralThreads) { expect_to_pass({CONFORMANCE_RANKS, "--threads"}); }
+TEST_P(Conformance, OneThread) { expect_to_pass({ranks_program()}); }
+
+TEST_P(Conformance, SeveralThreads) { expect_to_pass({ranks_program(), "--threads"}); }
 
 INSTANTIATE_TEST_SUITE_P(
     , Conformance, testing::Combine(testing::ValuesIn(kTransports), testing::Values(1, 2, 3, 5)),

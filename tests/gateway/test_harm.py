@@ -7,6 +7,7 @@ import signal
 import socket
 import struct
 import threading
+import unittest
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -282,6 +283,7 @@ class Faults(SceneTest):
         self.assertTrue((np.diff(added) <= 0).all())
         self.assertEqual(scene.finish(), [0, 0])
 
+    @unittest.skipIf("ASAN_OPTIONS" in os.environ, "ASan keeps freed memory")
     def test_memory_is_bounded_with_100_clients_and_a_read_of_4_gib(self):
         scene = self.scene().start_services()
         scene.exhibit(4096, hosts=1)

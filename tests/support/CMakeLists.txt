@@ -9,13 +9,11 @@ target_compile_definitions(farside_test_support PRIVATE
   FARSIDE_BINARY="$<TARGET_FILE:farside_cli>" PUPPET_BINARY="$<TARGET_FILE:puppet>")
 add_dependencies(farside_test_support farside_cli puppet)
 
-# A test program that is compiled as one file without optimisation, since GoogleTest's and gRPC's
-# headers cost more than the tests themselves.
+# A test program without optimisation, which would take longer than its tests do.
 function(farside_add_service_test name)
   add_executable(${name} ${ARGN})
   target_link_libraries(${name} PRIVATE farside_test_support GTest::gmock_main)
   target_compile_options(${name} PRIVATE -O0)
-  set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 180)
 endfunction()
 

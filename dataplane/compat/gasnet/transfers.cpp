@@ -111,8 +111,8 @@ void fill(gasnet_handle_t& handle, gasnet_node_t node, void* to, int value, std:
     add(handle, start_put(node, next, piece.data(), piece.size()));
   }
   // A handle drops its requests in order, so the last keeps the piece for all of them.
-  const Request last = start_put(node, next, piece.data(), bytes);
-  add(handle, last, std::move(piece));
+  const Request final_put = start_put(node, next, piece.data(), bytes);
+  add(handle, final_put, std::move(piece));
 }
 
 /// Where in `value` its `bytes` of lowest order are.

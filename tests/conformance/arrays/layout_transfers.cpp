@@ -73,16 +73,16 @@ class Layouts : public testing::Test {
   /// What differs from the reference, in the target and around it or in the local buffer.
   template <class T>
   std::string try_out(const Trial& trial, const Accumulation<T>& how = {}) {
-    constexpr std::uint64_t kMargin = 3;
+    constexpr std::uint64_t kGuardElements = 3;
     std::uint64_t remote_size = 0;
     std::uint64_t local_size = 0;
     for (const auto& [remote, local, count] : trial.pieces) {
       remote_size = std::max(remote_size, remote + count);
       local_size = std::max(local_size, local + count);
     }
-    std::vector<T> target = small_numbers<T>(trial.start + remote_size + kMargin, 1);
+    std::vector<T> target = small_numbers<T>(trial.start + remote_size + kGuardElements, 1);
     std::vector<T> source = small_numbers<T>(local_size, 2);
-    std::vector<T> result = small_numbers<T>(local_size + kMargin, 3);
+    std::vector<T> result = small_numbers<T>(local_size + kGuardElements, 3);
     const GlobalPtr<T> base = memory_.at(next_rank()).as<T>();
     job().put(base, target);
 

@@ -99,7 +99,7 @@ TEST(Mutex, NeedsNothingOfItsHome) {
 
 TEST(Mutex, BelongsToAThread) {
   if (!several_threads()) GTEST_SKIP() << "needs Threads::kMultiple";
-  constexpr int kThreads = 3;
+  constexpr int kLockers = 3;
   constexpr int kTurns = 20;
   const Mutexes mutexes = job().allocate_mutexes(1);
   const Scoped<int> count(1);
@@ -111,7 +111,7 @@ TEST(Mutex, BelongsToAThread) {
       EXPECT_THAT([&] { mutex.unlock(); }, refuses(ErrorCode::kMisuse, "does not hold"));
     }).join();
   }
-  std::vector<std::jthread> threads(kThreads);
+  std::vector<std::jthread> threads(kLockers);
   for (std::jthread& thread : threads) {
     thread = std::jthread([&] {
       for (int turn = 0; turn < kTurns; ++turn) {
@@ -122,7 +122,7 @@ TEST(Mutex, BelongsToAThread) {
   }
   threads.clear();
   job().barrier();
-  EXPECT_EQ(job().get(count.at(0)), kThreads * kTurns * job().size());
+  EXPECT_EQ(job().get(count.at(0)), kLockers * kTurns * job().size());
   job().free(mutexes);
 }
 
