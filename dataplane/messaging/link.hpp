@@ -2,8 +2,10 @@
 
 #include <array>
 #include <cstdint>
+#include <cstring>
 #include <deque>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "messaging/frame.hpp"
@@ -51,12 +53,30 @@ class Link {
     const std::size_t bytes = sizeof(RecordHeader) + descriptor.size() + most_data_bytes;
     if (open_ == nullptr || bytes > kMaxFrameBody - open_bytes_) [[unlikely]]
       open_frame();
+    last_record_ = open_bytes_;
     return write_header(open_->body.data() + open_bytes_, kind, descriptor, most_data_bytes);
   }
   void commit(std::size_t descriptor_bytes, std::size_t data_bytes) noexcept {
     copy_bytes(open_->body.data() + open_bytes_ + offsetof(RecordHeader, data_bytes),
                bytes_of(static_cast<std::uint32_t>(data_bytes)));
     open_bytes_ += sizeof(RecordHeader) + descriptor_bytes + data_bytes;
+  }
+
+  /// `append` for data that means the same at the end of a record with that descriptor. It goes
+  /// into the last record where that is such a one, and has less than `kBulkBytes`.
+  std::byte* extend(RecordKind kind, Bytes descriptor, std::size_t data_bytes) {
+    if (open_ == nullptr || open_bytes_ - last_record_ >= kBulkBytes ||
+        data_bytes > kMaxFrameBody - open_bytes_) [[unlikely]] {
+      return append(kind, descriptor, data_bytes);
+    }
+    std::byte* const last = open_->body.data() + last_record_;
+    std::byte* const size = last + offsetof(RecordHeader, data_bytes);
+    if (load<RecordKind>(last) != kind ||
+        std::memcmp(last + sizeof(RecordHeader), descriptor.data(), descriptor.size()) != 0) {
+      return append(kind, descriptor, data_bytes);
+    }
+    copy_bytes(size, bytes_of(static_cast<std::uint32_t>(load<std::uint32_t>(size) + data_bytes)));
+    return open_->body.data() + std::exchange(open_bytes_, open_bytes_ + data_bytes);
   }
 
   /// Adds a record with a copy of up to `kChunkBytes`. A large one leaves at once, and where the
@@ -102,6 +122,8 @@ class Link {
   FrameHeader header_;
   std::unique_ptr<FrameBuffer> open_;
   std::size_t open_bytes_ = 0;
+  /// Where the open frame's last record begins.
+  std::size_t last_record_ = 0;
   std::uint64_t frames_started_ = 0;
   std::deque<std::unique_ptr<FrameBuffer>> in_flight_;
   /// Last, so that it closes while the frames in flight still exist.

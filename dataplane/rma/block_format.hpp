@@ -20,6 +20,15 @@ struct WireBlock {
   std::uint32_t rows;
 };
 
+/// Field by field: a wide load of a `WireBlock` that has just been built would stall.
+inline void write_block(std::byte* at, const Block& block) noexcept {
+  copy_bytes(at + offsetof(WireBlock, offset), bytes_of(block.offset));
+  copy_bytes(at + offsetof(WireBlock, stride), bytes_of(block.stride));
+  copy_bytes(at + offsetof(WireBlock, row_bytes),
+             bytes_of(static_cast<std::uint32_t>(block.row_bytes)));
+  copy_bytes(at + offsetof(WireBlock, rows), bytes_of(static_cast<std::uint32_t>(block.rows)));
+}
+
 /// What a record may not cut. A put or get may cut an element, which can be larger than a record.
 constexpr std::uint64_t unit_of(const detail::Action& action) {
   return accumulates(action.verb) ? action.element_bytes : 1;
@@ -48,8 +57,7 @@ inline std::uint64_t pack_record(Cursor& cursor, const detail::Action& action, s
   std::uint64_t moved = 0;
   walk_record(cursor, unit_of(action), room, [&](const Stretch& stretch) {
     const auto& [offset, stride, row_bytes, rows] = stretch.remote;
-    copy_bytes(next, bytes_of(WireBlock{offset, stride, static_cast<std::uint32_t>(row_bytes),
-                                        static_cast<std::uint32_t>(rows)}));
+    write_block(next, stretch.remote);
     next += sizeof(WireBlock);
     moved += row_bytes * rows;
     if (!with_rows) return;

@@ -43,10 +43,10 @@ struct ShortAccumulate {
 
   Step operator()(Pipeline& pipeline) const {
     if (!pipeline.may_send(0)) return Step::kBlocked;
-    std::byte* data = pipeline.link().append(RecordKind::kBlocks, bytes_of(header),
+    std::byte* data = pipeline.link().extend(RecordKind::kBlocks, bytes_of(header),
                                              sizeof(WireBlock) + source.size());
-    copy_bytes(data, bytes_of(WireBlock{offset, 0, static_cast<std::uint32_t>(source.size()), 1}));
-    copy_rows({data + sizeof(WireBlock), 0, source.data(), 0, source.size(), 1});
+    write_block(data, {offset, 0, source.size(), 1});
+    copy_bytes(data + sizeof(WireBlock), source);
     pipeline.note_write();
     return Step::kDone;
   }

@@ -90,11 +90,16 @@ RemoteMemory::Started LayoutMemory::start(const detail::Place& place,
       segments_.locate(place, reach, "accumulate") != nullptr) {
     return start_walk(place, transfer, layout, confirmed);
   }
+  return start_short_accumulate(place, action, transfer.source.first(reach));
+}
+
+RemoteMemory::Started LayoutMemory::start_short_accumulate(const detail::Place& place,
+                                                           const detail::Action& action,
+                                                           Bytes source) {
   kernel_of(action);
-  engine_.count(host::Route::kUcx, host::Operation::kAccumulate, reach);
-  return {memory_.submit(
-      place.rank,
-      ShortAccumulate{{place.segment, action}, place.offset, transfer.source.first(reach)})};
+  engine_.count(host::Route::kUcx, host::Operation::kAccumulate, source.size());
+  return {
+      memory_.submit(place.rank, ShortAccumulate{{place.segment, action}, place.offset, source})};
 }
 
 Applier LayoutMemory::applier_at(const detail::Place& place, std::byte* base,

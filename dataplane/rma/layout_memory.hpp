@@ -32,6 +32,9 @@ class LayoutMemory {
  private:
   /// `base` is that of the part that `place` is in.
   Applier applier_at(const detail::Place& place, std::byte* base, const detail::Action& action);
+  /// Apart, since inside `start` the compiler takes it for cold.
+  [[gnu::noinline, gnu::hot]] RemoteMemory::Started start_short_accumulate(
+      const detail::Place& place, const detail::Action& action, Bytes source);
   /// `start` for any layout.
   [[gnu::noinline]] RemoteMemory::Started start_walk(const detail::Place& place,
                                                      const detail::Transfer& transfer,

@@ -300,6 +300,29 @@ TEST(Accumulate, ManyMayBeUnderWayAndAFlushCompletesThem) {
   EXPECT_EQ(sums.local()[0], kCalls);
 }
 
+// Between hosts, neighbours in a flood share a record if they have one segment and action.
+TEST(Accumulate, EachOfAFloodKeepsItsSegmentScaleAndOrder) {
+  constexpr int kCells = 64;
+  const std::array<Scoped<int>, 2> segments{Scoped<int>(kCells), Scoped<int>(kCells)};
+  std::array<std::array<int, kCells>, 2> expected{};
+  int which = 0;
+  Accumulation<int> how;
+  for (int turn = 1; turn < 20'000; ++turn) {
+    // The first thousands are alike, and fill whole records.
+    if (turn > 5000 && turn % 7 == 0) which = 1 - which;
+    if (turn > 5000 && turn % 11 == 0) how.scale = turn % 3 + 1;
+    const int cell = turn * 5 % kCells;
+    const GlobalPtr<int> place = segments[which].at(next_rank(), cell);
+    if (turn > 5000 && turn % 101 == 0) job().put(place, expected[which][cell] = turn);
+    job().accumulate(place, {&turn, 1}, how);
+    expected[which][cell] += how.scale * turn;
+  }
+  job().barrier();
+  for (const int each : {0, 1}) {
+    EXPECT_TRUE(std::ranges::equal(segments[each].local(), expected[each]));
+  }
+}
+
 TEST(Accumulate, WrapsIntegersAround) {
   const Scoped<std::int32_t> word(1);
   const std::array<std::int32_t, 1> most{INT32_MAX};
