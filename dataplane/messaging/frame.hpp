@@ -43,9 +43,6 @@ struct RecordHeader {
   std::uint32_t data_bytes;
 };
 
-inline constexpr std::size_t kMaxDescriptorBytes =
-    kMaxFrameHead - sizeof(FrameHeader) - sizeof(RecordHeader);
-
 /// The most data in one record.
 inline constexpr std::size_t kChunkBytes = kMaxFrameBody - kMaxFrameHead;
 

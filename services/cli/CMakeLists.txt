@@ -4,6 +4,7 @@ add_library(farside_cli_formats STATIC npy.cpp slices.cpp)
 target_link_libraries(farside_cli_formats PUBLIC farside_services_common)
 
 add_executable(farside_cli
+  arguments/inspecting.cpp arguments/measuring.cpp arguments/serving.cpp
   admin_client.cpp admin_commands.cpp beacon.cpp bench_bootstrap.cpp child_gateway.cpp doctor.cpp
   gateway_client.cpp host_services.cpp main.cpp memory_commands.cpp output_file.cpp
   own_limits.cpp printing.cpp run_job.cpp serve_control.cpp serve_gateway.cpp serve_spawned.cpp

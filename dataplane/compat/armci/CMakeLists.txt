@@ -17,6 +17,4 @@ foreach(mpi package IN ZIP_LISTS mpis mpi_packages)
   target_include_directories(${target} SYSTEM PUBLIC ${FARSIDE_${mpi}_INCLUDE_DIRS})
   target_link_libraries(${target} PUBLIC ${FARSIDE_${mpi}_LINK_LIBRARIES})
   target_compile_definitions(${target} PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
-  # The files are small beside the headers that they share.
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 endforeach()

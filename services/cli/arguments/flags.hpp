@@ -63,6 +63,12 @@ class Command {
   Settings settings_;
 };
 
+using Commands = std::vector<std::shared_ptr<Command>>;
+
+void add_serving_commands(CLI::App& app, Commands& commands);
+void add_inspecting_commands(CLI::App& app, Commands& commands);
+void add_measuring_commands(CLI::App& app, Commands& commands);
+
 inline std::string parse_text(std::string_view text) { return std::string(text); }
 
 inline std::string parse_job_name(std::string_view text) {

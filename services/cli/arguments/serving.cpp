@@ -1,0 +1,146 @@
+// The arguments of the commands that start ranks or serve them.
+
+#include "cli/arguments/flags.hpp"
+#include "host/messages.hpp"
+
+namespace farside::cli {
+namespace {
+
+class Run final : public Command {
+ public:
+  explicit Run(CLI::App& app)
+      : Command(app, "run", "Start this host's ranks of a job",
+                "Examples:\n"
+                "  farside run -n 4 -- ./app --its-flag\n"
+                "  farside run --hosts 2 --host-index 0 --control node0:7400 --embed-control \\\n"
+                "              --job heat -n 4 -- ./app    (and with index 1 on the other host)") {
+    flags_.add_option("-n,--ranks", options_.ranks, "Ranks on each host (default 1)")
+        ->check(CLI::Range(1, host::kMaxRanksPerHost));
+    flags_.add_option("--hosts", options_.hosts, "Hosts in the job (default 1)")
+        ->check(CLI::Range(1, host::kMaxJobSize));
+    flags_.add_option("--host-index", options_.host_index, "This host's [JOB_COMPLETION_INDEX]")
+        ->check(CLI::Range(0, host::kMaxJobSize - 1));
+    add_host_settings(flags_, settings_, options_.host);
+    flags_.add_flag("--embed-control", options_.host.embed_control,
+                    "Host 0 serves the control service at --control");
+    flags_.add_flag("--tag-output", options_.tag_output, "Begin each line with its rank");
+    flags_.add_option("--bind", bind_, "auto binds ranks to cores when they fit (default)")
+        ->transform(CLI::IsMember({"auto", "none"}, CLI::ignore_case));
+    settings_.add("--kill-after", "DURATION", "FARSIDE_KILL_AFTER",
+                  "How long ranks get to act on a signal to stop (default 1s)", options_.kill_after,
+                  services::parse_duration);
+    flags_.add_option("command", options_.command, "The program and its arguments")->required();
+    flags_.positionals_at_end();
+  }
+
+  int execute() override {
+    settings_.read();
+    options_.bind = bind_ == "auto";
+    if (options_.hosts > 1 && !options_.host_index) {
+      options_.host_index = integer_setting("JOB_COMPLETION_INDEX", 0, options_.hosts - 1);
+    }
+    return run_job(options_);
+  }
+
+ private:
+  RunOptions options_;
+  std::string bind_ = "auto";
+};
+
+class Control final : public Command {
+ public:
+  explicit Control(CLI::App& app)
+      : Command(
+            app, "control", "Serve the control service for any number of jobs",
+            "Example:\n"
+            "  farside control --listen 0.0.0.0:7400 --metrics 0.0.0.0:9400 --token-file tokens") {
+    settings_.add("--listen", "HOST:PORT", "FARSIDE_LISTEN",
+                  "Serve gRPC here (default 127.0.0.1:7400)", options_.listen, Address::parse);
+    add_metrics_setting(settings_, options_.metrics);
+    add_listener_credentials(flags_, settings_, options_.credentials);
+    settings_.add("--state-dir", "DIR", "FARSIDE_STATE_DIR", "Keep ended jobs in this folder",
+                  options_.state_dir, parse_text);
+    constexpr int kMillion = 1'000'000;
+    services::ControlLimits& limits = options_.limits;
+    const auto add_limit = [&](const char* flag, const char* variable, const char* help, int& limit,
+                               int most) {
+      settings_.add(flag, "N", variable, concat(help, " (default ", limit, ')'), limit,
+                    number_from(1, most));
+    };
+    add_limit("--keep-jobs", "FARSIDE_KEEP_JOBS", "Ended jobs to keep", limits.kept_jobs, kMillion);
+    add_limit("--max-jobs", "FARSIDE_MAX_JOBS", "Live jobs at once", limits.jobs, kMillion);
+    add_limit("--max-job-size", "FARSIDE_MAX_JOB_SIZE", "Ranks in a job", limits.job_size,
+              host::kMaxJobSize);
+    add_limit("--max-watches", "FARSIDE_MAX_WATCHES", "Watches at once", limits.watches, kMillion);
+  }
+
+  int execute() override {
+    settings_.read();
+    return serve_control(options_);
+  }
+
+ private:
+  ControlOptions options_;
+};
+
+class Gateway final : public Command {
+ public:
+  explicit Gateway(CLI::App& app)
+      : Command(app, "gateway", "Serve the memory that a control service's jobs expose",
+                "Example:\n"
+                "  farside gateway --control node0:7400 --listen 0.0.0.0:7401") {
+    settings_.add("--listen", "HOST:PORT", "FARSIDE_LISTEN",
+                  "Serve gRPC here (default 127.0.0.1:7401)", options_.listen, Address::parse);
+    settings_.add("--control", "HOST:PORT", "FARSIDE_CONTROL",
+                  "The control service (default 127.0.0.1:7400)", options_.control,
+                  parse_destination);
+    add_metrics_setting(settings_, options_.metrics);
+    add_listener_credentials(flags_, settings_, options_.credentials);
+    flags_.add_flag("--child", child_)->group("");
+  }
+
+  int execute() override {
+    if (child_) return serve_child_gateway();
+    settings_.read();
+    return serve_gateway(options_);
+  }
+  [[nodiscard]] bool checks_variables() const override { return !child_; }
+
+ private:
+  GatewayOptions options_;
+  bool child_ = false;
+};
+
+class SpawnedAgent final : public Command {
+ public:
+  explicit SpawnedAgent(CLI::App& app)
+      : Command(app, "agent", "Serve one host's ranks; the first rank starts this by itself",
+                "Example, which starts one:\n"
+                "  FARSIDE_METRICS=127.0.0.1:9400 mpirun -n 4 ./app") {
+    add_host_settings(flags_, settings_, options_);
+    flags_.add_flag("--slurm-step", options_.slurm_step)->group("");
+  }
+
+  int execute() override {
+    return serve_spawned([this] {
+      settings_.read();
+      if (!options_.job) fail(ErrorCode::kInvalidArgument, "the agent needs FARSIDE_JOB");
+      return options_;
+    });
+  }
+  [[nodiscard]] bool checks_variables() const override { return false; }
+
+ private:
+  HostOptions options_;
+};
+
+}  // namespace
+
+void add_serving_commands(CLI::App& app, Commands& commands) {
+  commands.push_back(std::make_shared<Run>(app));
+  commands.push_back(std::make_shared<Control>(app));
+  commands.push_back(std::make_shared<Gateway>(app));
+  commands.push_back(std::make_shared<SpawnedAgent>(app));
+}
+
+}  // namespace farside::cli

@@ -1,0 +1,68 @@
+// An attempt as the admin API, the history and the metrics see it.
+
+#include "control/attempt.hpp"
+
+namespace farside::services {
+
+v1::JobState Attempt::state() const {
+  if (outcome_) {
+    return outcome_->cause() == v1::CAUSE_EXIT ? v1::JOB_STATE_EXITED : v1::JOB_STATE_FAILED;
+  }
+  if (retired_) return finishing_ ? v1::JOB_STATE_FINISHED : v1::JOB_STATE_ABANDONED;
+  return running_ ? v1::JOB_STATE_RUNNING : v1::JOB_STATE_JOINING;
+}
+
+v1::Job Attempt::job() const {
+  const JobSummary brief = summary();
+  v1::Job job;
+  job.set_name(name_);
+  job.set_attempt(number_);
+  job.set_state(state());
+  job.set_size(brief.size);
+  job.set_joined(brief.joined);
+  job.set_hosts(static_cast<int>(hosts_.size()));
+  *job.mutable_start_time() = start_time_;
+  if (end_time_) *job.mutable_end_time() = *end_time_;
+  if (outcome_) *job.mutable_outcome() = *outcome_;
+  *job.mutable_usage() = brief.totals.to_usage();
+  return job;
+}
+
+Record Attempt::record() const {
+  Record record;
+  *record.mutable_job() = job();
+  if (outcome_) {
+    record.add_findings(outcome_->message());
+  } else if (retired_) {
+    record.add_findings(finishing_ ? "all ranks finished"
+                                   : "all its agents went without a word: they were killed, or "
+                                     "lost the control service");
+  }
+  for (const std::string& line : last_findings_) record.add_findings("at that moment: " + line);
+  return record;
+}
+
+JobSummary Attempt::summary() const {
+  JobSummary job{.name = name_,
+                 .attempt = number_,
+                 .running = running_,
+                 .size = roster_.size(),
+                 .joined = roster_.joined().count(),
+                 .hosts = attached_.size(),
+                 .barriers = barriers_.passed(),
+                 .startup = startup_};
+  for (const auto& [id, host] : hosts_) {
+    job.totals += host.totals;
+    if (host.earlier_totals) job.new_totals += host.totals.beyond(*host.earlier_totals);
+  }
+  return job;
+}
+
+void Attempt::add_targets(std::vector<ScrapeTarget>& targets) const {
+  for (const auto& [stream, host] : attached_) {
+    if (!host->metrics_address.empty())
+      targets.push_back({host->metrics_address, name_, host->name});
+  }
+}
+
+}  // namespace farside::services
