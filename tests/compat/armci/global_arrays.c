@@ -51,7 +51,7 @@ static void test_products(void) {
   const int counter = NGA_Create(C_LONG, 1, &one_element, "counter", NULL);
   GA_Zero(counter);
   GA_Zero(product);
-  for (long task; (task = NGA_Read_inc(counter, &first, 1)) < kBlocks * kBlocks * kBlocks;) {
+  for (int task; (task = (int)NGA_Read_inc(counter, &first, 1)) < kBlocks * kBlocks * kBlocks;) {
     const int i = task % kBlocks * kBlock, j = task / kBlocks % kBlocks * kBlock,
               k = task / kBlocks / kBlocks * kBlock;
     double left[kBlock][kBlock], right[kBlock][kBlock], part[kBlock][kBlock] = {{0}}, one = 1;

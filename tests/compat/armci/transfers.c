@@ -163,10 +163,10 @@ static void test_kind(int kind) {
     while (way == 2 && ARMCI_Test(&handle) != 0) continue;
     if (way == 3) CHECK(ARMCI_WaitProc(next) == 0);
     if (way == 4) CHECK(ARMCI_WaitAll() == 0);
-    if (kind == kGet) CHECK(memcmp(&local, &expected, kSpan) == 0);
+    if (kind == kGet) CHECK(memcmp(local.bytes, expected.bytes, kSpan) == 0);
   }
   ARMCI_Get(at(next, 0), &local, kSpan, next);
-  CHECK(memcmp(&local, &model, kSpan) == 0);
+  CHECK(memcmp(local.bytes, model.bytes, kSpan) == 0);
 }
 
 /* An aggregate handle, and a vector whose pieces are in two allocations. */

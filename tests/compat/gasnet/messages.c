@@ -2,7 +2,8 @@
 
 #include "suite.h"
 
-/* A handler for M arguments has the index kShort + M or kPayload + M, and answers as `form` says.
+/* A handler for M arguments has the index kShort + (M) or kPayload + (M), and answers as `form`
+ * says.
  */
 enum { kShort = 128, kPayload = 148, kCount = 168, kEcho = 169 };
 enum Form { kFormShort, kFormMedium, kFormLong, kFormLongAsync };
@@ -43,28 +44,29 @@ static int check_arrival(gasnet_token_t token, void* buffer, size_t bytes) {
   static void on_short##M(gasnet_token_t token EACH(M, PARAMETER)) {                               \
     EACH(M, CHECK_ARGUMENT)                                                                        \
     if (check_arrival(token, NULL, 0))                                                             \
-      CALL(gasnet_AMReplyShort##M, token, kShort + M EACH(M, ARGUMENT));                           \
+      CALL(gasnet_AMReplyShort##M, token, kShort + (M)EACH(M, ARGUMENT));                          \
   }                                                                                                \
   static void on_payload##M(gasnet_token_t token, void* buffer, size_t bytes EACH(M, PARAMETER)) { \
     EACH(M, CHECK_ARGUMENT)                                                                        \
     if (!check_arrival(token, buffer, bytes)) return;                                              \
     if (form == kFormMedium) {                                                                     \
-      CALL(gasnet_AMReplyMedium##M, token, kPayload + M, buffer, bytes EACH(M, ARGUMENT));         \
+      CALL(gasnet_AMReplyMedium##M, token, kPayload + (M), buffer, bytes EACH(M, ARGUMENT));       \
     } else {                                                                                       \
-      CALL(gasnet_AMReplyLong##M, token, kPayload + M, buffer, bytes,                              \
+      CALL(gasnet_AMReplyLong##M, token, kPayload + (M), buffer, bytes,                            \
            at(0, kReplyLanding) EACH(M, ARGUMENT));                                                \
     }                                                                                              \
   }                                                                                                \
   static void request##M(gasnet_node_t to) {                                                       \
     void* landing = at(to, kRequestLanding);                                                       \
-    if (form == kFormShort) CALL(gasnet_AMRequestShort##M, to, kShort + M EACH(M, ARGUMENT));      \
+    if (form == kFormShort) CALL(gasnet_AMRequestShort##M, to, kShort + (M)EACH(M, ARGUMENT));     \
     if (form == kFormMedium)                                                                       \
-      CALL(gasnet_AMRequestMedium##M, to, kPayload + M, payload, payload_bytes EACH(M, ARGUMENT)); \
+      CALL(gasnet_AMRequestMedium##M, to, kPayload + (M), payload,                                 \
+           payload_bytes EACH(M, ARGUMENT));                                                       \
     if (form == kFormLong)                                                                         \
-      CALL(gasnet_AMRequestLong##M, to, kPayload + M, payload, payload_bytes,                      \
+      CALL(gasnet_AMRequestLong##M, to, kPayload + (M), payload, payload_bytes,                    \
            landing EACH(M, ARGUMENT));                                                             \
     if (form == kFormLongAsync)                                                                    \
-      CALL(gasnet_AMRequestLongAsync##M, to, kPayload + M, payload, payload_bytes,                 \
+      CALL(gasnet_AMRequestLongAsync##M, to, kPayload + (M), payload, payload_bytes,               \
            landing EACH(M, ARGUMENT));                                                             \
   }
 #define EVERY_COUNT(F) \
@@ -167,9 +169,9 @@ static void test_waiting(void) {
 }
 
 gasnet_handlerentry_t* add_message_handlers(gasnet_handlerentry_t* table) {
-#define ENTRIES(M)                                             \
-  *table++ = (gasnet_handlerentry_t){kShort + M, on_short##M}; \
-  *table++ = (gasnet_handlerentry_t){kPayload + M, on_payload##M};
+#define ENTRIES(M)                                               \
+  *table++ = (gasnet_handlerentry_t){kShort + (M), on_short##M}; \
+  *table++ = (gasnet_handlerentry_t){kPayload + (M), on_payload##M};
   EVERY_COUNT(ENTRIES)
   *table++ = (gasnet_handlerentry_t){kCount, on_count};
   *table++ = (gasnet_handlerentry_t){kEcho, on_echo};

@@ -34,10 +34,12 @@ static void on_nothing(gasnet_token_t token) { replies += token != NULL; }
 static gasnet_handlerentry_t table[] = {
     {kExit, on_exit_message}, {kReplyTwice, on_reply_twice}, {kNothing, on_nothing}};
 
+/* NOLINTBEGIN(bugprone-signal-handler): GASNet programs clean up and exit in this handler. */
 static void on_sigquit(int number) {
   printf("%d got signal %d\n", me, number);
   gasnet_exit(99);
 }
+/* NOLINTEND(bugprone-signal-handler) */
 
 static void say_goodbye(void) { printf("%d ran its exit handler\n", me); }
 
