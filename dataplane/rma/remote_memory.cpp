@@ -18,7 +18,7 @@ RemoteMemory::Started RemoteMemory::start_put(const Place& to, Bytes from, bool 
   engine_.count(address != nullptr ? Route::kSharedMemory : Route::kUcx, Operation::kPut,
                 from.size());
   if (address != nullptr) {
-    std::memmove(address, from.data(), from.size());
+    detail::copy_to_segment(address, from.data(), from.size());
     return {};
   }
   if (const NativeSegment* native = native_segment(to)) {

@@ -1,5 +1,7 @@
 #include "rma/target.hpp"
 
+#include <farside/detail/copy.hpp>
+
 #include "rma/records.hpp"
 
 namespace farside {
@@ -8,7 +10,7 @@ void serve_memory(Network& network, const SegmentTable& segments, int rank) {
   network.route(RecordKind::kPut, [&segments](Peer& /*source*/, const Record& record) {
     const auto put = record.describe<SegmentOffset>();
     const auto to = segments.locate_own(put.segment, put.offset, record.data.size(), "put");
-    copy_bytes(to.data(), record.data);
+    detail::copy_to_segment(to.data(), record.data.data(), to.size());
   });
 
   network.route(RecordKind::kGet, [&segments](Peer& source, const Record& record) {

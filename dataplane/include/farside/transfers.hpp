@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstddef>
 #include <cstring>
+#include <farside/detail/copy.hpp>
 #include <farside/detail/fast_path.hpp>
 #include <farside/global_ptr.hpp>
 #include <farside/request.hpp>
@@ -37,7 +38,7 @@ inline Request put(const Place& to, const void* from, std::uint64_t bytes, Compl
   const Window* window = reach(to, bytes);
   if (window == nullptr || bytes == 0) [[unlikely]]
     return put_slowly(to.segment, to.rank, to.offset, from, bytes, completion);
-  std::memmove(window->base + to.offset, from, bytes);
+  copy_to_segment(window->base + to.offset, from, bytes);
   fast_path.puts->count(bytes);
   return {};
 }
