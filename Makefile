@@ -71,12 +71,16 @@ test-address: configure-tests
 	$(call address_ctest,1) -R '$(ENDING_WELL)' -E '$(SKIP)'
 	$(call address_ctest,0) -E '$(ENDING_WELL)|$(NOT_SANITIZED)|$(SKIP)'
 
-# The data plane's suites under TSan, started by the launcher of the ordinary build.
+# The data plane's suites under TSan, started by the launcher of the ordinary build. TSan sees one
+# process, so it takes for a race what a neighbour on the host orders after another host's write.
+NEAR_AND_FAR = TwoAgents[35]
+RACING_ON_PURPOSE = Progress.EveryKindOfArrivalEndsASleepingWait
 test-threads: build-tests
 	$(call sanitized,thread)
 	cmake --build $(BUILD)/thread -j $(JOBS) --target conformance_ranks
 	CONFORMANCE_RANKS=$(abspath $(BUILD))/thread/tests/bin/conformance_ranks \
-	  $(call ctest,$(BUILD)) -j $(JOBS) --timeout 900 -R '^Conformance' -E '$(SKIP)'
+	  GTEST_FILTER=-$(RACING_ON_PURPOSE) \
+	  $(call ctest,$(BUILD)) -j $(JOBS) --timeout 900 -R '^Conformance' -E '$(NEAR_AND_FAR)|$(SKIP)'
 
 # Installs daemons, and needs root for the clusters.
 test-clusters: build-tests npm
