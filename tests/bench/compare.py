@@ -15,8 +15,9 @@ from functools import partial
 from pathlib import Path
 
 from bootstrap import check_bootstrap
-from contenders import Contender, Contenders, busy_core, try_peer
+from contenders import Contender, Contenders, Times, busy_core, try_peer
 from gateway import check_gateway
+from gauge import Gauge
 from rows import (FACE_NANOSECONDS, FACE_SHARE, IDLE_SHARE, ROWS, SAME_HOST, TCP, Row,
                   format_ratio, format_time)
 
@@ -42,7 +43,8 @@ class Line:
         return sorted(self.peer, key=self.ratio)
 
 
-def measure(contenders: Contenders, row: Row, rounds: int) -> tuple[list[Line], Samples, str]:
+def measure(contenders: Contenders, gauge: Gauge, row: Row,
+            rounds: int) -> tuple[list[Line], Samples, str]:
     """The row's lines, its floor, and the best peer's name."""
     setting = row.setting
     own: dict[str, Contender] = {}
@@ -54,13 +56,16 @@ def measure(contenders: Contenders, row: Row, rounds: int) -> tuple[list[Line], 
     kinds = {*row.peers, "floor"} if setting in (SAME_HOST, TCP) else set(row.peers)
     others = [(kind, *peer) for kind in sorted(kinds) for peer in contenders.peers(kind, setting)]
 
+    def times_of(run: Contender, name: str) -> Times:
+        return gauge.steadily(partial(run, name)) if setting in (SAME_HOST, TCP) else run(name)
+
     own_times: dict[str, Samples] = defaultdict(dict)
     times: list[Samples] = [{} for _ in others]
     for number in range(rounds):
         for title, run in own.items():
-            own_times[title][number] = run(row.name)[row.name]
+            own_times[title][number] = times_of(run, row.name)[row.name]
         for samples, (_, title, run) in zip(times, others):
-            if time := try_peer(title, run, row.name).get(row.name):
+            if time := try_peer(title, partial(times_of, run), row.name).get(row.name):
                 samples[number] = time
 
     ran = [(kind, title, samples) for (kind, title, _), samples in zip(others, times) if samples]
@@ -71,9 +76,9 @@ def measure(contenders: Contenders, row: Row, rounds: int) -> tuple[list[Line], 
             for title, samples in own_times.items()], floor, best_title
 
 
-def compare(contenders: Contenders, row: Row, rounds: int) -> int:
+def compare(contenders: Contenders, gauge: Gauge, row: Row, rounds: int) -> int:
     """Prints the row's lines, and returns how many miss."""
-    lines, floor, peer = measure(contenders, row, rounds)
+    lines, floor, peer = measure(contenders, gauge, row, rounds)
     misses = 0
     for line in lines:
         ordered = line.rounds_by_ratio()
@@ -113,6 +118,7 @@ def main() -> int:
     options = parser.parse_args()
 
     contenders = Contenders(options.build.resolve())
+    gauge = Gauge(lambda: contenders.floor(SAME_HOST, "gauge")["gauge"])
     print("| Work | Farside | Floor | Best packaged peer | Speed-up | Range | Target | |")
     print("|---|---|---|---|---|---|---|---|")
     misses = 0
@@ -121,7 +127,8 @@ def main() -> int:
         if rows and options.tcp in (None, setting.tcp):
             print(f"| **{setting.title}** | | | | | | | |")
             with busy_core() if setting.disturbed else nullcontext():
-                misses += sum(compare(contenders, row, options.rounds) for row in rows)
+                misses += sum(compare(contenders, gauge, row, options.rounds) for row in rows)
+    print(f"\nThe cores were not near for {gauge.kept_unsteady} of {gauge.kept} samples.")
     if "bootstrap" in options.only:
         print()
         misses += check_bootstrap(contenders.binary)

@@ -106,16 +106,16 @@ class Floors {
 };
 
 void measure_messages(Floors& floors) {
-  floors.measure(
-      "request_reply", 200'000,
-      [](Shared& shared, long turn) {
-        publish(shared.forth[turn % kSlots], turn);
-        await(shared.back[turn % kSlots], turn);
-      },
-      [](Shared& shared, long turn) {
-        await(shared.forth[turn % kSlots], turn);
-        publish(shared.back[turn % kSlots], turn);
-      });
+  const auto ask = [](Shared& shared, long turn) {
+    publish(shared.forth[turn % kSlots], turn);
+    await(shared.back[turn % kSlots], turn);
+  };
+  const auto answer = [](Shared& shared, long turn) {
+    await(shared.forth[turn % kSlots], turn);
+    publish(shared.back[turn % kSlots], turn);
+  };
+  floors.measure("request_reply", 200'000, ask, answer);
+  floors.measure("gauge", 5'000, ask, answer);
   floors.measure(
       "flood", 4'000'000,
       [](Shared& shared, long turn) {

@@ -121,7 +121,10 @@ int main(int argc, char** argv) {
   MPI_Comm_size(MPI_COMM_WORLD, &size);
   start_stopwatch(argv);
   for (int turn = 0; turn < 10; ++turn) synchronize();
-  if (!is_wanted("start_end")) measure_programs();
-  MPI_Finalize();
-  return 0;
+  if (is_wanted("start_end")) return MPI_Finalize();
+  measure_programs();
+  /* After these, MPICH over TCP often hangs in MPI_Finalize. */
+  fflush(stdout);
+  synchronize();
+  return MPI_Abort(MPI_COMM_WORLD, 0);
 }
