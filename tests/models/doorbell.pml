@@ -1,7 +1,7 @@
 /* Doorbell of dataplane/base/doorbell.hpp, as Backoff uses it. A sender has no fence between the
  * store of its work and the load of the bell, so the store waits in a buffer here, as on x86, and
- * the load may overtake it. A second thread of the sleeping rank, for which nothing ever comes,
- * uses the same bell.
+ * the load may overtake it. The sleeping rank either has one thread, which takes its flag back
+ * when it wakes, or a second one at the same bell, for which nothing ever comes.
  *
  * Assumes: a store leaves its buffer within the first sleep's millisecond.
  * Holds: no thread stays asleep while it has work, even if later sleeps have no limit at all. */
@@ -13,6 +13,8 @@
 byte word;
 byte work, buffered;
 bool in_futex[2];
+mtype = { one, several };
+mtype threads;
 
 active [2] proctype sleeper() {
   byte announced, done;
@@ -20,7 +22,22 @@ active [2] proctype sleeper() {
 #define HAS_WORK (_pid == 0 && work > done)
 #define FUTEX_WAIT in_futex[_pid] = (word == announced)
 
+end_never_started:
+  if
+  :: _pid == 0 -> threads = one
+  :: _pid == 0 -> threads = several
+  :: _pid == 1 && threads == several
+  fi;
 look:
+  if
+#ifdef BUG_WITHDRAWS_FOR_OTHER_THREADS
+  :: announced != 0 ->
+#else
+  :: announced != 0 && threads == one ->
+#endif
+    d_step { word = word & ~ASLEEP; announced = 0 }
+  :: else
+  fi;
   if
   :: _pid == 0 && done == WORK -> goto finished
   :: d_step { HAS_WORK -> done++ } goto look

@@ -1,6 +1,6 @@
 /* How Outbox and Inbox of dataplane/transport/shm move a pair between the queue and a ring. Two
  * senders compete for one ring, and take it and give it back at any moment. The queue is a channel
- * here; queue.pml shows that it is one.
+ * here; queue.pml shows that it is one. Records take one slot; ring.pml has longer ones.
  *
  * Holds: each sender's messages arrive once, in order and under its name, and none is left
  * behind. */

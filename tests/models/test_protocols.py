@@ -36,6 +36,9 @@ class Models(unittest.TestCase):
     def test_the_queue(self):
         self.check("queue.pml")
 
+    def test_the_ring(self):
+        self.check("ring.pml")
+
     def test_the_hand_over_between_ring_and_queue(self):
         self.check("handover.pml")
 
