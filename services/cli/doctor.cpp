@@ -12,11 +12,10 @@
 #include <unistd.h>
 
 #include <array>
-#include <filesystem>
-#include <fstream>
 #include <set>
 
 #include "base/failure.hpp"
+#include "base/rdma_ports.hpp"
 #include "base/resources.hpp"
 #include "base/settings.hpp"
 #include "cli/admin_client.hpp"
@@ -37,22 +36,6 @@ struct Finding {
   std::string detail;
 };
 
-std::set<std::string> rdma_ports() {
-  namespace fs = std::filesystem;
-  constexpr int kActive = 4;
-  std::set<std::string> ports;
-  std::error_code absent;
-  for (const auto& device : fs::directory_iterator("/sys/class/infiniband", absent)) {
-    for (const auto& port : fs::directory_iterator(device.path() / "ports", absent)) {
-      if (int state = 0; std::ifstream(port.path() / "state") >> state && state == kActive) {
-        ports.insert(
-            concat(device.path().filename().string(), ':', port.path().filename().string()));
-      }
-    }
-  }
-  return ports;
-}
-
 std::set<std::string> tcp_interfaces() {
   ifaddrs* first = nullptr;
   if (getifaddrs(&first) != 0) fail_errno("list the network interfaces");
@@ -68,7 +51,7 @@ std::set<std::string> tcp_interfaces() {
 }
 
 Finding check_devices() {
-  const std::set<std::string> rdma = rdma_ports();
+  const auto [rdma, usable] = RdmaPorts();
   const std::set<std::string> tcp = tcp_interfaces();
   const std::string found = concat("RDMA: ", rdma.empty() ? "none" : absl::StrJoin(rdma, ", "),
                                    "; TCP: ", absl::StrJoin(tcp, ", "));
@@ -81,7 +64,7 @@ Finding check_devices() {
                                        ", which is not up here. ", found)};
     }
   }
-  if (!rdma.empty() && access("/dev/infiniband", F_OK) != 0) {
+  if (usable != rdma) {
     return {Verdict::kWarning, found + "; without /dev/infiniband only TCP can be used"};
   }
   return {Verdict::kOk, found};
@@ -142,7 +125,7 @@ Finding check_locked_memory() {
   rlimit locked{};
   getrlimit(RLIMIT_MEMLOCK, &locked);
   if (locked.rlim_cur == RLIM_INFINITY) return {Verdict::kOk, "unlimited"};
-  return {rdma_ports().empty() ? Verdict::kOk : Verdict::kWarning,
+  return {RdmaPorts().usable.empty() ? Verdict::kOk : Verdict::kWarning,
           concat("ulimit -l is ", short_bytes(locked.rlim_cur),
                  "; only RDMA needs segments to fit in it")};
 }

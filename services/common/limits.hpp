@@ -3,7 +3,7 @@
 #include <chrono>
 #include <cstddef>
 
-// What agents and the control service agree on. docs/control.md lists these for users.
+// What agents and the control service agree on. docs/cli.md lists these for users.
 namespace farside::services {
 
 /// Large payloads are cut into messages of about this size. gRPC serialises a message once for

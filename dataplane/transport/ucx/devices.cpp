@@ -5,32 +5,11 @@
 #include <netinet/in.h>
 
 #include <array>
-#include <filesystem>
-#include <fstream>
 #include <memory>
 
 #include "base/failure.hpp"
 
 namespace farside {
-
-std::vector<std::string> active_rdma_ports() {
-  namespace fs = std::filesystem;
-  constexpr int kActive = 4;
-  std::vector<std::string> ports;
-  std::error_code absent;
-  // A container sees the host's devices in sysfs even where it may not open them.
-  if (!fs::exists("/dev/infiniband", absent)) return ports;
-  for (const auto& device : fs::directory_iterator("/sys/class/infiniband", absent)) {
-    for (const auto& port : fs::directory_iterator(device.path() / "ports", absent)) {
-      int state = 0;
-      if (std::ifstream(port.path() / "state") >> state && state == kActive) {
-        ports.push_back(
-            concat(device.path().filename().string(), ':', port.path().filename().string()));
-      }
-    }
-  }
-  return ports;
-}
 
 std::string interface_with_address(const std::string& address) {
   ifaddrs* first = nullptr;

@@ -8,6 +8,7 @@
 
 #include "base/failure.hpp"
 #include "base/install_path.hpp"
+#include "base/rdma_ports.hpp"
 #include "transport/ucx/devices.hpp"
 #include "transport/wire.hpp"
 
@@ -37,7 +38,7 @@ class EnvironmentDefaults {
 std::string choose_devices(const std::string& local_address) {
   if (const char* named = std::getenv("UCX_NET_DEVICES")) return named;
   std::string devices;
-  for (const std::string& port : active_rdma_ports()) devices += port + ",";
+  for (const std::string& port : RdmaPorts().usable) devices += port + ",";
   return devices + interface_with_address(local_address);
 }
 
@@ -52,7 +53,7 @@ std::unique_ptr<Wire> open_ucx_wire(WireListener& listener, const std::string& l
   // Farside has its own shared memory.
   defaults.set("UCX_TLS", "^sm");
 
-  const bool rdma = !active_rdma_ports().empty();
+  const bool rdma = !RdmaPorts().usable.empty();
   // Without memory events UCX has no registration cache, which only RDMA devices need. With them
   // it patches mmap in the whole process.
   if (!rdma) defaults.set("UCX_MEM_EVENTS", "n");

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "base/rdma_ports.hpp"
 #include "support/temp_folder.hpp"
 
 namespace farside {
@@ -27,6 +28,16 @@ class HostResources : public testing::Test {
 
   test::TempFolder root;
 };
+
+TEST_F(HostResources, HaveRdmaPortsOnlyWhereTheyAreUpAndCanBeOpened) {
+  root.write("sys/class/infiniband/mlx5_0/ports/1/state", "4: ACTIVE\n");
+  root.write("sys/class/infiniband/mlx5_0/ports/2/state", "1: DOWN\n");
+  const std::set<std::string> first{"mlx5_0:1"};
+  EXPECT_EQ(RdmaPorts(root.path()).active, first);
+  EXPECT_TRUE(RdmaPorts(root.path()).usable.empty());
+  root.write("dev/infiniband/uverbs0", "");
+  EXPECT_EQ(RdmaPorts(root.path()).usable, first);
+}
 
 TEST_F(HostResources, AreTheHostsWithoutCgroups) {
   expect_room(1'024'000, 0);
