@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <farside/layout.hpp>
+#include <optional>
 #include <span>
 
 namespace farside {
@@ -94,5 +95,24 @@ class Cursor {
   /// The innermost first.
   std::array<Level, kMaxDimensions> levels_;
 };
+
+/// Most layouts are one row or a patch of rows, with numbers too small to overflow. Setting up a
+/// `Cursor` for one of those would take as long as moving a small patch.
+inline std::optional<Stretch> as_one_stretch(const Layout& layout, std::uint64_t offset,
+                                             std::uint64_t unit) {
+  const Strided* strided = layout.strided();
+  if (strided == nullptr || strided->size() - 1 > 1) return std::nullopt;
+  const Dimension& row = (*strided)[strided->size() - 1];
+  const Dimension rows = strided->size() == 2 ? (*strided)[0] : Dimension{1, 0, 0};
+  const std::uint64_t all =
+      (row.count - 1) | (rows.count - 1) | rows.remote_stride | rows.local_stride | unit;
+  if (all >> 20 != 0 || row.remote_stride != 1 || row.local_stride != 1 ||
+      (rows.remote_stride == row.count && rows.local_stride == row.count)) {
+    return std::nullopt;
+  }
+  return Stretch{{offset, rows.remote_stride * unit, row.count * unit, rows.count},
+                 0,
+                 rows.local_stride * unit};
+}
 
 }  // namespace farside

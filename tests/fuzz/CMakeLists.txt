@@ -17,8 +17,8 @@ function(farside_add_fuzzer name runs)
 endfunction()
 
 if(FARSIDE_SANITIZE STREQUAL address)
-  foreach(parser farside_base farside_host farside_blocks farside_core farside_cli_formats
-                 farside_services_common)
+  foreach(parser farside_base farside_host farside_blocks farside_guest farside_core
+                 farside_cli_formats farside_services_common)
     target_compile_options(${parser} PRIVATE -fsanitize=fuzzer-no-link)
   endforeach()
   add_compile_options(-fsanitize=fuzzer-no-link)
@@ -31,6 +31,7 @@ target_link_libraries(fuzz_lone_rank PUBLIC farside_core)
 
 farside_add_fuzzer(frames 10000 fuzz_lone_rank farside_core)
 farside_add_fuzzer(guest 20000 fuzz_lone_rank farside_core)
+farside_add_fuzzer(guest_answers 10000 farside_guest)
 farside_add_fuzzer(layouts 30000 farside_blocks)
 farside_add_fuzzer(agent_socket 100000 farside_host)
 farside_add_fuzzer(node_list 100000 farside_services_common)

@@ -11,12 +11,15 @@
 
 extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
   namespace fs = std::filesystem;
+  const std::vector<std::string> seeds = farside::fuzz::seeds();
+  // A seed that is refused ends the run here, since a target may never get past its first check.
+  for (const std::string& seed : seeds) farside::fuzz::try_input(seed);
   for (const char* argument : std::span(*argv, *argc).subspan(1)) {
     if (argument[0] == '-') continue;
     if (fs::is_regular_file(argument)) break;
     fs::create_directories(argument);
     int number = 0;
-    for (const std::string& seed : farside::fuzz::seeds()) {
+    for (const std::string& seed : seeds) {
       std::ofstream(fs::path(argument) / ("seed-" + std::to_string(++number))) << seed;
     }
     break;

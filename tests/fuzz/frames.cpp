@@ -46,6 +46,18 @@ std::string blocks(const detail::Transfer& transfer, const std::string& rows) {
                 packed(WireBlock{64, 128, 16, 2}) + rows);
 }
 
+void feed(LoneRank& rank, std::string_view input) {
+  while (!input.empty()) {
+    const auto lengths = take<Lengths>(input);
+    std::vector<std::byte> head = take_bytes(input, lengths.head);
+    const FrameHeader header{LoneRank::kJobKey, 1, lengths.sequence};
+    head.insert(head.begin(), bytes_of(header).begin(), bytes_of(header).end());
+    head.shrink_to_fit();
+    rank.receive(head, take_bytes(input, lengths.body));
+  }
+  rank.runtime().engine.poll();
+}
+
 }  // namespace
 
 std::vector<std::string> seeds() {
@@ -55,6 +67,10 @@ std::vector<std::string> seeds() {
   const std::string tagged = packed(std::uint64_t{5}, 1U, 1U);
   const std::string piece =
       message(kRequest, kTaggedHandlers + 1, tagged + packed(2 * data.size()), data);
+  // A rank drops a stranger's frames in silence.
+  LoneRank rank;
+  feed(rank, frame(put));
+  require(rank.memory()[8] == std::byte{'x'}, "these frames get through");
   return {frame(put),
           frame(put, 1, sizeof(RecordHeader) + sizeof(SegmentOffset)) + frame(record(kFlush, "")),
           frame(record(kGet, packed(GetRecord{kSegment, 16, 100}))),
@@ -88,16 +104,7 @@ void try_input(std::string_view input) {
   runtime.layouts.start(far, detail::get_of<std::byte>(rows), Strided{{2, 100, 32}, {16, 1, 1}},
                         false);
   runtime.calls.call(1, kOwnHandler, 0, [](std::byte* /*payload*/) {});
-
-  while (!input.empty()) {
-    const auto lengths = take<Lengths>(input);
-    std::vector<std::byte> head = take_bytes(input, lengths.head);
-    const FrameHeader header{LoneRank::kJobKey, 1, lengths.sequence};
-    head.insert(head.begin(), bytes_of(header).begin(), bytes_of(header).end());
-    head.shrink_to_fit();
-    rank.receive(head, take_bytes(input, lengths.body));
-  }
-  runtime.engine.poll();
+  feed(rank, input);
 }
 
 }  // namespace farside::fuzz

@@ -31,23 +31,8 @@ int open_port(LoneRank& rank) {
   return rank.runtime().exposures.open("127.0.0.1");
 }
 
-}  // namespace
-
-std::vector<std::string> seeds() {
-  const std::string block = packed(WireBlock{64, 128, 16, 2});
-  const std::string rows(32, 'x');
-  const std::string put = packed(detail::put_of<int>({}).action) + block + rows;
-  return {request(GuestVerb::kProbe, ""),
-          request(GuestVerb::kBlocks, put),
-          request(GuestVerb::kBlocks, put, kReadKey),
-          request(GuestVerb::kBlocks, packed(detail::get_of<int>({}).action) + block, kReadKey),
-          request(GuestVerb::kBlocks,
-                  packed(detail::get_accumulate_of<double>({}, {}, {}).action) + block + rows),
-          request(GuestVerb::kAtomic, packed(GuestAtomic{8, 1, 0, 2, 8})),
-          request(GuestVerb::kMessage, packed(GuestMessage{1, 2}) + rows)};
-}
-
-void try_input(std::string_view input) {
+/// Sends the input, and tells whether the rank's memory has changed.
+bool writes(std::string_view input) {
   static LoneRank rank;
   static const SocketAddress address = socket_address("127.0.0.1", open_port(rank));
   std::fill(rank.memory().begin(), rank.memory().end(), std::byte{});
@@ -60,9 +45,30 @@ void try_input(std::string_view input) {
   while (read(line.get(), answer.data(), answer.size()) > 0) continue;
 
   while (rank.runtime().post.receive({}, {.deadline_ns = 1})) continue;
-  require(take<GuestRequest>(input).pass.key == kWriteKey ||
-              std::count(rank.memory().begin(), rank.memory().end(), std::byte{}) ==
-                  LoneRank::kSegmentBytes,
+  return std::count(rank.memory().begin(), rank.memory().end(), std::byte{}) !=
+         LoneRank::kSegmentBytes;
+}
+
+}  // namespace
+
+std::vector<std::string> seeds() {
+  const std::string block = packed(WireBlock{64, 128, 16, 2});
+  const std::string rows(32, 'x');
+  const std::string put = packed(detail::put_of<int>({}).action) + block + rows;
+  require(writes(request(GuestVerb::kBlocks, put)), "these requests get through");
+  return {request(GuestVerb::kProbe, ""),
+          request(GuestVerb::kBlocks, put),
+          request(GuestVerb::kBlocks, put, kReadKey),
+          request(GuestVerb::kBlocks, packed(detail::get_of<int>({}).action) + block, kReadKey),
+          request(GuestVerb::kBlocks,
+                  packed(detail::get_accumulate_of<double>({}, {}, {}).action) + block + rows),
+          request(GuestVerb::kAtomic, packed(GuestAtomic{8, 1, 0, 2, 8})),
+          request(GuestVerb::kMessage, packed(GuestMessage{1, 2}) + rows)};
+}
+
+void try_input(std::string_view input) {
+  const bool written = writes(input);
+  require(!written || take<GuestRequest>(input).pass.key == kWriteKey,
           "only the key for writing writes");
 }
 

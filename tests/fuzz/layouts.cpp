@@ -60,6 +60,16 @@ void move_in_records(Cursor cursor, const detail::Action& action, std::uint64_t 
   }
 }
 
+void check_shortcut(const Strided& strided, std::uint64_t unit, const Reach& reach) {
+  const std::optional<Stretch> only = as_one_stretch(strided, 0, unit);
+  if (!only) return;
+  const auto& [offset, stride, row_bytes, rows] = only->remote;
+  require(offset + (rows - 1) * stride + row_bytes == reach.remote_bytes &&
+              (rows - 1) * only->local_stride + row_bytes == reach.local_bytes &&
+              rows * row_bytes == reach.moved_bytes,
+          "a single stretch reaches as far as the walk");
+}
+
 }  // namespace
 
 std::vector<std::string> seeds() {
@@ -83,6 +93,7 @@ void try_input(std::string_view input) {
   const Strided strided(dimensions);
   const Cursor cursor(is_vector ? Layout(pieces) : Layout(strided), 0, unit);
   const Reach& reach = cursor.reach();
+  if (!is_vector) check_shortcut(strided, unit, reach);
   if (std::max(reach.remote_bytes, reach.local_bytes) > kBufferBytes ||
       reach.moved_bytes > kMostMovedBytes) {
     return;

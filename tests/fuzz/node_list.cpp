@@ -10,7 +10,8 @@ std::vector<std::string> seeds() { return {"node7", "gpu[08-11,15],rack[1-2]n[1-
 void try_input(std::string_view input) {
   const std::string name = services::first_node_of(input);
   require(!name.empty() && name.find_first_of("[], ") == std::string::npos, "it is one name");
-  require(services::first_node_of(name) == name, "a name is a list of itself");
+  require(accepted([&] { return services::first_node_of(name); }) == name,
+          "a name is a list of itself");
 }
 
 }  // namespace farside::fuzz

@@ -24,7 +24,8 @@ void try_input(std::string_view input) {
   switch (take<char>(input)) {
     case 'a': {
       const std::string text = Address::parse(input).text();
-      return require(Address::parse(text).text() == text, "an address survives another trip");
+      return require(accepted([&] { return Address::parse(text); }).text() == text,
+                     "an address survives another trip");
     }
     case 'd': return require(parse_duration(input) > Duration::zero(), "a duration is positive");
     case 's':

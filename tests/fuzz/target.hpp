@@ -23,6 +23,9 @@ inline void require(bool holds, const char* what) {
   std::abort();
 }
 
+/// For a call that must not refuse.
+auto accepted(const auto& call) noexcept { return call(); }
+
 /// The values' bytes, end to end.
 template <class... Values>
 std::string packed(const Values&... values) {
