@@ -8,7 +8,7 @@ Exits with 1 if a row misses its target.
 import argparse
 import statistics
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
@@ -45,7 +45,7 @@ class Line:
 
 def measure(contenders: Contenders, gauge: Gauge, row: Row,
             rounds: int) -> tuple[list[Line], Samples, str]:
-    """The row's lines, its floor, and the best peer's name."""
+    """The row's lines, its floor, and the best peer's name with any that failed."""
     setting = row.setting
     own: dict[str, Contender] = {}
     if row.native:
@@ -71,6 +71,10 @@ def measure(contenders: Contenders, gauge: Gauge, row: Row,
     ran = [(kind, title, samples) for (kind, title, _), samples in zip(others, times) if samples]
     _, best_title, best = min((each for each in ran if each[0] in row.peers),
                               key=lambda each: statistics.median(each[2].values()))
+    failures = Counter(title for (kind, title, _), samples in zip(others, times)
+                       for number in range(rounds) if kind in row.peers and number not in samples)
+    best_title += "".join(f"; runs of {title} that failed: {count}"
+                          for title, count in failures.items())
     floor = next((samples for kind, _, samples in ran if kind == "floor"), {})
     return [Line(title, samples, best, title != row.title)
             for title, samples in own_times.items()], floor, best_title

@@ -123,16 +123,15 @@ class Contenders:
                 if mpi == "mpich" and setting.ranks > 4:
                     continue
                 run = partial(self.mpi, mpi, f"peer_{kind}", setting)
-                if kind in ("mpi", "whole"):
-                    yield title, partial(run, {})
-                    if setting.tcp and mpi == "mpich":
-                        yield title, partial(run, UCX_TUNED)
-                    continue
                 # Without this, Global Arrays on MPICH get wrong sums.
                 mend = {"ARMCI_USE_WIN_ALLOCATE": "0"} if (kind, mpi) == (*GA, "mpich") else {}
-                for method in ("DIRECT", "IOV"):
-                    yield f"ARMCI-MPI on {title}", partial(
-                        run, mend | {"ARMCI_STRIDED_METHOD": method})
+                for tuning in ({}, UCX_TUNED) if setting.tcp and mpi == "mpich" else ({},):
+                    if kind in ("mpi", "whole"):
+                        yield title, partial(run, tuning)
+                        continue
+                    for method in ("DIRECT", "IOV"):
+                        yield f"ARMCI-MPI on {title}", partial(
+                            run, tuning | mend | {"ARMCI_STRIDED_METHOD": method})
 
     def mpi(self, mpi: str, program: str, setting: Setting, tuning: dict[str, str],
             name: str) -> Times:
@@ -176,9 +175,9 @@ class Contenders:
 
 
 def try_peer(title: str, run: Contender, name: str) -> Times:
-    """A peer that fails is reported and left out."""
+    """A peer that fails gives no times."""
     try:
         return run(name)
     except subprocess.SubprocessError as error:
-        print(f"{title} is left out: {error}", file=sys.stderr)
+        print(f"{title} has failed: {error}", file=sys.stderr)
         return {}

@@ -3,7 +3,7 @@
 #include "../peers/stopwatch.h"
 #include "kernels.h"
 
-enum { kMostRanks = 8 };
+enum { kMostRanks = 8, kMostLag = 7 };
 
 static int size;
 static MPI_Request requests[2 * kMostRanks];
@@ -19,27 +19,45 @@ static void require(int right, const char* name) {
 
 static uint64_t table[kOwnWords];
 
-static void update(long turns) {
-  static uint64_t drawn[kLookAhead], out[kMostRanks][kLookAhead], in[kMostRanks][kLookAhead];
+/* A turn's messages. */
+typedef struct {
+  uint64_t out[kMostRanks][kLookAhead], in[kMostRanks][kLookAhead];
+  MPI_Request requests[2 * kMostRanks];
+} Exchange;
+
+static void begin_turn(Exchange* exchange, long turn) {
+  static uint64_t drawn[kLookAhead];
   int counts[kMostRanks];
-  for (long turn = 0; turn < turns; ++turn) {
-    draw_updates(drawn, rank, turn);
-    sort_updates(drawn, size, out[0], counts);
-    for (int step = 1; step < size; ++step) {
-      const int to = (rank + step) % size;
-      MPI_Irecv(in[step], kLookAhead, MPI_UINT64_T, (rank + size - step) % size, 0, MPI_COMM_WORLD,
-                &requests[step - 1]);
-      MPI_Isend(out[to], counts[to], MPI_UINT64_T, to, 0, MPI_COMM_WORLD,
-                &requests[size + step - 2]);
-    }
-    apply_updates(table, out[rank], counts[rank]);
-    MPI_Waitall(2 * size - 2, requests, statuses);
-    for (int step = 1; step < size; ++step) {
-      MPI_Get_count(&statuses[step - 1], MPI_UINT64_T, &counts[0]);
-      apply_updates(table, in[step], counts[0]);
-    }
+  draw_updates(drawn, rank, turn);
+  sort_updates(drawn, size, exchange->out[0], counts);
+  for (int step = 1; step < size; ++step) {
+    const int to = (rank + step) % size;
+    MPI_Irecv(exchange->in[step], kLookAhead, MPI_UINT64_T, (rank + size - step) % size, 0,
+              MPI_COMM_WORLD, &exchange->requests[step - 1]);
+    MPI_Isend(exchange->out[to], counts[to], MPI_UINT64_T, to, 0, MPI_COMM_WORLD,
+              &exchange->requests[size + step - 2]);
+  }
+  apply_updates(table, exchange->out[rank], counts[rank]);
+}
+
+static void end_turn(Exchange* exchange) {
+  MPI_Waitall(2 * size - 2, exchange->requests, statuses);
+  for (int step = 1; step < size; ++step) {
+    int count = 0;
+    MPI_Get_count(&statuses[step - 1], MPI_UINT64_T, &count);
+    apply_updates(table, exchange->in[step], count);
   }
 }
+
+static void update_with(int lag, long turns) {
+  static Exchange exchanges[kMostLag + 1];
+  for (long turn = 0; turn < turns + lag; ++turn) {
+    if (turn < turns) begin_turn(&exchanges[turn % (lag + 1)], turn);
+    if (turn >= lag) end_turn(&exchanges[(turn - lag) % (lag + 1)]);
+  }
+}
+static void update_in_step(long turns) { update_with(0, turns); }
+static void update_ahead(long turns) { update_with(kMostLag, turns); }
 
 static double plates[2][(kPlateSide + 2) * kPlateSide];
 static long steps_done;
@@ -93,11 +111,50 @@ static void transpose_with(int datatype, long count) {
 static void transpose_by_datatype(long count) { transpose_with(1, count); }
 static void transpose_by_copying(long count) { transpose_with(0, count); }
 
+static MPI_Win window;
+static double* shared_rows[kMostRanks];
+
+static void transpose_in_window(long count) {
+  const int side = kMatrixSide / size;
+  for (long turn = 0; turn < count; ++turn) {
+    for (int step = 1; step <= size; ++step) {
+      const int to = (rank + step) % size;
+      transpose_square(shared_rows[to] + rank * side, kMatrixSide, matrix + to * side, side);
+    }
+    MPI_Win_fence(0, window);
+  }
+}
+
+/* Does nothing where the ranks cannot share a window. */
+static void measure_transpose_in_window(void) {
+  MPI_Comm host;
+  int neighbours = 0;
+  MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
+  MPI_Comm_size(host, &neighbours);
+  MPI_Comm_set_errhandler(host, MPI_ERRORS_RETURN);
+  if (neighbours != size || MPI_Win_allocate_shared(sizeof matrix / size, 1, MPI_INFO_NULL, host,
+                                                    &shared_rows[rank], &window) != MPI_SUCCESS) {
+    return;
+  }
+  for (int owner = 0; owner < size; ++owner) {
+    MPI_Aint bytes = 0;
+    int unit = 0;
+    MPI_Win_shared_query(window, owner, &bytes, &unit, &shared_rows[owner]);
+  }
+  MPI_Win_fence(0, window);
+  transpose_in_window(1);
+  require(transpose_is_right(shared_rows[rank], rank, size), "transpose");
+  measure("transpose", transpose_in_window);
+}
+
 static void measure_programs(void) {
   require(size <= kMostRanks, "a job of this size");
-  update(20);
-  require(updates_are_right(table, rank, size, 20), "updates");
-  measure("updates", update);
+  for (int ahead = 0; ahead < 2; ++ahead) {
+    update_with(ahead * kMostLag, 20);
+    require(updates_are_right(table, rank, size, 20), "updates");
+  }
+  measure("updates", update_in_step);
+  measure("updates", update_ahead);
 
   for (int at = 0; at < 2; ++at) fill_plate(plates[at], rank, size);
   heat(20);
@@ -114,6 +171,7 @@ static void measure_programs(void) {
     measure("transpose", datatype ? transpose_by_datatype : transpose_by_copying);
   }
   MPI_Type_free(&square);
+  measure_transpose_in_window();
 }
 
 int main(int argc, char** argv) {
