@@ -21,7 +21,7 @@ InstructionSet instruction_set() noexcept {
 
 void copy_rows(const Rows& rows) noexcept {
   // From here on the C library's choice of instructions is worth its call.
-  constexpr std::uint64_t kLongRow = 4096;
+  constexpr std::uint64_t kLongRow = 2048;
   static const Kernel kernel = copy_kernel(instruction_set());
   if (rows.row_bytes < kLongRow) return kernel(rows, nullptr);
   for (std::uint64_t row = 0; row < rows.count; ++row) {
