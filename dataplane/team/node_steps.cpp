@@ -57,25 +57,22 @@ void NodeSteps::reduce(Bytes from, std::byte* to, const Reducer& reducer) const 
   if (members_ == 1) return keep_own(to, from);
   const std::size_t unit = reducer.element_bytes();
   for_each_piece(from.size(), kStageBytes, unit, [&](std::size_t at, std::size_t bytes) {
-    const Bytes chunk = from.subspan(at, bytes);
+    std::byte* const own_buffer = next();
+    copy_bytes(own_buffer, from.subspan(at, bytes));
+    call_.step();
+
+    // Each member reduces its share and returns the result in the cache lines that it came in. They
+    // then cross between cores twice; with buffers of the results' own, lines cross four times.
     const Share own = share_of(self_, bytes, unit);
-    copy_bytes(next(), chunk.first(own.offset));
-    copy_bytes(next() + own.offset + own.bytes, chunk.subspan(own.offset + own.bytes));
-    call_.step();
-
-    const auto part = [&](int member) {
-      return Bytes((member == self_ ? chunk.data() : shown(member)) + own.offset, own.bytes);
-    };
-    copy_bytes(next() + own.offset, part(0));
+    std::byte* const result = shown(0) + own.offset;
     for (int member = 1; member < members_; ++member) {
-      reducer.append(next() + own.offset, part(member));
+      reducer.append(result, {shown(member) + own.offset, own.bytes});
+    }
+    for (int member = 1; member < members_; ++member) {
+      copy_bytes(shown(member) + own.offset, {result, own.bytes});
     }
     call_.step();
-
-    for (int member = 0; to != nullptr && member < members_; ++member) {
-      const Share share = share_of(member, bytes, unit);
-      copy_bytes(to + at + share.offset, {shown(member) + share.offset, share.bytes});
-    }
+    if (to != nullptr) copy_bytes(to + at, {own_buffer, bytes});
   });
 }
 
