@@ -60,16 +60,21 @@ test: build-tests
 
 # The suites under ASan and UBSan, and the fuzzers. UCX and MPI leak where a job is cut short, and
 # tests crash ranks on purpose, so only the first run looks for leaks and neither takes SIGSEGV.
-address_ctest = ASAN_OPTIONS=handle_segv=0:intercept_tls_get_addr=0:detect_leaks=$(1) \
-  $(call ctest,$(BUILD)/address) -j $(JOBS) --timeout 900
+# Reports go to files, since many processes are expected to fail and others have no stderr.
+REPORTS = $(abspath $(BUILD))/address/reports
+address_ctest = \
+  ASAN_OPTIONS=handle_segv=0:intercept_tls_get_addr=0:detect_leaks=$(1):log_path=$(REPORTS)/pid \
+  $(call ctest,$(BUILD)/address) -j $(JOBS) --timeout 900 $(2); ended=$$?; \
+  ! grep -rlE 'ERROR|runtime error' $(REPORTS) | xargs -r cat | grep . && exit $$ended
 ENDING_WELL = ^Conformance|^fuzz
-# These hold a release build to its size, or limit the address space.
+# These run none of this build, hold a release build to its size, or limit the address space.
 NOT_SANITIZED = ^(clusters|models|project)|^(Footprint|Moved|Portability|RunningOutOf)|soak|Scale.(Two|Six)
 test-address: configure-tests
 	$(call sanitized,address)
 	cmake --build $(BUILD)/address -j $(JOBS)
-	$(call address_ctest,1) -R '$(ENDING_WELL)' -E '$(SKIP)'
-	$(call address_ctest,0) -E '$(ENDING_WELL)|$(NOT_SANITIZED)|$(SKIP)'
+	rm -rf $(REPORTS) && mkdir $(REPORTS)
+	$(call address_ctest,1,-R '$(ENDING_WELL)' -E '$(SKIP)')
+	$(call address_ctest,0,-E '$(ENDING_WELL)|$(NOT_SANITIZED)|$(SKIP)')
 
 # The data plane's suites under TSan, started by the launcher of the ordinary build. TSan sees one
 # process, so it takes for a race what a neighbour on the host orders after another host's write.
