@@ -7,13 +7,13 @@ import os
 import re
 import tempfile
 import unittest
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import numpy as np
 
 import farside
-from processes import FARSIDE, SOURCE, attempt, cli, eventually, http_get, output
+from processes import FARSIDE, SOURCE, Process, attempt, cli, eventually, http_get, output
 
 CHARTS = SOURCE / "deploy/helm"
 FOREVER = ["heat", "--forever", 32, 48]
@@ -129,6 +129,13 @@ class Cluster(unittest.TestCase):
         grid, steps = job.array("temperature"), job.segment("steps")[0]
         grid[-1, :] = np.arange(48.0)
         np.testing.assert_array_equal(np.asarray(grid)[-1], np.arange(48.0))
+
+        with closing(Process("kubectl", "-n", self.namespace, "port-forward",
+                             "service/farside-gateway", ":7401")) as tunnel:
+            output(FARSIDE, "get", "heat", "temperature", self.folder / "plate.npy", "--gateway",
+                   tunnel.says(r"from (127\.0\.0\.1:\d+)"),
+                   env=os.environ | {"FARSIDE_TOKEN": self.token("read")})
+        np.testing.assert_array_equal(np.load(self.folder / "plate.npy")[-1], np.arange(48.0))
 
         self.kubectl("scale", "deployment/farside-control", "--replicas=0")
         soon(lambda: not self.pods("app.kubernetes.io/component=control"))
