@@ -16,7 +16,8 @@ set(ucx_module_folder farside)
 set(ucx_module_name ucx-${PROJECT_VERSION})
 
 # What a rank and a guest both move data with.
-add_library(farside_blocks STATIC messaging/session.cpp rma/applier.cpp rma/cursor.cpp rma/kernels.cpp)
+add_library(farside_blocks STATIC 
+  messaging/session.cpp rma/applier.cpp rma/cursor.cpp rma/kernels.cpp rma/stripe_guard.cpp)
 target_link_libraries(farside_blocks PUBLIC farside_host)
 
 add_library(farside_guest STATIC guest/line.cpp)
@@ -31,7 +32,7 @@ add_library(farside_core OBJECT
   messaging/lease.cpp messaging/link.cpp messaging/message_log.cpp messaging/messenger.cpp
   messaging/network.cpp messaging/pipeline.cpp messaging/placement.cpp messaging/remote_inbox.cpp
   sync/collectives.cpp sync/membership.cpp sync/round_router.cpp sync/rounds.cpp sync/stamp.cpp
-  memory/allocator.cpp memory/arena.cpp memory/segment_table.cpp
+  memory/allocator.cpp memory/arena.cpp memory/segment_mapping.cpp memory/segment_table.cpp
   am/calls.cpp am/handler_lock.cpp am/packet_store.cpp am/post.cpp am/registry.cpp
   rma/block_records.cpp rma/layout_memory.cpp
   rma/mutex_queue.cpp rma/remote_memory.cpp rma/target.cpp
@@ -40,8 +41,8 @@ add_library(farside_core OBJECT
   guest/exposures.cpp guest/port.cpp
   array/array_access.cpp array/distribution.cpp array/geometry.cpp
   job/array_calls.cpp job/collective_calls.cpp job/exposing_calls.cpp job/last_words.cpp
-  job/lifetime.cpp job/memory_calls.cpp job/message_calls.cpp job/runtime.cpp job/tagged_calls.cpp
-  job/team_calls.cpp job/waiting_calls.cpp)
+  job/lifetime.cpp job/line_buffering.cpp job/memory_calls.cpp job/message_calls.cpp
+  job/runtime.cpp job/tagged_calls.cpp job/team_calls.cpp job/waiting_calls.cpp)
 target_link_libraries(farside_core PUBLIC farside_blocks)
 target_compile_definitions(farside_core PRIVATE
   FARSIDE_UCX_MODULE="${ucx_module_folder}/${ucx_module_name}.so")
@@ -61,7 +62,7 @@ target_include_directories(farside INTERFACE
   $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(farside INTERFACE cxx_std_20)
-set_target_properties(farside PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+set_target_properties(farside PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 1)
 farside_export_only(farside exports.map)
 
 # UCX's package file has no include guard.

@@ -4,6 +4,8 @@
 
 #include "array/geometry.hpp"
 
+#include "rma/staged_transfer.hpp"
+
 namespace farside {
 namespace {
 
@@ -63,6 +65,37 @@ detail::Transfer from_element(detail::Transfer transfer, std::uint64_t element) 
   return transfer;
 }
 
+/// Whether the transfer's buffers overlap what it touches of `patch`. Each owner's share is a
+/// transfer of its own, so one could overwrite what another has yet to read.
+bool overlaps_patch(const detail::ArrayHandle& array, const Patch& patch,
+                    const detail::Transfer& transfer, std::uint64_t local_bytes) {
+  const Bytes mapped = SegmentTable::find(array.key, "an array's use").mapping.bytes();
+  if (local_bytes == 0 || !overlaps_target(transfer, local_bytes, mapped.data(), mapped.size()))
+      [[likely]] {
+    return false;
+  }
+  const std::uint64_t unit = transfer.action.element_bytes;
+  bool found = false;
+  for_each_owner(*array.distribution, patch, [&](int rank, const Patch& block, const Patch& part) {
+    const detail::Window* window =
+        detail::find_window(array.key, detail::job_rank_in(array.key, rank));
+    if (window == nullptr || window->base == nullptr) return;
+    const Strides strides = dense_strides(block);
+    found |= overlaps_target(transfer, local_bytes,
+                             window->base + distance(block.lower, part.lower, strides) * unit,
+                             elements_spanned(part, strides) * unit);
+  });
+  return found;
+}
+
+Strided layout_of(const Patch& patch, const Strides& remote, const Strides& local) {
+  std::array<Dimension, kMaxArrayDimensions> dimensions{};
+  for (std::size_t at = 0; at < patch.lower.size(); ++at) {
+    dimensions[at] = {static_cast<std::uint64_t>(patch.extent(at)), remote[at], local[at]};
+  }
+  return Strided(std::span(dimensions).first(patch.lower.size()));
+}
+
 }  // namespace
 
 template <class ForOwners>
@@ -94,21 +127,23 @@ void ArrayAccess::transfer_patch(const detail::ArrayHandle& array, const Patch& 
   SegmentTable::check_live(array.key, action);
   check_patch(*array.distribution, patch, action);
   const Strides local = buffer_strides(patch, buffer_shape, action);
-  LayoutMemory::check_local(transfer, saturated(elements_spanned(patch, local), unit));
+  const std::uint64_t local_bytes = saturated(elements_spanned(patch, local), unit);
+  LayoutMemory::check_local(transfer, local_bytes);
+  if (overlaps_patch(array, patch, transfer, local_bytes)) [[unlikely]] {
+    StagedTransfer staged(transfer, Cursor(layout_of(patch, local, local), 0, unit));
+    transfer_patch(array, patch, staged.dense(), {}, nullptr);
+    return staged.deliver();
+  }
 
   run(array.key, requests, [&](bool near, const auto& start) {
-    for_each_owner(
-        *array.distribution, patch, [&](int rank, const Patch& block, const Patch& part) {
-          if (is_near(array.key, rank) != near) return;
-          const Strides remote = dense_strides(block);
-          std::array<Dimension, kMaxArrayDimensions> dimensions{};
-          for (std::size_t at = 0; at < part.lower.size(); ++at) {
-            dimensions[at] = {static_cast<std::uint64_t>(part.extent(at)), remote[at], local[at]};
-          }
-          start(rank, distance(block.lower, part.lower, remote) * unit,
-                from_element(transfer, distance(patch.lower, part.lower, local)),
-                Strided(std::span(dimensions).first(part.lower.size())));
-        });
+    for_each_owner(*array.distribution, patch,
+                   [&](int rank, const Patch& block, const Patch& part) {
+                     if (is_near(array.key, rank) != near) return;
+                     const Strides remote = dense_strides(block);
+                     start(rank, distance(block.lower, part.lower, remote) * unit,
+                           from_element(transfer, distance(patch.lower, part.lower, local)),
+                           layout_of(part, remote, local));
+                   });
   });
 }
 
@@ -117,7 +152,15 @@ void ArrayAccess::transfer_elements(const detail::ArrayHandle& array,
                                     const detail::Transfer& transfer) {
   const char* action = has_result(transfer.action.verb) ? "gather" : "scatter";
   SegmentTable::check_live(array.key, action);
-  LayoutMemory::check_local(transfer, indexes.size() * transfer.action.element_bytes);
+  const std::uint64_t unit = transfer.action.element_bytes;
+  LayoutMemory::check_local(transfer, indexes.size() * unit);
+  const Bytes mapped = SegmentTable::find(array.key, action).mapping.bytes();
+  if (!indexes.empty() &&
+      overlaps_target(transfer, indexes.size() * unit, mapped.data(), mapped.size())) {
+    StagedTransfer staged(transfer, Cursor(Strided{{indexes.size(), 1, 1}}, 0, unit));
+    transfer_elements(array, indexes, staged.dense());
+    return staged.deliver();
+  }
 
   struct Share {
     Patch block;

@@ -4,6 +4,9 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <fstream>
+#include <iterator>
 #include <system_error>
 
 namespace farside {
@@ -13,6 +16,18 @@ int signing_rank = Error::kNoRank;
 
 std::string signature() {
   return concat("rank ", signing_rank, " (", host_name(), ", pid ", getpid(), "): ");
+}
+
+/// Empty unless this process has as many mappings as the kernel allows, or would with a few more.
+std::string describe_mapping_limit() {
+  constexpr long kSlack = 8;
+  long limit = 0;
+  std::ifstream("/proc/sys/vm/max_map_count") >> limit;
+  std::ifstream maps("/proc/self/maps");
+  if (limit == 0 || std::count(std::istreambuf_iterator(maps), {}, '\n') + kSlack < limit)
+    return {};
+  return concat("; the limit on a process's mappings (sysctl vm.max_map_count) is ", limit,
+                ", and each segment and team is one");
 }
 
 std::string describe_limit(int resource, std::string_view name) {
@@ -40,7 +55,10 @@ std::string_view without_signature(std::string_view message) {
 void fail_errno(std::string_view action, int number) {
   std::string limit;
   if (number == EMFILE) limit = describe_limit(RLIMIT_NOFILE, "open files (ulimit -n)");
-  if (number == ENOMEM) limit = describe_limit(RLIMIT_AS, "address space (ulimit -v)");
+  if (number == ENOMEM) limit = describe_mapping_limit();
+  if (number == ENOMEM && limit.empty()) {
+    limit = describe_limit(RLIMIT_AS, "address space (ulimit -v)");
+  }
   if (number == EFBIG) limit = describe_limit(RLIMIT_FSIZE, "file size (ulimit -f)");
   const bool exhausted =
       number == EMFILE || number == ENFILE || number == ENOMEM || number == EFBIG;

@@ -21,6 +21,11 @@ Mapping::Mapping(const Fd& file, std::uint64_t offset, std::size_t bytes) {
   size_ = bytes;
 }
 
+bool Mapping::revoke() noexcept {
+  return mmap(data_, size_, PROT_NONE, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1,
+              0) != MAP_FAILED;
+}
+
 Mapping::~Mapping() {
   if (data_ != nullptr) munmap(data_, size_);
 }

@@ -34,6 +34,9 @@ class Mapping {
   [[nodiscard]] std::byte* data() const noexcept { return data_; }
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
 
+  /// Lets go of the file but keeps the addresses, where any access then faults. False on failure.
+  [[nodiscard]] bool revoke() noexcept;
+
   /// The object at `offset`. Every shared layout is valid when all its bytes are zero.
   template <class T>
   [[nodiscard]] T* at(std::size_t offset) const noexcept {

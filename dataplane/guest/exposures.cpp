@@ -2,16 +2,14 @@
 
 #include <algorithm>
 
+#include "guest/untorn_copy.hpp"
+#include "rma/applier.hpp"
 #include "rma/block_format.hpp"
-#include "rma/records.hpp"
 
 namespace farside {
 namespace {
 
 using detail::ElementType;
-
-/// From this size on, saving a copy is worth a second system call.
-constexpr std::uint64_t kUncopiedBytes = 32 * 1024;
 
 template <class Descriptor>
 Descriptor take_descriptor(Bytes& data) {
@@ -30,7 +28,7 @@ void require_write(const Exposure& exposure, bool may_write) {
 }
 
 void require_inside(const Exposure& exposure, std::uint64_t offset, std::uint64_t bytes) {
-  const std::uint64_t size = exposure.memory.size();
+  const std::uint64_t size = exposure.window.size;
   if (offset <= size && bytes <= size - offset) return;
   fail(ErrorCode::kOutOfRange, bytes, " bytes at offset ", offset, " are outside this rank's ",
        size, " bytes of ", title_of(exposure));
@@ -42,8 +40,8 @@ void require_type(const Exposure& exposure, bool fits) {
   fail(ErrorCode::kInvalidArgument, title_of(exposure), " has elements of another type");
 }
 
-void serve_atomic(const Exposure& exposure, const GuestAtomic& atomic, bool may_write,
-                  GuestSocket& guest) {
+Served serve_atomic(const Exposure& exposure, const GuestAtomic& atomic, bool may_write,
+                    GuestSocket& guest) {
   if ((atomic.width != 4 && atomic.width != 8) || atomic.offset % atomic.width != 0 ||
       atomic.op > static_cast<std::uint32_t>(detail::AtomicOp::kCompareSwap)) {
     fail_malformed("an unknown or misaligned atomic operation");
@@ -52,12 +50,53 @@ void serve_atomic(const Exposure& exposure, const GuestAtomic& atomic, bool may_
   if (op != detail::AtomicOp::kLoad) require_write(exposure, may_write);
   require_type(exposure, is_word(exposure.element.type) && exposure.element.bytes == atomic.width);
   require_inside(exposure, atomic.offset, atomic.width);
-  std::byte* answer = guest.answer(sizeof(std::uint64_t));
-  copy_bytes(answer, bytes_of(apply({.operand = atomic.operand,
-                                     .expected = atomic.expected,
-                                     .op = op,
-                                     .width = static_cast<std::uint8_t>(atomic.width)},
-                                    &exposure.memory[atomic.offset])));
+  const std::optional<std::uint64_t> earlier =
+      apply_atomic_call({.operand = atomic.operand,
+                         .expected = atomic.expected,
+                         .op = op,
+                         .width = static_cast<std::uint8_t>(atomic.width)},
+                        exposure.window, atomic.offset, nullptr);
+  if (!earlier) return Served::kBlocked;
+  copy_bytes(guest.answer(sizeof *earlier), bytes_of(*earlier));
+  return Served::kDone;
+}
+
+/// Does a put's or a get's record, which has been checked. `answer` is null for a put.
+void copy_record(const Exposure& exposure, Bytes record, std::byte* answer) {
+  const bool puts = answer == nullptr;
+  parse_blocks(record, puts, kGuestRecordBytes, [&](const Block& block, const std::byte* rows) {
+    for (std::uint64_t row = 0; row < block.rows; ++row) {
+      std::byte* exposed = exposure.window.base + block.offset + row * block.stride;
+      if (puts) {
+        store_untorn(exposed, rows + row * block.row_bytes, block.row_bytes);
+      } else {
+        load_untorn(answer, exposed, block.row_bytes);
+        answer += block.row_bytes;
+      }
+    }
+  });
+}
+
+Served serve_blocks(const Exposure& exposure, bool may_write, Bytes data, GuestSocket& guest) {
+  const auto action = take_descriptor<detail::Action>(data);
+  if (action.verb > detail::Verb::kGetAccumulate) fail_malformed("an unknown verb");
+  if (reads_source(action.verb)) require_write(exposure, may_write);
+  if (accumulates(action.verb)) {
+    require_type(exposure, number_type_of(exposure.element.type) == action.type);
+  }
+  const std::uint64_t moved = check_record(
+      data, action, kGuestRecordBytes,
+      [&](std::uint64_t offset, std::uint64_t bytes) { require_inside(exposure, offset, bytes); });
+
+  std::byte* answer = has_result(action.verb) ? guest.answer(moved) : nullptr;
+  if (!accumulates(action.verb)) {
+    copy_record(exposure, data, answer);
+    return Served::kDone;
+  }
+  Applier applier(action, exposure.window, guest.steps_done);
+  apply_record(data, action.verb, kGuestRecordBytes, applier, answer);
+  guest.steps_done = applier.steps_done();
+  return applier.blocked() ? Served::kBlocked : Served::kDone;
 }
 
 void serve_message(const Exposure& exposure, Bytes data, GuestMail& mail) {
@@ -84,7 +123,7 @@ int Exposures::open(const std::string& host) {
   const auto held = lock_ahead_of_guests();
   if (!port_) {
     port_.emplace(host, [this](const GuestRequest& request, Bytes data, GuestSocket& guest) {
-      serve(request, data, guest);
+      return serve(request, data, guest);
     });
   }
   return port_->number();
@@ -131,7 +170,7 @@ void Exposures::remove(std::uint64_t handle) {
   by_handle_.erase(handle);
 }
 
-void Exposures::serve(const GuestRequest& request, Bytes data, GuestSocket& guest) {
+Served Exposures::serve(const GuestRequest& request, Bytes data, GuestSocket& guest) {
   while (application_waiting_ != 0) std::this_thread::yield();
   const std::lock_guard held(mutex_);
   const auto found = by_handle_.find(request.pass.handle);
@@ -145,11 +184,12 @@ void Exposures::serve(const GuestRequest& request, Bytes data, GuestSocket& gues
   guest.known = true;
   const bool may_write = exposure.writable && request.pass.key == exposure.write_key;
   guest.answer(0);
+  Served served = Served::kDone;
   switch (request.verb) {
-    case GuestVerb::kProbe: return;
-    case GuestVerb::kBlocks: serve_blocks(exposure, may_write, data, guest); break;
+    case GuestVerb::kProbe: return served;
+    case GuestVerb::kBlocks: served = serve_blocks(exposure, may_write, data, guest); break;
     case GuestVerb::kAtomic:
-      serve_atomic(exposure, take_descriptor<GuestAtomic>(data), may_write, guest);
+      served = serve_atomic(exposure, take_descriptor<GuestAtomic>(data), may_write, guest);
       break;
     case GuestVerb::kMessage:
       require_write(exposure, may_write);
@@ -159,30 +199,7 @@ void Exposures::serve(const GuestRequest& request, Bytes data, GuestSocket& gues
   }
   // The application may be asleep in a wait for this.
   if (may_write) parts_.doorbell.ring();
-}
-
-void Exposures::serve_blocks(const Exposure& exposure, bool may_write, Bytes data,
-                             GuestSocket& guest) const {
-  const auto action = take_descriptor<detail::Action>(data);
-  if (action.verb > detail::Verb::kGetAccumulate) fail_malformed("an unknown verb");
-  if (reads_source(action.verb)) require_write(exposure, may_write);
-  if (accumulates(action.verb)) {
-    require_type(exposure, number_type_of(exposure.element.type) == action.type);
-  }
-  Applier applier(action, {exposure.memory.data(), exposure.segment, parts_.locks, parts_.session});
-  const std::uint64_t moved = check_record(
-      data, action, kGuestRecordBytes,
-      [&](std::uint64_t offset, std::uint64_t bytes) { require_inside(exposure, offset, bytes); });
-
-  if (action.verb == detail::Verb::kGet && data.size() == sizeof(WireBlock)) {
-    if (const auto block = load<WireBlock>(data.data());
-        block.rows == 1 && moved >= kUncopiedBytes) {
-      return guest.answer_from_file(exposure.memory.subspan(block.offset, moved), parts_.arena,
-                                    exposure.file_offset + block.offset);
-    }
-  }
-  apply_record(data, action.verb, kGuestRecordBytes, applier,
-               has_result(action.verb) ? guest.answer(moved) : nullptr);
+  return served;
 }
 
 }  // namespace farside

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <atomic>
+#include <farside/detail/element_type.hpp>
+#include <farside/detail/fast_path.hpp>
 #include <farside/packet.hpp>
 #include <map>
 #include <mutex>
@@ -11,7 +13,6 @@
 #include "am/guest_mail.hpp"
 #include "base/doorbell.hpp"
 #include "guest/port.hpp"
-#include "rma/applier.hpp"
 
 namespace farside {
 
@@ -26,9 +27,7 @@ struct Exposure {
 
   std::uint64_t segment = 0;
   detail::Element element;
-  std::span<std::byte> memory;
-  /// Where the arena's file has `memory`.
-  std::uint64_t file_offset = 0;
+  detail::Window window;
 
   std::vector<Opcode> opcodes;
 };
@@ -38,9 +37,6 @@ struct Exposure {
 class Exposures {
  public:
   struct Parts {
-    const Fd& arena;
-    StripeLocks& locks;
-    const Session& session;
     Doorbell& doorbell;
     GuestMail& mail;
   };
@@ -60,11 +56,10 @@ class Exposures {
 
  private:
   [[nodiscard]] std::unique_lock<std::mutex> lock_ahead_of_guests();
-  void serve(const GuestRequest& request, Bytes data, GuestSocket& guest);
-  void serve_blocks(const Exposure& exposure, bool may_write, Bytes data, GuestSocket& guest) const;
+  Served serve(const GuestRequest& request, Bytes data, GuestSocket& guest);
 
   Parts parts_;
-  /// Held while a request is applied, and never while a socket is waited for.
+  /// Held while a request is applied, and never while a socket or a stripe is waited for.
   std::mutex mutex_;
   /// Keeps a flood of requests from the lock, which is not fair.
   std::atomic<int> application_waiting_ = 0;

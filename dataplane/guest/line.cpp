@@ -93,7 +93,7 @@ void GuestLine::probe(const GuestPass& pass) { ask(pass, GuestVerb::kProbe, {}, 
 void GuestLine::transfer(const GuestPass& pass, std::uint64_t offset,
                          const detail::Transfer& transfer, const Layout& layout) {
   const detail::Action& action = transfer.action;
-  const std::uint64_t unit = unit_of(action);
+  const std::uint64_t unit = untorn_unit(action.element_bytes);
   Cursor cursor(layout, offset, action.element_bytes);
   if (cursor.contiguous() && cursor.left() + sizeof(WireBlock) <= kGuestRecordBytes) {
     // The rows go between the socket and the caller's buffers with no copy here.
@@ -110,7 +110,7 @@ void GuestLine::transfer(const GuestPass& pass, std::uint64_t offset,
     Cursor start = cursor;
     std::byte* end = buffer.get();
     const std::uint64_t moved =
-        pack_record(cursor, action, kGuestRecordBytes, transfer.source.data(), end);
+        pack_record(cursor, action, kGuestRecordBytes, transfer.source.data(), end, unit);
     ask(pass, GuestVerb::kBlocks, {bytes_of(action), Bytes(buffer.get(), end)},
         {buffer.get(), has_result(action.verb) ? moved : 0});
     if (has_result(action.verb)) {

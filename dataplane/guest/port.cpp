@@ -3,7 +3,6 @@
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <pthread.h>
-#include <sys/sendfile.h>
 
 #include <algorithm>
 
@@ -31,20 +30,6 @@ std::byte* GuestSocket::answer(std::size_t bytes, std::int32_t error) {
   answer_bytes_ = sizeof(GuestAnswer) + bytes;
   sent_ = 0;
   return answer_.data() + sizeof(GuestAnswer);
-}
-
-void GuestSocket::answer_from_file(Bytes bytes, const Fd& file, std::uint64_t offset) {
-  std::byte* buffer = answer(bytes.size());
-  const auto count = [](ssize_t result) { return std::max<ssize_t>(result, 0); };
-  sent_ = count(send(socket_.get(), answer_.data(), sizeof(GuestAnswer), MSG_NOSIGNAL | MSG_MORE));
-  std::size_t taken = 0;
-  if (sent_ == sizeof(GuestAnswer)) {
-    auto position = static_cast<off_t>(offset);
-    // This thread blocks SIGPIPE.
-    taken = count(sendfile(socket_.get(), file.get(), &position, bytes.size()));
-  }
-  sent_ += taken;
-  copy_bytes(buffer + taken, bytes.subspan(taken));
 }
 
 bool GuestSocket::send_more() {
@@ -103,18 +88,20 @@ void GuestPort::run() noexcept {
 bool GuestPort::serve_round() {
   std::array<pollfd, kMaxGuests + 2> sources{{{stop_.fd(), POLLIN}, {listener_.get(), POLLIN}}};
   std::size_t count = 2;
+  int timeout_ms = -1;
   for (const GuestSocket& guest : guests_) {
-    sources[count++] = {guest.socket_.get(),
-                        static_cast<short>(guest.sending() ? POLLOUT : POLLIN)};
+    const int wanted = guest.blocked_ ? POLLRDHUP : guest.sending() ? POLLOUT : POLLIN;
+    sources[count++] = {guest.socket_.get(), static_cast<short>(wanted)};
+    if (guest.blocked_) timeout_ms = 1;
   }
-  if (poll(sources.data(), count, -1) < 0 && errno != EINTR) fail_errno("wait for guests");
+  if (poll(sources.data(), count, timeout_ms) < 0 && errno != EINTR) fail_errno("wait for guests");
   if (sources[0].revents != 0) return false;
   const pollfd* source = &sources[2];
   for (auto guest = guests_.begin(); guest != guests_.end(); ++source) {
     // The write of a guest that has given up could land after one that it has made since.
-    const bool gone = (source->revents & (POLLHUP | POLLERR)) != 0;
-    guest =
-        source->revents == 0 || (!gone && attend(*guest)) ? std::next(guest) : guests_.erase(guest);
+    const bool gone = (source->revents & (POLLHUP | POLLRDHUP | POLLERR)) != 0;
+    const bool idle = source->revents == 0 && !guest->blocked_;
+    guest = idle || (!gone && attend(*guest)) ? std::next(guest) : guests_.erase(guest);
   }
   if (sources[1].revents != 0) admit();
   return true;
@@ -137,8 +124,11 @@ void GuestPort::admit() {
 
 bool GuestPort::attend(GuestSocket& guest) {
   guest.last_active_ns_ = monotonic_ns();
-  if (guest.sending()) return guest.send_more();
-  if (!guest.receive_more()) return false;
+  if (!std::exchange(guest.blocked_, false)) {
+    if (guest.sending()) return guest.send_more();
+    if (!guest.receive_more()) return false;
+    guest.steps_done = 0;
+  }
   if (guest.received_ < sizeof(GuestRequest)) return true;
   const auto request = load<GuestRequest>(guest.request_.data());
   const std::size_t bytes = sizeof request + request.data_bytes;
@@ -150,14 +140,16 @@ bool GuestPort::attend(GuestSocket& guest) {
     grow(guest.request_, bytes);
     return true;
   }
-  guest.received_ = 0;
   try {
     if (!in_step) fail(ErrorCode::kInvalidArgument, "this is no request of this release's gateway");
-    serve_(request, Bytes(guest.request_).subspan(sizeof request, request.data_bytes), guest);
+    const Bytes data = Bytes(guest.request_).subspan(sizeof request, request.data_bytes);
+    guest.blocked_ = serve_(request, data, guest) == Served::kBlocked;
+    if (guest.blocked_) return true;
   } catch (const Error& error) {
     const Bytes text = std::as_bytes(std::span(std::string_view(error.what())));
     copy_bytes(guest.answer(text.size(), static_cast<std::int32_t>(error.code())), text);
   }
+  guest.received_ = 0;
   return (!guest.sending() || guest.send_more()) && in_step;
 }
 

@@ -11,6 +11,7 @@
 #include "base/fd.hpp"
 #include "base/timer.hpp"
 #include "guest/protocol.hpp"
+#include "messaging/held_records.hpp"
 
 namespace farside {
 
@@ -20,14 +21,14 @@ class GuestSocket {
  public:
   explicit GuestSocket(Fd socket) : socket_(std::move(socket)) {}
 
-  /// Makes the answer one of `bytes`, and returns where they go.
+  /// Makes the answer one of `bytes`, and returns where they go. An answer is always a copy: with
+  /// `sendfile` or `MSG_ZEROCOPY`, a slow guest would get what the job wrote after `withdraw`.
   std::byte* answer(std::size_t bytes, std::int32_t error = 0);
-  /// Answers with `bytes`, which `file` has at `offset`. The kernel sends those without a copy.
-  /// They are not borrowed beyond this call.
-  void answer_from_file(Bytes bytes, const Fd& file, std::uint64_t offset);
 
   /// Set once it has shown a right key.
   bool known = false;
+  /// Of the accumulate in a request that is blocked. It is 0 for a new request.
+  std::uint64_t steps_done = 0;
 
  private:
   friend class GuestPort;
@@ -40,6 +41,8 @@ class GuestSocket {
   Fd socket_;
   std::vector<std::byte> request_;
   std::size_t received_ = 0;
+  /// The request is whole, and waits for a stripe's lock. Its answer may be partly written.
+  bool blocked_ = false;
   std::vector<std::byte> answer_;
   std::size_t answer_bytes_ = 0;
   std::size_t sent_ = 0;
@@ -53,8 +56,9 @@ class GuestPort {
   /// One more takes the place of the one that has been quiet longest, strangers first.
   static constexpr std::size_t kMaxGuests = 32;
 
-  /// Runs on the port's thread. It answers the guest, or throws an error that is the answer.
-  using Serve = std::function<void(const GuestRequest& request, Bytes data, GuestSocket& guest)>;
+  /// Runs on the port's thread. It answers the guest, or throws an error that is the answer. It
+  /// gets a request for which it has returned `Served::kBlocked` again a millisecond later.
+  using Serve = std::function<Served(const GuestRequest& request, Bytes data, GuestSocket& guest)>;
 
   /// Takes a free port of the IP address `host`.
   GuestPort(const std::string& host, Serve serve);

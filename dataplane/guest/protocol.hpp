@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <farside/detail/element_type.hpp>
@@ -19,6 +20,14 @@ inline constexpr std::uint32_t kGuestMagic = 0x0147'5346;
 
 /// The most data in a request or an answer: 256 KiB of rows, and some room for their blocks.
 inline constexpr std::size_t kGuestRecordBytes = 260 * 1024;
+
+/// An aligned number of up to this size is read or written in one access, and in one request.
+inline constexpr std::size_t kUntornBytes = 16;
+
+/// The largest power of two that divides `bytes`, up to `kUntornBytes`.
+constexpr std::size_t untorn_unit(std::uint64_t bytes) {
+  return std::size_t{1} << std::countr_zero(bytes | kUntornBytes);
+}
 
 /// Of a tagged message's words and data.
 inline constexpr std::size_t kMaxGuestMessageBytes = 64 * 1024;

@@ -143,6 +143,9 @@ Placement agree_on_placement(const Bootstrap& bootstrap) {
     return text_setting("FARSIDE_JOB").value_or(default_job_name(program_invocation_name));
   });
 
+  const std::string launch = told_by(bootstrap, 0, [&] { return launch_name(placement.size); });
+  if (!launch.empty()) placement.agent_flags.push_back("--launch=" + launch);
+
   std::string control = setting_of_rank_0(bootstrap, "FARSIDE_CONTROL");
   std::string token = setting_of_rank_0(bootstrap, "FARSIDE_TOKEN");
   const auto far = std::find_if(hosts.begin(), hosts.end(), [&](int at) { return at != hosts[0]; });

@@ -94,7 +94,10 @@ Message decode(std::string_view bytes) {
 }
 
 bool Channel::send(Message message, std::initializer_list<int> descriptors) const {
-  std::string bytes = encode(std::move(message));
+  return send_packet(encode(std::move(message)), descriptors);
+}
+
+bool Channel::send_packet(std::string bytes, std::initializer_list<int> descriptors) const {
   if (bytes.size() > kMaxMessageBytes || descriptors.size() > kMaxDescriptors) {
     fail(ErrorCode::kTooLarge, "a message of ", bytes.size(),
          " bytes does not fit the agent's socket; the limit is ", kMaxMessageBytes);
@@ -117,6 +120,12 @@ bool Channel::send(Message message, std::initializer_list<int> descriptors) cons
 }
 
 std::optional<Received> Channel::receive() const {
+  std::optional<Packet> packet = receive_packet();
+  if (!packet) return std::nullopt;
+  return Received{decode(packet->bytes), std::move(packet->descriptors)};
+}
+
+std::optional<Packet> Channel::receive_packet() const {
   std::string bytes(kMaxMessageBytes, '\0');
   iovec data{bytes.data(), bytes.size()};
   DescriptorSpace space;
@@ -144,7 +153,7 @@ std::optional<Received> Channel::receive() const {
   if ((header.msg_flags & MSG_CTRUNC) != 0) fail_errno("receive shared memory", EMFILE);
   if ((header.msg_flags & MSG_TRUNC) != 0) fail_malformed();
   bytes.resize(static_cast<std::size_t>(length));
-  return Received{decode(bytes), std::move(descriptors)};
+  return Packet{std::move(bytes), std::move(descriptors)};
 }
 
 }  // namespace farside::host

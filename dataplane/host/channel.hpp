@@ -19,6 +19,11 @@ std::string encode(Message message);
 /// back with only its first two fields.
 Message decode(std::string_view bytes);
 
+struct Packet {
+  std::string bytes;
+  std::vector<Fd> descriptors;
+};
+
 struct Received {
   Message message;
   std::vector<Fd> descriptors;
@@ -35,6 +40,10 @@ class Channel {
 
   /// Waits for a message. Empty once the other end has gone.
   [[nodiscard]] std::optional<Received> receive() const;
+
+  /// The same for bytes that are no `Message`. They must not be empty.
+  bool send_packet(std::string bytes, std::initializer_list<int> descriptors = {}) const;
+  [[nodiscard]] std::optional<Packet> receive_packet() const;
 
   [[nodiscard]] int fd() const { return socket_.get(); }
 

@@ -19,7 +19,7 @@
 namespace farside::host {
 
 /// Changes whenever a message, the board or a layout in the arena does.
-inline constexpr std::uint32_t kProtocolVersion = 3;
+inline constexpr std::uint32_t kProtocolVersion = 4;
 
 inline constexpr int kMaxJobSize = 1 << 20;
 inline constexpr int kMaxRanksPerHost = 4096;
@@ -120,13 +120,14 @@ struct Exit {
   auto fields() { return std::tie(code); }
 };
 
-/// Rank to agent: end the whole job as this rank's failure, with exit code 1. The agent prints the
-/// cause; the rank does not. The rank leaves when `Ended` comes back.
+/// Rank to agent: end the whole job as this rank's failure. The agent prints the cause; the rank
+/// does not. The rank leaves when `Ended` comes back.
 struct Fail {
   /// Without the rank, host and pid, which the agent adds.
   std::string cause;
+  std::int32_t exit_code = 1;
 
-  auto fields() { return std::tie(cause); }
+  auto fields() { return std::tie(cause, exit_code); }
 };
 
 /// Agent to rank: the job is over, and the rank must leave.
@@ -203,8 +204,9 @@ struct Expose {
 struct ExposeDone {
   std::uint64_t handle = 0;
   std::string refusal;
+  ErrorCode code = ErrorCode::kInvalidArgument;
 
-  auto fields() { return std::tie(handle, refusal); }
+  auto fields() { return std::tie(handle, refusal, code); }
 };
 
 /// Rank to agent: undoes an `Expose`. It has no answer.

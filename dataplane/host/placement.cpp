@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <climits>
@@ -99,6 +100,18 @@ std::uint64_t digest(std::string_view text) {
 
 }  // namespace
 
+bool has_launcher() {
+  return std::any_of(kLaunchers.begin(), kLaunchers.end(),
+                     [](const Launcher& launcher) { return text_setting(launcher.size); });
+}
+
+std::string launch_name(int size) {
+  for (const Launcher& launcher : kLaunchers) {
+    if (text_setting(launcher.size)) return launcher.describe(size).name;
+  }
+  return {};
+}
+
 std::string default_job_name(std::string_view program) {
   std::string name(program.substr(program.rfind('/') + 1, 64));
   for (char& letter : name) {
@@ -128,6 +141,7 @@ Placement read_placement() {
 
   const std::optional<std::string> control = text_setting("FARSIDE_CONTROL");
   placement.job = text_setting("FARSIDE_JOB").value_or(launch.name);
+  if (!launch.name.empty()) placement.agent_flags.push_back("--launch=" + launch.name);
   if (launch.slurm_step && !control) {
     placement.agent_flags.emplace_back("--slurm-step");
   } else if (launch.spans_hosts && !control) {

@@ -29,6 +29,13 @@ struct Placement {
 /// from.
 Placement read_placement();
 
+/// Whether the variables say that a launcher has started this process.
+bool has_launcher();
+
+/// `slurm-JOB.STEP` or `mpirun-ID`, for the launch of `size` ranks that this process belongs to.
+/// Empty if its launcher gives none.
+std::string launch_name(int size);
+
 /// For a job that needs no name to meet by: `program`'s file name and this process's id.
 std::string default_job_name(std::string_view program);
 

@@ -1,12 +1,14 @@
 #include "host/spawn.hpp"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
+#include <fstream>
 
 #include "base/failure.hpp"
 #include "base/install_path.hpp"
@@ -43,6 +45,53 @@ struct SpawnSettings {
   posix_spawnattr_t attributes{};
 };
 
+bool parent_is_slurmstepd() {
+  std::string name;
+  std::getline(std::ifstream(concat("/proc/", getppid(), "/comm")), name);
+  return name == "slurmstepd";
+}
+
+/// All that a sibling needs between clone and exec, where it may only make system calls.
+struct Sibling {
+  std::vector<char*> arguments;
+  std::vector<char*> environment;
+  int listener;
+  /// Written by the sibling, which shares this memory.
+  volatile int problem = 0;
+};
+
+int become_sibling(void* argument) {
+  auto& sibling = *static_cast<Sibling*>(argument);
+  dup2(sibling.listener, kAgentListenerFd);
+  fcntl(kAgentListenerFd, F_SETFD, 0);
+  closefrom(kAgentListenerFd + 1);
+  const int null = open("/dev/null", O_RDWR);
+  dup2(null, STDIN_FILENO);
+  dup2(null, STDOUT_FILENO);
+  if (null > kAgentListenerFd) close(null);
+  execvpe(sibling.arguments.front(), sibling.arguments.data(), sibling.environment.data());
+  sibling.problem = errno;
+  _exit(1);
+}
+
+/// As `spawn_service`, but as a child of this process's parent, which posix_spawn cannot do. It
+/// starts with every signal blocked, so that none of this process's handlers runs in it.
+void spawn_sibling(std::vector<std::string> command, const Fd& listener,
+                   std::vector<std::string> variables, std::string_view action) {
+  std::vector<std::string> environment = environment_with(std::move(variables));
+  Sibling sibling{c_strings(command), c_strings(environment), listener.get()};
+  std::vector<std::byte> stack(256 * 1024);
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  const int pid = clone(become_sibling, stack.data() + stack.size(),
+                        CLONE_VM | CLONE_VFORK | CLONE_PARENT | SIGCHLD, &sibling);
+  const int problem = pid < 0 ? errno : sibling.problem;
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  if (problem != 0) fail_errno(action, problem);
+}
+
 }  // namespace
 
 pid_t spawn_service(std::vector<std::string> command, const Fd& gift,
@@ -66,6 +115,11 @@ void spawn_agent(const Fd& listener, const Placement& placement) {
   command.insert(command.end(), placement.agent_flags.begin(), placement.agent_flags.end());
   std::vector<std::string> variables = placement.agent_variables;
   variables.push_back(concat("FARSIDE_JOB=", placement.job));
+  if (parent_is_slurmstepd()) {
+    // With proctrack/cgroup, slurmstepd sends a step's signals only to its own children.
+    command.emplace_back("--beside-tasks");
+    return spawn_sibling(std::move(command), listener, std::move(variables), action);
+  }
   const pid_t pid = spawn_service(std::move(command), listener, std::move(variables), action);
   // This process forks the agent proper and exits. The application may reap it first.
   int status = 0;

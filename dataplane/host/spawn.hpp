@@ -14,8 +14,8 @@ namespace farside::host {
 /// Where `farside agent` finds its listening socket.
 inline constexpr int kAgentListenerFd = 3;
 
-/// Starts `farside agent` for the placement's job, and returns once it has detached. Throws
-/// `Error`.
+/// Starts `farside agent` for the placement's job, as a process that is not the caller's child.
+/// Throws `Error`.
 void spawn_agent(const Fd& listener, const Placement& placement);
 
 /// This process's environment, in which `variables` (`NAME=value`) replace those of their names.

@@ -15,9 +15,10 @@ using detail::Traffic;
 enum class Route { kSharedMemory, kUcx };
 inline constexpr std::array<std::string_view, 2> kRouteNames{"shm", "ucx"};
 
-enum class Operation { kPut, kGet, kAtomic, kAccumulate, kRequest, kReply };
-inline constexpr std::array<std::string_view, 6> kOperationNames{"put",        "get",     "atomic",
-                                                                 "accumulate", "request", "reply"};
+/// `kCollective` is a collective call that moves data.
+enum class Operation { kPut, kGet, kAtomic, kAccumulate, kRequest, kReply, kBarrier, kCollective };
+inline constexpr std::array<std::string_view, 8> kOperationNames{
+    "put", "get", "atomic", "accumulate", "request", "reply", "barrier", "collective"};
 
 /// What a rank waits for. Each says what the wait's subject and detail are, if it has them.
 enum class WaitCause {
@@ -27,7 +28,7 @@ enum class WaitCause {
   kQuiesce,       ///< The same.
   kCompletion,    ///< Of a get, a fetching atomic, a flush or a `Request`: the peer.
   kReply,         ///< The peer.
-  kWord,          ///< `wait_until` on a word.
+  kWord,          ///< `wait_until` on a word: a packed `WatchedWord`; the word's index.
   kCondition,     ///< `wait_until` on a condition.
   kBackPressure,  ///< The peer.
   kControl,       ///< An answer from the control service.
@@ -43,6 +44,21 @@ inline constexpr std::uint64_t kAnything = UINT64_MAX;
 constexpr std::uint64_t mutex_name(std::uint64_t segment_number, std::uint64_t index) {
   return segment_number << 32 | static_cast<std::uint32_t>(index);
 }
+
+/// What a `wait_until` watches. The value that it compares with is the wait's operand.
+struct WatchedWord {
+  std::uint64_t segment_number;
+  /// A `Compare`.
+  std::uint8_t compare;
+  bool is_signed;
+
+  [[nodiscard]] constexpr std::uint64_t pack() const {
+    return segment_number << 8 | std::uint64_t{compare} << 1 | std::uint64_t{is_signed};
+  }
+  static constexpr WatchedWord unpack(std::uint64_t bits) {
+    return {bits >> 8, static_cast<std::uint8_t>(bits >> 1 & 127), (bits & 1) != 0};
+  }
+};
 
 /// The calls that all ranks of a team make together.
 enum class Collective : std::uint8_t {
@@ -82,6 +98,7 @@ struct WaitEvent {
   Counter cause;
   Counter subject;
   Counter detail;
+  Counter operand;
   /// For the three collective causes, the `Collective`.
   Counter collective;
   Counter began_ns;
@@ -124,6 +141,8 @@ struct TeamMembers {
   /// Ascending. Where the team needs more, these are its first.
   Counter range_count;
   std::array<Range, 14> ranges;
+  /// What made the team. Cut short, and ended by a zero.
+  std::array<char, 136> name;
 };
 
 /// A rank's messages to one peer, and that peer's which it has handled: requests, then replies.
@@ -152,7 +171,6 @@ struct alignas(4096) StatusPage {
   Counter messages_handled;
   /// Sends that found no credit or no room, and had to wait.
   Counter back_pressure_stalls;
-  Counter barriers;
   Counter sleeps;
 
   /// This rank's live segments, and its own bytes in them.
@@ -172,6 +190,7 @@ struct alignas(4096) StatusPage {
   Counter wait_cause;
   Counter wait_subject;
   Counter wait_detail;
+  Counter wait_operand;
   Counter wait_began_ns;
   /// Time in waits that are over, by `WaitCause`.
   std::array<Counter, kWaitCauseNames.size()> waited_ns;
@@ -179,6 +198,8 @@ struct alignas(4096) StatusPage {
   /// How the process ended, where it could record that: a signal, or its exit code plus 1.
   Counter fatal_signal;
   Counter exit_code_plus_one;
+  /// The type and text of an exception that nothing has caught: cut short, and ended by a zero.
+  std::array<char, 512> uncaught_exception;
 
   /// The network devices that UCX was given: cut short, and ended by a zero.
   std::array<char, 128> devices;

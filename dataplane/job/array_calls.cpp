@@ -2,13 +2,14 @@
 
 #include "array/geometry.hpp"
 #include "job/runtime.hpp"
+#include "memory/element_name.hpp"
 
 namespace farside {
 namespace {
 
 /// Equal on all ranks exactly when they ask for the same array.
-std::string spell_out(const Distribution& distribution, std::uint32_t element_bytes) {
-  std::string text = concat("array ", element_bytes);
+std::string spell_out(const Distribution& distribution, detail::Element element) {
+  std::string text = concat("array ", element_name(element));
   for (std::size_t at = 0; at < distribution.shape().size(); ++at) {
     text += ';';
     for (const std::int64_t bound : distribution.bounds(at)) text += concat(bound, ',');
@@ -27,14 +28,13 @@ Request detail::transfer(const Place& place, const Transfer& transfer, const Lay
 }
 
 detail::ArrayHandle detail::allocate_array(std::uint64_t team, const Index& shape,
-                                           const ArrayOptions& options,
-                                           std::uint32_t element_bytes) {
+                                           const ArrayOptions& options, Element element) {
   Runtime& runtime = enter("allocate_array");
   const Membership& members = runtime.teams.find(team, "allocate_array").members;
   auto distribution = std::make_shared<const Distribution>(shape, options, members.size());
   const std::uint64_t own = distribution->block_of(members.rank()).size();
-  return {runtime.allocate(team, saturated(own, element_bytes),
-                           {digest(spell_out(*distribution, element_bytes)),
+  return {runtime.allocate(team, saturated(own, element.bytes),
+                           {digest(spell_out(*distribution, element)),
                             concat("allocate_array of shape ", describe(shape),
                                    " here, and of another shape, type or distribution")}),
           std::move(distribution), members.rank()};

@@ -50,10 +50,17 @@ void publish(Runtime& runtime, Collectives& team, Exposure exposure, host::Expos
   runtime.engine.wait({.cause = host::WaitCause::kControl, .handles_requests = false}, [&] {
     return (answer = runtime.session.take_expose_answer(handle)).has_value();
   });
-  call.meet();
-  if (answer->refusal.empty()) return;
-  runtime.exposures.remove(handle);
-  fail(ErrorCode::kInvalidArgument, answer->refusal);
+  // The answer may come in time on one host and not on another.
+  const bool refused = !answer->refusal.empty();
+  call.gather({refused, static_cast<std::uint64_t>(answer->code)});
+  for (int rank = 0; rank < team.members().size(); ++rank) {
+    if (call.entry_of(rank)[0] == 0) continue;
+    runtime.withdraw(handle);
+    if (refused) fail(answer->code, answer->refusal);
+    fail(static_cast<ErrorCode>(call.entry_of(rank)[1]),
+         "expose has had no answer or was refused on rank ", team.members().job_rank(rank),
+         "; that rank's error says which");
+  }
 }
 
 }  // namespace
@@ -78,8 +85,7 @@ void detail::expose(std::string_view name, std::uint64_t segment, const Distribu
            .writable = writable,
            .segment = segment,
            .element = element,
-           .memory = record.own,
-           .file_offset = record.own_arena_offset()},
+           .window = runtime.segments.own_window(segment, "expose")},
           notice,
           concat(segment, ' ', writable, ' ', notice.dimensions, ' ',
                  static_cast<int>(element.type), ' ', element.bytes));

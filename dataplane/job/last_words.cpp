@@ -1,10 +1,17 @@
 #include "job/last_words.hpp"
 
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <atomic>
 #include <csignal>
 #include <cstdlib>
+
+#include "base/settings.hpp"
 
 namespace farside {
 namespace {
@@ -15,6 +22,26 @@ constexpr std::array kFatalSignals{SIGSEGV, SIGBUS, SIGFPE,  SIGILL,  SIGABRT, S
 std::atomic<host::StatusPage*> witnessed_page = nullptr;
 std::atomic<pid_t> witnessed_process = 0;
 
+/// After `finish()`: the socket to the agent, and its inode, since the program may close it.
+std::atomic<int> kept_socket = -1;
+std::atomic<ino_t> kept_inode = 0;
+/// For an agent that is stopped, or waits long for the control service.
+constexpr int kAgentPatienceMs = 30'000;
+
+ino_t inode_of(int fd) {
+  struct stat file {};
+  return fstat(fd, &file) == 0 ? file.st_ino : 0;
+}
+
+/// `Agent::on_gone` takes the shutdown for the rank's end, and closes the socket in turn.
+void await_agent() {
+  const int socket = kept_socket.exchange(-1);
+  if (socket < 0 || inode_of(socket) != kept_inode) return;
+  shutdown(socket, SHUT_WR);
+  pollfd closed{socket, POLLRDHUP};
+  poll(&closed, 1, kAgentPatienceMs);
+}
+
 /// A forked child has the page too.
 host::StatusPage* own_page() {
   return witnessed_process == getpid() ? witnessed_page.load() : nullptr;
@@ -24,13 +51,19 @@ void note_signal(int number) {
   // A handler that the program has added since may chain to this one, and means to go on.
   struct sigaction present {};
   if (sigaction(number, nullptr, &present) != 0 || present.sa_handler != note_signal) return;
-  if (host::StatusPage* page = own_page()) page->fatal_signal.set(number);
+  if (host::StatusPage* page = own_page()) {
+    page->fatal_signal.set(number);
+    await_agent();
+  }
   std::signal(number, SIG_DFL);
   std::raise(number);
 }
 
 void note_exit(int code, void* /*unused*/) {
-  if (host::StatusPage* page = own_page()) page->exit_code_plus_one.set((code & 255) + 1);
+  if (host::StatusPage* page = own_page()) {
+    page->exit_code_plus_one.set((code & 255) + 1);
+    await_agent();
+  }
 }
 
 void replace_handlers(void (*from)(int), void (*to)(int)) {
@@ -45,7 +78,7 @@ void replace_handlers(void (*from)(int), void (*to)(int)) {
 
 }  // namespace
 
-LastWords::LastWords(host::StatusPage& status) {
+LastWords::LastWords(host::StatusPage& status, int agent_socket) : agent_socket_(agent_socket) {
   witnessed_process = getpid();
   witnessed_page = &status;
   replace_handlers(SIG_DFL, note_signal);
@@ -53,8 +86,18 @@ LastWords::LastWords(host::StatusPage& status) {
 }
 
 LastWords::~LastWords() {
-  replace_handlers(note_signal, SIG_DFL);
-  witnessed_page = nullptr;
+  // With an old size of 0, mremap maps the same shared pages again. They outlive the board.
+  void* const page = text_setting("FARSIDE_AGENT")
+                         ? MAP_FAILED
+                         : mremap(witnessed_page, 0, sizeof(host::StatusPage), MREMAP_MAYMOVE);
+  if (page == MAP_FAILED) {
+    replace_handlers(note_signal, SIG_DFL);
+    witnessed_page = nullptr;
+    return;
+  }
+  witnessed_page = static_cast<host::StatusPage*>(page);
+  kept_inode = inode_of(agent_socket_);
+  kept_socket = fcntl(agent_socket_, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 }
 
 }  // namespace farside

@@ -1,5 +1,7 @@
 // Joining a job, and every way of leaving one.
 
+#include <cxxabi.h>
+#include <pthread.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -17,13 +19,28 @@ namespace {
 std::atomic<pid_t> joined_process = 0;
 std::terminate_handler outer_terminate_handler = nullptr;
 
-/// Null in a forked child, which shares the rank's descriptors and must leave them alone.
-Runtime* own_runtime() { return joined_process == getpid() ? current_runtime : nullptr; }
+/// Runs in a forked child, which has the rank's shared memory and descriptors but is no rank. With
+/// no runtime and the fast path closed, each of its calls ends in `fail_no_job`.
+void disown_job() {
+  detail::fast_path.open.store(false, std::memory_order_relaxed);
+  // The agent learns of a rank's death from this socket's closing.
+  if (Runtime* runtime = std::exchange(current_runtime, nullptr)) close(runtime->session.socket());
+}
 
 void halt_network() {
-  if (Runtime* runtime = own_runtime(); runtime != nullptr && runtime->network) {
-    runtime->network->halt();
-  }
+  if (current_runtime != nullptr && current_runtime->network) current_runtime->network->halt();
+}
+
+/// Leaves the type and `text` of the exception being handled for the agent's message. The process
+/// then aborts as it would without Farside, and so leaves its core file.
+void note_uncaught_exception(const char* text) {
+  if (current_runtime == nullptr) return;
+  const char* mangled = abi::__cxa_current_exception_type()->name();
+  const std::unique_ptr<char, decltype(&std::free)> type(
+      abi::__cxa_demangle(mangled, nullptr, nullptr, nullptr), std::free);
+  auto& note = current_runtime->engine.status().uncaught_exception;
+  std::snprintf(note.data(), note.size(), "%s%s%s", type ? type.get() : mangled,
+                *text == '\0' ? "" : ": ", text);
 }
 
 /// Makes an uncaught `Error` the job's one message, in place of an abort on every rank.
@@ -35,14 +52,16 @@ void halt_network() {
   } catch (const ReportedError&) {
     flush_and_quit(1);
   } catch (const Error& error) {
-    if (Runtime* runtime = own_runtime()) {
+    if (Runtime* runtime = current_runtime) {
       runtime->session.end_job(host::Fail{std::string(without_signature(error.what()))});
       flush_and_quit(runtime->session.ending().exit_code);
     }
     if (error.code() != ErrorCode::kJobFailed) std::fprintf(stderr, "farside: %s\n", error.what());
     flush_and_quit(1);
+  } catch (const std::exception& error) {
+    note_uncaught_exception(error.what());
   } catch (...) {
-    outer_terminate_handler();
+    note_uncaught_exception("");
   }
   outer_terminate_handler();
   std::abort();
@@ -51,6 +70,10 @@ void halt_network() {
 }  // namespace
 
 void fail_no_job(const char* action) {
+  if (joined_process != 0 && joined_process != getpid()) {
+    fail(ErrorCode::kMisuse, action, " in a forked child of the rank, pid ", joined_process.load(),
+         "; only the process that joined the job may call Farside");
+  }
   fail(ErrorCode::kMisuse, action, joined_process == 0 ? " before join()" : " after finish()");
 }
 
@@ -66,12 +89,13 @@ Job join(const JoinOptions& options) {
       std::make_unique<Runtime>(options, settings, std::move(meeting), open_ucx_wire).release();
   // Runs ahead of UCX's own destructors, which the helper thread must not meet.
   std::atexit(halt_network);
+  pthread_atfork(nullptr, nullptr, disown_job);
   current_runtime->start();
   return {current_runtime->placement.rank(), current_runtime->placement.size()};
 }
 
 Job::~Job() {
-  Runtime* runtime = own_runtime();
+  Runtime* runtime = current_runtime;
   if (!owner_ || runtime == nullptr) return;
   halt_network();
   // Usually the process ends first, and its exit code says more.
@@ -110,6 +134,16 @@ void Job::exit(int code) const {
     runtime.engine.check_alive();
   }
   runtime.engine.exit_job(code);
+}
+
+void Job::report_failure(std::string_view cause, int code) const {
+  if (code < 1 || code > 255) {
+    fail(ErrorCode::kOutOfRange, "a failure's exit code ", code, " is outside 1 to 255");
+  }
+  constexpr std::size_t kMaxCauseBytes = 4096;
+  runtime_for("report_failure")
+      .session.end_job(
+          host::Fail{std::string(without_signature(cause).substr(0, kMaxCauseBytes)), code});
 }
 
 std::string Job::name() const { return runtime_for("name").admission.welcome.job; }

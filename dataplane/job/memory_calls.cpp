@@ -1,15 +1,16 @@
 // The library's side of segment.hpp, transfers.hpp, atomics.hpp and request.hpp.
 
 #include "job/runtime.hpp"
+#include "memory/element_name.hpp"
 
 namespace farside {
 
-std::uint64_t detail::allocate(std::uint64_t team, std::uint64_t bytes,
-                               std::uint32_t element_bytes) {
+std::uint64_t detail::allocate(std::uint64_t team, std::uint64_t bytes, Element element) {
+  const std::string type = element_name(element);
   return enter("allocate")
-      .allocate(team, bytes,
-                {element_bytes, concat("allocate with elements of ", element_bytes,
-                                       " bytes here, and of another size")});
+      .allocate(
+          team, bytes,
+          {digest(type), concat("allocate with elements of ", type, " here, and of another type")});
 }
 
 std::uint64_t Job::local_segment_limit() const {

@@ -16,8 +16,8 @@ Placement place_ranks(const host::Board& board, const Settings& settings, int ra
   return {alone, rank};
 }
 
-/// A node's shared memory is its ranks' mailboxes, their stripe locks, and then what the world
-/// and the host's team need.
+/// A node's shared memory is its ranks' mailboxes, and then what the world and the host's team
+/// need.
 Runtime::HostLayout lay_out(const host::Board& board, const Placement& placement) {
   const std::span<const std::int32_t> hosts = board.host_of_rank();
   const std::size_t node_ranks = placement.neighbours().size();
@@ -27,16 +27,14 @@ Runtime::HostLayout lay_out(const host::Board& board, const Placement& placement
       .own_index = static_cast<int>(
           std::count(hosts.begin(), hosts.begin() + placement.rank(), board.host())),
       .team_bytes = team_bytes,
-      .node_bytes = round_up(
-          node_ranks * (sizeof(shm::Mailbox) + sizeof(StripeLocks)) + 2 * team_bytes, page_size())};
+      .node_bytes = round_up(node_ranks * sizeof(shm::Mailbox) + 2 * team_bytes, page_size())};
   layout.node_offset = layout.own_index / node_ranks * layout.node_bytes;
   layout.total_bytes = layout.ranks / node_ranks * layout.node_bytes;
   return layout;
 }
 
 Teams::Parts parts_of_teams(Runtime& runtime) {
-  auto* memory =
-      reinterpret_cast<std::byte*>(runtime.stripe_locks.data() + runtime.stripe_locks.size());
+  auto* memory = reinterpret_cast<std::byte*>(runtime.mailboxes.data() + runtime.mailboxes.size());
   Teams::Parts parts{.messenger = runtime.messenger,
                      .arena = runtime.arena,
                      .host = runtime.board.host(),
@@ -76,7 +74,7 @@ void take_leave(Engine& engine, Network& network) {
   {
     const Network::Lock held = network.lock();
     for (Peer* peer : network.connected()) {
-      peer->pipeline.note_write();
+      peer->pipeline.note_write(0);
       farewells.emplace_back(peer, peer->pipeline.flush());
       network.send_now(*peer);
     }
@@ -106,8 +104,6 @@ Runtime::Runtime(const JoinOptions& options, const Settings& settings, host::Ren
       arena(std::move(admission.arena), layout.total_bytes),
       mailboxes(reinterpret_cast<shm::Mailbox*>(arena.fixed() + layout.node_offset),
                 placement.neighbours().size()),
-      stripe_locks(reinterpret_cast<StripeLocks*>(mailboxes.data() + mailboxes.size()),
-                   mailboxes.size()),
       network(placement.node_count() == 1
                   ? nullptr
                   : std::make_unique<Network>(session, open_wire, admission.welcome.address,
@@ -129,15 +125,14 @@ Runtime::Runtime(const JoinOptions& options, const Settings& settings, host::Ren
       segments(engine),
       allocator({engine, arena, segments, layout.ranks, native}),
       memory(messenger, segments, native),
-      layouts(engine, memory, segments, stripe_locks),
+      layouts(engine, memory, segments),
       mutexes(engine, memory, segments),
       arrays(engine, memory, layouts),
       registry(engine, world),
       raw(messenger),
       calls(messenger),
       post(messenger, kTaggedHandlers, settings.kept_bytes.value_or(options.kept_bytes)),
-      exposures({arena.file(), stripe_locks[placement.local_index()], session, engine.doorbell(),
-                 post.guest_mail()}) {
+      exposures({engine.doorbell(), post.guest_mail()}) {
   prefer_own_numa_node(reinterpret_cast<std::byte*>(&mailboxes[placement.local_index()]),
                        sizeof(shm::Mailbox));
   engine.dispatcher().find_landings_with([this](const Landing& landing) {
@@ -149,7 +144,7 @@ Runtime::Runtime(const JoinOptions& options, const Settings& settings, host::Ren
     serve_memory(*network, segments, placement.rank());
   }
   open_fast_path(engine);
-  last_words.emplace(engine.status());
+  last_words.emplace(engine.status(), session.socket());
   call_while_waiting(options.while_waiting);
   std::function<void()> on_end;
   if (has_on_end) {

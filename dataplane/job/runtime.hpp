@@ -68,7 +68,6 @@ struct Runtime {
   } layout;
   Arena arena;
   std::span<shm::Mailbox> mailboxes;
-  std::span<StripeLocks> stripe_locks;
 
   std::unique_ptr<Network> network;
   bool native;

@@ -134,7 +134,7 @@ Team Team::duplicate() const {
   std::vector<int> ranks(size_);
   for (int rank = 0; rank < size_; ++rank) ranks[rank] = parent.members.job_rank(rank);
   Collectives& made =
-      *runtime.teams.create_child(*parent.collectives, 0, std::move(ranks)).collectives;
+      *runtime.teams.create_child(*parent.collectives, std::nullopt, std::move(ranks)).collectives;
   const Team copy = handle_of(made);
   copy_attributes(runtime, made, *this, copy, [&] { release_team(runtime, copy); });
   return copy;

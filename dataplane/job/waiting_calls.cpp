@@ -45,8 +45,11 @@ std::byte* detail::own_word(Place word, std::uint64_t width) {
   return address;
 }
 
-void detail::wait_for_word(FunctionRef<bool()> done) {
-  enter("wait_until").engine.wait({host::WaitCause::kWord}, done);
+void detail::wait_for_word(const WantedWord& wanted, FunctionRef<bool()> done) {
+  const host::WatchedWord watched{segment_number(wanted.segment),
+                                  static_cast<std::uint8_t>(wanted.compare), wanted.is_signed};
+  enter("wait_until")
+      .engine.wait({host::WaitCause::kWord, watched.pack(), wanted.index, wanted.value}, done);
 }
 
 void detail::wait_for_condition(FunctionRef<bool()> done) {

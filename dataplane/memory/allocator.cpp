@@ -2,21 +2,24 @@
 
 #include <algorithm>
 #include <exception>
-#include <farside/detail/team_handle.hpp>
 
 namespace farside {
 namespace {
 
-/// Larger sizes are counted as this, so that their sums cannot wrap. No host has the room for it.
-constexpr std::uint64_t kImpossibleBytes = std::uint64_t{1} << 50;
-
-std::uint64_t whole_pages(std::uint64_t bytes) {
-  return round_up(std::min(bytes, kImpossibleBytes), page_size());
-}
+/// The segments in the slots below this get guard pages. With all guarded, vm.max_map_count would
+/// allow a fifth as many.
+constexpr std::uint64_t kGuardedSlots = 1024;
 
 const Placement& placement_of(const Collectives& team) { return team.members().placement(); }
 
 bool leads(const Collectives& team) { return placement_of(team).local_index() == 0; }
+
+SegmentLayout layout_on_node(const SegmentRecord& record) {
+  std::vector<std::uint64_t> sizes;
+  for (const int rank : placement_of(*record.team).neighbours())
+    sizes.push_back(record.sizes[rank]);
+  return SegmentLayout(sizes);
+}
 
 /// A slot that is set aside until a segment has taken it.
 class SlotClaim {
@@ -63,12 +66,8 @@ std::uint64_t Allocator::allocate(Collectives::Call& call, std::uint64_t bytes,
                                   const Agreement& agreement) {
   Collectives& team = call.team();
   const Placement& placement = placement_of(team);
-  // The job's first table belongs to its start, and goes through the control service as the
-  // addresses do. A running job does not wait for that service.
-  const bool is_first = team.key() == detail::kWorldTeam && first_;
   SlotClaim claim(parts_.segments);
-  if (!call.gather({is_first ? 0 : bytes, claim.slot(), parts_.segments.next_number()},
-                   agreement.id)) {
+  if (!call.gather({bytes, claim.slot(), parts_.segments.next_number()}, agreement.id)) {
     fail(ErrorCode::kMismatch, agreement.otherwise, " on another rank");
   }
   auto made = std::make_unique<SegmentRecord>();
@@ -80,23 +79,18 @@ std::uint64_t Allocator::allocate(Collectives::Call& call, std::uint64_t bytes,
     number = std::max(number, call.entry_of(rank)[2]);
   }
   agree_on_slot(call, claim);
-  if (is_first) {
-    first_ = false;
-    exchange_sizes(bytes, made->sizes);
-  }
   const std::uint64_t key = made->key =
       number * detail::kSegmentSlots + claim.slot() +
       (team.members().renumbering().empty() ? 0 : detail::kRenumbered);
 
-  std::uint64_t node_bytes = 0;
-  for (const int rank : placement.neighbours()) node_bytes += whole_pages(made->sizes[rank]);
-  made->arena_offset = reserve(call, node_bytes);
+  const SegmentLayout layout = layout_on_node(*made);
+  made->arena_offset = reserve(call, layout);
 
   // In the table before the last meeting, after which a faster rank may already put to it.
   SegmentRecord* record = nullptr;
   std::exception_ptr failure;
   try {
-    map(*made, node_bytes);
+    map(*made, layout);
     record = &parts_.segments.add(std::move(made));
     claim.keep();
   } catch (const Error&) {
@@ -106,7 +100,7 @@ std::uint64_t Allocator::allocate(Collectives::Call& call, std::uint64_t bytes,
                record == nullptr ? 0 : reinterpret_cast<std::uintptr_t>(record->own.data())});
   for (int rank = 0; rank < placement.size(); ++rank) {
     if (call.entry_of(rank)[0] == 0) continue;
-    if (leads(team)) parts_.arena.unreserve(node_bytes);
+    if (leads(team)) parts_.arena.unreserve(layout.part_bytes);
     if (failure) std::rethrow_exception(failure);
     parts_.segments.remove(key);
     fail(ErrorCode::kExhausted, "allocate failed because rank ", team.members().job_rank(rank),
@@ -118,34 +112,24 @@ std::uint64_t Allocator::allocate(Collectives::Call& call, std::uint64_t bytes,
   return key;
 }
 
-void Allocator::exchange_sizes(std::uint64_t bytes, std::vector<std::uint64_t>& sizes) const {
-  Session& session = parts_.engine.session();
-  session.ask(
-      host::Exchange{.contribution = {reinterpret_cast<const char*>(&bytes), sizeof bytes}});
-  std::optional<host::Gathered> table;
-  parts_.engine.wait({.cause = host::WaitCause::kControl, .handles_requests = false},
-                     [&] { return (table = session.take_exchanged()).has_value(); });
-  for (std::size_t rank = 0; rank < sizes.size(); ++rank) {
-    sizes[rank] = load<std::uint64_t>((*table)[rank].data());
-  }
-}
-
-std::uint64_t Allocator::reserve(Collectives::Call& call, std::uint64_t node_bytes) const {
+std::uint64_t Allocator::reserve(Collectives::Call& call, const SegmentLayout& layout) const {
   const Placement& placement = placement_of(call.team());
   constexpr std::uint64_t kRefused = UINT64_MAX;
   std::optional<std::uint64_t> offset;
   MemoryRoom room;
-  if (leads(call.team())) offset = parts_.arena.reserve(node_bytes, room);
-  call.gather({offset.value_or(kRefused), node_bytes, room.bytes, room.cgroup_limit});
+  if (leads(call.team()) && parts_.arena.reserve(layout.part_bytes, room)) {
+    offset = parts_.arena.take(layout.range_bytes);
+  }
+  call.gather({offset.value_or(kRefused), layout.part_bytes, room.bytes, room.cgroup_limit});
 
   for (int node = 0; node < placement.node_count(); ++node) {
     const int leader = placement.leader_of(node);
     const auto [granted, wanted, left, cgroup_limit] = call.entry_of(leader);
     if (granted != kRefused) continue;
-    if (offset) parts_.arena.unreserve(node_bytes);
-    fail(ErrorCode::kExhausted, "allocate wants ", wanted >= kImpossibleBytes ? "at least " : "",
-         format_bytes(wanted), " on rank ", call.team().members().job_rank(leader),
-         "'s host, where ",
+    if (offset) parts_.arena.unreserve(layout.part_bytes);
+    fail(ErrorCode::kExhausted, "allocate wants ",
+         wanted >= SegmentLayout::kImpossibleBytes ? "at least " : "", format_bytes(wanted),
+         " on rank ", call.team().members().job_rank(leader), "'s host, where ",
          cgroup_limit == 0 ? "the host's available memory"
                            : "the cgroup's limit of " + format_bytes(cgroup_limit),
          " leaves ", format_bytes(left));
@@ -153,8 +137,8 @@ std::uint64_t Allocator::reserve(Collectives::Call& call, std::uint64_t node_byt
   return call.entry_of(placement.neighbours().front())[0];
 }
 
-void Allocator::map(SegmentRecord& record, std::uint64_t node_bytes) const {
-  record.mapping = parts_.arena.map(record.arena_offset, node_bytes);
+void Allocator::map(SegmentRecord& record, const SegmentLayout& layout) const {
+  record.mapping.map(parts_.arena, record.arena_offset, layout);
   const Membership& members = record.team->members();
   const std::span<const int> neighbours = members.placement().neighbours();
   const auto [lowest, highest] = std::minmax_element(
@@ -162,15 +146,17 @@ void Allocator::map(SegmentRecord& record, std::uint64_t node_bytes) const {
       [&](int left, int right) { return members.job_rank(left) < members.job_rank(right); });
   record.first_window_rank = members.job_rank(*lowest);
   record.windows.resize(members.job_rank(*highest) - record.first_window_rank + 1);
-  std::byte* next = record.mapping.data();
-  for (const int rank : neighbours) {
-    const std::uint64_t size = record.sizes[rank];
-    if (size == 0) continue;
-    const int job_rank = members.job_rank(rank);
+  std::byte* const start = record.mapping.data();
+  for (std::size_t at = 0; at < neighbours.size(); ++at) {
+    const SegmentLayout::Part& part = layout.parts[at];
+    if (part.bytes == 0) continue;
+    const int job_rank = members.job_rank(neighbours[at]);
     record.windows[job_rank - record.first_window_rank] = {
-        next, size, &parts_.engine.doorbell_of(job_rank).word()};
-    if (rank == members.rank()) record.own = {next, size};
-    next += whole_pages(size);
+        start + part.offset, part.bytes, &parts_.engine.doorbell_of(job_rank).word(),
+        reinterpret_cast<std::atomic<detail::AtomicRange>*>(start + part.table_offset)};
+    if (neighbours[at] != members.rank()) continue;
+    record.own = {start + part.offset, part.bytes};
+    if (record.key % detail::kSegmentSlots < kGuardedSlots) record.mapping.guard(part);
   }
   prefer_own_numa_node(record.own.data(), record.own.size());
   if (parts_.native && !record.own.empty()) {
@@ -185,11 +171,16 @@ void Allocator::free(std::uint64_t key) {
   // A long message's handler, or any other, may still be about to use the segment.
   call.drain_messages();
 
-  const std::uint64_t own_bytes = whole_pages(record.own.size());
-  const std::uint64_t own_offset = record.own_arena_offset();
-  if (leads(*record.team)) parts_.arena.unreserve(record.mapping.size());
+  const SegmentLayout layout = layout_on_node(record);
+  const std::size_t own = placement_of(*record.team).local_index();
+  if (own == 0) parts_.arena.unreserve(layout.part_bytes);
+  // Each member gives back the range up to the next one's part, and the last the tables too.
+  const std::uint64_t begin = own == 0 ? 0 : layout.parts[own].offset;
+  const std::uint64_t end =
+      own + 1 < layout.parts.size() ? layout.parts[own + 1].offset : layout.range_bytes;
+  const std::uint64_t range = record.arena_offset;
   parts_.segments.remove(key);
-  parts_.arena.discard(own_offset, own_bytes);
+  if (layout.range_bytes != 0) parts_.arena.discard(range + begin, end - begin);
 }
 
 std::uint64_t Allocator::local_limit() const {

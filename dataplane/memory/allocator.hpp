@@ -40,13 +40,10 @@ class Allocator {
   std::uint64_t limit(Collectives& team) const;
 
  private:
-  void exchange_sizes(std::uint64_t bytes, std::vector<std::uint64_t>& sizes) const;
-  std::uint64_t reserve(Collectives::Call& call, std::uint64_t node_bytes) const;
-  void map(SegmentRecord& record, std::uint64_t node_bytes) const;
+  std::uint64_t reserve(Collectives::Call& call, const SegmentLayout& layout) const;
+  void map(SegmentRecord& record, const SegmentLayout& layout) const;
 
   Parts parts_;
-  /// Whether the world has yet to allocate.
-  bool first_ = true;
 };
 
 }  // namespace farside

@@ -53,15 +53,15 @@ MemoryRoom Arena::room_beyond(std::uint64_t promised) const {
   return room;
 }
 
-std::optional<std::uint64_t> Arena::reserve(std::uint64_t bytes, MemoryRoom& room_left) {
-  if (bytes == 0) return 0;
+bool Arena::reserve(std::uint64_t bytes, MemoryRoom& room_left) {
+  if (bytes == 0) return true;
   // Where every rank is a node of its own, several reserve at once.
   std::uint64_t promised = header_->bytes_promised;
   do {
     room_left = room_beyond(promised);
-    if (bytes > room_left.bytes) return std::nullopt;
+    if (bytes > room_left.bytes) return false;
   } while (!header_->bytes_promised.compare_exchange_strong(promised, promised + bytes));
-  return take(bytes);
+  return true;
 }
 
 void Arena::unreserve(std::uint64_t bytes) noexcept { header_->bytes_promised -= bytes; }

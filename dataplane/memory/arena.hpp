@@ -3,7 +3,6 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
-#include <optional>
 
 #include "base/fd.hpp"
 #include "base/mapping.hpp"
@@ -27,10 +26,10 @@ class Arena {
   /// Memory that is neither in use nor promised to a segment whose pages are still untouched.
   [[nodiscard]] MemoryRoom room() const;
 
-  /// Promises `bytes`, a number of whole pages, and returns their offset. Where there is not the
-  /// room it returns nothing, and says in `room_left` how much there is.
-  std::optional<std::uint64_t> reserve(std::uint64_t bytes, MemoryRoom& room_left);
-  /// The offset of a new range, of whole pages, for the runtime's own use.
+  /// Promises `bytes` of memory. Where there is not the room it returns false, and says in
+  /// `room_left` how much there is.
+  [[nodiscard]] bool reserve(std::uint64_t bytes, MemoryRoom& room_left);
+  /// The offset of a new range, of whole pages.
   std::uint64_t take(std::uint64_t bytes) noexcept {
     return start_.size() + header_->bytes_handed_out.fetch_add(bytes);
   }

@@ -8,7 +8,7 @@
 #include <memory>
 #include <vector>
 
-#include "base/mapping.hpp"
+#include "memory/segment_mapping.hpp"
 #include "messaging/engine.hpp"
 #include "sync/collectives.hpp"
 #include "transport/wire.hpp"
@@ -28,19 +28,15 @@ struct SegmentRecord {
   std::vector<std::uint64_t> sizes;
   std::vector<std::uintptr_t> addresses;
 
-  /// The parts of the members on this node, one after the other, each from a page boundary.
+  /// The range that has the parts of the members on this node.
   std::uint64_t arena_offset = 0;
-  Mapping mapping;
+  SegmentMapping mapping;
   /// By the job's rank, from the lowest of those members to the highest.
   int first_window_rank = 0;
   std::vector<detail::Window> windows;
   std::span<std::byte> own;
   /// Only where puts and gets are native.
   std::unique_ptr<Registration> registration;
-
-  [[nodiscard]] std::uint64_t own_arena_offset() const {
-    return own.empty() ? 0 : arena_offset + (own.data() - mapping.data());
-  }
 };
 
 /// The live segments, by key. It fills the slots that the inlined calls read, so a process has one.
@@ -105,6 +101,12 @@ class SegmentTable {
                                   const char* action) const {
     return {locate({.segment = key, .offset = offset, .rank = placement_.rank()}, bytes, action),
             bytes};
+  }
+
+  /// This rank's part of a live segment.
+  [[nodiscard]] const detail::Window& own_window(std::uint64_t key, const char* action) const {
+    const SegmentRecord& record = find(key, action);
+    return record.windows[placement_.rank() - record.first_window_rank];
   }
 
   /// `locate` for an aligned word.

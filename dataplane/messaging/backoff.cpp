@@ -95,6 +95,7 @@ void Backoff::show(std::uint64_t now) noexcept {
   host::StatusPage& status = *idling_.status;
   status.wait_subject.set(wait_.subject);
   status.wait_detail.set(wait_.detail);
+  status.wait_operand.set(wait_.operand);
   status.wait_began_ns.set(pauses_.began_ns);
   status.wait_cause.set(static_cast<std::uint64_t>(wait_.cause));
 }
@@ -111,6 +112,7 @@ void Backoff::record() noexcept {
   event.cause.set(cause);
   event.subject.set(wait_.subject);
   event.detail.set(wait_.detail);
+  event.operand.set(wait_.operand);
   event.collective.set(status.entered_collective.get());
   event.began_ns.set(pauses_.began_ns);
   event.ended_ns.set(now);

@@ -34,6 +34,7 @@ struct Wait {
   /// As `cause` says.
   std::uint64_t subject = 0;
   std::uint64_t detail = 0;
+  std::uint64_t operand = 0;
   /// False to leave requests unhandled meanwhile. Replies are always handled.
   bool handles_requests = true;
   /// No sleep lasts beyond this `monotonic_ns()`, unless it is 0.

@@ -42,10 +42,6 @@ Network::Network(Session& session, const OpenWire& open_wire, const std::string&
   lease_.remind_helper(monotonic_ns());
 }
 
-void Network::route(RecordKind kind, RecordHandler handler) {
-  handlers_[static_cast<std::size_t>(kind)] = std::move(handler);
-}
-
 void Network::wait_for(Lock& held) {
   application_waiting_.fetch_add(1, std::memory_order_relaxed);
   held.lock();
@@ -115,6 +111,10 @@ bool Network::advance_peers(bool send_all) {
 bool Network::progress(bool send_all) {
   // Sending comes first, since the wire's progress is a system call.
   bool worked = (send_all || !active_.empty()) && advance_peers(send_all);
+  if (!holding_.empty() && resume_held_records()) [[unlikely]] {
+    worked = true;
+    advance_peers(false);
+  }
   if (wire_->progress()) {
     worked = true;
     advance_peers(false);
@@ -135,6 +135,8 @@ bool Network::poll(bool waiting) {
 bool Network::try_to_rest() {
   if (progress(true) || !wire_->arm()) return false;
   lease_.give_to_helper();
+  // No event tells that a stripe's lock has been released.
+  if (!holding_.empty()) lease_.remind_helper(monotonic_ns());
   return true;
 }
 
@@ -174,29 +176,61 @@ void Network::halt() {
   halted_ = true;
 }
 
-void Network::on_frame(Bytes head, Bytes body) noexcept {
-  if (halted_ || head.size() < sizeof(FrameHeader)) return;
-  const auto header = load<FrameHeader>(head.data());
-  if (header.job_key != job_key_ || static_cast<std::size_t>(header.source) >= peers_.size())
-    return;
+template <class Work>
+void Network::serve_peer(int rank, const Work& work) noexcept {
   try {
-    Peer& source = peer(header.source);
+    Peer& source = peer(rank);
     const std::size_t open_before = source.link.open_bytes();
     const std::uint64_t frames_before = source.link.frames_started();
-    source.incoming.accept(header.sequence, head.subspan(sizeof header), body,
-                           [&](Bytes next_head, Bytes next_body) {
-                             for_each_record(next_head, next_body, [&](const Record& record) {
-                               handlers_[static_cast<std::size_t>(record.kind)](source, record);
-                             });
-                           });
+    work(source);
     if (source.link.open_bytes() != open_before || source.link.frames_started() != frames_before) {
       source.urgent = true;
       keep_active(source);
     }
   } catch (const std::exception& error) {
-    session_.fail_later(
-        concat("cannot serve rank ", header.source, ": ", without_signature(error.what())), 0s);
+    session_.fail_later(concat("cannot serve rank ", rank, ": ", without_signature(error.what())),
+                        0s);
   }
+}
+
+inline Served Network::dispatch(Peer& source, const Record& record) {
+  return handlers_[static_cast<std::size_t>(record.kind)](source, record);
+}
+
+bool Network::resume_held_records() {
+  // An attempt that fails has spun for the lock, which every poll cannot afford.
+  constexpr std::uint64_t kPauseNs = 100'000;
+  if (monotonic_ns() < next_resumption_ns_) return false;
+  bool worked = false;
+  std::erase_if(holding_, [&](Peer* peer) {
+    serve_peer(peer->rank, [&](Peer& source) {
+      worked |= source.held.resume([&](const Record& record) { return dispatch(source, record); });
+    });
+    return peer->held.empty();
+  });
+  next_resumption_ns_ = monotonic_ns() + kPauseNs;
+  return worked;
+}
+
+void Network::on_frame(Bytes head, Bytes body) noexcept {
+  if (halted_ || head.size() < sizeof(FrameHeader)) return;
+  const auto header = load<FrameHeader>(head.data());
+  if (header.job_key != job_key_ || static_cast<std::size_t>(header.source) >= peers_.size())
+    return;
+  serve_peer(header.source, [&](Peer& source) {
+    const auto serve_or_hold = [&](const Record& record) {
+      if (!source.held.empty() && HeldRecords::keeps_order(record.kind)) [[unlikely]] {
+        source.held.push(record);
+      } else if (dispatch(source, record) == Served::kBlocked) [[unlikely]] {
+        source.held.push(record);
+        holding_.push_back(&source);
+      }
+    };
+    source.incoming.accept(header.sequence, head.subspan(sizeof header), body,
+                           [&](Bytes next_head, Bytes next_body) {
+                             for_each_record(next_head, next_body, serve_or_hold);
+                           });
+  });
 }
 
 void Network::on_lost(int peer, const char* reason) noexcept {

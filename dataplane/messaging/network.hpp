@@ -24,15 +24,26 @@ namespace farside {
 class Network final : WireListener {
  public:
   using Lock = std::unique_lock<std::mutex>;
-  /// Runs with the lock held, on any thread. Throws for a record that it refuses.
-  using RecordHandler = std::function<void(Peer& source, const Record& record)>;
+  /// Runs with the lock held, on any thread. Throws for a record that it refuses. It gets a record
+  /// for which it has returned `Served::kBlocked` again, before the peer's later ones.
+  using RecordHandler = std::function<Served(Peer& source, const Record& record)>;
 
   /// Opens the wire and exchanges addresses through the control service. Collective.
   Network(Session& session, const OpenWire& open_wire, const std::string& local_address, int rank,
           Doorbell& doorbell);
 
-  /// Call before the helper thread starts.
-  void route(RecordKind kind, RecordHandler handler);
+  /// Call before the helper thread starts. A handler that never blocks may return nothing.
+  template <class Handler>
+  void route(RecordKind kind, Handler handler) {
+    handlers_[static_cast<std::size_t>(kind)] = [handler](Peer& source, const Record& record) {
+      if constexpr (std::is_void_v<decltype(handler(source, record))>) {
+        handler(source, record);
+        return Served::kDone;
+      } else {
+        return handler(source, record);
+      }
+    };
+  }
 
   /// For the application's threads.
   [[nodiscard]] Lock lock() {
@@ -97,6 +108,11 @@ class Network final : WireListener {
   bool progress(bool send_all);
   bool advance_peers(bool send_all);
   bool try_to_rest();
+  /// Runs `work`, which serves records of the peer `rank`, and sees that their answers leave.
+  template <class Work>
+  void serve_peer(int rank, const Work& work) noexcept;
+  Served dispatch(Peer& source, const Record& record);
+  bool resume_held_records();
 
   Session& session_;
   Doorbell& doorbell_;
@@ -118,6 +134,9 @@ class Network final : WireListener {
   FramePool pool_;
   std::vector<Peer*> connected_;
   std::vector<Peer*> active_;
+  /// The peers that have held records, and the `monotonic_ns()` of the next attempt at those.
+  std::vector<Peer*> holding_;
+  std::uint64_t next_resumption_ns_ = 0;
   std::vector<std::unique_ptr<Peer>> peers_;
 };
 

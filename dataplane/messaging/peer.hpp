@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 
+#include "messaging/held_records.hpp"
 #include "messaging/link.hpp"
 #include "messaging/pipeline.hpp"
 #include "messaging/resequencer.hpp"
@@ -35,6 +36,7 @@ struct Peer {
   Link link;
   Pipeline pipeline;
   Resequencer incoming;
+  HeldRecords held;
   std::map<std::uint64_t, NativeSegment> native_segments;
 
   /// Bytes of this rank's messages that the peer has not reported handled, by lane.

@@ -39,10 +39,11 @@ void Pipeline::expect(std::span<std::byte> into, bool completes) {
 }
 
 void Pipeline::expect(std::size_t bytes, bool completes, std::function<void(Bytes)> unpack) {
-  answers_.push_back({bytes, completes ? running() : 0, nullptr, std::move(unpack)});
-  answer_bytes_ += bytes + kAnswerOverhead;
   // The peer acts on records in order, so this answer confirms every write before it.
-  unconfirmed_ = false;
+  answers_.push_back(
+      {bytes, completes ? running() : 0, unasked_bytes_, nullptr, std::move(unpack)});
+  asked_bytes_ += std::exchange(unasked_bytes_, 0);
+  answer_bytes_ += bytes + kAnswerOverhead;
 }
 
 void Pipeline::on_answer(Bytes data) {
@@ -52,12 +53,13 @@ void Pipeline::on_answer(Bytes data) {
   const Answer answer = std::move(answers_.front());
   answers_.pop_front();
   answer_bytes_ -= data.size() + kAnswerOverhead;
+  asked_bytes_ -= answer.confirms_bytes;
   answer.unpack ? answer.unpack(data) : copy_bytes(answer.into, data);
   if (answer.completes != 0) completed_.store(answer.completes, std::memory_order_release);
 }
 
 bool Pipeline::may_go_native(std::uint64_t first, std::uint64_t last) {
-  if (unconfirmed_) ask_for_confirmation(false);
+  if (unasked_bytes_ != 0) ask_for_confirmation(false);
   if (!answers_.empty() || native_.size() >= kMaxBacklog) return false;
   const bool overlaps = first < native_written_.last && native_written_.first < last;
   return (!overlaps && !native_flushing_) || settle_native();

@@ -28,6 +28,8 @@ class Pipeline {
  public:
   /// Bounds what the peer must buffer in answer to this rank.
   static constexpr std::size_t kAnswerWindow = 8 * kChunkBytes;
+  /// Bounds the writes that the peer must hold while one of them waits for a stripe's lock.
+  static constexpr std::size_t kWriteWindow = 8 << 20;
   static constexpr std::size_t kMaxBacklog = 1024;
 
   explicit Pipeline(Link& link) : link_(link) {}
@@ -62,7 +64,7 @@ class Pipeline {
     return !backlog_.empty() || !native_.empty();
   }
   [[nodiscard]] bool settled() const noexcept {
-    return !needs_progress() && answers_.empty() && !unconfirmed_ && native_written_.empty();
+    return !needs_progress() && answers_.empty() && unasked_bytes_ == 0 && native_written_.empty();
   }
   void on_answer(Bytes data);
 
@@ -75,13 +77,23 @@ class Pipeline {
     return link_.frames_finished() + slack >= last_frame_ &&
            ((native_.empty() && native_written_.empty()) || settle_native());
   }
+  /// `may_send` for a record that `note_write` will follow.
+  bool may_write(std::size_t bytes = 0) {
+    if (!may_send(bytes)) return false;
+    if (unasked_bytes_ >= kWriteWindow / 2) [[unlikely]]
+      ask_for_confirmation(false);
+    return unasked_bytes_ + asked_bytes_ < kWriteWindow;
+  }
   /// Whether a record that asks for an answer of `bytes` may be added now.
   bool may_ask(std::size_t bytes, std::size_t record_bytes = 0) {
     return answer_bytes_ + bytes <= kAnswerWindow && may_send(record_bytes);
   }
   Link& link() noexcept { return link_; }
-  /// The last record wrote to the peer's memory and will not be answered.
-  void note_write() noexcept { unconfirmed_ = true; }
+  /// The last record, with `data_bytes`, acts on the peer's memory. The next answer that is asked
+  /// for confirms it.
+  void note_write(std::size_t data_bytes) noexcept {
+    unasked_bytes_ += data_bytes + kRecordOverhead;
+  }
   /// The last record will be answered with the bytes for `into`. With `completes`, that answer
   /// completes the running operation.
   void expect(std::span<std::byte> into, bool completes);
@@ -107,6 +119,8 @@ class Pipeline {
  private:
   /// An answer's share of the window beyond its data, which bounds the number of empty ones.
   static constexpr std::size_t kAnswerOverhead = 64;
+  /// At least a write's header and descriptor.
+  static constexpr std::size_t kRecordOverhead = 48;
 
   struct AnyWaiting {
     virtual ~AnyWaiting() = default;
@@ -121,6 +135,8 @@ class Pipeline {
   struct Answer {
     std::size_t bytes;
     Ticket completes;
+    /// Its share of `asked_bytes_`.
+    std::size_t confirms_bytes;
     /// One of the two.
     std::byte* into = nullptr;
     std::function<void(Bytes)> unpack;
@@ -156,7 +172,9 @@ class Pipeline {
   // Only one of the two paths has operations outstanding at a time.
   std::deque<Answer> answers_;
   std::size_t answer_bytes_ = 0;
-  bool unconfirmed_ = false;
+  /// Unconfirmed writes: those after the last request for an answer, and those before it.
+  std::size_t unasked_bytes_ = 0;
+  std::size_t asked_bytes_ = 0;
 
   std::deque<Native> native_;
   /// Covers the native puts that no flush has been started for.

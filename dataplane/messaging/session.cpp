@@ -80,8 +80,7 @@ void Session::end_job(const host::Message& request) {
 
 void Session::nap_unless_ended() const {
   if (ended()) throw ending_error();
-  pollfd agent{agent_.fd(), POLLRDHUP};
-  if (poll(&agent, 1, 1) > 0) fail(ErrorCode::kJobFailed, "lost this host's Farside agent");
+  poll(nullptr, 0, 1);
 }
 
 void Session::listen_for(std::chrono::milliseconds span) {

@@ -63,8 +63,7 @@ class Session {
   /// Sends an `Exit` or a `Fail` and blocks until the job has ended, for this reason or another.
   void end_job(const host::Message& request);
 
-  /// Sleeps for a moment, or throws if the job has ended or the agent has gone. It is for a wait
-  /// that the helper thread may be in, which then cannot hear of either.
+  /// Sleeps for a millisecond, or throws if the job has ended.
   void nap_unless_ended() const;
 
   /// Receives until the job ends or `span` has passed, for a thread that may be the helper or hold

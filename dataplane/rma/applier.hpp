@@ -1,28 +1,13 @@
 #pragma once
 
-#include <array>
-#include <atomic>
 #include <cstdint>
 #include <farside/detail/transfer.hpp>
 
-#include "base/mapping.hpp"
-#include "messaging/session.hpp"
 #include "rma/cursor.hpp"
 #include "rma/kernels.hpp"
+#include "rma/stripe_guard.hpp"
 
 namespace farside {
-
-/// The locks under which one rank's memory is accumulated into, in memory that its node shares.
-/// Each guards a stripe of every segment. One is held only inside a Farside call, for a few
-/// microseconds, and never together with another.
-struct StripeLocks {
-  static constexpr std::uint64_t kStripeBytes = 64 * 1024;
-
-  struct alignas(kCacheLine) Lock {
-    std::atomic<std::uint32_t> held;
-  };
-  std::array<Lock, 128> locks;
-};
 
 constexpr bool reads_source(detail::Verb verb) { return verb != detail::Verb::kGet; }
 constexpr bool has_result(detail::Verb verb) {
@@ -41,28 +26,23 @@ Kernel kernel_of(const detail::Action& action);
 /// Does an action to blocks of a segment's part that this process has mapped. Callers on the part's
 /// host and the server of callers on other hosts both use it, so they are atomic against each
 /// other.
+///
+/// An accumulate goes in steps, each under the lock of one stripe.
 class Applier {
  public:
-  struct Target {
-    std::byte* base;
-    std::uint64_t segment;
-    StripeLocks& locks;
-    /// Says when a lock's holder may have died.
-    const Session& session;
-  };
+  /// For the application's threads, which wait for a stripe's lock.
+  Applier(const detail::Action& action, const detail::Window& window, const Session& session)
+      : Applier(action, window, &session, 0) {}
+  /// For a thread that serves other hosts, which becomes `blocked()` instead of waiting. It passes
+  /// over the `steps_done` of an earlier attempt at the same blocks.
+  Applier(const detail::Action& action, const detail::Window& window, std::uint64_t steps_done)
+      : Applier(action, window, nullptr, steps_done) {}
 
-  Applier(const detail::Action& action, const Target& target)
-      : action_(action),
-        target_(target),
-        kernel_(accumulates(action.verb) ? kernel_of(action) : nullptr) {}
-  Applier(const Applier&) = delete;
-  Applier& operator=(const Applier&) = delete;
-  ~Applier() { unlock(); }
-
-  /// The block must be inside the part. Its rows are `local_stride` apart in `source` and `result`.
+  /// The block must be inside the part. Its rows are `local_stride` apart in `source` and `result`,
+  /// neither of which overlaps it.
   void apply(const Block& block, const std::byte* source, std::byte* result,
              std::uint64_t local_stride) {
-    std::byte* remote = target_.base + block.offset;
+    std::byte* remote = window_.base + block.offset;
     if (kernel_ != nullptr) return accumulate(block, source, result, local_stride);
     copy_rows(action_.verb == detail::Verb::kPut
                   ? Rows{remote, block.stride, source, local_stride, block.row_bytes, block.rows}
@@ -70,24 +50,46 @@ class Applier {
   }
 
   /// Lets go of the last stripe, which is kept in case the next block is in it too.
-  void unlock() noexcept {
-    // Pairs with the next holder's acquire.
-    if (held_ != nullptr) std::exchange(held_, nullptr)->store(0, std::memory_order_release);
-  }
+  void unlock() noexcept { guard_.unlock(); }
+
+  /// Whether it has given up on a lock. From then on `apply` does nothing.
+  [[nodiscard]] bool blocked() const noexcept { return steps_to_skip_ == kBlocked; }
+  [[nodiscard]] std::uint64_t steps_done() const noexcept { return steps_done_; }
 
  private:
+  static constexpr std::uint64_t kBlocked = UINT64_MAX;
+
+  Applier(const detail::Action& action, const detail::Window& window, const Session* session,
+          std::uint64_t steps_done)
+      : action_(action),
+        window_(window),
+        kernel_(accumulates(action.verb) ? kernel_of(action) : nullptr),
+        guard_(session),
+        steps_to_skip_(steps_done) {}
+
   void accumulate(const Block& block, const std::byte* source, std::byte* result,
                   std::uint64_t local_stride);
-  /// For a block that is within one stripe.
-  void accumulate_locked(const Block& block, const std::byte* source, std::byte* result,
-                         std::uint64_t local_stride);
-  void wait_for(std::atomic<std::uint32_t>& lock) const;
+  /// For a row that runs into another stripe. It takes one step for each.
+  void accumulate_long_row(std::uint64_t offset, std::uint64_t bytes, const std::byte* source,
+                           std::byte* result);
+  /// One step, for a block that is within one stripe.
+  void accumulate_in_stripe(const Block& block, const std::byte* source, std::byte* result,
+                            std::uint64_t local_stride);
+  /// One step, for an unaligned element that lies in two stripes.
+  void accumulate_across_stripes(std::uint64_t offset, const std::byte* source, std::byte* result);
+  /// False if the step is to be left out.
+  bool begin_step(std::uint64_t stripe);
+  /// Both need the lock. The second is for bytes that atomics may change meanwhile.
+  void update(std::byte* to, const std::byte* source, std::byte* result, std::uint64_t bytes) const;
+  void update_atomically(std::byte* to, const std::byte* source, std::byte* result,
+                         std::uint64_t bytes) const;
 
   const detail::Action& action_;
-  Target target_;
+  const detail::Window& window_;
   Kernel kernel_;
-  std::atomic<std::uint32_t>* held_ = nullptr;
-  int blocks_under_lock_ = 0;
+  StripeGuard guard_;
+  std::uint64_t steps_to_skip_;
+  std::uint64_t steps_done_ = 0;
 };
 
 }  // namespace farside

@@ -51,11 +51,13 @@ inline std::uint64_t record_bound(const Cursor& cursor, std::uint64_t unit, std:
 }
 
 /// Writes the next record at `next`, and moves that past it. Returns the bytes in its blocks.
+/// It cuts rows only at multiples of `least_unit`, a power of two that divides the element's size.
 inline std::uint64_t pack_record(Cursor& cursor, const detail::Action& action, std::uint64_t room,
-                                 const std::byte* source, std::byte*& next) {
+                                 const std::byte* source, std::byte*& next,
+                                 std::uint64_t least_unit = 1) {
   const bool with_rows = reads_source(action.verb);
   std::uint64_t moved = 0;
-  walk_record(cursor, unit_of(action), room, [&](const Stretch& stretch) {
+  walk_record(cursor, std::max(unit_of(action), least_unit), room, [&](const Stretch& stretch) {
     const auto& [offset, stride, row_bytes, rows] = stretch.remote;
     write_block(next, stretch.remote);
     next += sizeof(WireBlock);
@@ -100,13 +102,13 @@ void parse_blocks(Bytes data, bool with_rows, std::uint64_t room, Visit visit) {
 template <class CheckRange>
 std::uint64_t check_record(Bytes data, const detail::Action& action, std::uint64_t room,
                            CheckRange check_range) {
-  const std::uint64_t misaligned = unit_of(action) - 1;
+  const std::uint64_t part_of_unit = unit_of(action) - 1;
   std::uint64_t moved = 0;
   parse_blocks(data, reads_source(action.verb), room, [&](const Block& block, const std::byte*) {
     check_range(block.offset, detail::saturated(block.rows - 1, block.stride, block.row_bytes));
     moved += block.bytes();
-    if (moved > room || ((block.offset | block.stride | block.row_bytes) & misaligned) != 0) {
-      fail_malformed("blocks that are too large or misaligned");
+    if (moved > room || (block.row_bytes & part_of_unit) != 0) {
+      fail_malformed("blocks that are too large, or that cut an element");
     }
   });
   return moved;

@@ -4,7 +4,7 @@
 #include <farside/detail/transfer.hpp>
 
 #include "memory/segment_table.hpp"
-#include "messaging/pipeline.hpp"
+#include "messaging/peer.hpp"
 #include "rma/block_format.hpp"
 
 // Strided, vector and accumulating operations between hosts, as records of `RecordKind::kBlocks`.
@@ -42,18 +42,17 @@ struct ShortAccumulate {
   Bytes source;
 
   Step operator()(Pipeline& pipeline) const {
-    if (!pipeline.may_send(0)) return Step::kBlocked;
+    if (!pipeline.may_write()) return Step::kBlocked;
     std::byte* data = pipeline.link().extend(RecordKind::kBlocks, bytes_of(header),
                                              sizeof(WireBlock) + source.size());
     write_block(data, {offset, 0, source.size(), 1});
     copy_bytes(data + sizeof(WireBlock), source);
-    pipeline.note_write();
+    pipeline.note_write(sizeof(WireBlock) + source.size());
     return Step::kDone;
   }
 };
 
 /// The target's side. It checks the whole record before it applies any of it.
-void serve_blocks(const Record& record, Link& answers, const SegmentTable& segments, int rank,
-                  StripeLocks& locks, const Session& session);
+Served serve_blocks(const Record& record, Peer& source, const SegmentTable& segments, int rank);
 
 }  // namespace farside

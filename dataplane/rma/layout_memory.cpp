@@ -1,6 +1,7 @@
 #include "rma/layout_memory.hpp"
 
 #include "rma/block_records.hpp"
+#include "rma/staged_transfer.hpp"
 
 namespace farside {
 namespace {
@@ -32,14 +33,11 @@ inline void check_buffers(const detail::Transfer& transfer, std::uint64_t local_
 
 }  // namespace
 
-LayoutMemory::LayoutMemory(Engine& engine, RemoteMemory& memory, const SegmentTable& segments,
-                           std::span<StripeLocks> locks)
-    : engine_(engine), memory_(memory), segments_(segments), locks_(locks) {
+LayoutMemory::LayoutMemory(Engine& engine, RemoteMemory& memory, const SegmentTable& segments)
+    : engine_(engine), memory_(memory), segments_(segments) {
   if (Network* network = engine.network()) {
     network->route(RecordKind::kBlocks, [this](Peer& source, const Record& record) {
-      const Placement& placement = engine_.placement();
-      serve_blocks(record, source.link, segments_, placement.rank(),
-                   locks_[placement.local_index()], engine_.session());
+      return serve_blocks(record, source, segments_, engine_.placement().rank());
     });
   }
 }
@@ -54,14 +52,16 @@ RemoteMemory::Started LayoutMemory::start(const detail::Place& place,
                                           bool confirmed) {
   const detail::Action& action = transfer.action;
   const std::optional<Stretch> only = as_one_stretch(layout, place.offset, action.element_bytes);
-  if (!only || (place.offset & (unit_of(action) - 1)) != 0) {
-    return start_walk(place, transfer, layout, confirmed);
-  }
+  if (!only) return start_walk(place, transfer, layout, confirmed);
   const Block& block = only->remote;
-  check_buffers(transfer, (block.rows - 1) * only->local_stride + block.row_bytes);
+  const std::uint64_t local_bytes = (block.rows - 1) * only->local_stride + block.row_bytes;
+  check_buffers(transfer, local_bytes);
   const std::uint64_t reach = (block.rows - 1) * block.stride + block.row_bytes;
   if (const detail::Window* window = detail::reach(place, reach)) {
-    applier_at(place, window->base, action)
+    if (overlaps_target(transfer, local_bytes, window->base + place.offset, reach)) [[unlikely]] {
+      return start_walk(place, transfer, layout, confirmed);
+    }
+    Applier(action, *window, engine_.session())
         .apply(block, transfer.source.data(), transfer.result.data(), only->local_stride);
     engine_.count(host::Route::kSharedMemory, operation_of(action.verb), block.bytes());
     return {};
@@ -83,11 +83,19 @@ RemoteMemory::Started LayoutMemory::start_short_accumulate(const detail::Place& 
       memory_.submit(place.rank, ShortAccumulate{{place.segment, action}, place.offset, source})};
 }
 
-Applier LayoutMemory::applier_at(const detail::Place& place, std::byte* base,
-                                 const detail::Action& action) {
-  return {action,
-          {base, place.segment, locks_[engine_.placement().local_index(place.rank)],
-           engine_.session()}};
+void LayoutMemory::apply_staged(const detail::Window& window, const detail::Transfer& transfer,
+                                Cursor& cursor) {
+  StagedTransfer staged(transfer, cursor);
+  const auto [action, source, result] = staged.dense();
+  Applier applier(action, window, engine_.session());
+  for (std::uint64_t at = 0; !cursor.done();) {
+    const Block block = cursor.next().remote;
+    applier.apply(block, source.empty() ? nullptr : &source[at],
+                  result.empty() ? nullptr : &result[at], block.row_bytes);
+    at += block.bytes();
+  }
+  applier.unlock();
+  staged.deliver();
 }
 
 RemoteMemory::Started LayoutMemory::start_walk(const detail::Place& place,
@@ -104,14 +112,14 @@ RemoteMemory::Started LayoutMemory::start_walk(const detail::Place& place,
   const detail::Window* window = detail::reach(place, remote_bytes);
   std::byte* address =
       window != nullptr ? window->base + place.offset : segments_.locate(place, remote_bytes, name);
-  // Every type that can be accumulated has a size that is a power of two.
-  if (accumulates(action.verb) && (place.offset & (action.element_bytes - 1)) != 0) [[unlikely]] {
-    fail(ErrorCode::kInvalidArgument, name, " at offset ", place.offset, " of rank ", place.rank,
-         "'s segment is not aligned to its elements' ", action.element_bytes, " bytes");
-  }
   if (address == nullptr) return start_remote(place, transfer, cursor, confirmed);
 
-  Applier applier = applier_at(place, address - place.offset, action);
+  if (window == nullptr) window = detail::find_window(place.segment, place.rank);
+  if (moved_bytes != 0 && overlaps_target(transfer, local_bytes, address, remote_bytes))
+      [[unlikely]] {
+    apply_staged(*window, transfer, cursor);
+  }
+  Applier applier(action, *window, engine_.session());
   const std::byte* source = transfer.source.data();
   std::byte* result = transfer.result.data();
   while (!cursor.done()) {

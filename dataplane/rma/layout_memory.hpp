@@ -12,9 +12,7 @@ namespace farside {
 /// Strided and vector transfers, and accumulates, on any rank.
 class LayoutMemory {
  public:
-  /// `locks` are those of this node's ranks.
-  LayoutMemory(Engine& engine, RemoteMemory& memory, const SegmentTable& segments,
-               std::span<StripeLocks> locks);
+  LayoutMemory(Engine& engine, RemoteMemory& memory, const SegmentTable& segments);
 
   /// Checks the transfer, and does it or starts it. `RemoteMemory::conclude` takes the result.
   RemoteMemory::Started start(const detail::Place& place, const detail::Transfer& transfer,
@@ -30,8 +28,9 @@ class LayoutMemory {
   }
 
  private:
-  /// `base` is that of the part that `place` is in.
-  Applier applier_at(const detail::Place& place, std::byte* base, const detail::Action& action);
+  /// For buffers that overlap the target.
+  [[gnu::noinline]] void apply_staged(const detail::Window& window,
+                                      const detail::Transfer& transfer, Cursor& cursor);
   /// Apart, since inside `start` the compiler takes it for cold.
   [[gnu::noinline, gnu::hot]] RemoteMemory::Started start_short_accumulate(
       const detail::Place& place, const detail::Action& action, Bytes source);
@@ -45,7 +44,6 @@ class LayoutMemory {
   Engine& engine_;
   RemoteMemory& memory_;
   const SegmentTable& segments_;
-  std::span<StripeLocks> locks_;
 };
 
 }  // namespace farside

@@ -107,11 +107,55 @@ void MutexQueue::tell(const Mutex& mutex, std::uint64_t name, std::size_t field,
 }
 
 std::uint64_t MutexQueue::await(const Mutex& mutex, const std::atomic<std::uint64_t>& word) {
-  std::uint64_t value = 0;
-  engine_.wait(
-      {host::WaitCause::kMutex, static_cast<std::uint64_t>(mutex.rank()), name_in_status(mutex)},
-      [&] { return (value = word.load(std::memory_order_acquire)) != 0; });
-  return value;
+  const Wait wait{host::WaitCause::kMutex, static_cast<std::uint64_t>(mutex.rank()),
+                  name_in_status(mutex)};
+  if (engine_.several_threads()) {
+    await_among_threads(wait, word);
+  } else {
+    engine_.wait(wait, [&] { return word.load(std::memory_order_relaxed) != 0; });
+  }
+  return word.load(std::memory_order_acquire);
+}
+
+void MutexQueue::await_among_threads(const Wait& wait, const std::atomic<std::uint64_t>& word) {
+  const auto is_set = [&] { return word.load(std::memory_order_relaxed) != 0; };
+  if (std::unique_lock held(followers_mutex_); std::exchange(has_poller_, true)) {
+    // A store after this look rings the doorbell, and the poller then finds the follower listed.
+    if (is_set()) return;
+    Follower self{word};
+    followers_.push_back(&self);
+    self.woken.wait(held, [&] { return self.state != Follower::State::kAsleep; });
+    if (self.state == Follower::State::kServed) return;
+  }
+  try {
+    engine_.wait(wait, [&] {
+      wake_served_followers();
+      return is_set();
+    });
+  } catch (...) {
+    pass_on_polling();
+    throw;
+  }
+  pass_on_polling();
+}
+
+void MutexQueue::wake_served_followers() {
+  const std::lock_guard held(followers_mutex_);
+  std::erase_if(followers_, [](Follower* follower) {
+    if (follower->word.load(std::memory_order_relaxed) == 0) return false;
+    follower->state = Follower::State::kServed;
+    follower->woken.notify_one();
+    return true;
+  });
+}
+
+void MutexQueue::pass_on_polling() noexcept {
+  const std::lock_guard held(followers_mutex_);
+  has_poller_ = !followers_.empty();
+  if (!has_poller_) return;
+  followers_.front()->state = Follower::State::kPolls;
+  followers_.front()->woken.notify_one();
+  followers_.pop_front();
 }
 
 std::vector<MutexQueue::Claim>::iterator MutexQueue::find_claim(const Mutex& mutex) {

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <condition_variable>
 #include <cstdint>
+#include <deque>
 #include <farside/mutex.hpp>
+#include <mutex>
 #include <thread>
 #include <vector>
 
@@ -40,12 +43,25 @@ class MutexQueue {
     std::uint32_t place;
   };
 
+  /// A thread that sleeps until `word` is set, or until it is to be the one that polls.
+  struct Follower {
+    const std::atomic<std::uint64_t>& word;
+    std::condition_variable woken;
+    enum class State { kAsleep, kServed, kPolls } state = State::kAsleep;
+  };
+
   [[nodiscard]] detail::Place tail_of(const Mutex& mutex, const char* action) const;
   [[nodiscard]] std::uint64_t name_of(std::uint32_t place) const;
   [[nodiscard]] static Place& own_place(const Mutex& mutex, std::uint32_t place);
   /// Stores to a field of the place that is so named.
   void tell(const Mutex& mutex, std::uint64_t name, std::size_t field, std::uint64_t value);
+  /// Returns the value of `word`, one of this rank's, once that is not 0.
   std::uint64_t await(const Mutex& mutex, const std::atomic<std::uint64_t>& word);
+  /// `await` in a job with several threads. All of a rank's sleepers wake at its one doorbell, so
+  /// only one thread that waits for a mutex makes progress, and it wakes the others one by one.
+  void await_among_threads(const Wait& wait, const std::atomic<std::uint64_t>& word);
+  void wake_served_followers();
+  void pass_on_polling() noexcept;
 
   std::vector<Claim>::iterator find_claim(const Mutex& mutex);
   std::uint32_t claim(const Mutex& mutex);
@@ -57,6 +73,12 @@ class MutexQueue {
   const SegmentTable& segments_;
   /// What this rank holds or waits for, by segment and then by place. Needs the engine's lock.
   std::vector<Claim> claims_;
+
+  /// Guards the two below. It is taken after the engine's lock.
+  std::mutex followers_mutex_;
+  bool has_poller_ = false;
+  /// The oldest first, which is usually the next to get its mutex.
+  std::deque<Follower*> followers_;
 };
 
 }  // namespace farside

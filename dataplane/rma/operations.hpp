@@ -19,12 +19,12 @@ struct PutOperation {
   Step operator()(Pipeline& pipeline) {
     const Bytes chunk = from.first(std::min(from.size(), kChunkBytes));
     const bool last = chunk.size() == from.size();
-    if (!(last && confirmed ? pipeline.may_ask(0, chunk.size())
-                            : pipeline.may_send(chunk.size()))) {
+    if (!pipeline.may_write(chunk.size()) ||
+        (last && confirmed && !pipeline.may_ask(0, chunk.size()))) {
       return Step::kBlocked;
     }
     pipeline.link().add(RecordKind::kPut, bytes_of(to), chunk);
-    pipeline.note_write();
+    pipeline.note_write(chunk.size());
     to.offset += chunk.size();
     from = from.subspan(chunk.size());
     if (!last) return Step::kMore;
@@ -60,11 +60,11 @@ struct SmallOperation {
   std::span<std::byte> answer;
 
   Step operator()(Pipeline& pipeline) const {
-    if (!(answer.empty() ? pipeline.may_send(0) : pipeline.may_ask(answer.size()))) {
+    if (!(answer.empty() ? pipeline.may_write() : pipeline.may_ask(answer.size()))) {
       return Step::kBlocked;
     }
     pipeline.link().add(kind, bytes_of(descriptor));
-    answer.empty() ? pipeline.note_write() : pipeline.expect(answer, true);
+    answer.empty() ? pipeline.note_write(0) : pipeline.expect(answer, true);
     return Step::kDone;
   }
 };

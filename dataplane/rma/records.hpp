@@ -40,13 +40,4 @@ struct KeyAnswer {
   std::array<char, 2032> key{};
 };
 
-/// Applies a call whose width is 4 or 8, and returns the earlier value.
-inline std::uint64_t apply(const detail::AtomicCall& call, std::byte* word) noexcept {
-  if (call.width == sizeof(std::uint32_t)) {
-    return detail::apply_atomic(call.op, word, static_cast<std::uint32_t>(call.operand),
-                                static_cast<std::uint32_t>(call.expected));
-  }
-  return detail::apply_atomic(call.op, word, call.operand, call.expected);
-}
-
 }  // namespace farside

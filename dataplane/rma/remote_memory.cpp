@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "rma/operations.hpp"
+#include "rma/stripe_guard.hpp"
 
 namespace farside {
 
@@ -51,10 +52,9 @@ std::uint64_t RemoteMemory::atomic(const Place& word, const detail::AtomicCall& 
   engine_.count(address != nullptr ? Route::kSharedMemory : Route::kUcx, Operation::kAtomic,
                 call.width);
   if (address != nullptr) {
-    const std::uint64_t earlier = apply(call, address);
-    if (call.op != detail::AtomicOp::kLoad) {
-      detail::wake_watcher(*detail::find_window(word.segment, word.rank)->doorbell);
-    }
+    const detail::Window& window = *detail::find_window(word.segment, word.rank);
+    const std::uint64_t earlier = *apply_atomic_call(call, window, word.offset, &engine_.session());
+    if (call.op != detail::AtomicOp::kLoad) detail::wake_watcher(*window.doorbell);
     return earlier;
   }
   std::uint64_t earlier = 0;

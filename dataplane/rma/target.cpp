@@ -3,6 +3,7 @@
 #include <farside/detail/copy.hpp>
 
 #include "rma/records.hpp"
+#include "rma/stripe_guard.hpp"
 
 namespace farside {
 
@@ -26,14 +27,17 @@ void serve_memory(Network& network, const SegmentTable& segments, int rank) {
         atomic.op > static_cast<std::uint32_t>(detail::AtomicOp::kCompareSwap)) {
       fail_malformed("an unknown atomic operation");
     }
-    std::byte* word = segments.locate_word(
-        {.segment = atomic.segment, .offset = atomic.offset, .rank = rank}, atomic.width, "atomic");
-    const std::uint64_t earlier = apply({.operand = atomic.operand,
-                                         .expected = atomic.expected,
-                                         .op = static_cast<detail::AtomicOp>(atomic.op),
-                                         .width = static_cast<std::uint8_t>(atomic.width)},
-                                        word);
-    if (atomic.fetching != 0) source.link.add(RecordKind::kAnswer, {}, bytes_of(earlier));
+    segments.locate_word({.segment = atomic.segment, .offset = atomic.offset, .rank = rank},
+                         atomic.width, "atomic");
+    const std::optional<std::uint64_t> earlier =
+        apply_atomic_call({.operand = atomic.operand,
+                           .expected = atomic.expected,
+                           .op = static_cast<detail::AtomicOp>(atomic.op),
+                           .width = static_cast<std::uint8_t>(atomic.width)},
+                          segments.own_window(atomic.segment, "atomic"), atomic.offset, nullptr);
+    if (!earlier) return Served::kBlocked;
+    if (atomic.fetching != 0) source.link.add(RecordKind::kAnswer, {}, bytes_of(*earlier));
+    return Served::kDone;
   });
 
   network.route(RecordKind::kKeyQuery, [](Peer& source, const Record& record) {

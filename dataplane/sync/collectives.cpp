@@ -16,11 +16,15 @@ std::size_t most_shown_bytes(int size, bool on_stage) {
 }  // namespace
 
 Collectives::Collectives(Messenger& messenger, RoundRouter& router, const Membership& members,
-                         std::uint64_t key, std::byte* shared)
+                         std::uint64_t key, std::string name, std::byte* shared)
     : messenger_(messenger),
       engine_(messenger.engine()),
       members_(members),
       key_(key),
+      name_(std::move(name)),
+      route_(members.placement().node_count() == 1 ? host::Route::kSharedMemory
+                                                   : host::Route::kUcx),
+      barriers_passed_(engine_.status().traffic_of(route_, host::Operation::kBarrier).operations),
       stage_(shared, static_cast<int>(members.placement().neighbours().size()),
              members.placement().local_index()),
       rounds_(engine_, router, members, key,
@@ -143,10 +147,10 @@ void Collectives::fail_mismatch(const Stamp& own) {
   const auto stamp_of = [this](int rank) { return load<Stamp>(rounds_.entry_of(rank).data()); };
   int other = 1;
   while (other + 1 < members_.size() && stamp_of(other) == stamp_of(0)) ++other;
-  fail(ErrorCode::kMismatch, "in collective call ", number_,
-       key_ == detail::kWorldTeam ? " of the job" : " of a team", ", rank ", members_.job_rank(0),
-       " called ", stamp_of(0).describe(), " where rank ", members_.job_rank(other), " called ",
-       stamp_of(other).describe(), "; all must make the same collective calls in one order");
+  fail(ErrorCode::kMismatch, "in collective call ", number_, " of ", std::string_view(name_),
+       ", rank ", members_.job_rank(0), " called ", stamp_of(0).describe(), " where rank ",
+       members_.job_rank(other), " called ", stamp_of(other).describe(),
+       "; all must make the same collective calls in one order");
 }
 
 void Collectives::fail_busy(Collective call, State found) {

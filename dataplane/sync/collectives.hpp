@@ -33,6 +33,13 @@ class Collectives {
       owner_.state_.store(State::kIdle, std::memory_order_release);
     }
 
+    /// Counts a call that moves data, in which this rank gives or gets `bytes`. What goes to
+    /// another node after the opening meeting is counted as the messages that carry it.
+    void count(std::uint64_t bytes) const noexcept {
+      const bool in_messages = owner_.route_ == host::Route::kUcx && !is_small(bytes);
+      owner_.engine_.count(owner_.route_, host::Operation::kCollective, in_messages ? 0 : bytes);
+    }
+
     [[nodiscard]] Collectives& team() const noexcept { return owner_; }
 
     /// Waits for all ranks. False, on all, if they gave different ids.
@@ -84,10 +91,12 @@ class Collectives {
   }
 
   Collectives(Messenger& messenger, RoundRouter& router, const Membership& members,
-              std::uint64_t key, std::byte* shared);
+              std::uint64_t key, std::string name, std::byte* shared);
 
   [[nodiscard]] const Membership& members() const noexcept { return members_; }
   [[nodiscard]] std::uint64_t key() const noexcept { return key_; }
+  /// What made the team, in the same words on all members: `the job`, `the team of host 2`.
+  [[nodiscard]] const std::string& name() const noexcept { return name_; }
   /// Counts this rank's calls, from 1.
   [[nodiscard]] std::uint64_t number() const noexcept { return number_; }
   /// Takes back the last call, which was no call of the user's or never began.
@@ -131,7 +140,7 @@ class Collectives {
     }
   }
   BarrierResult end_barrier(std::uint64_t bits) {
-    engine_.status().barriers.add(1);
+    barriers_passed_.add(1);
     state_.store(State::kIdle, std::memory_order_release);
     if (bits == 0) [[likely]]
       return {};
@@ -150,6 +159,9 @@ class Collectives {
   Engine& engine_;
   const Membership& members_;
   std::uint64_t key_;
+  std::string name_;
+  host::Route route_;
+  host::Counter& barriers_passed_;
   Stage stage_;
   Rounds rounds_;
   /// Where all members share memory, one step of the stage is a call's first meeting.

@@ -16,7 +16,9 @@ class DataCall {
       : team_(team),
         post_(post),
         call_(*team.collectives, stamp),
-        placement_(&team.members.placement()) {}
+        placement_(&team.members.placement()) {
+    call_.count(stamp.bytes);
+  }
 
   // In transfers.cpp. A `to` is null at a rank that gets no result.
 

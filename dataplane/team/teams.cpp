@@ -14,6 +14,12 @@ std::uint64_t hash_of(Bytes bytes) {
   return std::hash<std::string_view>()({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
 }
 
+/// A name tells of all the teams that its own came from, so it could grow without end.
+std::string shortened(const std::string& name) {
+  constexpr std::size_t kMaxBytes = sizeof(host::TeamMembers::name) - 1;
+  return name.size() <= kMaxBytes ? name : name.substr(0, kMaxBytes - 3) + "...";
+}
+
 /// The top bit keeps it apart from the world's and the hosts' keys.
 std::uint64_t key_from(const std::array<std::uint64_t, 3>& origin) {
   return hash_of(bytes_of(origin)) | std::uint64_t{1} << 63;
@@ -29,10 +35,10 @@ Teams::Teams(Parts parts)
       post_(messenger_, kTeamHandlers, Post::kNoLimit),
       world_(engine_.placement()),
       host_(engine_.placement(), std::move(parts.host_ranks)) {
-  world_.collectives.emplace(messenger_, router_, world_.members, detail::kWorldTeam,
+  world_.collectives.emplace(messenger_, router_, world_.members, detail::kWorldTeam, "the job",
                              parts.world_memory);
   host_.collectives.emplace(messenger_, router_, host_.members, detail::kWorldTeam + 1 + parts.host,
-                            parts.host_memory);
+                            concat("the team of host ", parts.host), parts.host_memory);
   show(host_);
 }
 
@@ -61,8 +67,11 @@ TeamState& Teams::create_from_list(const std::vector<int>& job_ranks) {
   const std::uint64_t earlier = lists_[list]++;
   held.unlock();
 
+  const std::string name =
+      concat("the team from create_team", earlier == 0 ? "" : concat(" number ", earlier + 1),
+             " of ranks ", format_ranges(sorted));
   // Members that disagree on the order could not meet in it, so they first meet in ascending order.
-  TeamState& ascending = create(key_from({0, list, earlier}), sorted);
+  TeamState& ascending = create(key_from({0, list, earlier}), name, sorted);
   const bool agreed = Collectives::Call(*ascending.collectives, Collective::kSplit)
                           .meet(hash_of(std::as_bytes(std::span(job_ranks))));
   ascending.collectives->uncount();
@@ -70,16 +79,20 @@ TeamState& Teams::create_from_list(const std::vector<int>& job_ranks) {
   free(ascending);
   if (!agreed)
     fail(ErrorCode::kMismatch, "create_team lists its ranks in another order on another rank");
-  return create(key_from({0, ~list, earlier}), job_ranks);
+  return create(key_from({0, ~list, earlier}), name, job_ranks);
 }
 
-TeamState& Teams::create_child(const Collectives& parent, std::int64_t colour,
+TeamState& Teams::create_child(const Collectives& parent, std::optional<std::int64_t> colour,
                                std::vector<int> job_ranks) {
-  return create(key_from({parent.key(), parent.number(), static_cast<std::uint64_t>(colour)}),
-                std::move(job_ranks));
+  return create(
+      key_from({parent.key(), parent.number(), static_cast<std::uint64_t>(colour.value_or(0))}),
+      concat("the team ",
+             colour ? concat("of colour ", *colour, " from split ") : "from duplicate ",
+             parent.number(), " of ", parent.name()),
+      std::move(job_ranks));
 }
 
-TeamState& Teams::create(std::uint64_t key, std::vector<int> job_ranks) {
+TeamState& Teams::create(std::uint64_t key, const std::string& name, std::vector<int> job_ranks) {
   auto team = std::make_unique<TeamState>(engine_.placement(), std::move(job_ranks));
   const Membership& members = team->members;
   const std::span<const int> neighbours = members.placement().neighbours();
@@ -97,7 +110,7 @@ TeamState& Teams::create(std::uint64_t key, std::vector<int> job_ranks) {
     team->arena_offset = post_.receive({key, leader}, wait)->words().front();
   }
   team->memory = arena_.map(team->arena_offset, bytes);
-  team->collectives.emplace(messenger_, router_, members, key,
+  team->collectives.emplace(messenger_, router_, members, key, shortened(name),
                             team->memory.data() + sizeof(Departures));
   const std::lock_guard held(mutex_);
   show(*team);
@@ -131,6 +144,8 @@ void Teams::show(const TeamState& team) const {
     }
     shown->ranges[ranges - 1].last.set(rank);
   }
+  shown->name = {};
+  team.collectives->name().copy(shown->name.data(), shown->name.size() - 1);
   shown->range_count.set(ranges);
   shown->size.set(team.members.size());
   shown->key.set(team.collectives->key());

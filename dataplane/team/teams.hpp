@@ -58,8 +58,9 @@ class Teams {
   [[nodiscard]] Post& post() noexcept { return post_; }
 
   TeamState& create_from_list(const std::vector<int>& job_ranks);
-  /// For one of the teams that `parent`'s last collective call has decided on.
-  TeamState& create_child(const Collectives& parent, std::int64_t colour,
+  /// For one of the teams that `parent`'s last collective call has decided on: a split, or with no
+  /// `colour` a duplicate.
+  TeamState& create_child(const Collectives& parent, std::optional<std::int64_t> colour,
                           std::vector<int> job_ranks);
 
   /// Collective. The team must have no segment left.
@@ -67,7 +68,7 @@ class Teams {
 
  private:
   TeamState& find_other(std::uint64_t key, const char* action);
-  TeamState& create(std::uint64_t key, std::vector<int> job_ranks);
+  TeamState& create(std::uint64_t key, const std::string& name, std::vector<int> job_ranks);
   void show(const TeamState& team) const;
 
   Messenger& messenger_;

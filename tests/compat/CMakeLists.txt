@@ -33,6 +33,10 @@ foreach(mode SEQ PAR)
   target_link_libraries(gasnet_scenes_${mode} PRIVATE Farside::gasnet Threads::Threads)
 endforeach()
 
+farside_add_c_program(gasnet_eavesdropper gasnet/eavesdropper.c)
+target_link_libraries(gasnet_eavesdropper PRIVATE Farside::gasnet)
+set_target_properties(gasnet_eavesdropper PROPERTIES ENABLE_EXPORTS ON)
+
 find_path(ARMCI_MPI_HEADERS armcix.h)
 find_path(GA_HEADERS ga.h)
 foreach(mpi openmpi mpich)

@@ -173,6 +173,16 @@ TEST_P(Armci, AnErrorAbortsTheMpiJobWithItsCode) {
   EXPECT_THAT(run(scene(2, {"error"})), fails(7, "ARMCI_Error: rank 1 .*out of cheese"));
 }
 
+TEST_P(Armci, TheRecordOfAJobNamesTheRankThatCalledArmciError) {
+  const FreePort port;
+  ControlService control(port);
+  EXPECT_THAT(
+      run(scene(3, {"error"}), {{"FARSIDE_CONTROL=" + port.address(), "FARSIDE_JOB=cheese"}}),
+      exits(7));
+  EXPECT_THAT(run(cli({"why", "cheese", "--control", port.address()})),
+              shows(R"(failed with code 7.*rank 2 [^)]*\): out of cheese .*in ARMCI_Error)"));
+}
+
 TEST_P(Armci, ACrashEndsTheJob) { EXPECT_THAT(run(scene(2, {"crash"})).code, testing::Gt(0)); }
 
 TEST_P(Armci, AMistakeAbortsTheJobAndSaysWhy) {

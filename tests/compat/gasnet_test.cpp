@@ -55,6 +55,11 @@ INSTANTIATE_TEST_SUITE_P(, GasnetSuite,
                                          std::get<2>(test.param));
                          });
 
+TEST(GasnetEnvironment, AValueCrossesTheNetworkOnlyWhenItIsAskedFor) {
+  EXPECT_THAT(run_job_on_two_agents(2, {gasnet_program("eavesdropper")}),
+              shows("asked 1, unasked 0"));
+}
+
 /// Under PAR every node has a second thread, which waits.
 class GasnetEnding : public testing::TestWithParam<std::tuple<std::string, std::string>> {
  protected:

@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "base/settings.hpp"
+#include "support/conformance.hpp"
 #include "support/jobs.hpp"
 
 namespace farside::test {
@@ -36,7 +37,7 @@ class Conformance : public testing::TestWithParam<std::tuple<Transport, int>> {
     const Result result = (transport.two_agents ? run_job_on_two_agents : run_job)(
         ranks, program, {.variables = transport.variables, .deadline = std::chrono::minutes(5)});
     EXPECT_EQ(result.code, 0) << result;
-    EXPECT_THAT(result.out, testing::ContainsRegex("passed [1-9][0-9]+ tests"));
+    expect_every_outcome(program, result.out);
     EXPECT_THAT(result.out, testing::Not(testing::HasSubstr("UCX "))) << "UCX has complained";
     EXPECT_EQ(result.err, "");
   }

@@ -26,7 +26,7 @@ int open_port(LoneRank& rank) {
                                 .writable = true,
                                 .segment = LoneRank::kSegment,
                                 .element = {detail::ElementType::kOpaque, 1},
-                                .memory = rank.memory(),
+                                .window = *detail::find_window(LoneRank::kSegment, 0),
                                 .opcodes = {1}});
   return rank.runtime().exposures.open("127.0.0.1");
 }

@@ -42,9 +42,8 @@ Buffer counting(unsigned first) {
 
 void move_in_records(Cursor cursor, const detail::Action& action, std::uint64_t room,
                      Buffer& remote, Buffer& local) {
-  static StripeLocks locks;
-  static const Session session{host::Channel(Fd())};
-  Applier applier(action, {remote.data(), 0, locks, session});
+  const detail::Window window{remote.data(), remote.size()};
+  Applier applier(action, window, 0);
   while (!cursor.done()) {
     Cursor start = cursor;
     Buffer record(record_bound(cursor, 1, room));

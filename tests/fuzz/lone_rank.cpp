@@ -60,13 +60,15 @@ LoneRank::LoneRank() {
         return std::make_unique<SilentWire>();
       });
   runtime_->segments.claim_slot(0);
-  runtime_->segments.add(std::make_unique<SegmentRecord>(SegmentRecord{
-      .key = kSegment,
-      .team = &runtime_->world,
-      .sizes = {kSegmentBytes, kSegmentBytes},
-      .addresses = {0, 0},
-      .windows = {{memory_.data(), kSegmentBytes, &runtime_->engine.doorbell().word()}},
-      .own = memory_}));
+  auto record = std::make_unique<SegmentRecord>();
+  record->key = kSegment;
+  record->team = &runtime_->world;
+  record->sizes = {kSegmentBytes, kSegmentBytes};
+  record->addresses = {0, 0};
+  record->windows = {{memory_.data(), kSegmentBytes, &runtime_->engine.doorbell().word(),
+                      reinterpret_cast<std::atomic<detail::AtomicRange>*>(stripes_.data())}};
+  record->own = memory_;
+  runtime_->segments.add(std::move(record));
 }
 
 LoneRank::~LoneRank() {

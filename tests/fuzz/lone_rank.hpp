@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "job/runtime.hpp"
+#include "memory/stripes.hpp"
 
 namespace farside::fuzz {
 
@@ -27,6 +28,7 @@ class LoneRank {
  private:
   /// On the heap, so that ASan guards both its ends.
   std::vector<std::byte> memory_ = std::vector<std::byte>(kSegmentBytes);
+  alignas(kCacheLine) std::array<std::byte, stripe_table_bytes(kSegmentBytes)> stripes_{};
   WireListener* listener_ = nullptr;
   std::thread agent_;
   std::unique_ptr<Runtime> runtime_;

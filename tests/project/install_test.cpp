@@ -29,7 +29,7 @@ class MovedInstall : public testing::Test {
     const std::string farside = prefix + "/" BIN_FOLDER "/farside";
     for (const std::string& program : {hello, farside}) {
       const Result libraries = run({"ldd", program});
-      EXPECT_EQ(occurrences(libraries.out, "libfarside.so.0 => " + prefix), 1U) << libraries;
+      EXPECT_EQ(occurrences(libraries.out, "libfarside.so.1 => " + prefix), 1U) << libraries;
     }
 
     const Result alone = run({hello});

@@ -112,7 +112,7 @@ TEST(Layers, TheRuleCatchesEachKindOfBreach) {
 }
 
 TEST(Library, HasASonameAndExportsOnlyWhatItsHeadersDefine) {
-  EXPECT_EQ(occurrences(run({"readelf", "-d", LIBRARY}).out, "soname: [libfarside.so.0]"), 1U);
+  EXPECT_EQ(occurrences(run({"readelf", "-d", LIBRARY}).out, "soname: [libfarside.so.1]"), 1U);
   std::string headers;
   for (const auto& [file, text] : sources_under("dataplane/include")) headers += text;
   const auto symbols = sorted_lines(run({"nm", "-DCj", "--defined-only", LIBRARY}).out);

@@ -113,7 +113,12 @@ int receive(const char* call, int tag, void* buffer, int room, int* length, int 
 using namespace farside;
 using namespace farside::armci;
 
-void armci_msg_abort(int code) { abort_job(code); }
+void armci_msg_abort(int code) {
+  abort_job(__func__,
+            compat::error_at(own_rank(), ErrorCode::kMisuse,
+                             compat::describe("the program aborts (code ", code, ')')),
+            code);
+}
 
 double armci_timer() { return MPI_Wtime(); }
 

@@ -52,30 +52,12 @@ struct Accumulate {
     std::memcpy(static_cast<void*>(&how.scale), scale, sizeof(T));
   }
 
-  void whole(GlobalPtr<T> to, std::span<T> from) const {
-    if constexpr (!std::is_arithmetic_v<T>) {
-      // C aligns a complex number as it does its parts, and Farside as a whole.
-      if (to.offset() % sizeof(T) != 0)
-        return by_parts(to.template as<typename T::value_type>(), from);
-    }
-    active->job.accumulate(to, from, how);
-  }
+  void whole(GlobalPtr<T> to, std::span<T> from) const { active->job.accumulate(to, from, how); }
   void now(GlobalPtr<T> to, std::span<T> from, const Layout& layout) const {
     active->job.accumulate(to, from, layout, how);
   }
   Request start(GlobalPtr<T> to, std::span<T> from, const Layout& layout) const {
     return active->job.accumulate_async(to, from, layout, how);
-  }
-
-  template <class Real>
-  void by_parts(GlobalPtr<Real> to, std::span<T> from) const {
-    std::vector<Real> parts;
-    parts.reserve(2 * from.size());
-    for (const T& value : from) {
-      const T scaled = how.scale * value;
-      parts.insert(parts.end(), {scaled.real(), scaled.imag()});
-    }
-    active->job.accumulate(to, parts);
   }
 
   Accumulation<T> how;

@@ -36,11 +36,6 @@ template <class Move>
 constexpr std::size_t kUnit = sizeof(typename Move::Element);
 
 template <class Move>
-bool is_aligned(const void* address) {
-  return reinterpret_cast<std::uintptr_t>(address) % kUnit<Move> == 0;
-}
-
-template <class Move>
 std::uint64_t elements_in(int bytes) {
   if (checked_count(bytes) % kUnit<Move> != 0) [[unlikely]] {
     fail(ErrorCode::kInvalidArgument, bytes, " bytes are no whole number of elements of ",
@@ -54,25 +49,16 @@ std::span<typename Move::Element> buffer_at(void* address, std::uint64_t element
   return {static_cast<typename Move::Element*>(address), elements};
 }
 
+/// Where threads call at once, every transfer is complete on return. Unless Global Arrays was built
+/// with -DPTHREADS its threads overwrite each other's handles, and it then leaves out waits.
 template <class Move>
 bool completes_now(const Call& call, std::uint64_t elements) {
-  return call.blocking || (Move::kWrites && elements * kUnit<Move> <= kMaxEagerBytes);
+  return call.blocking || active->concurrent ||
+         (Move::kWrites && elements * kUnit<Move> <= kMaxEagerBytes);
 }
 
 inline void track_unless_done(Request request, const Call& call, std::vector<Piece> borrowed = {}) {
   if (!request.was_immediate()) track(request, call.handle, std::move(borrowed));
-}
-
-/// Whether `bytes` at `local` lie in the very allocation that `remote` is in. ARMCI lets a source
-/// overlap its target, and Farside does not.
-[[gnu::always_inline]] inline bool may_overlap(const void* remote, const void* local,
-                                               std::uint64_t bytes, int process) {
-  return region_of(process, remote, 1).holds(local, bytes) && process == active->job.rank();
-}
-
-template <class Element>
-[[gnu::noinline]] std::vector<Element> copy_of(std::span<Element> source) {
-  return {source.begin(), source.end()};
 }
 
 template <class Move>
@@ -84,25 +70,39 @@ template <class Move>
   // A constant size makes the copy one load and one store.
   if (kUnit<Move> == 1 && bytes == 8 && call.blocking)
     return move.whole(place, buffer_at<Move>(local, 8));
-  if (kUnit<Move> != 1 && may_overlap(remote, local, bytes, call.process)) [[unlikely]] {
-    auto copy = copy_of(buffer_at<Move>(local, elements));
-    return move.whole(place, copy);
-  }
-  if (completes_now<Move>(call, elements) || !is_aligned<Move>(remote)) {
+  if (completes_now<Move>(call, elements)) {
     return move.whole(place, buffer_at<Move>(local, elements));
   }
   track_unless_done(move.start(place, buffer_at<Move>(local, elements), Strided{{elements, 1, 1}}),
                     call);
 }
 
+/// For a transfer with the caller's own memory that takes several of Farside's, of which one could
+/// overwrite what a later one reads. `for_each(visit)` calls `visit(remote, local, bytes)` for each
+/// of its pieces.
+template <class Move, class ForEach>
+[[gnu::noinline]] void through_copy(const Move& move, int process, const ForEach& for_each) {
+  std::vector<std::byte> copy;
+  for_each([&](void* remote, void* local, int bytes) {
+    const std::size_t at = copy.size();
+    copy.resize(at + checked_count(bytes));
+    if (!Move::kWrites) return contiguous(move, remote, copy.data() + at, bytes, {process});
+    std::copy_n(static_cast<std::byte*>(local), bytes, copy.data() + at);
+  });
+  std::byte* next = copy.data();
+  for_each([&](void* remote, void* local, int bytes) {
+    std::byte* piece = std::exchange(next, next + bytes);
+    if (Move::kWrites) return contiguous(move, remote, piece, bytes, {process});
+    std::copy_n(piece, bytes, static_cast<std::byte*>(local));
+  });
+}
+
 /// Does the transfer as one of Farside's. False, with nothing done, if it cannot be one: it has no
-/// bytes, too many levels, a stride that is negative or splits an element, or a misaligned target.
+/// bytes, too many levels, or a stride that is negative or splits an element.
 template <class Move>
 [[gnu::always_inline]] inline bool strided_at_once(const Move& move, End remote, End local,
                                                    const int* count, int levels, const Call& call) {
-  if (levels >= static_cast<int>(kMaxDimensions) || count[0] == 0 ||
-      !is_aligned<Move>(remote.address))
-    return false;
+  if (levels >= static_cast<int>(kMaxDimensions) || count[0] == 0) return false;
   const std::uint64_t row = elements_in<Move>(count[0]);
   std::array<Dimension, kMaxDimensions> dimensions;
   dimensions[levels] = {row, 1, 1};
@@ -125,15 +125,19 @@ template <class Move>
       place_of<typename Move::Element>(call.process, remote.address, remote_reach * kUnit<Move>);
   const auto buffer = buffer_at<Move>(local.address, local_reach);
   const Strided layout({dimensions.data(), levels + std::size_t{1}});
-  if (Move::kWrites &&
-      may_overlap(remote.address, local.address, buffer.size_bytes(), call.process)) [[unlikely]] {
-    auto copy = copy_of(buffer);
-    move.now(place, copy, layout);
-    return true;
-  }
   completes_now<Move>(call, moved) ? move.now(place, buffer, layout)
                                    : track_unless_done(move.start(place, buffer, layout), call);
   return true;
+}
+
+template <class Visit>
+void for_each_strided_piece(End remote, End local, const int* count, int levels,
+                            const Visit& visit) {
+  if (levels == 0) return visit(remote.address, local.address, count[0]);
+  const int top = levels - 1;
+  for (int index = 0; index < static_cast<int>(checked_count(count[levels])); ++index) {
+    for_each_strided_piece(remote.at(top, index), local.at(top, index), count, top, visit);
+  }
 }
 
 template <class Move>
@@ -142,6 +146,11 @@ template <class Move>
   if (checked_count(levels) == 0)
     return contiguous(move, remote.address, local.address, count[0], call);
   if (strided_at_once(move, remote, local, count, levels, call)) return;
+  if (call.process == state().job.rank()) {
+    return through_copy(move, call.process, [&](const auto& visit) {
+      for_each_strided_piece(remote, local, count, levels, visit);
+    });
+  }
   const int top = levels - 1;
   for (int index = 0; index < static_cast<int>(checked_count(count[levels])); ++index) {
     strided_in_parts(move, remote.at(top, index), local.at(top, index), count, top, call);
@@ -167,8 +176,8 @@ class Gatherer {
   void add(void* remote, void* local, int bytes) {
     const std::uint64_t count = elements_in<Move>(bytes);
     const std::uint64_t distance = static_cast<std::byte*>(local) - lowest_;
-    if (!is_aligned<Move>(remote) || distance % kUnit<Move> != 0 ||
-        may_overlap(remote, local, bytes, call_.process)) {
+    // A `Piece` counts whole elements, from the start of the region and from `lowest_`.
+    if ((reinterpret_cast<std::uintptr_t>(remote) | distance) % kUnit<Move> != 0) {
       send();
       return contiguous(move_, remote, local, bytes, call_);
     }
@@ -213,15 +222,35 @@ void for_each_piece(std::span<const armci_giov_t> vectors, const Visit& visit) {
   }
 }
 
+/// The least range of addresses that holds some pieces.
+struct Hull {
+  std::uintptr_t begin = UINTPTR_MAX;
+  std::uintptr_t end = 0;
+
+  void add(const void* address, int bytes) {
+    begin = std::min(begin, reinterpret_cast<std::uintptr_t>(address));
+    end = std::max(end, reinterpret_cast<std::uintptr_t>(address) + checked_count(bytes));
+  }
+  [[nodiscard]] bool meets(const Hull& other) const {
+    return begin < other.end && other.begin < end;
+  }
+};
+
 template <class Move>
 void vectored(const Move& move, const armci_giov_t* first, int count, const Call& call) {
   check_process(call.process);
   const std::span vectors(first, checked_count(count));
-  auto* lowest = reinterpret_cast<std::byte*>(UINTPTR_MAX);
-  for_each_piece<Move>(vectors, [&](void* /*remote*/, void* local, int /*bytes*/) {
-    lowest = std::min(lowest, static_cast<std::byte*>(local), std::less());
+  Hull remotes;
+  Hull locals;
+  for_each_piece<Move>(vectors, [&](void* remote, void* local, int bytes) {
+    remotes.add(remote, bytes);
+    locals.add(local, bytes);
   });
-  Gatherer gatherer(move, lowest, call);
+  if (call.process == active->job.rank() && locals.meets(remotes)) {
+    return through_copy(move, call.process,
+                        [&](const auto& visit) { for_each_piece<Move>(vectors, visit); });
+  }
+  Gatherer gatherer(move, reinterpret_cast<std::byte*>(locals.begin), call);
   for_each_piece<Move>(
       vectors, [&](void* remote, void* local, int bytes) { gatherer.add(remote, local, bytes); });
   gatherer.send();

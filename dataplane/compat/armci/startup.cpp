@@ -19,6 +19,7 @@ namespace {
 
 /// A process joins one job, once, so this outlasts `ARMCI_Finalize`.
 State* joined = nullptr;
+pid_t joined_process = 0;
 MPI_Comm world = MPI_COMM_NULL;
 
 bool mpi_runs() {
@@ -79,6 +80,7 @@ void join_job(bool concurrent, MPI_Comm comm) {
                                     .bootstrap = bootstrap_over_world(),
                                     .while_waiting = keep_mpi_moving}),
                               concurrent);
+  joined_process = getpid();
   joined->default_group = joined->world = add_group(world, joined->job.world());
   int key = MPI_KEYVAL_INVALID;
   MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_mpi_finalize, &key, nullptr);
@@ -124,20 +126,30 @@ void wait_until_read(int output) {
 
 }  // namespace
 
-void abort_job(int code) {
+void abort_job(const char* call, const std::exception& error, int code) {
   const int status = code % 256 == 0 ? 1 : code;
-  std::fflush(stdout);
+  compat::report(call, error);
+  // A forked child is no rank of either job.
+  if (joined != nullptr && joined_process != getpid()) compat::quit(status);
   wait_until_read(STDOUT_FILENO);
   wait_until_read(STDERR_FILENO);
+  // MPI_Abort kills the ranks in any order, and the agents would blame the first.
+  if (joined != nullptr) {
+    joined->job.report_failure(compat::describe(error.what(), ", in ", call), status & 255);
+  }
   if (mpi_runs()) MPI_Abort(MPI_COMM_WORLD, status);
   compat::quit(status);
 }
 
 void die(const char* call, const std::exception& error) {
-  // The agent has printed the first failure, and MPI may be waiting for this process to go.
-  if (compat::code_of(error) == ErrorCode::kJobFailed) compat::quit(1);
-  compat::report(call, error);
-  abort_job(1);
+  // The agent has printed the first failure. Unless MPI ends this process first, the library does
+  // in 0.3 s, with the job's exit code. Leaving now would change the code that mpirun returns.
+  if (compat::code_of(error) == ErrorCode::kJobFailed) {
+    if (joined == nullptr) compat::quit(1);
+    std::fflush(stdout);
+    for (;;) pause();
+  }
+  abort_job(call, error, 1);
 }
 
 void check_process(int process) {
@@ -194,10 +206,11 @@ int ARMCI_Finalize() {
 void ARMCI_Cleanup() {}
 
 void ARMCI_Error(const char* message, int code) {
-  compat::report(__func__, compat::error_at(own_rank(), ErrorCode::kMisuse,
-                                            compat::describe(message == nullptr ? "" : message,
-                                                             " (code ", code, ')')));
-  abort_job(code);
+  abort_job(
+      __func__,
+      compat::error_at(own_rank(), ErrorCode::kMisuse,
+                       compat::describe(message == nullptr ? "" : message, " (code ", code, ')')),
+      code);
 }
 
 void ARMCIX_Progress() {

@@ -50,8 +50,7 @@ struct State {
   /// Programs copy an `ARMCI_Group`, so its communicator is what identifies it.
   std::map<MPI_Comm, Group> groups;
 
-  /// A handle holds the number of its last operation here.
-  std::shared_mutex pending_guard;
+  /// A handle holds the number of its last operation here. It stays empty if `concurrent`.
   compat::Pending<Piece> pending;
 };
 
@@ -113,7 +112,8 @@ ARMCI_Group add_group(MPI_Comm comm, const Team& team);
 /// Has a wait for `handle`, unless that is null, and every wait for all, complete `request`.
 void track(Request request, armci_hdl_t* handle, std::vector<Piece> borrowed);
 
-[[noreturn]] void abort_job(int code);
+/// Prints `error` as that of `call`, and ends Farside's job and MPI's with it.
+[[noreturn]] void abort_job(const char* call, const std::exception& error, int code);
 [[noreturn]] void die(const char* call, const std::exception& error);
 
 /// The body of a call. Its result is the call's, or else 0 is.

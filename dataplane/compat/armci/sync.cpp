@@ -22,11 +22,6 @@ std::uint64_t last_of(const armci_hdl_t* handle) {
   return handle == nullptr ? Pending::kAll : std::bit_cast<std::uint64_t>(*handle);
 }
 
-void wait_up_to(std::uint64_t last) {
-  const auto held = state().lock(state().pending_guard);
-  state().pending.wait(last);
-}
-
 template <class T>
 void fetch_and_add(void* local, void* remote, int value, int process) {
   const GlobalPtr<T> word = place_of<T>(process, remote);
@@ -47,7 +42,6 @@ const Mutexes& world_mutexes() {
 }  // namespace
 
 void track(Request request, armci_hdl_t* handle, std::vector<Piece> borrowed) {
-  const auto held = state().lock(state().pending_guard);
   const std::uint64_t number = state().pending.add(request, std::move(borrowed));
   if (handle != nullptr) *handle = std::bit_cast<armci_hdl_t>(number);
 }
@@ -65,14 +59,11 @@ void ARMCI_SET_AGGREGATE_HANDLE(armci_hdl_t* /*handle*/) {}
 void ARMCI_UNSET_AGGREGATE_HANDLE(armci_hdl_t* /*handle*/) {}
 
 int ARMCI_Wait(armci_hdl_t* handle) {
-  return or_die(__func__, [=] { wait_up_to(last_of(handle)); });
+  return or_die(__func__, [=] { state().pending.wait(last_of(handle)); });
 }
 
 int ARMCI_Test(armci_hdl_t* handle) {
-  return or_die(__func__, [=] {
-    const auto held = state().lock(state().pending_guard);
-    return state().pending.test(last_of(handle)) ? 0 : 1;
-  });
+  return or_die(__func__, [=] { return state().pending.test(last_of(handle)) ? 0 : 1; });
 }
 
 int ARMCI_WaitProc(int proc) {
@@ -80,7 +71,7 @@ int ARMCI_WaitProc(int proc) {
 }
 
 int ARMCI_WaitAll() {
-  return or_die(__func__, [] { wait_up_to(Pending::kAll); });
+  return or_die(__func__, [] { state().pending.wait(Pending::kAll); });
 }
 
 [[gnu::flatten]] void ARMCI_Fence(int proc) {

@@ -1,6 +1,6 @@
 farside_add_face(farside_gasnet PACKAGE farside-gasnet EXPORT gasnet HEADERS farside-gasnet
   DESCRIPTION "The GASNet 1.8 interface on Farside" COMPONENT main
-  SOURCES barriers.cpp errors.cpp leaving.cpp messages.cpp startup.cpp transfers.cpp)
+  SOURCES barriers.cpp environment.cpp errors.cpp leaving.cpp messages.cpp startup.cpp transfers.cpp)
 
 # GASNet programs' makefiles include <conduit>-conduit/<conduit>-<mode>.mak.
 file(RELATIVE_PATH conduit_to_lib

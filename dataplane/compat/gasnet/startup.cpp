@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "compat/gasnet/environment.hpp"
 #include "compat/gasnet/leaving.hpp"
 #include "compat/gasnet/messages.hpp"
 #include "compat/gasnet/state.hpp"
@@ -18,20 +19,6 @@ namespace farside::gasnet {
 State state;
 
 namespace {
-
-/// Node 0's variables, each ended by a zero.
-std::string share_environment(const Job& job) {
-  std::string text;
-  for (char** entry = environ; job.rank() == 0 && entry != nullptr && *entry != nullptr; ++entry) {
-    // The data plane is not encrypted.
-    if (!std::string_view(*entry).starts_with("FARSIDE_TOKEN=")) text.append(*entry) += '\0';
-  }
-  std::uint64_t bytes = text.size();
-  job.broadcast(bytes, 0);
-  text.resize(bytes);
-  job.broadcast(text, 0);
-  return text;
-}
 
 /// Numbered from 0, in the order of their first nodes.
 std::vector<gasnet_node_t> number_supernodes(const Job& job) {
@@ -54,7 +41,7 @@ struct Membership {
   Job job;
   std::uint64_t local_limit = job.local_segment_limit();
   std::uint64_t global_limit = job.all_reduce(local_limit, Min());
-  std::string environment = share_environment(job);
+  Environment environment{job};
   std::vector<gasnet_node_t> supernodes = number_supernodes(job);
   std::vector<SegmentPart> parts;
 };
@@ -181,14 +168,7 @@ int gasnet_getNodeInfo(gasnet_nodeinfo_t* nodeinfo_table, int numentries) {
 
 char* gasnet_getenv(const char* name) {
   if (membership == nullptr) return std::getenv(name);
-  std::string& variables = membership->environment;
-  const std::size_t length = std::strlen(name);
-  for (std::size_t at = 0; at < variables.size(); at = variables.find('\0', at) + 1) {
-    if (variables.compare(at, length, name) == 0 && variables[at + length] == '=') {
-      return &variables[at + length + 1];
-    }
-  }
-  return nullptr;
+  return or_die(__func__, [=] { return membership->environment.find(name); });
 }
 
 int gasnet_set_waitmode(int wait_mode) {

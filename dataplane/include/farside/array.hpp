@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <farside/detail/element_type.hpp>
 #include <farside/detail/function_ref.hpp>
 #include <farside/detail/transfer.hpp>
 #include <farside/distribution.hpp>
@@ -60,7 +61,7 @@ struct ArrayHandle {
 };
 
 ArrayHandle allocate_array(std::uint64_t team, const Index& shape, const ArrayOptions& options,
-                           std::uint32_t element_bytes);
+                           Element element);
 const Distribution& distribution_of(const ArrayHandle& array);
 /// Blocks unless it is given `requests`.
 void transfer_patch(const ArrayHandle& array, const Patch& patch, const Transfer& transfer,

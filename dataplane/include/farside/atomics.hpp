@@ -27,7 +27,8 @@ template <AtomicOp Op, bool Fetching, Word T>
 T atomic(GlobalPtr<T> word, T operand, T expected = 0) {
   const Place& place = word.place();
   const Window* window = reach(place, sizeof(T));
-  if (window == nullptr || place.offset % sizeof(T) != 0) [[unlikely]] {
+  if (window == nullptr || place.offset % sizeof(T) != 0 ||
+      (Op != AtomicOp::kLoad && !window->admits_atomic(place.offset))) [[unlikely]] {
     return static_cast<T>(
         atomic_slowly(place.segment, place.rank, place.offset,
                       {static_cast<std::uint64_t>(operand), static_cast<std::uint64_t>(expected),
@@ -43,7 +44,8 @@ T atomic(GlobalPtr<T> word, T operand, T expected = 0) {
 }  // namespace detail
 
 /// The calls of `Job` that act atomically on an aligned word in a segment. They are atomic against
-/// each other from any host, and wake a `wait_until` at the target. Sums wrap around.
+/// each other and against accumulates, from any host, and wake a `wait_until` at the target. Sums
+/// wrap around.
 ///
 /// The calls that return a value have it on return: the word's earlier one. The `atomic_` calls
 /// that return nothing complete as a put does.

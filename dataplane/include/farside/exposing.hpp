@@ -33,11 +33,13 @@ class Exposing {
   template <class T>
   void expose(std::string_view name, const Array<T>& array,
               GuestAccess access = GuestAccess::kReadOnly) const {
+    static_assert(sizeof(T) <= detail::kMaxElementBytes, "an exposed element has at most 64 KiB");
     detail::expose(name, array.key(), &array.distribution(), detail::element_of<T>(), access);
   }
   template <class T>
   void expose(std::string_view name, const Segment<T>& segment,
               GuestAccess access = GuestAccess::kReadOnly) const {
+    static_assert(sizeof(T) <= detail::kMaxElementBytes, "an exposed element has at most 64 KiB");
     detail::expose(name, segment.key(), nullptr, detail::element_of<T>(), access);
   }
 

@@ -136,6 +136,11 @@ class Job : public Team,
   /// call, leave through `std::exit`.
   [[noreturn]] void exit(int code) const;
 
+  /// Ends the whole job as this rank's failure, with `cause` in its message and `code`, from 1 to
+  /// 255, and returns. It is for a runtime that then aborts in its own way, for which it has 0.3 s.
+  /// Any thread may call it at any time.
+  void report_failure(std::string_view cause, int code = 1) const;
+
  private:
   friend Job join(const JoinOptions& options);
 

@@ -27,10 +27,11 @@ inline Strided contiguous(std::uint64_t count) noexcept { return Strided{{count,
 /// byte moves.
 ///
 /// Elements are handled in the layout's order, so where targets overlap the last put wins and
-/// accumulates add up. A local buffer must not overlap the target.
+/// accumulates add up. Where a local buffer overlaps the target, everything is read before anything
+/// is written.
 ///
-/// Accumulates are atomic against each other element by element, from any host. They are not atomic
-/// against puts, gets or the atomics. Their target must be aligned to the element's size.
+/// Accumulates are atomic against each other and against the atomics, element by element, from any
+/// host. They are not atomic against puts or gets. Their target need not be aligned.
 class LayoutTransfers {
   template <class T>
   using How = Accumulation<std::type_identity_t<T>>;

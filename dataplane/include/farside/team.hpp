@@ -12,7 +12,7 @@
 namespace farside {
 
 namespace detail {
-std::uint64_t allocate(std::uint64_t team, std::uint64_t bytes, std::uint32_t element_bytes);
+std::uint64_t allocate(std::uint64_t team, std::uint64_t bytes, Element element);
 std::uint64_t duplicate_segment(std::uint64_t key);
 void free_segment(std::uint64_t key);
 }  // namespace detail
@@ -52,17 +52,19 @@ class Team : public DataCollectives {
   [[nodiscard]] Team duplicate() const;
 
   /// Collective: gives this rank `count` zero-filled elements. The count may differ from rank to
-  /// rank, and may be zero. Where a host lacks the memory it throws on every rank.
+  /// rank, and may be zero. Where the ranks' types differ in size or are different kinds of number,
+  /// or a host lacks the memory, it throws on every rank.
   template <class T>
   [[nodiscard]] Segment<T> allocate(std::uint64_t count) const {
-    return Segment<T>(detail::allocate(key_, detail::saturated(count, sizeof(T)), sizeof(T)));
+    return Segment<T>(
+        detail::allocate(key_, detail::saturated(count, sizeof(T)), detail::element_of<T>()));
   }
 
   /// Collective: a zero-filled array, for which every rank gives the same shape and options.
   template <class T>
   [[nodiscard]] Array<T> allocate_array(const Index& shape,
                                         const ArrayOptions& options = {}) const {
-    return Array<T>(detail::allocate_array(key_, shape, options, sizeof(T)));
+    return Array<T>(detail::allocate_array(key_, shape, options, detail::element_of<T>()));
   }
 
   /// Collective: `count` mutexes that live on this rank. The count may differ from rank to rank.

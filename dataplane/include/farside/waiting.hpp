@@ -33,7 +33,15 @@ struct Pauses {
 void end_stepped_wait(Pauses& pauses) noexcept;
 
 std::byte* own_word(Place word, std::uint64_t width);
-void wait_for_word(FunctionRef<bool()> done);
+/// What a wait for a word wants, for `farside why`.
+struct WantedWord {
+  std::uint64_t segment;
+  std::uint64_t index;
+  std::uint64_t value;
+  Compare compare;
+  bool is_signed;
+};
+void wait_for_word(const WantedWord& wanted, FunctionRef<bool()> done);
 void wait_for_condition(FunctionRef<bool()> done);
 
 template <class T>
@@ -87,7 +95,10 @@ class Waiting {
     const std::atomic_ref<T> watched(
         *reinterpret_cast<T*>(detail::own_word(word.place(), sizeof(T))));
     T seen{};
-    detail::wait_for_word([&] {
+    const detail::WantedWord wanted{word.place().segment, word.offset() / sizeof(T),
+                                    static_cast<std::uint64_t>(value), compare,
+                                    std::is_signed_v<T>};
+    detail::wait_for_word(wanted, [&] {
       seen = watched.load(std::memory_order_acquire);
       return detail::holds(seen, compare, value);
     });

@@ -64,6 +64,8 @@ std::unique_ptr<Wire> open_ucx_wire(WireListener& listener, const std::string& l
   const std::string segment = concat(kMaxFrameBody + 2 * kMaxFrameHead);
   defaults.set("UCX_TCP_TX_SEG_SIZE", segment);
   defaults.set("UCX_TCP_RX_SEG_SIZE", segment);
+  // The agents decide when a host is lost. UCX's probes would end an idle connection after 28 s.
+  defaults.set("UCX_TCP_KEEPINTVL", "3600s");
   // A zero-copy send over TCP can abort the sender when its peer is killed.
   if (!rdma) defaults.set("UCX_ZCOPY_THRESH", "inf");
 

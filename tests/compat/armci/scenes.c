@@ -39,8 +39,11 @@ static void* add_from_a_thread(void* unused) {
     armci_hdl_t handle;
     ARMCI_INIT_HANDLE(&handle);
     ARMCI_NbGet(parts[0], &earlier, sizeof earlier, 0, &handle);
+    /* As another thread of Global Arrays may, whose table of handles has no lock. */
+    ARMCI_INIT_HANDLE(&handle);
     ARMCI_Wait(&handle);
     CHECK(earlier >= round);
+    earlier = -1;
     ARMCI_Acc(ARMCI_ACC_INT, &one, &one, parts[0], sizeof one, 0);
   }
   return unused;

@@ -250,7 +250,62 @@ static void test_overlap_with_the_target(void) {
   for (int each = 2; each <= kCount; ++each) CHECK(own[each] == each - 2);
 }
 
+/* The second form has a negative stride, so that Farside cannot do it as one transfer. */
+static void test_get_into_its_own_source(void) {
+  enum { kRows = 6, kRow = 10 };
+  int* own = at(me, 0);
+  for (int form = 0; form < 3; ++form) {
+    int stride = kRow * sizeof *own, near_stride = form == 1 ? -stride : stride;
+    int counts[] = {stride, kRows};
+    void *from[kRows], *to[kRows];
+    for (int each = 0; each <= kRows * kRow + kRow; ++each) own[each] = each;
+    for (int row = 0; row < kRows; ++row) {
+      from[row] = own + row * kRow;
+      to[row] = own + 3 + (form == 1 ? kRows - 1 - row : row) * kRow;
+    }
+    armci_giov_t vector = {from, to, stride, kRows};
+    form == 2 ? ARMCI_GetV(&vector, 1, me)
+              : ARMCI_GetS(from[0], &stride, to[0], &near_stride, counts, 1, me);
+    for (int each = 0; each < kRows * kRow; ++each) {
+      CHECK(((int*)to[each / kRow])[each % kRow] == each);
+    }
+  }
+}
+
+static void test_unaligned_accumulates(void) {
+  double values[] = {1, 2, 3, 4}, factor = 2, sums[4];
+  int row = 2 * sizeof(double), counts[] = {row, 2};
+  clear_parts();
+  for (size_t shift = 1; shift < sizeof(double); ++shift) {
+    void *from = values, *to = at(next, 64 * shift + shift);
+    armci_giov_t vector = {&from, &to, sizeof values, 1};
+    ARMCI_Acc(ARMCI_ACC_DBL, &factor, from, to, sizeof values, next);
+    ARMCI_AccS(ARMCI_ACC_DBL, &factor, from, &row, to, &row, counts, 1, next);
+    ARMCI_AccV(ARMCI_ACC_DBL, &factor, &vector, 1, next);
+    ARMCI_Get(to, sums, sizeof sums, next);
+    for (int each = 0; each < 4; ++each) CHECK(sums[each] == 6 * values[each]);
+  }
+}
+
+static void test_rmw_against_accumulates(void) {
+  enum { kTurns = 50000, kFetchEvery = 50 };
+  long one = 1, earlier = 0;
+  clear_parts();
+  for (int turn = 0; turn < kTurns; ++turn) {
+    if (me != 0) ARMCI_Acc(ARMCI_ACC_LNG, &one, &one, at(0, 8), sizeof one, 0);
+    if (me == 0 || turn % kFetchEvery == 0) {
+      ARMCI_Rmw(ARMCI_FETCH_AND_ADD_LONG, &earlier, at(0, 8), 1, 0);
+    }
+  }
+  ARMCI_Barrier();
+  CHECK(ARMCI_GetValueLong(at(0, 8), 0) ==
+        kTurns * processes + kTurns / kFetchEvery * (processes - 1));
+}
+
 void test_transfers(void) {
+  test_get_into_its_own_source();
+  test_unaligned_accumulates();
+  test_rmw_against_accumulates();
   test_overlap_with_the_target();
   seed += (uint64_t)me;
   for (int kind = kGet; kind <= ARMCI_ACC_DCP; ++kind) test_kind(kind);

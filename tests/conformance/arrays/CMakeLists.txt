@@ -1,7 +1,7 @@
 find_package(rapidcheck REQUIRED)
 
 target_sources(conformance_ranks PRIVATE
-  arrays.cpp contention.cpp layout_transfers.cpp mutexes.cpp property.cpp)
+  arrays.cpp awkward_targets.cpp contention.cpp layout_transfers.cpp mutexes.cpp property.cpp)
 target_link_libraries(conformance_ranks PRIVATE rapidcheck)
 # The reference returns complex floats in structs, on which gcc notes an ABI change of 2009.
 target_compile_options(conformance_ranks PRIVATE -Wno-psabi)

@@ -5,7 +5,6 @@
 #include <thread>
 
 #include "../ranks/fixture.hpp"
-#include "rma/applier.hpp"
 
 namespace farside::conformance {
 namespace {
@@ -73,33 +72,90 @@ TEST(Contention, OneArrayOneCounterAndOneMutex) {
   job().free(mutexes);
 }
 
+/// Has every contender call `turn(number)` until the slowest has done so `least` times, since near
+/// ranks are much faster than far ones. Returns the calls of all.
+std::int64_t take_turns(int least, const std::function<void(int)>& turn) {
+  const Scoped<std::int64_t> counts(2);
+  contend([&](int contender) {
+    int turns = 0;
+    do {
+      for (int burst = 0; burst < 20; ++burst) turn(contender + turns++);
+      if (turns == least) job().atomic_add(counts.at(0, 0), 1);
+      if (turns > least) std::this_thread::yield();
+    } while (job().atomic_load(counts.at(0, 0)) < contenders());
+    job().atomic_add(counts.at(0, 1), turns);
+  });
+  return job().get(counts.at(0, 1));
+}
+
+template <class T>
+void mix_atomics_and_accumulates() {
+  // The word is in the second stripe, and has neighbours that no atomic touches.
+  constexpr std::uint64_t kFirst = detail::kStripeBytes / sizeof(T) - 50;
+  constexpr std::uint64_t kWord = 100;
+  const Scoped<T> sums(kFirst + 200);
+  const std::vector<T> ones(200, 1);
+  const std::int64_t turns = take_turns(400, [&](int number) {
+    std::array<T, 200> earlier{};
+    number % 2 == 0 ? job().accumulate(sums.at(0, kFirst), ones)
+                    : job().get_accumulate(sums.at(0, kFirst), ones, earlier);
+    for (int added = 0; added < 8; ++added) job().atomic_add(sums.at(0, kFirst + kWord), 1);
+  });
+  std::vector<T> expected(200, static_cast<T>(turns));
+  expected[kWord] *= 9;
+  std::vector<T> seen(200);
+  job().get(sums.at(0, kFirst), seen);
+  EXPECT_EQ(seen, expected);
+}
+
+TEST(Contention, AtomicsAndAccumulatesOnOneWordLoseNothing) {
+  mix_atomics_and_accumulates<std::int32_t>();
+  mix_atomics_and_accumulates<std::int64_t>();
+}
+
+TEST(Contention, ASwapTakesExactlyWhatHasBeenAccumulatedIntoHalfAComplexNumber) {
+  using Complex = std::complex<double>;
+  const Scoped<Complex> sum(1);
+  const Scoped<double> taken(1);
+  const std::int64_t turns = take_turns(200, [&](int /*number*/) {
+    job().accumulate(sum.at(0), std::array{Complex(1, 0)}, {.scale = Complex(2, 3)});
+    const std::uint64_t imaginary = job().swap(sum.at(0).as<std::uint64_t>() + 1, 0);
+    job().accumulate(taken.at(0), std::array{std::bit_cast<double>(imaginary)});
+  });
+  EXPECT_EQ(job().get(sum.at(0)), Complex(2.0 * static_cast<double>(turns), 0));
+  EXPECT_EQ(job().get(taken.at(0)), 3.0 * static_cast<double>(turns));
+}
+
+TEST(Contention, ANumberInTwoStripesIsAtomicAgainstBoth) {
+  using Complex = std::complex<double>;
+  const Scoped<double> sums(detail::kStripeBytes / sizeof(double) + 1);
+  const GlobalPtr<double> real = sums.at(0, detail::kStripeBytes / sizeof(double) - 1);
+  const std::int64_t turns = take_turns(400, [&](int number) {
+    if (number % 2 == 0) return job().accumulate(real.as<Complex>(), std::array{Complex(1, 1)});
+    job().accumulate(real, std::array{1.0});
+    job().accumulate(real + 1, std::array{1.0});
+  });
+  EXPECT_EQ(job().get(real.as<Complex>()), Complex(1, 1) * static_cast<double>(turns));
+}
+
 TEST(Contention, AccumulatesOfEveryShapeLoseNothing) {
   constexpr int kRounds = 100;
   // Over the border between two locks, and long enough for the kernels to meet.
-  constexpr std::uint64_t kCount = 2 * (StripeLocks::kStripeBytes / sizeof(double)) - 2;
+  constexpr std::uint64_t kCount = 2 * (detail::kStripeBytes / sizeof(double)) - 2;
   const Scoped<double> sums(kCount + 1);
-  const Scoped<std::uint64_t> finished(1);
   const GlobalPtr<double> there = sums.at(0, 1);
-  contend([&](int contender) {
-    const std::vector<double> ones(kCount, 1);
-    const std::array<Piece, 2> backwards{{{kCount / 2, 0, kCount / 2}, {0, 0, kCount / 2}}};
-    // Near ranks are much faster than far ones, so all go on until the slowest has had its rounds.
-    int rounds = 0;
-    do {
-      switch ((rounds + contender) % 3) {
-        case 0: job().accumulate(there, ones); break;
-        case 1: job().accumulate(there, ones, backwards); break;
-        default: job().accumulate(there, ones, Strided{{2, 1, 1}, {kCount / 2, 2, 2}});
-      }
-      if (++rounds == kRounds) job().atomic_add(finished.at(0), 1);
-      if (rounds > kRounds) std::this_thread::yield();
-    } while (std::cmp_less(job().atomic_load(finished.at(0)), contenders()));
-    job().accumulate(sums.at(0, 0), std::array{static_cast<double>(rounds)});
+  const std::vector<double> ones(kCount, 1);
+  const std::array<Piece, 2> backwards{{{kCount / 2, 0, kCount / 2}, {0, 0, kCount / 2}}};
+  const std::int64_t turns = take_turns(kRounds, [&](int number) {
+    switch (number % 3) {
+      case 0: job().accumulate(there, ones); break;
+      case 1: job().accumulate(there, ones, backwards); break;
+      default: job().accumulate(there, ones, Strided{{2, 1, 1}, {kCount / 2, 2, 2}});
+    }
   });
   if (job().rank() != 0) return;
-  // The first element has counted the rounds.
-  EXPECT_GE(sums.local()[0], kRounds * contenders());
-  EXPECT_EQ(std::ranges::count(sums.local(), sums.local()[0]), kCount + 1);
+  EXPECT_EQ(sums.local()[0], 0);
+  EXPECT_EQ(std::ranges::count(sums.local(), static_cast<double>(turns)), kCount);
 }
 
 }  // namespace

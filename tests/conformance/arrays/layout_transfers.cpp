@@ -108,7 +108,7 @@ class Layouts : public testing::Test {
     trial.verb = kAllVerbs.at(pick(0, Number<T> ? 3 : 1));
     trial.async = pick(0, 1) == 1;
     // Half of the time across the border between two locks.
-    trial.start = pick(0, 9) + pick(0, 1) * (StripeLocks::kStripeBytes / sizeof(T) - 20);
+    trial.start = pick(0, 9) + pick(0, 1) * (detail::kStripeBytes / sizeof(T) - 20);
     if constexpr (Number<T>) return try_out(trial, pick_accumulation<T>());
     return try_out<T>(trial);
   }
@@ -366,8 +366,6 @@ TEST(BadLayouts, AreRefusedWithNothingWritten) {
 
   EXPECT_THAT([&] { job().get_accumulate(there, ones, std::span(result).first(9)); },
               refuses(kOutOfRange, "is given one of 9"));
-  EXPECT_THAT([&] { job().accumulate((there.as<char>() + 4).as<double>(), ones); },
-              refuses(kInvalidArgument, "not aligned"));
   const Accumulation<double> scaled_max{Combine::kMax, 2};
   EXPECT_THAT([&] { job().accumulate(there, ones, scaled_max); },
               refuses(kInvalidArgument, "scale"));

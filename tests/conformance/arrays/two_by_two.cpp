@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "support/conformance.hpp"
 #include "support/jobs.hpp"
 
 namespace farside::test {
@@ -9,9 +10,11 @@ namespace {
 
 TEST(Contention, TwoAgentsWithTwoRanksEach) {
   for (const Command& flags : {Command{}, Command{"--threads"}}) {
-    const Result result = run_job_on_two_agents(
-        4, Command{CONFORMANCE_RANKS, "--gtest_filter=Contention.*:Mutex.*"} + flags);
+    const Command program =
+        Command{CONFORMANCE_RANKS, "--gtest_filter=Contention.*:Mutex.*"} + flags;
+    const Result result = run_job_on_two_agents(4, program);
     EXPECT_EQ(result.code, 0) << result;
+    expect_every_outcome(program, result.out);
     EXPECT_GT(occurrences(result.out, "Contention."), 0U) << result;
   }
 }

@@ -21,6 +21,7 @@ std::byte pattern_byte(std::size_t at, std::uint64_t seed) {
   return static_cast<std::byte>((at + seed * 7919) % 251 + 1);
 }
 
+/// support/conformance.hpp reads the lines that begin with `passed case` and `skipped case`.
 class EndJobOnFailure : public testing::EmptyTestEventListener {
   void OnTestStart(const testing::TestInfo& test) override {
     name_ = std::string(test.test_suite_name()) + "." + test.name();
@@ -28,14 +29,22 @@ class EndJobOnFailure : public testing::EmptyTestEventListener {
     std::fflush(stdout);
   }
   void OnTestPartResult(const testing::TestPartResult& result) override {
+    if (result.skipped()) {
+      std::printf("skipped case %s: %s\n", name_.c_str(), result.message());
+      std::fflush(stdout);
+    }
     if (!result.failed()) return;
     std::fprintf(stderr, "%s failed on rank %d at %s:%d\n%s\n", name_.c_str(), job().rank(),
                  result.file_name() == nullptr ? "" : result.file_name(), result.line_number(),
                  result.message());
     job().exit(1);
   }
-  // No message of one test may reach a handler whose captures have gone.
-  void OnTestEnd(const testing::TestInfo& /*test*/) override { job().quiesce(); }
+  void OnTestEnd(const testing::TestInfo& test) override {
+    // No message of one test may reach a handler whose captures have gone.
+    job().quiesce();
+    if (job().rank() == 0 && test.result()->Passed())
+      std::printf("passed case %s\n", name_.c_str());
+  }
 
   std::string name_;
 };
@@ -98,6 +107,7 @@ void compute_until_set(std::uint64_t& word) {
 int main(int argc, char** argv) {
   using namespace farside::conformance;
   testing::InitGoogleTest(&argc, argv);
+  if (GTEST_FLAG_GET(list_tests)) return RUN_ALL_TESTS();
   threaded = argc > 1 && std::string_view(argv[1]) == "--threads";
   farside::Job joined = farside::join(
       {.threads = threaded ? farside::Threads::kMultiple : farside::Threads::kSingle});
@@ -108,8 +118,5 @@ int main(int argc, char** argv) {
   listeners.Append(new EndJobOnFailure);
   const int result = RUN_ALL_TESTS();
   joined.finish();
-  if (joined.rank() == 0) {
-    std::printf("passed %d tests\n", testing::UnitTest::GetInstance()->successful_test_count());
-  }
   return result;
 }

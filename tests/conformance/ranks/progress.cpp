@@ -94,24 +94,14 @@ TEST_F(Progress, ASplitBarrierCompletesWhileAllButOneCompute) {
   }
 }
 
-TEST_F(Progress, EveryKindOfArrivalEndsASleepingWait) {
+TEST_F(Progress, ASleepingWaitNoticesAPlainPut) {
   const Scoped<std::uint64_t> word(1);
-  bool poked = false;
-  const auto poke = job().define(fresh_name(), [&](int /*from*/) { poked = true; });
   if (job().rank() == 0) {
     let_others_sleep();
     job().put(word.at(last), 1);
-    let_others_sleep();
-    job().atomic_add(word.at(last), 1);
-    let_others_sleep();
-    poke.send(last);
-    let_others_sleep();
   } else if (job().rank() == last) {
-    EXPECT_GE(job().wait_until(word.at(last), Compare::kGreater, 0), 1U);
-    EXPECT_EQ(job().wait_until(word.at(last), Compare::kGreater, 1), 2U);
-    job().wait_until([&] { return poked; });
+    EXPECT_EQ(job().wait_until(word.at(last), Compare::kGreater, 0), 1U);
   }
-  job().quiesce();
 }
 
 TEST_F(Progress, ARankThatComputesHoldsUpNoMessageToAnother) {

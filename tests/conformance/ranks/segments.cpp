@@ -1,10 +1,19 @@
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include <cstdlib>
 #include <fstream>
 
 #include "fixture.hpp"
 
+// NOLINTNEXTLINE(readability-identifier-naming): null without AddressSanitizer
+extern "C" [[gnu::weak]] int __asan_address_is_poisoned(const volatile void* address);
+
 namespace farside::conformance {
 namespace {
+
+/// Has the kernel store four bytes there.
+bool faults(void* address) { return syscall(SYS_getcpu, address, nullptr, nullptr) != 0; }
 
 /// Zero on every third rank.
 std::uint64_t uneven_count(int rank) { return rank % 3 == 1 ? 0 : 1000 * rank + 7; }
@@ -89,6 +98,34 @@ TEST(Segments, AreRefusedOnceFreedEvenWhenAnotherTakesTheirPlace) {
   EXPECT_TRUE(all_zero(std::as_bytes(fresh.local())));
 }
 
+TEST(Segments, ASpanThatOutlivesItsSegmentFaults) {
+  const auto old = job().allocate<int>(4096);
+  int* const stale = old.local().data();
+  EXPECT_FALSE(faults(stale));
+  job().free(old);
+  for (int round = 0; round < 20; ++round) {
+    const Scoped<int> later(4096);
+    ASSERT_TRUE(faults(stale));
+  }
+}
+
+TEST(Segments, AnElementJustOutsideAPartFaultsOrIsPoisoned) {
+  const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  const Scoped<int> whole(page / sizeof(int));
+  EXPECT_TRUE(faults(whole.local().data() - 1));
+  EXPECT_TRUE(faults(std::to_address(whole.local().end())));
+  if (const std::span<int> next = whole.direct(next_rank()); !next.empty()) {
+    std::ignore = faults(std::to_address(next.end()));
+  }
+  job().barrier();
+  EXPECT_TRUE(all_zero(std::as_bytes(whole.local())));
+
+  const Scoped<int> partial(5);
+  if (__asan_address_is_poisoned == nullptr) return;
+  EXPECT_EQ(__asan_address_is_poisoned(&partial.local().back()), 0);
+  EXPECT_EQ(__asan_address_is_poisoned(std::to_address(partial.local().end())), 1);
+}
+
 TEST(Segments, FreeGivesThePagesBack) {
   const auto shared_kib = [] {
     std::ifstream status("/proc/self/status");
@@ -133,6 +170,17 @@ TEST(Segments, RanksThatDisagreeAreAllTold) {
         return job().rank() == 0 ? job().allocate<int>(1).key() : job().allocate<long>(1).key();
       },
       refuses(ErrorCode::kMismatch, "allocate with elements of"));
+  EXPECT_THAT(
+      [] {
+        return job().rank() == 0 ? job().allocate<double>(1).key() : job().allocate<long>(1).key();
+      },
+      refuses(ErrorCode::kMismatch, job().rank() == 0 ? "of double here" : "of int64 here"));
+  EXPECT_THAT(
+      [] {
+        return job().rank() == 0 ? job().allocate_array<float>({9}).key()
+                                 : job().allocate_array<int>({9}).key();
+      },
+      refuses(ErrorCode::kMismatch, "of another shape, type or distribution"));
   const Scoped<int> first(1);
   const Scoped<int> second(1);
   EXPECT_THAT([&] { job().free<int>(job().rank() == 0 ? first : second); },

@@ -1,4 +1,5 @@
 #include "support/jobs.hpp"
+#include "support/conformance.hpp"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -12,15 +13,15 @@ using testing::HasSubstr;
 
 TEST(TeamsAcrossHosts, PassOnThreeHostsOfTwoRanks) {
   const FreePort port;
+  const Command program{CONFORMANCE_RANKS, "--gtest_filter=Teams.*:Collectives.*:Groups.*"};
   std::deque<Process> hosts;
   for (int index = 0; index < 3; ++index) {
-    hosts.emplace_back(host_of(port, index, 3, 2) +
-                           Command{"--embed-control", "--bind", "none", "--", CONFORMANCE_RANKS,
-                                   "--gtest_filter=Teams.*:Collectives.*:Groups.*"},
-                       ProcessOptions{.deadline = std::chrono::minutes(3)});
+    hosts.emplace_back(
+        host_of(port, index, 3, 2) + Command{"--embed-control", "--bind", "none", "--"} + program,
+        ProcessOptions{.deadline = std::chrono::minutes(3)});
   }
   for (Process& host : hosts) EXPECT_EQ(host.wait().code, 0) << host.err();
-  EXPECT_THAT(hosts.front().out(), testing::ContainsRegex("passed [1-9][0-9] tests"));
+  expect_every_outcome(program, hosts.front().out());
 }
 
 TEST(WaitForEnd, TellsAFinishFromAnExitFromALostRank) {

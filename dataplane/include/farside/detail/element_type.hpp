@@ -23,6 +23,7 @@ enum class ElementType : std::uint32_t {
   kFloat64,
   kComplex64,
   kComplex128,
+  kBool,
 };
 
 struct Element {
@@ -34,9 +35,10 @@ inline constexpr std::size_t kMaxElementBytes = 64 * 1024;
 
 template <class T>
 constexpr Element element_of() {
-  static_assert(sizeof(T) <= kMaxElementBytes, "an exposed element has at most 64 KiB");
   using enum ElementType;
-  if constexpr (std::integral<T> && sizeof(T) <= 8) {
+  if constexpr (std::same_as<T, bool>) {
+    return {kBool, sizeof(T)};
+  } else if constexpr (std::integral<T> && sizeof(T) <= 8) {
     const auto narrowest = static_cast<std::uint32_t>(std::signed_integral<T> ? kInt8 : kUint8);
     return {static_cast<ElementType>(narrowest + std::countr_zero(sizeof(T))), sizeof(T)};
   } else {

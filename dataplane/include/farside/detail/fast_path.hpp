@@ -24,11 +24,31 @@ struct Place {
 inline constexpr std::uint32_t kAsleep = 1;
 inline constexpr std::uint32_t kWatchesMemory = 2;
 
+/// A rank's part of a segment is cut into stripes, and an accumulate locks one at a time.
+inline constexpr std::uint64_t kStripeBytes = 64 * 1024;
+
+/// The bytes of a stripe that atomics may change without its lock, because accumulates update
+/// those with compare-and-swap. It is empty at first, and only grows, under the lock.
+struct alignas(4) AtomicRange {
+  std::uint16_t first;
+  /// 65,535 for the whole stripe, at whose last byte no word begins.
+  std::uint16_t bytes;
+};
+
 /// One rank's part of a segment as this process maps it. Empty for a rank on another host.
 struct Window {
   std::byte* base = nullptr;
   std::uint64_t size = 0;
   std::atomic<std::uint32_t>* doorbell = nullptr;
+  /// By stripe.
+  std::atomic<AtomicRange>* atomic_ranges = nullptr;
+
+  /// Whether an atomic may change the word at `offset`. The acquire pairs with the release in
+  /// `widen_atomic_range`, which comes after the last plain accumulate into that word.
+  [[nodiscard]] bool admits_atomic(std::uint64_t offset) const noexcept {
+    const AtomicRange range = atomic_ranges[offset / kStripeBytes].load(std::memory_order_acquire);
+    return static_cast<std::uint16_t>(offset - range.first) < range.bytes;
+  }
 };
 
 /// A segment's key is its slot's number plus a multiple of `kSegmentSlots` that is never reused.
