@@ -1,6 +1,6 @@
 // Counts the words of a file in a hash table that is spread over the ranks. Each rank reads its
 // share of the file and sends every word, as an active message, to the rank that owns its hash.
-// A word is what stands between white space, byte for byte.
+// A word is what stands between white space, byte for byte, so UTF-16 is refused.
 //
 //   farside run -n 4 -- wordcount [--all] [FILE]
 
@@ -26,6 +26,14 @@ std::filebuf open_text(const std::string& path) {
   if (!std::filesystem::is_regular_file(path)) throw std::runtime_error("not a regular file");
   std::filebuf file;
   if (file.open(path, std::ios::in) == nullptr) throw std::runtime_error("it cannot be opened");
+  std::string start(4096, ' ');
+  file.sgetn(start.data(), std::ssize(start));
+  // Without a byte order mark, the zero bytes of white space and Latin letters show the encoding.
+  if (start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF") ||
+      start.find('\0') != std::string::npos) {
+    throw std::runtime_error(
+        "it is UTF-16, UTF-32 or no text; save it as UTF-8, as with iconv -f UTF-16 -t UTF-8");
+  }
   return file;
 }
 

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 
 #include "base/failure.hpp"
@@ -14,6 +15,7 @@
 #include "common/names.hpp"
 #include "common/ranks.hpp"
 #include "gateway/limits.hpp"
+#include "gateway/selection.hpp"
 
 namespace farside::cli {
 namespace {
@@ -64,6 +66,92 @@ struct Chosen {
   Sliced sliced;
 };
 
+[[noreturn]] void fail_as_broken_put(const Error& cause) {
+  fail(cause.code() == ErrorCode::kUnreachable ? ErrorCode::kUnreachable : ErrorCode::kSystem,
+       "the put broke off, and may have been applied in part: ", cause.what());
+}
+
+/// Throws unless the file's type and shape are those of the chosen elements. A segment with no type
+/// of its own takes any that a job can have, and the gateway checks the size.
+void check_file_fits(const NpyReader& file, const std::string& path, const Chosen& chosen) {
+  const v1::Exposure& exposure = chosen.exposure;
+  const bool opaque = exposure.type() == v1::ELEMENT_TYPE_OPAQUE;
+  const std::string wanted = npy_type_name(exposure.type(), exposure.element_bytes());
+  if (file.type_name() != wanted) {
+    if (opaque && exposure.shape().empty() && file.type() > v1::ELEMENT_TYPE_OPAQUE) return;
+    fail(ErrorCode::kInvalidArgument, "the type of ", services::quote(path), " is ",
+         file.type_name(), ", and that of ", services::quote(exposure.name()), " is ", wanted,
+         file.has_fields() && !opaque
+             ? "; save one field"
+             : concat("; save values.", opaque ? "view" : "astype", "('", wanted, "')"));
+  }
+  if (services::squeezed(file.shape()) != services::squeezed(chosen.sliced.shape)) {
+    fail(ErrorCode::kInvalidArgument, services::quote(path), " has the shape ",
+         services::shape_text(file.shape()), ", and the slices ",
+         services::shape_text(chosen.sliced.shape));
+  }
+}
+
+void put_rows(NpyReader& file, const Chosen& chosen, ProgressBar& progress) {
+  v1::Update update;
+  *update.mutable_region() = chosen.sliced.region;
+  update.set_type(file.type());
+  update.mutable_shape()->Assign(file.shape().begin(), file.shape().end());
+  bool begun = false;
+  chosen.gateway.put(update, [&](std::string& data) {
+    try {
+      file.read(data, services::kPieceBytes);
+    } catch (const Error& error) {
+      if (!begun) throw;
+      fail_as_broken_put(error);
+    }
+    begun = true;
+    progress.advance(data.size());
+  });
+}
+
+/// A column-major file is the row-major file of the transposed region. Each piece of that region is
+/// consecutive in the file, so it is read, transposed and put by itself, from a pipe too.
+void put_columns(NpyReader& file, const Chosen& chosen, ProgressBar& progress) {
+  // Larger pieces give the ranks longer rows.
+  constexpr std::uint64_t kTransposedBytes = 8 << 20;
+  v1::Update update;
+  *update.mutable_region() = chosen.sliced.region;
+  update.set_type(file.type());
+  auto& ranges = *update.mutable_region()->mutable_ranges();
+  services::Selection transposed{.dimensions = static_cast<std::size_t>(ranges.size()),
+                                 .element_bytes = chosen.exposure.element_bytes()};
+  std::transform(ranges.rbegin(), ranges.rend(), transposed.axes.begin(), [](const auto& range) {
+    return services::Axis{range.start(), range.count(), range.step() == 0 ? 1 : range.step()};
+  });
+
+  const auto put_piece = [&](const services::Selection& piece) {
+    std::vector<std::int64_t> shape;
+    for (v1::Range& range : ranges) {
+      const services::Axis& axis = piece.axes.at(piece.dimensions - 1 - shape.size());
+      range.set_start(axis.start);
+      range.set_count(axis.count);
+      shape.push_back(axis.count);
+    }
+    std::string elements;
+    file.read(elements, piece.bytes());
+    elements = to_row_major(elements, shape, piece.element_bytes);
+    std::string_view unsent = elements;
+    chosen.gateway.put(update, [&](std::string& data) {
+      data = unsent.substr(0, services::kPieceBytes);
+      unsent.remove_prefix(data.size());
+      progress.advance(data.size());
+    });
+  };
+  services::Pieces pieces(transposed, kTransposedBytes);
+  put_piece(pieces.next());
+  try {
+    while (!pieces.done()) put_piece(pieces.next());
+  } catch (const Error& error) {
+    fail_as_broken_put(error);
+  }
+}
+
 }  // namespace
 
 int list_exposures(const MemoryOptions& options) {
@@ -103,30 +191,17 @@ int get_to_file(const MemoryOptions& options) {
 }
 
 int put_from_file(const MemoryOptions& options) {
-  NpyReader file(options.file == "-" ? "/dev/stdin" : options.file);
+  const std::string path = options.file == "-" ? "/dev/stdin" : options.file;
+  NpyReader file(path);
   const Chosen chosen(options);
-  if (file.type() == chosen.exposure.type() && file.bytes() != chosen.sliced.bytes) {
-    fail(ErrorCode::kInvalidArgument, "the file has the shape ", services::shape_text(file.shape()),
-         " and ", file.bytes(), " bytes, and the slices ",
-         services::shape_text(chosen.sliced.shape), " and ", chosen.sliced.bytes);
-  }
-  v1::Update update;
-  *update.mutable_region() = chosen.sliced.region;
-  update.set_type(file.type());
-  update.mutable_shape()->Assign(file.shape().begin(), file.shape().end());
+  check_file_fits(file, path, chosen);
   ProgressBar progress(file.bytes());
-  bool begun = false;
-  chosen.gateway.put(update, [&](std::string& data) {
-    try {
-      file.read(data, services::kPieceBytes);
-    } catch (const Error& error) {
-      if (!begun) throw;
-      fail(ErrorCode::kSystem,
-           "the put broke off, and may have been applied in part: ", error.what());
-    }
-    begun = true;
-    progress.advance(data.size());
-  });
+  // The order makes no difference to an empty array, or to a segment's one dimension.
+  if (file.column_major() && file.bytes() != 0 && !chosen.exposure.shape().empty()) {
+    put_columns(file, chosen, progress);
+  } else {
+    put_rows(file, chosen, progress);
+  }
   return 0;
 }
 

@@ -3,14 +3,12 @@
 #include <google/protobuf/util/time_util.h>
 
 #include <algorithm>
-#include <fstream>
 #include <iostream>
 #include <limits>
 
-#include "base/failure.hpp"
 #include "cli/admin_client.hpp"
+#include "cli/output_file.hpp"
 #include "cli/printing.hpp"
-#include "common/names.hpp"
 #include "common/ranks.hpp"
 
 namespace farside::cli {
@@ -21,7 +19,7 @@ std::int64_t start_ns(const v1::Event& event) {
 }
 
 /// Each rank is a process, with one thread for its waits and one for its messages.
-void write_events(std::ostream& out, const std::vector<v1::RankState>& ranks) {
+void write_events(const OutputFile& out, const std::vector<v1::RankState>& ranks) {
   std::int64_t origin = std::numeric_limits<std::int64_t>::max();
   for (const v1::RankState& rank : ranks) {
     for (const v1::Event& event : rank.events()) origin = std::min(origin, start_ns(event));
@@ -30,36 +28,36 @@ void write_events(std::ostream& out, const std::vector<v1::RankState>& ranks) {
     return fmt::format("{}.{:03}", ns / 1000, ns % 1000);
   };
   const char* separator = "";
-  out << R"({"displayTimeUnit":"ns","traceEvents":[)";
+  out.write(R"({"displayTimeUnit":"ns","traceEvents":[)");
   for (const v1::RankState& rank : ranks) {
     // The viewer takes 0 for the kernel's.
     const int process = rank.rank() + 1;
     const auto track = [&](bool messages) { return 2 * process + (messages ? 1 : 0); };
     const auto label = [&](const char* what, bool messages, const std::string& name) {
-      out << std::exchange(separator, ",")
-          << fmt::format(
-                 "\n"
-                 R"({{"ph":"M","name":"{}","pid":{},"tid":{},"args":{{"name":{}}}}})",
-                 what, process, track(messages), to_json(name));
+      out.write(std::exchange(separator, ","));
+      out.write(
+          fmt::format("\n"
+                      R"({{"ph":"M","name":"{}","pid":{},"tid":{},"args":{{"name":{}}}}})",
+                      what, process, track(messages), to_json(name)));
     };
     label("process_name", false, concat("rank ", rank.rank(), " (", rank.host(), ')'));
     label("thread_name", false, "waits");
     label("thread_name", true, "messages");
     for (const v1::Event& event : rank.events()) {
-      out << fmt::format(
-          ",\n"
-          R"({{"name":{},"cat":{},"pid":{},"tid":{},"ts":{},)",
-          to_json(event.name()), to_json(event.category()), process, track(event.has_peer()),
-          microseconds(start_ns(event) - origin));
+      out.write(
+          fmt::format(",\n"
+                      R"({{"name":{},"cat":{},"pid":{},"tid":{},"ts":{},)",
+                      to_json(event.name()), to_json(event.category()), process,
+                      track(event.has_peer()), microseconds(start_ns(event) - origin)));
       if (event.has_peer()) {
-        out << fmt::format(R"("ph":"i","s":"t","args":{{"peer":{}}}}})", event.peer());
+        out.write(fmt::format(R"("ph":"i","s":"t","args":{{"peer":{}}}}})", event.peer()));
       } else {
-        out << fmt::format(R"("ph":"X","dur":{}}})",
-                           microseconds(services::from_proto(event.duration()).count()));
+        out.write(fmt::format(R"("ph":"X","dur":{}}})",
+                              microseconds(services::from_proto(event.duration()).count())));
       }
     }
   }
-  out << "\n]}\n";
+  out.write("\n]}\n");
 }
 
 }  // namespace
@@ -74,13 +72,9 @@ int write_trace(const AdminOptions& options, const std::optional<std::string>& f
     std::cerr << "farside: the trace lacks " << services::name_ranks(silent)
               << ", whose agent does not answer\n";
   }
-  if (!file) {
-    write_events(std::cout, ranks);
-    return 0;
-  }
-  std::ofstream out(*file);
-  if (out) write_events(out, ranks);
-  if (!out.flush()) fail_errno(concat("write ", services::quote(*file)));
+  const OutputFile out(file.value_or("-"));
+  write_events(out, ranks);
+  out.commit();
   return 0;
 }
 

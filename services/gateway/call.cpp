@@ -73,6 +73,12 @@ void check_data_size(const TransferPlan& plan, std::uint64_t given) {
                   " bytes, and its region ", wanted);
 }
 
+void GatewayCall::check_token() const {
+  if (!revoked_) return;
+  refuse(StatusCode::kUnauthenticated, "the token ", quote(grant_.name),
+         " has been removed from the gateway's token file, or narrowed there");
+}
+
 std::shared_ptr<const Reachable> GatewayCall::find(const v1::Region& region) {
   check_name("job", region.job());
   check_name("exposed", region.name());
@@ -127,6 +133,12 @@ void GatewayCall::for_each_share(const TransferPlan& plan, const Selection& piec
 
 void GatewayCall::ask(const Reachable& target, int owner, bool writes,
                       detail::FunctionRef<void(GuestLine&, const GuestPass&)> request) {
+  check_token();
+  if (target.forgotten) {
+    const v1::Exposure& exposure = target.exposure();
+    return ask(*parts_.directory.find(target.job, exposure.name(), exposure.handle()), owner,
+               writes, request);
+  }
   const v1::Location& location = target.location;
   const GuestPass pass{target.exposure().handle(), writes && location.write_key() != 0
                                                        ? location.write_key()
@@ -167,6 +179,10 @@ void GatewayCall::transfer(const TransferPlan& plan, const Selection& piece,
   const bool writes = reads_source(plan.action.verb);
   const bool reads = has_result(plan.action.verb);
   if (writes) piece.mirror(source.data());
+  if (writes && plan.target->exposure().type() == v1::ELEMENT_TYPE_BOOL) {
+    // NumPy takes any byte but 0 for true. In the job, a `bool` above 1 is undefined behaviour.
+    for (std::byte& flag : source) flag = std::min(flag, std::byte{1});
+  }
   std::uint64_t covered = 0;
   for_each_share(plan, piece, [&](int owner, const Selection::Share& share) {
     const detail::Transfer part{plan.action, source.subspan(writes ? share.local_offset : 0),

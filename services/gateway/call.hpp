@@ -8,6 +8,7 @@
 
 #include "common/grant.hpp"
 #include "gateway/plan.hpp"
+#include "gateway/revocation.hpp"
 #include "gateway/tally.hpp"
 
 namespace farside::services {
@@ -20,14 +21,19 @@ struct GatewayParts {
   ControlLine control;
   Directory directory{control};
   Tally tally;
+  RevokedCalls revoked;
   std::function<void(const std::string&)> log;
 };
 
-/// One client's call, without gRPC: what it may do, and the doing of it. Methods throw `Refusal`
+/// One client's call: what it may do, and the doing of it. Methods throw `Refusal`
 /// or `Error`, which `status_of` turns into the call's end.
 class GatewayCall {
  public:
-  GatewayCall(GatewayParts& parts, const Grant& grant) : parts_(parts), grant_(grant) {}
+  GatewayCall(GatewayParts& parts, const Grant& grant, const std::atomic<bool>& revoked)
+      : parts_(parts), grant_(grant), revoked_(revoked) {}
+
+  /// Throws if the call's token has been removed or narrowed since it began.
+  void check_token() const;
 
   TransferPlan plan(const v1::Region& region);
   TransferPlan plan(detail::Verb verb, const v1::Update& update);
@@ -63,6 +69,7 @@ class GatewayCall {
 
   GatewayParts& parts_;
   const Grant& grant_;
+  const std::atomic<bool>& revoked_;
   std::vector<std::string> writes_;
   bool may_have_written_ = false;
 };

@@ -35,6 +35,7 @@ Answer ControlLine::ask(Method method, const Question& question) {
       refuse(absl::StatusCode::kUnavailable, "the gateway cannot reach the control service at ",
              access_.address.text(), ": ", status.error_message());
     case grpc::UNAUTHENTICATED:
+      if constexpr (std::is_same_v<Answer, v1::GetAccessResponse>) return {};
       refuse(absl::StatusCode::kUnavailable,
              "the control service does not know the gateway's own token");
     case grpc::PERMISSION_DENIED:
@@ -44,9 +45,17 @@ Answer ControlLine::ask(Method method, const Question& question) {
   }
 }
 
-void ControlLine::change_authorization(const std::string& old_one, const std::string& new_one) {
+void ControlLine::set_authorization(std::string authorization) {
   const std::lock_guard lock(mutex_);
-  if (access_.authorization == old_one) access_.authorization = new_one;
+  access_.authorization = std::move(authorization);
+}
+
+std::optional<v1::GetAccessResponse> ControlLine::own_access() {
+  try {
+    return ask<v1::GetAccessResponse>(&AdminStub::GetAccess, v1::GetAccessRequest());
+  } catch (const Refusal&) {
+    return std::nullopt;
+  }
 }
 
 v1::LocateExposuresResponse ControlLine::call(const v1::LocateExposuresRequest& request) {

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <mutex>
+#include <optional>
 
 #include "common/access.hpp"
 #include "farside/v1/admin.pb.h"
@@ -14,8 +15,11 @@ class ControlLine {
  public:
   explicit ControlLine(Access access) : access_(std::move(access)) {}
 
-  /// If it shows `old_one`, it shows `new_one` from now on.
-  void change_authorization(const std::string& old_one, const std::string& new_one);
+  void set_authorization(std::string authorization);
+
+  /// What the gateway's token may do; no scopes if the service does not know it. Empty if the
+  /// service cannot be asked.
+  std::optional<v1::GetAccessResponse> own_access();
 
   v1::LocateExposuresResponse call(const v1::LocateExposuresRequest& request);
   v1::GetGroupResponse call(const v1::GetGroupRequest& request);

@@ -83,7 +83,9 @@ std::shared_ptr<const Reachable> Directory::remembered(const Key& key) {
 }
 
 std::shared_ptr<const Reachable> Directory::remember(const Key& key, v1::Location location) {
-  const auto reachable = std::make_shared<Reachable>(Reachable{key.first, std::move(location)});
+  const auto reachable = std::make_shared<Reachable>();
+  reachable->job = key.first;
+  reachable->location = std::move(location);
   const std::lock_guard lock(mutex_);
   for (const v1::GuestPort& port : reachable->location.ports()) {
     std::weak_ptr<RankLines>& shared = lines_[{port.host(), port.port()}];
@@ -91,16 +93,30 @@ std::shared_ptr<const Reachable> Directory::remember(const Key& key, v1::Locatio
     if (!lines) shared = lines = std::make_shared<RankLines>(port.host(), port.port());
     reachable->lines.push_back(std::move(lines));
   }
-  entries_[key] = {reachable};
+  Entry& entry = entries_[key];
+  entry.used = true;
+  entry.replaced.emplace_back(std::exchange(entry.reachable, reachable));
+  std::erase_if(entry.replaced, [](const auto& earlier) { return earlier.expired(); });
   return reachable;
+}
+
+void Directory::forget_all() {
+  const std::lock_guard lock(mutex_);
+  for (const auto& [key, entry] : std::exchange(entries_, {})) {
+    entry.reachable->forgotten = true;
+    for (const auto& each : entry.replaced) {
+      if (const auto earlier = each.lock()) earlier->forgotten = true;
+    }
+  }
 }
 
 void Directory::sweep() {
   const std::lock_guard lock(mutex_);
   for (auto entry = entries_.begin(); entry != entries_.end();) {
     // A long call asks once, and has the exposure in hand.
-    const bool used =
-        std::exchange(entry->second.used, false) || entry->second.reachable.use_count() > 1;
+    std::erase_if(entry->second.replaced, [](const auto& earlier) { return earlier.expired(); });
+    const bool used = std::exchange(entry->second.used, false) ||
+                      entry->second.reachable.use_count() > 1 || !entry->second.replaced.empty();
     entry = used ? std::next(entry) : entries_.erase(entry);
   }
   std::erase_if(lines_, [](const auto& entry) { return entry.second.expired(); });

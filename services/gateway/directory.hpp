@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -16,6 +17,8 @@ struct Reachable {
   std::string job;
   v1::Location location;
   std::vector<std::shared_ptr<RankLines>> lines;
+  /// Set by `Directory::forget_all`. Its keys are then not to be used.
+  mutable std::atomic<bool> forgotten = false;
 
   [[nodiscard]] const v1::Exposure& exposure() const { return location.exposure(); }
   /// `'temperature' of job 'heat'`.
@@ -41,11 +44,16 @@ class Directory {
   /// Forgets what has not been used since the last sweep, and closes its connections.
   void sweep();
 
+  /// For when the gateway's own token has been removed or changed.
+  void forget_all();
+
  private:
   using Key = std::pair<std::string, std::string>;
   struct Entry {
     std::shared_ptr<const Reachable> reachable;
     bool used = true;
+    /// Earlier answers for the name, which calls in progress may hold.
+    std::vector<std::weak_ptr<const Reachable>> replaced;
   };
 
   std::shared_ptr<const Reachable> remembered(const Key& key);

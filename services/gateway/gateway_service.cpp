@@ -88,10 +88,11 @@ void apply_stream(GatewayCall& call, const Context& context, Reader& reader, Ver
   }
 }
 
-void sleep_unless_cancelled(const Context& context, TimePoint until) {
+void sleep_unless_cancelled(const GatewayCall& call, const Context& context, TimePoint until) {
   // A blocking call cannot wait for its cancellation.
   for (; Clock::now() < until;
        std::this_thread::sleep_until(std::min(until, Clock::now() + 200ms))) {
+    call.check_token();
     if (context.IsCancelled()) refuse_as_cancelled();
   }
 }
@@ -190,10 +191,9 @@ class GatewayFace final : public v1::GatewayService::Service {
           respond(*stream, response);
         }
         if (v1::SubscribeRequest next; request.paced() && !stream->Read(&next)) return;
-        sleep_unless_cancelled(*context, start + ++frame * interval);
+        sleep_unless_cancelled(call, *context, start + ++frame * interval);
         const std::int64_t due = (Clock::now() - start) / interval;
         parts_.tally.dropped_frames += due - std::exchange(frame, due);
-        check_again(*context, request.region().job());
       }
     });
   }
@@ -217,20 +217,14 @@ class GatewayFace final : public v1::GatewayService::Service {
     return run_call(parts_, gate_, *context, [&](GatewayCall& call, const Grant&) { work(call); });
   }
 
-  /// A subscription may outlive its token.
-  void check_again(const Context& context, const std::string& job) {
-    const absl::StatusOr<Grant> grant = gate_.check(context);
-    if (!grant.ok()) refuse(grant.status().code(), std::string(grant.status().message()));
-    grant->require(Scope::kRead, job);
-  }
-
   GatewayParts& parts_;
   Gate& gate_;
 };
 
-absl::Status run_granted(GatewayParts& parts, const Grant& grant, const Context& context,
+absl::Status run_granted(GatewayParts& parts, Gate& gate, const Grant& grant, Context& context,
                          detail::FunctionRef<void(GatewayCall&, const Grant&)> work) {
-  GatewayCall call(parts, grant);
+  const RevokedCalls::Watch watch(parts.revoked, gate, context, grant);
+  GatewayCall call(parts, grant, watch.revoked());
   absl::Status status;
   try {
     if (++parts.tally.calls_in_progress > kMaxGatewayCalls) {
@@ -255,7 +249,7 @@ grpc::Status run_call(GatewayParts& parts, Gate& gate, grpc::ServerContext& cont
                       detail::FunctionRef<void(GatewayCall&, const Grant&)> work) {
   const absl::StatusOr<Grant> grant = gate.check(context);
   const absl::Status status =
-      grant.ok() ? run_granted(parts, *grant, context, work) : grant.status();
+      grant.ok() ? run_granted(parts, gate, *grant, context, work) : grant.status();
   if (!status.ok()) context.AddTrailingMetadata(kRefusalKey, "1");
   return to_grpc(status);
 }

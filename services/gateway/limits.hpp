@@ -2,7 +2,8 @@
 
 #include <cstddef>
 
-// docs/gateway.md lists these for users. Together they bound a gateway's memory.
+// docs/gateway.md lists these for users, and the Python client's _wire.py repeats some. Together
+// they bound a gateway's memory.
 namespace farside::services {
 
 /// The most data that a call holds at a time, and that one response or one batch has.

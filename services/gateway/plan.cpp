@@ -12,7 +12,7 @@ namespace {
 
 using detail::Verb;
 
-static_assert(static_cast<int>(detail::ElementType::kComplex128) == v1::ELEMENT_TYPE_COMPLEX128);
+static_assert(static_cast<int>(detail::ElementType::kBool) == v1::ELEMENT_TYPE_BOOL);
 static_assert(static_cast<int>(detail::AtomicOp::kCompareSwap) + v1::ATOMIC_OPERATION_LOAD ==
               v1::ATOMIC_OPERATION_COMPARE_SWAP);
 static_assert(static_cast<int>(Combine::kReplace) + v1::COMBINE_SUM == v1::COMBINE_REPLACE);
@@ -99,11 +99,6 @@ void check_shape(const Selection& selection, const v1::Update& update) {
   for (std::size_t at = 0; at < selection.dimensions; ++at) {
     wanted.push_back(selection.axes[at].count);
   }
-  const auto squeezed = [](const auto& shape) {
-    std::vector<std::int64_t> extents(shape.begin(), shape.end());
-    std::erase(extents, 1);
-    return extents;
-  };
   if (update.shape().empty() || squeezed(update.shape()) == squeezed(wanted)) return;
   refuse_argument("the data has the shape ", shape_text(update.shape()), ", and its region ",
                   shape_text(wanted));

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "guest/protocol.hpp"
+
 namespace farside::services {
 namespace {
 
@@ -74,6 +76,11 @@ Selection Pieces::next() {
     Axis& axis = piece.axes[at];
     axis.start += position_[at] * axis.step;
     axis.count = at < cut_ ? 1 : std::min(indexes_per_piece_, axis.count - position_[at]);
+  }
+  if (Axis& row = piece.axes[0]; piece.dimensions == 1 && piece.element_bytes == 1 &&
+                                 row.step == 1 && position_[0] + row.count < whole_.axes[0].count) {
+    // A segment is read as bytes, from any offset.
+    row.count -= (row.start + row.count) % static_cast<std::int64_t>(kUntornBytes);
   }
   // An odometer.
   std::size_t at = cut_;

@@ -42,9 +42,10 @@ struct Selection {
 };
 
 /// Cuts a selection into selections of at most `limit` bytes, whose data follow each other.
+/// It cuts no element, and a row of bytes only between aligned numbers.
 class Pieces {
  public:
-  /// An element must fit the limit.
+  /// An element must fit the limit, and so must `kUntornBytes`.
   Pieces(const Selection& whole, std::uint64_t limit);
 
   [[nodiscard]] bool done() const { return done_; }

@@ -32,14 +32,29 @@ struct GatewayServer::Parts {
   Parts(Address address, Tokens tokens, const Tls& tls, const Access& access,
         std::function<void(const std::string&)> log)
       : control(access.address),
-        first_token(tokens.authorization()),
         gate(std::move(tokens)),
-        shared(access, std::move(log)),
+        shared(access, log),
         server(std::move(address), "the gateway", tls, gate, {gateway.get(), admin.get()},
-               bound_memory) {}
+               std::move(log), bound_memory) {}
+
+  /// Makes the directory forget the keys that an earlier form of the gateway's token has fetched.
+  void follow_own_token() {
+    std::optional<v1::GetAccessResponse> now = shared.control.own_access();
+    if (!now) return;
+    if (!now->scopes().empty()) token_known = Clock::now();
+    // In a rotation the control service may read its file up to 2 s before the gateway does.
+    if (now->scopes().empty() && Clock::now() < token_known + std::chrono::seconds(3)) return;
+    now->clear_history();
+    now->clear_name();
+    now->clear_version();
+    if (std::exchange(own_access, now->SerializeAsString()) != own_access) {
+      shared.directory.forget_all();
+    }
+  }
 
   Address control;
-  std::string first_token;
+  std::optional<std::string> own_access;
+  TimePoint token_known;
   Gate gate;
   GatewayParts shared;
   std::unique_ptr<grpc::Service> gateway = make_gateway_service(shared, gate);
@@ -65,12 +80,13 @@ Metrics GatewayServer::metrics() const {
 }
 
 void GatewayServer::accept(Tokens tokens) const {
-  const std::string earlier = std::exchange(parts_->first_token, tokens.authorization());
-  parts_->shared.control.change_authorization(earlier, parts_->first_token);
+  parts_->shared.control.set_authorization(tokens.authorization());
   parts_->gate.replace(std::move(tokens));
 }
 
 void GatewayServer::tend() {
+  parts_->shared.revoked.cancel_overdue();
+  parts_->follow_own_token();
   v1::AnnounceGatewayRequest request;
   request.mutable_address()->set_host(host_to_announce(address(), parts_->control));
   request.mutable_address()->set_port(address().port);

@@ -97,6 +97,18 @@ TEST_F(WordCount, SaysOnceWhatIsWrongWithThePath) {
   }
 }
 
+TEST_F(WordCount, RefusesUtf16ByName) {
+  using namespace std::string_literals;
+  // "\u65e5\u672c" with each byte order mark, and "a b" with none.
+  for (const std::string& text :
+       {"\xFF\xFE\xE5\x65\x2C\x67"s, "\xFE\xFF\x65\xE5\x67\x2C"s, "a\0 \0b\0"s, "\0a\0 \0b"s}) {
+    const Result result = run_job(2, example("wordcount", {folder.write("text", text)}));
+    EXPECT_EQ(result.code, 1);
+    EXPECT_EQ(result.out, "");
+    EXPECT_EQ(occurrences(result.err, "it is UTF-16"), 1U) << result;
+  }
+}
+
 TEST(Examples, ShowTheirUsageOnceForBadArguments) {
   for (const Command& command :
        {example("wordcount", {"--help"}), example("wordcount", {"one", "two"}),
@@ -134,6 +146,15 @@ TEST(Demo, FailsOnAMissingFile) {
   const Result result = run({DEMO_SCRIPT, BUILD_FOLDER, folder.path() / "missing"});
   EXPECT_EQ(result.code, 1);
   EXPECT_THAT(result.err, HasSubstr("no such file"));
+}
+
+TEST(Demo, FailsOnUtf16) {
+  const TempFolder folder;
+  const Result result =
+      run({DEMO_SCRIPT, BUILD_FOLDER, folder.write("text", std::string("\xFF\xFEx\0\n\0", 6))});
+  EXPECT_EQ(result.code, 1);
+  EXPECT_THAT(result.err, HasSubstr("it is UTF-16"));
+  EXPECT_EQ(occurrences(result.out, "All counts equal"), 0U) << result;
 }
 
 TEST(Demo, FailsWhenTheCountsAreWrong) {

@@ -3,6 +3,9 @@
 //
 //   exhibit [MIB of the array "big"]
 
+#include <algorithm>
+#include <atomic>
+#include <bit>
 #include <complex>
 #include <cstdio>
 #include <farside/farside.hpp>
@@ -15,6 +18,8 @@ namespace {
 using farside::GuestAccess;
 
 enum : farside::Opcode { kCommand = 1, kLetter, kNeverReceived };
+
+constexpr std::size_t kFlickering = 8 * 1024;
 
 struct Point {
   float x, y, z;
@@ -56,6 +61,7 @@ class Exhibit {
     job.expose("cube", counting<std::int64_t>(job, {45, 64, 70}), kOpen);
     job.expose("wide", counting<float>(job, {3, 200'001}, farside::Blocks::kColumns), kOpen);
     job.expose("waves", counting<std::complex<double>>(job, {3}), kOpen);
+    job.expose("flags", counting<bool>(job, {5}), kOpen);
     job.expose("points", job.allocate_array<Point>({30'000}), kOpen);
     job.expose("raw", job.allocate<std::byte>(4096 * job.rank()), kOpen);
     job.expose("big", counting<double>(job, {big_mib * 128, 1024}, farside::Blocks::kRows), kOpen);
@@ -81,6 +87,10 @@ class Exhibit {
       job_.withdraw(name);
     } else if (verb == "free") {
       job_.free(made_.at(name));
+    } else if (verb == "spoil") {
+      std::ranges::fill(made_.at(name).local().elements, -1);
+    } else if (verb == "flicker") {
+      flicker(made_.at(name));
     } else if (verb == "contend") {
       contend();
     } else if (verb == "letters") {
@@ -100,6 +110,17 @@ class Exhibit {
     job_.barrier();
     turns = job_.all_reduce(turns, farside::Sum());
     if (job_.rank() == 0) say("turns " + std::to_string(turns));
+  }
+
+  /// Turns all bits of some elements on and off, each in one store, until a guest sets counter 2.
+  void flicker(const farside::Array<double>& array) const {
+    const std::span<double> elements = array.local().elements.first(kFlickering);
+    for (std::uint64_t bits = 0; job_.fetch_add(counters_.at(0, 2), std::int64_t{0}) == 0;
+         bits = ~bits) {
+      for (double& element : elements) {
+        std::atomic_ref(element).store(std::bit_cast<double>(bits), std::memory_order_relaxed);
+      }
+    }
   }
 
   void show_letters() const {

@@ -9,7 +9,7 @@ from unittest import mock
 import grpc
 
 import farside
-from processes import DEADLINE, cli
+from processes import DEADLINE, cli, eventually
 from scene import LETTER, SceneTest, metric
 
 TOKENS = """
@@ -57,6 +57,37 @@ class Access(SceneTest):
         with self.assertRaises(farside.Denied):
             for _ in zip(frames, range(20 * DEADLINE)):
                 pass
+
+    def test_a_removed_token_ends_its_calls_that_wait(self):
+        scene = self.scene()
+        tokens = scene.folder / "tokens"
+        tokens.write_text(TOKENS)
+        scene.start_services("--token-file", tokens).exhibit()
+        reader = scene.enter_context(farside.connect(scene.gateway.address, "reader-token"))
+        grid = reader.job("exhibit").array("grid")
+        abandoned = grid.subscribe((0, 2))
+        slow = grid.subscribe((0, 2), interval=3600)
+        self.assertEqual((next(abandoned).data, next(slow).data), (2, 2))
+        self.assertEqual(metric(scene.gateway, "gateway_calls_in_progress"), 2)
+        tokens.write_text(TOKENS.replace("reader-token", "another-token"))
+        self.assertRaisesRegex(farside.Denied, "'reader' has been removed", next, slow)
+        eventually(lambda: metric(scene.gateway, "gateway_calls_in_progress") == 0, pause=0.1)
+
+    def test_a_gateway_loses_its_handles_with_its_own_token(self):
+        scene = self.scene()
+        tokens = scene.folder / "tokens"
+        tokens.write_text(TOKENS + "gateway-token name=gateway")
+        scene.start_services("--token-file", tokens).exhibit()
+        gateway = scene.add_gateway(FARSIDE_TOKEN="gateway-token")
+        client = scene.enter_context(farside.connect(gateway.address, "gateway-token"))
+        grid = client.job("exhibit").array("grid")
+        frames = grid.subscribe((0, 2), interval=0.05)
+        self.assertEqual(next(frames).data, 2)
+        tokens.write_text(TOKENS)
+        with self.assertRaisesRegex(farside.Unavailable, "the gateway's own token"):
+            for _ in zip(frames, range(20 * DEADLINE)):
+                pass
+        self.assertRaisesRegex(farside.Unavailable, "the gateway's own token", grid.copy)
 
     def test_a_gateway_follows_a_change_of_its_own_token(self):
         scene = self.scene()

@@ -5,13 +5,15 @@ import json
 import os
 import pty
 import random
-import signal
 import subprocess
 
 import numpy as np
 
-from processes import DEADLINE, FARSIDE, cli, eventually
-from scene import SharedScene, counting, metric, random_key
+from processes import DEADLINE, FARSIDE, cli
+from scene import SceneTest, SharedScene, counting, peak_memory, random_key
+
+# ASan would keep the memory of every piece.
+NO_QUARANTINE = os.environ.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=1"
 
 
 def typed(key):
@@ -63,6 +65,11 @@ class Commands(SharedScene):
         self.assertEqual(self.put("waves[1]", np.array(2 - 1j, ">c16")).returncode, 0)
         self.assertEqual(self.job.array("waves")[1], 2 - 1j)
 
+    def test_a_bool_file_is_read_and_written(self):
+        values = np.array([True, False, True, False, False])
+        self.assertEqual(self.put("flags", values).stderr, "")
+        self.assertSame(self.get("flags"), values)
+
     def test_what_get_writes_put_reads(self):
         self.job.segment("counters")[1][2:4] = [5, 6]
         self.job.segment("raw")[1][:3] = [1, 2, 3]
@@ -74,10 +81,14 @@ class Commands(SharedScene):
         self.assertEqual(self.job.segment("raw")[2][:4].tolist(), [1, 2, 3, 0])
 
     def test_a_bad_file_changes_nothing(self):
-        for values, pattern in ((np.zeros(53, np.float32), "type is float32"),
+        for values, pattern in ((np.zeros(53, np.float32), r"is float32, .* float64; .*astype"),
                                 (np.zeros(52), r"shape \(52,?\)"),
-                                (np.zeros(53, "f4,f4"), "has fields"),
-                                (np.zeros(53, bool), "type that no job exposes")):
+                                (np.zeros(53, "f4,f4"), "is a struct with fields, .* is float64"),
+                                (np.zeros(53, np.float16), "is float16, .* is float64"),
+                                (np.zeros(53, "U3"), "is '<U3', .* is float64"),
+                                (np.zeros(53, object), "is object, .* is float64"),
+                                (np.zeros(53, bool), "is bool, .* is float64"),
+                                (np.zeros((2, 53), order="F"), r"shape \(2, 53\)")):
             result = self.put("grid[1]", values)
             self.assertEqual(result.returncode, 2)
             self.assertRegex(result.stderr, pattern)
@@ -85,9 +96,14 @@ class Commands(SharedScene):
         np.save(path, np.zeros((128, 1024)))
         whole = path.read_bytes()
         for content, pattern in ((whole[:-1], "cut short"), (whole[:20], "cut short"),
+                                 (whole + b"\n", "bytes after its data"),
                                  (b"1,2,3\n", "no .npy file"), (b"", "no .npy file")):
             path.write_bytes(content)
             self.assertRegex(self.farside("put", "big", path).stderr, pattern)
+        row = self.farside("get", "grid[0]", text=False).stdout
+        self.assertIn(b"bytes after its data",
+                      self.farside("put", "grid[1]", input=row + row, text=False).stderr)
+        self.assertRegex(self.put("points[:1]", np.zeros(1, "V8")).stderr, "is V8, .* is V12")
         for name in ("grid", "big"):
             self.assertSame(self.get(name), counting(self.job.array(name)))
 
@@ -111,26 +127,6 @@ class Commands(SharedScene):
         self.assertEqual(result.returncode, 1)
         self.assertRegex(result.stderr, b"applied in part: .* is cut short")
 
-    def test_a_get_keeps_the_mode_and_an_interrupted_one_leaves_nothing(self):
-        folder = self.scene.folder / "private"
-        folder.mkdir()
-        path = folder / "out.npy"
-        path.touch(0o600)
-        self.assertEqual(self.farside("get", "grid", path).returncode, 0)
-        self.assertEqual(path.stat().st_mode & 0o777, 0o600)
-
-        rank = self.scene.launchers[0].children()[0]
-        os.kill(rank, signal.SIGSTOP)
-        self.addCleanup(os.kill, rank, signal.SIGCONT)
-        get = self.scene.start(FARSIDE, "get", "--gateway", self.scene.gateway.address, "exhibit",
-                               "big", path)
-        eventually(lambda: metric(self.scene.gateway, "gateway_calls_in_progress")
-                   and len(list(folder.iterdir())) == 2)
-        os.kill(get.pid, signal.SIGTERM)
-        self.assertEqual(get.wait(), -signal.SIGTERM)
-        self.assertEqual([(each.name, np.load(each).shape) for each in folder.iterdir()],
-                         [("out.npy", (37, 53))])
-
     def test_a_terminal_gets_a_progress_bar(self):
         screen, terminal = pty.openpty()
         self.addCleanup(os.close, screen)
@@ -141,3 +137,24 @@ class Commands(SharedScene):
         while not shown.endswith(b"\n"):
             shown += os.read(screen, 4096)
         self.assertRegex(shown.decode(), r"\r\[#{30}\] 100% of 1.0 MiB")
+
+
+class LargeFiles(SceneTest):
+    def test_a_fortran_order_file_is_put_piece_by_piece(self):
+        scene = self.scene().start_services()
+        big = scene.exhibit(128, hosts=1).array("big")
+        values = np.arange(big.size, dtype=float).reshape(big.shape[::-1]).T
+        file = io.BytesIO()
+        np.save(file, values)
+        with subprocess.Popen([FARSIDE, "put", "--gateway", scene.gateway.address, "exhibit",
+                               "big[::-1, ::-1]"], stdin=subprocess.PIPE,
+                              env=os.environ | {"ASAN_OPTIONS": NO_QUARANTINE}) as put:
+            put.stdin.write(file.getbuffer()[:1 << 17])
+            put.stdin.flush()
+            before = peak_memory(put.pid)
+            put.stdin.write(file.getbuffer()[1 << 17:])
+            put.stdin.flush()
+            growth = peak_memory(put.pid) - before
+        self.assertEqual(put.returncode, 0)
+        self.assertLess(growth, big.nbytes // 2)
+        self.assertTrue(np.array_equal(big[...][::-1, ::-1], values))

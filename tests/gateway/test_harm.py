@@ -1,5 +1,6 @@
 """Nothing that a client or a gateway does harms the job."""
 
+import io
 import itertools
 import os
 import re
@@ -16,7 +17,7 @@ import numpy as np
 import farside
 from farside._wire import admin, exposure, gateway
 from processes import DEADLINE, eventually, output
-from scene import NEVER_RECEIVED, SceneTest, SharedScene, counting, metric, peak_memory
+from scene import COMMAND, NEVER_RECEIVED, SceneTest, SharedScene, counting, metric, peak_memory
 
 FLOAT64 = exposure.ELEMENT_TYPE_FLOAT64
 MOST = 2**63 - 1
@@ -113,11 +114,22 @@ class Refusals(SharedScene):
                               gateway.BatchRequest(operations=operations))
         with self.assertRaisesRegex(farside.Denied, "no message of opcode 9"):
             self.job.send(0, 9)
-        with self.assertRaisesRegex(farside.InvalidArgument, "limit is 65536"):
-            self.job.send(0, NEVER_RECEIVED, [1], bytes(65536))
+        self.assertStatus("INVALID_ARGUMENT", "limit is 65536", self.line, "Send",
+                          gateway.SendRequest(job="exhibit", rank=0, words=[1], data=bytes(65536)))
         with self.assertRaisesRegex(farside.Exhausted, "has not received"):
             for _ in range(100):
                 self.job.send(3, NEVER_RECEIVED, data=bytes(60_000))
+
+    def test_far_past_a_limit_is_no_broken_write(self):
+        big, many = self.job.array("big"), self.job.batch()
+        for _ in range(10_000):
+            many.put(big, (0, 0), 0)
+        for use, pattern in (
+                (self.job.batch().put(big, slice(75), 0).run, "614400 bytes; the limit is 262144"),
+                (many.run, "limit is 1024"),
+                (lambda: self.job.send(0, NEVER_RECEIVED, data=bytes(1 << 20)), "limit is 65536"),
+                (lambda: self.job.send("g" * (1 << 20), NEVER_RECEIVED), "limit is 524288")):
+            self.assertRaisesRegex(farside.InvalidArgument, pattern, use)
 
     def test_a_rank_checks_requests_by_itself(self):
         request = admin.LocateExposuresRequest(job="exhibit", name="raw")
@@ -155,6 +167,37 @@ class Lifetimes(SceneTest):
         self.assertRaisesRegex(farside.Stale, "earlier attempt or exposure", lambda: fresh[0, 0])
         self.assertEqual(scene.finish(), [0, 0])
 
+    def test_a_slow_reader_gets_nothing_that_was_written_after_a_withdraw(self):
+        scene = self.scene().start_services()
+        scene.exhibit(hosts=1, ranks=1)
+        scene.command("make fresh")
+        request = admin.LocateExposuresRequest(job="exhibit", name="fresh")
+        (found,) = scene.line(scene.control).call("LocateExposures", request).locations
+        size = 1 << 18
+        with socket.create_connection((found.ports[0].host, found.ports[0].port), DEADLINE) as rank:
+            # A get of one block, as in dataplane/guest/protocol.hpp.
+            rank.sendall(struct.pack("=II3Q B3xI16x 2Q2I", 0x01475346, 1, found.exposure.handle,
+                                     found.read_key, 48, 1, 8, 0, 0, size, 1))
+            answer = rank.makefile("rb", buffering=0)
+            self.assertEqual(struct.unpack("=iI", answer.read(8)), (0, size))
+            scene.command("withdraw fresh")
+            scene.command("spoil fresh")
+            with io.BufferedReader(answer) as rest:
+                self.assertSame(np.frombuffer(rest.read(size)), np.arange(size / 8))
+
+    def test_a_read_tears_no_element_that_the_job_is_storing(self):
+        scene = self.scene().start_services()
+        job = scene.exhibit(hosts=1, ranks=1)
+        scene.command("make fresh")
+        fresh = job.array("fresh")
+        fresh[:8] = 0.0
+        job.send(0, COMMAND, data=b"flicker fresh")
+        eventually(lambda: np.isnan(fresh[0, 0]))
+        for key in [np.s_[:8], np.s_[:8, 1:-2], np.s_[:8, ::3]] * 100:
+            self.assertLessEqual(set(np.unique(fresh[key].view(np.int64))), {0, -1})
+        job.segment("counters")[0].atomic(2, "swap", 1)
+        self.assertEqual(scene.finish(), [0])
+
     def test_a_job_is_told_of_its_own_mistakes(self):
         scene = self.scene().start_services()
         scene.exhibit()
@@ -185,7 +228,7 @@ class Lifetimes(SceneTest):
 
         def listed():
             try:
-                return len(scene.job.exposures()) == 10
+                return len(scene.job.exposures()) == 11
             except farside.Error:
                 return False
         eventually(listed)

@@ -19,6 +19,7 @@ class Transfers(SharedScene):
             {name: (str(each.dtype), each.shape, each.writable) for name, each in listed.items()},
             {"big": ("float64", (128, 1024), True), "counters": ("int64", None, True),
              "cube": ("int64", (45, 64, 70), True), "frozen": ("int32", (3, 4, 5, 6), False),
+             "flags": ("bool", (5,), True),
              "grid": ("float64", (37, 53), True), "odd": ("uint16", (2,), False),
              "points": ("|V12", (30_000,), True), "raw": ("|V1", None, True),
              "waves": ("complex128", (3,), True), "wide": ("float32", (3, 200_001), True)})
@@ -34,7 +35,7 @@ class Transfers(SharedScene):
         request = farside._wire.gateway.ListExposuresRequest(job="exhibit", page_size=3)
         pages = [[each.name for each in page.exposures]
                  for page in self.scene.line().pages("ListExposures", request)]
-        self.assertEqual([len(page) for page in pages], [3, 3, 3, 1])
+        self.assertEqual([len(page) for page in pages], [3, 3, 3, 2])
         self.assertEqual(sum(pages, []), [each.name for each in self.job.exposures()])
 
     def test_any_index_reads_what_numpy_reads(self):
@@ -53,7 +54,7 @@ class Transfers(SharedScene):
                  "replace": lambda _, y: y}
         for name, turns in (("grid", 150), ("cube", 40), ("wide", 30)):
             array = self.job.array(name)
-            model = np.asarray(array)
+            model = array.copy()
             for _ in range(turns):
                 key = random_key(chance, model.shape)
                 values = numbers.integers(-99, 99, model[key].shape).astype(array.dtype)

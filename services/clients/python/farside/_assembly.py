@@ -16,7 +16,7 @@ _BLOCK_BYTES = 16 << 20
 
 
 def assemble(pieces: Iterable[bytes | memoryview], dtype: np.dtype[Any],
-             shape: tuple[int, ...]) -> Any:
+             shape: tuple[int, ...]) -> NDArray[Any]:
     data = np.empty(math.prod(shape) * dtype.itemsize, np.uint8)
     view, filled, usable = data.data, 0, 0
     with _faulted_in(data) as ends:
@@ -27,7 +27,7 @@ def assemble(pieces: Iterable[bytes | memoryview], dtype: np.dtype[Any],
             filled += len(piece)
     if filled != data.size:
         raise Error(f"the gateway has sent {filled} bytes of {data.size}")
-    return data.view(dtype).reshape(shape)[()]
+    return data.view(dtype).reshape(shape)
 
 
 @contextmanager

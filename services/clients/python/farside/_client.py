@@ -1,6 +1,7 @@
 """Connecting, and jobs."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +12,7 @@ from farside._discovery import access_to, embedded_services, setting
 from farside._errors import Error, InvalidArgument, NotFound, Unavailable
 from farside._gateways import Gateways
 from farside._memory import Array, Exposure, Segment
-from farside._wire import Line, admin, gateway
+from farside._wire import MAX_MESSAGE_BYTES, Line, admin, gateway
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,9 @@ class Job:
         address = {"group" if isinstance(to, str) else "rank": to}
         request = gateway.SendRequest(job=self.name, opcode=opcode, words=words, data=data,
                                       **address)
+        if (size := 8 * len(request.words) + len(request.data)) > MAX_MESSAGE_BYTES:
+            raise InvalidArgument(
+                f"the message has {size} bytes; the limit is {MAX_MESSAGE_BYTES} (64 KiB)")
         return list(self._service.gateway.call("Send", request, True).ranks)
 
     def _list(self, name: str) -> list[Exposure]:
@@ -116,12 +120,18 @@ class Client:
     def __enter__(self) -> "Client":
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    def __exit__(self, failure: object, *_: object) -> None:
+        # An exception that is under way explains a batch that has not run.
+        with suppress(Error) if failure else suppress():
+            self.close()
 
     def close(self) -> None:
-        for service in [self._given] if self._given else self._embedded.values():
+        """Raises, once all is closed, if a batch with writes was never run."""
+        services = [self._given] if self._given else self._embedded.values()
+        for service in services:
             service.close()
+        for service in services:
+            service.gateway.unrun.check(closing=True)
 
     def jobs(self, include_ended: bool = False) -> list[JobInfo]:
         return [JobInfo.from_message(job)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from farside._errors import Unavailable
+from farside._unrun import UnrunBatches
 from farside._wire import Line, admin, gateway
 
 
@@ -16,6 +17,7 @@ class Gateways:
     def __init__(self, service: Line) -> None:
         self._service = service
         self._chosen: Line | None = None
+        self.unrun = UnrunBatches()
 
     def call(self, method: str, request: Any, writes: bool = False) -> Any:
         return self._line().call(method, request, writes)
@@ -31,6 +33,7 @@ class Gateways:
             self._chosen.close()
 
     def _line(self) -> Line:
+        self.unrun.check()
         line = self._chosen
         if line and line.lost:
             with suppress(Unavailable):

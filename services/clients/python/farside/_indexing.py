@@ -52,13 +52,13 @@ def converted(values: ArrayLike, dtype: np.dtype[Any], shape: tuple[int, ...]) -
         # NumPy has no one type for some of Python's integers, such as 1 and 2**63.
         exact = np.array(values, object)
         if all(isinstance(number, int) for number in exact.flat):
-            source = exact if dtype.kind in "iu" else exact.astype(float)
+            source = exact if dtype.kind in "biu" else exact.astype(float)
             whole = True
     if dtype.kind == "V" and source.dtype.kind == "V" and source.itemsize == dtype.itemsize:
         source = source.astype(source.dtype.newbyteorder("="), copy=False).view(dtype)
-    elif dtype.kind in "iu" and (whole or source.dtype.kind in "iu"):
-        limits = np.iinfo(dtype)
-        if source.size and not limits.min <= int(source.min()) <= int(source.max()) <= limits.max:
+    elif dtype.kind in "biu" and (whole or source.dtype.kind in "iu"):
+        least, most = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+        if source.size and not least <= int(source.min()) <= int(source.max()) <= most:
             raise OutOfRange(f"the values do not fit {dtype}")
     elif source.size and (dtype.kind == "V" or not np.can_cast(source.dtype, dtype, "same_kind")):
         raise InvalidArgument(f"values of type {source.dtype} cannot be written as {dtype}")

@@ -3,15 +3,18 @@
 import math
 import operator
 import queue
+import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
-from typing import Any, Literal
+from typing import Any, Literal, NoReturn
 
 import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from farside._assembly import assemble
+from farside._augmented import is_augmented_assignment
 from farside._errors import InvalidArgument, OutOfRange
 from farside._gateways import Gateways
 from farside._indexing import converted, in_pieces, resolve
@@ -77,7 +80,7 @@ class Region:
     shape: tuple[int, ...]
 
     def assemble(self, pieces: Iterable[bytes | memoryview]) -> Any:
-        return assemble(pieces, self.dtype, self.shape)
+        return assemble(pieces, self.dtype, self.shape)[()]
 
     def update(self, combine: Combine = "sum", scale: ArrayLike | None = None) -> Any:
         typed = f"ELEMENT_TYPE_{self.dtype.name.upper()}" in exposure.ElementType.keys()
@@ -105,21 +108,34 @@ class Region:
         return int(np.int64(earlier).astype(self.dtype))
 
 
-class Array:
+class Array(NDArrayOperatorsMixin):
     """A job's array, or one rank's part of a segment. Each use is a call; nothing is cached.
 
-    Indexing follows NumPy for integers, slices, `...` and `None`, and gives a copy. `a[i] += x` is
-    therefore a read and then a write; `accumulate` does it in one step.
+    Indexing follows NumPy for integers, slices, `...` and `None`. Where NumPy gives a view this
+    gives a read-only copy, so that `a[i][j] = x` raises. `a += x` and `a[i] += x` are a read and
+    then a write; `accumulate` does it in one step.
     """
+
+    exposure: Exposure
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+    _line: Gateways
+    _job: str
+    _rank: int | None
+    _whole: Any
 
     def __init__(self, line: Gateways, job: str, described: Exposure, rank: int | None = None,
                  dtype: np.dtype[Any] | None = None) -> None:
-        self._line, self._job, self._rank = line, job, rank
-        self._whole = gateway.Region(job=job, name=described.name, handle=described.handle)
-        self.exposure = described
-        self.dtype = described.dtype if dtype is None else dtype
-        self.shape: tuple[int, ...] = described.shape or tuple(
-            owner.nbytes // self.dtype.itemsize for owner in described.owners if owner.rank == rank)
+        dtype = described.dtype if dtype is None else dtype
+        shape = described.shape or tuple(
+            owner.nbytes // dtype.itemsize for owner in described.owners if owner.rank == rank)
+        vars(self).update(
+            exposure=described, dtype=dtype, shape=shape, _line=line, _job=job, _rank=rank,
+            _whole=gateway.Region(job=job, name=described.name, handle=described.handle))
+
+    def __setattr__(self, name: str, _: object) -> NoReturn:
+        # In NumPy, `a.flat = x` and `a.real = x` write elements, and `a.shape = x` reshapes.
+        raise AttributeError(f"cannot set {name!r} of a job's array; write with a[key] = values")
 
     @property
     def ndim(self) -> int:
@@ -143,7 +159,54 @@ class Array:
     def __array__(self, dtype: DTypeLike = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
             raise ValueError("a job's memory can only be copied")
-        return np.asarray(self[...], dtype)
+        return np.asarray(self._read(..., writable=bool(copy)), dtype)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        """Serves the operators too. It reads each `Array` once, and writes those in `out`."""
+        outputs = options.pop("out", ())
+        if method == "at" and isinstance(inputs[0], Array) or (
+                method in ("__call__", "outer") and options.get("where", True) is not True
+                and any(isinstance(each, Array) for each in outputs)):
+            raise TypeError("ufunc.at and where= cannot write a job's memory, since they would "
+                            "rewrite the other elements; assign to a slice, or use accumulate()")
+        arrays = {id(each): each for each in (*inputs, *options.values())
+                  if isinstance(each, Array)}
+        copies = {key: np.asarray(array) for key, array in arrays.items()}
+        options = {name: copies.get(id(each), each) for name, each in options.items()}
+        if outputs:
+            options["out"] = tuple(np.empty(each.shape, each.dtype) if isinstance(each, Array)
+                                   else each for each in outputs)
+        results = getattr(ufunc, method)(*(copies.get(id(each), each) for each in inputs),
+                                         **options)
+        if not outputs:
+            return results
+        results = list(results) if len(outputs) > 1 else [results]
+        for at, output in enumerate(outputs):
+            if isinstance(output, Array):
+                output[...], results[at] = results[at], output
+        return tuple(results) if len(outputs) > 1 else results[0]
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self[index] for index in range(len(self)))
+
+    def __contains__(self, value: object) -> bool:
+        return value in self[...]
+
+    def __bool__(self) -> bool:
+        # NumPy refuses any two elements as it would all of them.
+        return bool(self[(slice(2),) * self.ndim])
+
+    def __bytes__(self) -> bytes:
+        return self._read(..., writable=False).tobytes()
+
+    def copy(self) -> NDArray[Any]:
+        """All elements, in a NumPy array that may be changed."""
+        return self._read(..., writable=True)
+
+    __copy__ = copy
+
+    def __deepcopy__(self, _: object) -> NDArray[Any]:
+        return self.copy()
 
     def region(self, key: Any) -> Region:
         message = gateway.Region()
@@ -165,15 +228,23 @@ class Array:
                 raise InvalidArgument("a segment's slice takes no step")
         return shape
 
-    def __getitem__(self, key: Any) -> Any:
+    def _read(self, key: Any, writable: bool) -> NDArray[Any]:
         batch = gateway.BatchRequest()
         message = batch.operations.add().get
         shape = self._choose(key, message)
+        values: NDArray[Any]
         if math.prod(shape) * self.dtype.itemsize <= PIECE_BYTES:  # A stream costs more.
             data = self._line.call("Batch", batch).results[0].data
-            return np.ndarray(shape, self.dtype, bytearray(data))[()]
-        responses = self._line.stream("Get", gateway.GetRequest(region=message))
-        return assemble((response.data for response in responses), self.dtype, shape)
+            values = np.ndarray(shape, self.dtype, bytearray(data))
+        else:
+            responses = self._line.stream("Get", gateway.GetRequest(region=message))
+            values = assemble((response.data for response in responses), self.dtype, shape)
+        values.setflags(write=writable)
+        return values
+
+    def __getitem__(self, key: Any) -> Any:
+        # Only `a[key] += x` stores what it changes. Any other change to the copy would be lost.
+        return self._read(key, writable=is_augmented_assignment(sys._getframe(1)))[()]
 
     def __setitem__(self, key: Any, values: ArrayLike) -> None:
         region = self.region(key)
@@ -242,5 +313,18 @@ class Segment:
             raise OutOfRange(f"{self.exposure.name!r} has no rank {rank}")
         return Array(self._line, self._job, self.exposure, rank, self.dtype)
 
+    def __setitem__(self, rank: int, values: ArrayLike) -> None:
+        part = self[rank]
+        # `segment[rank] += x` has written the part already, and ends by assigning it to itself.
+        if not (isinstance(values, Array) and (values._whole, values._rank, values.dtype)
+                == (part._whole, rank, part.dtype)):
+            part[...] = values
+
     def __iter__(self) -> Iterator[Array]:
         return (self[rank] for rank in self.ranks)
+
+    def _refuse_as_array(self, *_: object, **__: object) -> NoReturn:
+        raise TypeError(f"the segment {self.exposure.name!r} is no array; "
+                        "use a rank's part, segment[rank]")
+
+    __array__ = __eq__ = __ne__ = __contains__ = _refuse_as_array

@@ -15,7 +15,12 @@ admin: Any = importlib.import_module("farside.v1.admin_pb2")
 gateway: Any = importlib.import_module("farside.v1.gateway_pb2")
 exposure: Any = importlib.import_module("farside.v1.exposure_pb2")
 
+# A gateway's limits. gRPC refuses a request that is far past one before the gateway sees it, with a
+# status that does not say whether anything was written. So the client checks them too.
 PIECE_BYTES = 256 * 1024
+MAX_BATCH_OPERATIONS = 1024
+MAX_MESSAGE_BYTES = 64 * 1024
+_MAX_REQUEST_BYTES = 512 * 1024
 # Longer than a gateway waits for a rank, so that its better message comes first.
 _PATIENCE = 45.0
 
@@ -111,8 +116,13 @@ class Line:
         return self._methods[method](request, metadata=self._metadata, timeout=timeout)
 
     def call(self, method: str, request: Any, writes: bool = False) -> Any:
+        streams = isinstance(request, Iterator)
+        if not streams and request.ByteSize() > _MAX_REQUEST_BYTES:
+            raise _errors.InvalidArgument(
+                f"the request has {request.ByteSize()} bytes with its names and indexes; "
+                f"the limit is {_MAX_REQUEST_BYTES} (512 KiB)")
         with self._translated(writes):
-            return self.start(method, request, None if isinstance(request, Iterator) else _PATIENCE)
+            return self.start(method, request, None if streams else _PATIENCE)
 
     def stream(self, method: str, request: Any, writes: bool = False) -> Iterator[Any]:
         responses = self.start(method, request)
