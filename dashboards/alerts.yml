@@ -23,19 +23,20 @@ groups:
           summary: A job has lost a host
           description: farside jobs --all lists the job, and farside why names the host.
 
-      - record: farside:barrier_wait:ratio_rate5m
-        expr: sum by (namespace, farside_job, rank) (rate(farside_wait_seconds_total{cause=~"barrier|collective"}[5m]))
+      # The causes left out do not wait for another rank's program to get somewhere.
+      - record: farside:peer_wait:ratio_rate5m
+        expr: sum by (namespace, farside_job, rank) (rate(farside_wait_seconds_total{cause!~"completion|mutex|control"}[5m]))
 
       - alert: FarsideStraggler
         expr: |
-          quantile by (namespace, farside_job) (0.75, farside:barrier_wait:ratio_rate5m)
-          - on (namespace, farside_job) group_right farside:barrier_wait:ratio_rate5m > 0.25
+          quantile by (namespace, farside_job) (0.75, farside:peer_wait:ratio_rate5m)
+          - on (namespace, farside_job) group_right farside:peer_wait:ratio_rate5m > 0.25
         for: 10m
         labels:
           severity: info
         annotations:
           summary: Job {{ $labels.farside_job }} waits for rank {{ $labels.rank }}
-          description: Many ranks spend a quarter more of their time at barriers than this one.
+          description: Many ranks spend a quarter more of their time waiting than this one.
 
       # A job's embedded service has no such series.
       - alert: FarsideControlDown
@@ -46,6 +47,15 @@ groups:
         annotations:
           summary: The control service is down
           description: Running jobs go on, but none can start.
+
+      - alert: FarsideHistoryFailing
+        expr: farside_control_history_failing > 0
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: The control service cannot write its history
+          description: farside doctor says why. What waits in memory is lost if the service stops.
 
       # Not the codes for a client's own mistakes.
       - alert: FarsideGatewayErrors

@@ -42,7 +42,7 @@ tests:
     interval: 1m
     input_series:
       - {series: 'farside_wait_seconds_total{farside_job="a",rank="0",cause="barrier"}', values: 0+30x20}
-      - {series: 'farside_wait_seconds_total{farside_job="a",rank="1",cause="collective"}', values: 0+33x20}
+      - {series: 'farside_wait_seconds_total{farside_job="a",rank="1",cause="word"}', values: 0+33x20}
       - {series: 'farside_wait_seconds_total{farside_job="a",rank="2",cause="barrier"}', values: 0+1x20}
       - {series: 'farside_wait_seconds_total{farside_job="a",rank="2",cause="mutex"}', values: 0+40x20}
       - {series: 'farside_wait_seconds_total{farside_job="even",rank="0",cause="barrier"}', values: 0+30x20}
@@ -55,7 +55,7 @@ tests:
           - exp_labels: {severity: info, farside_job: a, rank: "2"}
             exp_annotations:
               summary: Job a waits for rank 2
-              description: Many ranks spend a quarter more of their time at barriers than this one.
+              description: Many ranks spend a quarter more of their time waiting than this one.
 
   - name: a job is judged apart from its namesake, even where half its ranks are slow
     interval: 1m
@@ -70,7 +70,7 @@ tests:
           - exp_labels: {severity: info, namespace: x, farside_job: a, rank: "1"}
             exp_annotations:
               summary: Job a waits for rank 1
-              description: Many ranks spend a quarter more of their time at barriers than this one.
+              description: Many ranks spend a quarter more of their time waiting than this one.
 
   - name: the control service is down while a gateway is up
     interval: 1m
@@ -86,6 +86,21 @@ tests:
             exp_annotations:
               summary: The control service is down
               description: Running jobs go on, but none can start.
+
+  - name: a history that cannot be written is told until it can
+    interval: 1m
+    input_series:
+      - {series: farside_control_history_failing, values: 0 1x4 0x5}
+    alert_rule_test:
+      - {alertname: FarsideHistoryFailing, eval_time: 2m}
+      - alertname: FarsideHistoryFailing
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: The control service cannot write its history
+              description: farside doctor says why. What waits in memory is lost if the service stops.
+      - {alertname: FarsideHistoryFailing, eval_time: 8m}
 
   - name: a gateway is not blamed for its clients' mistakes
     interval: 1m

@@ -30,8 +30,8 @@ def fleet() -> Json:
              'sum(farside_control_ranks{state="running"})'),
         stat("Awaited ranks", "Ranks that a starting job still waits for.", "short",
              'sum(farside_control_ranks{state="awaited"})'),
-        stat("Failed jobs", "Jobs that have failed or were aborted in the time shown. One that "
-             "has called exit is not among them, whatever its code.", "short",
+        stat("Failed jobs", "Jobs that have failed, were aborted or have called exit with a code "
+             "other than 0 in the time shown.", "short",
              "round(sum(increase(farside_control_jobs_ended_total"
              '{outcome!~"finished|exit"}[$__range])))'),
         lines("Jobs by state", "Jobs that have an agent attached.", "short",
@@ -61,17 +61,18 @@ def fleet() -> Json:
 
 
 def job() -> Json:
-    meeting = rate("rank", "wait_seconds_total", JOB + ',cause=~"barrier|collective"')
+    # The other causes do not wait for another rank's program to get somewhere.
+    meeting = rate("rank", "wait_seconds_total", JOB + ',cause!~"completion|mutex|control"')
     choice = variable("job", "Job", "farside_ranks", "farside_job", False)
     return dashboard("Job", "One job, rank by rank, from its agents.", choice, [
         stat("Ranks", "Ranks whose agents are scraped.", "short", f"sum(farside_ranks{{{JOB}}})"),
-        stat("Least time at barriers", "The rank that the others wait for.", "percentunit",
+        stat("Least time waiting", "The rank that the others wait for.", "percentunit",
              f"bottomk(1, {meeting})", legend="rank {{rank}}"),
         stat("Longest present wait", "If this grows, ask farside why.", "s",
              f"max(farside_current_wait_seconds{{{JOB}}}) or 0 * sum(farside_ranks{{{JOB}}})"),
         stat("Segment memory", "Summed over the ranks.", "bytes",
              f"sum(farside_segment_bytes{{{JOB}}})"),
-        rank_map("Stragglers", "Each rank's share of time outside barriers and collectives. A "
+        rank_map("Stragglers", "Each rank's share of time in which it waits for no other. A "
                  "bright row among dark ones is a rank that the others wait for.",
                  f"clamp(1 - {meeting}, 0, 1)"),
         lines("Waiting by cause", "The share of all ranks' time.", "percentunit",

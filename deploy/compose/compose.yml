@@ -10,6 +10,9 @@ x-build: &build
 x-environment: &environment
   FARSIDE_TOKEN: ${FARSIDE_TOKEN:?set it, for example to the output of openssl rand -hex 32}
 
+secrets:
+  token: {environment: FARSIDE_TOKEN}
+
 services:
   control:
     build: *build
@@ -44,6 +47,7 @@ services:
     volumes:
       - ../prometheus/prometheus.yml:/etc/prometheus/prometheus.yml:ro
       - ../../dashboards/alerts.yml:/etc/prometheus/alerts.yml:ro
+    secrets: [{source: token, target: /etc/prometheus/farside-token}]
     ports: ["127.0.0.1:9090:9090"]
 
   grafana:

@@ -28,13 +28,24 @@ Agent::Agent(EventLoop& loop, Fd socket, StatusView& status, Options options)
       ranks_(options_.ranks, options_.size),
       port_(loop, std::move(socket), *this) {
   if (launched()) connect(options_.size);
+  if (!options_.seat) return;
+  join_timer_.start(options_.join_timeout + kJoinAnswerGrace, [this] { give_up_joining(); });
+}
+
+void Agent::on_placed(const std::vector<int>& ranks, int size) {
+  join_timer_.cancel();
+  if (ending_) return;
+  ranks_ = LocalRanks(options_.ranks = ranks, options_.size = size);
+  options_.placed(ranks.front(), size);
 }
 
 void Agent::connect(int size) {
   options_.size = size;
   ControlClient::Listener& listener = *this;
+  if (options_.seat) *options_.seat->mutable_timeout() = to_proto(options_.join_timeout);
   client_.emplace(loop_, options_.dialer,
-                  ControlClient::Options{options_.job, size, host_name(), options_.ranks},
+                  ControlClient::Options{options_.job, size, host_name(), options_.ranks,
+                                         options_.seat, options_.launch, options_.join_timeout},
                   listener);
   notice_timer_.start(kNoticeDelay, [this] {
     if (ending_) return;
@@ -57,7 +68,7 @@ void Agent::on_message(Connection& from, host::Message message) {
                      concat(ranks_.describe(rank), " called exit(", exit->code, ')'), exit->code,
                      rank));
   } else if (const auto* failure = std::get_if<host::Fail>(&message)) {
-    blame(rank, concat(": ", failure->cause));
+    blame(rank, concat(": ", failure->cause), std::clamp(failure->exit_code, 1, 255));
   } else if (auto* step = std::get_if<host::Exchange>(&message); step != nullptr && started()) {
     exchange(rank, std::move(*step));
   } else if (auto* call = std::get_if<host::ControlBarrier>(&message);
@@ -186,6 +197,13 @@ void Agent::welcome() {
   const Layout layout = std::exchange(layout_, {});
   try {
     const std::vector<int> numbers = ranks_.numbers();
+    if (client_->job() != options_.job) {
+      if (numbers.front() == 0) {
+        options_.say(concat("another launch is running as job ", quote(options_.job),
+                            ", so this one is ", quote(client_->job())));
+      }
+      status_.rename(options_.job = client_->job());
+    }
     const Fd board = host::Board::create(layout.host_of_rank, layout.host_of_rank[numbers.front()]);
     const Fd arena = make_memfd("farside-arena", 0);
     status_.attach(board, numbers);
@@ -196,7 +214,7 @@ void Agent::welcome() {
                               ring_ ? options_.ring.timeout / 1ms : 0},
                 {board.get(), arena.get()});
     report_usage();
-    offer_metrics(layout.address);
+    if (options_.metrics) client_->offer_metrics(*options_.metrics);
     if (numbers.front() == 0) watch_for_stall();
   } catch (const Error& error) {
     fail_host(error);
@@ -223,9 +241,11 @@ void Agent::exchange(int rank, host::Exchange step) {
   std::optional<int> root;
   if (exchange_root_ != host::Exchange::kAllGather) root = exchange_root_;
   client_->contribute(root, std::move(entries));
+  join_timer_.start(options_.join_timeout, [this] { give_up_joining(); });
 }
 
 void Agent::on_exchanged(std::span<const std::string_view> entries) {
+  join_timer_.cancel();
   if (outcome_) return;
   try {
     ranks_.send(host::Exchanged{}, {host::Gathered::create(entries).get()});

@@ -34,12 +34,22 @@ class Agent final : private RankPort::Listener, private ControlClient::Listener 
     /// Under a launcher, this host's ranks and the job's size. A spawned agent has neither.
     std::vector<int> ranks;
     int size = 0;
+    /// Under a launcher on several hosts, in place of those two. `placed` then gets them, once all
+    /// hosts have called the control service.
+    std::optional<v1::Seat> seat;
+    std::function<void(int first_rank, int size)> placed;
+    /// As in `v1::Registration`.
+    std::string launch;
+    /// Whether this process is killed when the host's ranks have all exited, as under Slurm.
+    bool dies_with_ranks = false;
     /// Prints a line for the user.
     std::function<void(const std::string&)> say;
     /// The job has ended, and what is left of it has had its time to leave.
     std::function<void()> kill_rest = [] {};
     /// The outcome in place of a rank's failure, if the whole job has been told to stop.
     std::function<std::optional<v1::Outcome>()> interruption = [] { return std::nullopt; };
+    /// How long the ranks may run on, to save their state, after the job has ended in this way.
+    std::function<Duration(const v1::Outcome&)> grace = [](const auto&) { return Duration(); };
   };
 
   /// `socket` listens for ranks.
@@ -50,6 +60,14 @@ class Agent final : private RankPort::Listener, private ControlClient::Listener 
 
   /// Ends the job on every host. If it has ended elsewhere a moment ago, that outcome holds.
   void end(const v1::Outcome& outcome);
+
+  /// Tells the control service what to record if the job's agents now go without a word.
+  void warn(const v1::Outcome& outcome) {
+    if (client_) client_->warn(outcome);
+  }
+
+  /// Gives up on telling a control service that is away how the job has ended.
+  void stop_awaiting_service();
 
   /// Whether the job is over and its ranks have gone.
   [[nodiscard]] bool deserted() const { return !occupied() && (outcome_ || released_); }
@@ -67,12 +85,16 @@ class Agent final : private RankPort::Listener, private ControlClient::Listener 
   [[nodiscard]] const std::optional<v1::Outcome>& outcome() const { return outcome_; }
 
   /// For the launcher, once its processes have exited.
-  [[nodiscard]] int exit_code() const { return outcome_ ? outcome_->exit_code() : late_exit_code_; }
+  [[nodiscard]] int exit_code() const {
+    return outcome_ ? outcome_->exit_code() : finish_.failure().exit_code();
+  }
 
  private:
   void on_message(Connection& from, host::Message message) override;
   void on_gone(Connection& connection) override;
 
+  void on_placed(const std::vector<int>& ranks, int size) override;
+  void on_finish_noted() override;
   void on_started(const Layout& layout) override;
   void on_exchanged(std::span<const std::string_view> entries) override;
   void on_barrier_passed(const std::string& name) override;
@@ -82,7 +104,7 @@ class Agent final : private RankPort::Listener, private ControlClient::Listener 
   void on_exposed(int rank, const host::ExposeDone& answer) override;
   void on_inspect(const v1::Inspect& question) override;
   void on_stall(std::span<const std::string> findings) override;
-  void on_ended(const v1::Outcome& outcome) override { conclude(outcome); }
+  void on_ended(const v1::Outcome& outcome) override;
   void on_attached() override;
   void on_detached(const absl::Status& status) override;
   void on_dismissed() override;
@@ -96,23 +118,31 @@ class Agent final : private RankPort::Listener, private ControlClient::Listener 
   void exchange(int rank, host::Exchange step);
   std::vector<v1::RankState> read_ranks(int first, int last, bool include_events);
   void report_usage();
-  void offer_metrics(const std::string& own_address);
   void watch_for_stall();
   void finish(int rank);
+  void report_finish();
   void release_finished();
+  void leave_after_finish(int rank, int status);
   void blame_for_leaving(int rank);
   void blame(int rank, std::string_view what, int exit_code = 1);
   void fail_host(const Error& error);
   void conclude(const v1::Outcome& outcome);
   [[nodiscard]] host::Message last_word() const;
+  void dismiss_ranks();
+  /// Keeps the stream to the control service for as long as the job's end may need it.
   void linger();
+  void leave_service();
   void free_socket_name();
 
-  [[nodiscard]] bool launched() const { return !options_.ranks.empty(); }
+  [[nodiscard]] bool launched() const { return !options_.ranks.empty() || options_.seat; }
+  /// Whether a control service that keeps records is away, and may be back to hear of the end.
+  [[nodiscard]] bool awaits_service() const;
   /// A process that has connected and is no rank must not keep the agent for ever.
   [[nodiscard]] bool occupied() const { return awaits_ranks_ ? !port_.empty() : port_.has_ranks(); }
   /// Whether other hosts can hear of this one's end only through the control service.
-  [[nodiscard]] bool needs_service() const { return !started() && !ranks_.are_whole_job(); }
+  [[nodiscard]] bool needs_service() const {
+    return !started() && (options_.seat || !ranks_.are_whole_job());
+  }
   [[nodiscard]] bool started() const { return barriers_.has_value(); }
 
   EventLoop& loop_;
@@ -137,16 +167,26 @@ class Agent final : private RankPort::Listener, private ControlClient::Listener 
   Totals totals_;
   std::size_t finished_ = 0;
   std::size_t exited_ = 0;
+  /// The ranks that have finished and then exited.
+  std::size_t left_ = 0;
+  /// As last reported.
+  v1::Finish finish_;
+  /// Of ranks that wait at their exit until the control service has heard of it.
+  std::vector<Fd> held_sockets_;
   bool released_ = false;
   /// Why the last stream failed; OK while there is one.
   absl::Status trouble_;
+  TimePoint trouble_since_;
+  /// The first call of `linger`.
+  TimePoint leaving_since_ = kNever;
+  bool told_of_awaiting_service_ = false;
+  /// The ranks are to be told of the end only once the control service has been.
+  bool dismissal_deferred_ = false;
   bool told_of_own_stall_ = false;
   bool ending_ = false;
   /// This host's own reason to end, which holds unless another came first.
   v1::Outcome proposed_;
   std::optional<v1::Outcome> outcome_;
-  /// Of the first rank to exit with an error after `finish()`.
-  int late_exit_code_ = 0;
 
   Timer batch_timer_{loop_};
   Timer join_timer_{loop_};
@@ -155,6 +195,8 @@ class Agent final : private RankPort::Listener, private ControlClient::Listener 
   Timer notice_timer_{loop_};
   Timer stall_timer_{loop_};
   Timer verdict_timer_{loop_};
+  Timer release_timer_{loop_};
+  Timer grace_timer_{loop_};
   Timer linger_timer_{loop_};
   Timer latecomer_timer_{loop_};
   Timer kill_timer_{loop_};

@@ -53,30 +53,80 @@ std::optional<v1::Cause> refusal_in(const absl::Status& status) {
 void Agent::finish(int rank) {
   if (std::exchange(ranks_[rank].finished, true) || ++finished_ < ranks_.count()) return;
   report_usage();
-  client_->finish();
-  if (client_->attached()) {
-    linger();
-  } else {
-    release_finished();
-  }
+  report_finish();
+  release_timer_.start(client_->attached() ? kLinger : Duration::zero(),
+                       [this] { release_finished(); });
+}
+
+void Agent::report_finish() {
+  if (ending_ || finished_ < ranks_.count()) return;
+  finish_.set_exiting(left_ < ranks_.count());
+  client_->finish(finish_);
+  if (!finish_.exiting()) linger();
+}
+
+void Agent::on_finish_noted() {
+  release_finished();
+  // After the last, the service's dismissal follows, and with it `leave_service`.
+  if (client_->finish_noted() && finish_.exiting()) held_sockets_.clear();
 }
 
 void Agent::release_finished() {
   if (ending_ || !started() || finished_ < ranks_.count() || std::exchange(released_, true)) return;
-  client_->close();
   if (ring_) ring_->leave(std::nullopt);
   free_socket_name();
   ranks_.send(host::Finished{});
 }
 
-void Agent::on_dismissed() { release_finished(); }
+void Agent::leave_after_finish(int rank, int status) {
+  const int code = exit_code_of(status);
+  const bool first_failure = code != 0 && !finish_.has_failure() && !ending_;
+  if (first_failure) {
+    v1::Outcome& failure = *finish_.mutable_failure() =
+        options_.interruption().value_or(make_outcome(
+            v1::CAUSE_RANK_FAILED,
+            concat(ranks_.describe(rank), describe_exit(status), " after finish()"), code, rank));
+    failure.set_after_finish(true);
+    options_.say(failure.message());
+  }
+  if (++left_ == ranks_.count() || first_failure) report_finish();
+}
+
+void Agent::on_dismissed() { leave_service(); }
+
+void Agent::leave_service() {
+  client_->close();
+  linger_timer_.cancel();
+  held_sockets_.clear();
+  release_finished();
+  if (std::exchange(dismissal_deferred_, false)) dismiss_ranks();
+}
+
+bool Agent::awaits_service() const {
+  return started() && !client_->closed() && !client_->service_is_embedded() && !trouble_.ok() &&
+         !refusal_in(trouble_);
+}
 
 void Agent::linger() {
-  if (!client_ || linger_timer_.pending()) return;
-  linger_timer_.start(!trouble_.ok() && !needs_service() ? Duration::zero() : kLinger, [this] {
-    client_->close();
-    release_finished();
-  });
+  if (!client_ || client_->closed()) return;
+  const TimePoint now = Clock::now();
+  leaving_since_ = std::min(leaving_since_, now);
+  TimePoint until = !trouble_.ok() && !needs_service() ? now : leaving_since_ + kLinger;
+  if (awaits_service()) {
+    // A host that is cut off has lost the service with the other hosts, a timeout ago.
+    const bool cut_off = outcome_ && outcome_->cause() == v1::CAUSE_HOST_LOST;
+    until = (cut_off ? trouble_since_ : leaving_since_) + options_.ring.timeout;
+    if (!cut_off && !std::exchange(told_of_awaiting_service_, true)) {
+      options_.say(concat("waiting up to ", format_duration(options_.ring.timeout),
+                          " to tell the control service at ", options_.control.text(),
+                          " how the job has ended"));
+    }
+  }
+  linger_timer_.start(until - now, [this] { leave_service(); });
+}
+
+void Agent::stop_awaiting_service() {
+  if (linger_timer_.pending() && awaits_service()) leave_service();
 }
 
 void Agent::free_socket_name() {
@@ -89,7 +139,14 @@ void Agent::on_gone(Connection& connection) {
   if (!connection.rank) return;
   const int rank = *connection.rank;
   ranks_[rank].connection = nullptr;
-  if (ranks_[rank].finished) return;
+  if (ranks_[rank].finished) {
+    if (launched()) return;  // process_exited() has the status.
+    leave_after_finish(rank, status_.recorded_exit(rank).value_or(0));
+    if (released_ && !ending_ && !client_->closed() && !client_->finish_noted()) {
+      held_sockets_.push_back(connection.duplicate_socket());
+    }
+    return;
+  }
   const auto report = [this, rank] { blame_for_leaving(rank); };
   if (!launched() || ranks_[rank].exited) {
     report();
@@ -102,7 +159,9 @@ void Agent::blame_for_leaving(int rank) {
   const std::optional<int> status = status_.recorded_exit(rank);
   if (!status) return blame(rank, " died or left without calling finish()");
   const int code = exit_code_of(*status);
-  blame(rank, concat(describe_exit(*status), code == 0 ? " without calling finish()" : ""),
+  blame(rank,
+        concat(describe_exit(*status), code == 0 ? " without calling finish()" : "",
+               status_.circumstances(rank)),
         std::max(code, 1));
 }
 
@@ -115,15 +174,12 @@ void Agent::process_exited(int rank, pid_t pid, int status) {
   const std::string what = describe_exit(status);
 
   if (local.finished) {
-    if (code != 0 && late_exit_code_ == 0 && !ending_) {
-      late_exit_code_ = code;
-      options_.say(concat(ranks_.describe(rank), what, " after finish()"));
-    }
+    leave_after_finish(rank, status);
   } else if (local.joined && local.pid != pid &&
              (status_.recorded_exit(rank) || (code == 0 && local.connection == nullptr))) {
     blame_for_leaving(rank);  // The status is that of a script around it.
   } else if (code != 0) {
-    blame(rank, what, code);
+    blame(rank, what + status_.circumstances(rank), code);
   } else if (!local.joined) {
     const v1::Outcome absence =
         make_outcome(v1::CAUSE_RANK_FAILED,
@@ -135,22 +191,27 @@ void Agent::process_exited(int rank, pid_t pid, int status) {
   }
 
   if (++exited_ == ranks_.count() && !ranks_.any_joined()) {
-    client_->finish();
+    client_->finish({});
     linger();
   }
 }
 
 void Agent::on_detached(const absl::Status& status) {
   const absl::StatusCode before = std::exchange(trouble_, status).code();
+  if (before == absl::StatusCode::kOk) trouble_since_ = Clock::now();
   const std::string service = concat("the control service at ", options_.control.text());
   const std::optional<v1::Cause> refusal = refusal_in(status);
+  // The port of an embedded service that has gone may by now be the next job's.
+  if (released_ && (refusal == v1::CAUSE_SUPERSEDED || client_->service_is_embedded())) {
+    return leave_service();
+  }
   if (refusal && (!started() || refusal == v1::CAUSE_SUPERSEDED)) {
-    client_->close();
+    leave_service();
     return conclude(make_outcome(*refusal, concat(service, " refused job ", quote(options_.job),
                                                   ": ", std::string(status.message()))));
   }
   if (undecided()) conclude(proposed_);
-  if (linger_timer_.pending() && !needs_service()) client_->close();
+  if (linger_timer_.pending()) linger();
   release_finished();
   // The loss of a service that is embedded is the loss of a host, which the ring reports.
   if (!started() || ending_ || released_ || client_->service_is_embedded()) return;
@@ -174,9 +235,17 @@ void Agent::fail_host(const Error& error) {
 void Agent::end(const v1::Outcome& outcome) {
   if (std::exchange(ending_, true)) return;
   if (client_) client_->end(outcome);
-  if (!client_ || !client_->attached() || ranks_.are_whole_job()) return conclude(outcome);
+  // With a grace, Slurm may kill this agent before a verdict, and the neighbours must know first.
+  if (!client_ || !client_->attached() || ranks_.are_whole_job() ||
+      options_.grace(outcome) > Duration::zero()) {
+    return conclude(outcome);
+  }
   proposed_ = outcome;
   verdict_timer_.start(kVerdictWait, [this] { conclude(proposed_); });
+}
+
+void Agent::on_ended(const v1::Outcome& outcome) {
+  if (!outcome.after_finish()) conclude(outcome);
 }
 
 void Agent::conclude(const v1::Outcome& outcome) {
@@ -192,11 +261,22 @@ void Agent::conclude(const v1::Outcome& outcome) {
   // A refusal is thrown from join(), and without a launcher it is the program's to report.
   if (!orderly && (launched() || !refused)) options_.say(plain_text(outcome.message()));
   free_socket_name();
-  ranks_.send(last_word());
   linger();
   latecomer_timer_.start(kLinger, [this] { awaits_ranks_ = false; });
-  if (refused && !launched()) return;
-  kill_timer_.start(orderly ? kOrderlyGrace : kFailureGrace, [this] {
+  if (const Duration grace = options_.grace(outcome); grace > Duration::zero() && started()) {
+    grace_timer_.start(grace, [this] { dismiss_ranks(); });
+  } else if (options_.dies_with_ranks && awaits_service()) {
+    dismissal_deferred_ = true;
+  } else {
+    dismiss_ranks();
+  }
+}
+
+void Agent::dismiss_ranks() {
+  const host::Message word = last_word();
+  ranks_.send(word);
+  if (std::holds_alternative<host::Refused>(word) && !launched()) return;
+  kill_timer_.start(outcome_->cause() == v1::CAUSE_EXIT ? kOrderlyGrace : kFailureGrace, [this] {
     ranks_.kill();
     options_.kill_rest();
   });

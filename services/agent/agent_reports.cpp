@@ -88,15 +88,6 @@ void Agent::report_usage() {
   usage_timer_.start(kUsageInterval, [this] { report_usage(); });
 }
 
-void Agent::offer_metrics(const std::string& own_address) {
-  if (!options_.metrics) return;
-  Address address = *options_.metrics;
-  if (address.is_wildcard()) {
-    address.host = Address{own_address}.is_loopback() ? host_name() : own_address;
-  }
-  client_->offer_metrics(address);
-}
-
 void Agent::watch_for_stall() {
   if (ending_ || released_) return;
   const Duration time = options_.why_after;

@@ -29,12 +29,14 @@ std::string Layout::describe_host(int number) const {
 }
 
 ControlClient::ControlClient(EventLoop& loop, Dialer dialer, Options options, Listener& listener)
-    : dialer_(std::move(dialer)),
+    : loop_(loop),
+      dialer_(std::move(dialer)),
       options_(std::move(options)),
       listener_(listener),
       agent_id_(random_hex(16)),
       redial_(loop),
       backoff_(kFirstBackoff) {
+  if (options_.seat) seat_deadline_ = Clock::now() + from_proto(options_.seat->timeout());
   dial();
 }
 
@@ -44,6 +46,7 @@ void ControlClient::dial() {
   link_ = dialer_({.receive = [this](const v1::AttachResponse& response) { receive(response); },
                    .closed = [this](const absl::Status& status) { stream_closed(status); }});
   send(registration());
+  failure_told_ = finish_.has_failure();
   // The join tells the service that it has all this host's members.
   for (const Request& request : groups_.restate()) send(request);
   for (const Request& request : exposures_.restate()) send(request);
@@ -64,7 +67,10 @@ void ControlClient::close() {
 
 void ControlClient::stream_closed(const absl::Status& status) {
   if (status.ok()) {
+    attached_ = false;
+    if (owes_failure()) return dial();
     close();
+    dismissed_ = true;
     listener_.on_dismissed();
     return;
   }
@@ -99,6 +105,12 @@ Request ControlClient::registration() const {
     body.set_returning(returning_);
     body.set_exchanges(exchanges_);
     body.mutable_barriers()->Assign(barriers_.recent().begin(), barriers_.recent().end());
+    body.set_launch(plain_text(options_.launch));
+    body.set_renamed(job_ != options_.job);
+    if (finish_.has_failure()) *body.mutable_late_failure() = finish_.failure();
+    if (!options_.seat) return;
+    *body.mutable_seat() = *options_.seat;
+    *body.mutable_seat()->mutable_timeout() = to_proto(seat_deadline_ - Clock::now());
   });
 }
 
@@ -157,15 +169,41 @@ void ControlClient::arrive(const std::string& name, std::span<const int> sorted_
 
 void ControlClient::call_group(int rank, const host::Group& call) {
   try {
-    send(groups_.begin(rank, call));
+    const Request request = groups_.begin(rank, call);
+    send(request);
+    const std::uint64_t id = request->group_call().id();
+    group_timeouts_.try_emplace(id, loop_).first->second.start(
+        options_.call_timeout, [this, id] { give_up_group_call(id); });
   } catch (const Error& error) {
     listener_.on_group_answer(rank, {call.call, false, error.code(), error.what()}, {});
   }
 }
 
+void ControlClient::give_up_group_call(std::uint64_t id) {
+  group_timeouts_.erase(id);
+  Request undo;
+  const std::optional<GroupBook::Caller> caller = groups_.give_up(id, undo);
+  if (undo) send(undo);
+  if (!caller) return;
+  const std::string why = no_answer_to("a call on group " + quote(caller->call.name));
+  listener_.on_group_answer(caller->rank, {caller->call.call, false, ErrorCode::kUnreachable, why},
+                            {});
+}
+
+std::string ControlClient::no_answer_to(const std::string& call) const {
+  return concat(call, " has had no answer from the control service for ",
+                format_duration(options_.call_timeout), " (--join-timeout)");
+}
+
 void ControlClient::expose(int rank, const host::Expose& notice) {
   try {
     send(exposures_.expose(rank, notice));
+    const std::pair part{rank, notice.handle};
+    expose_timeouts_.try_emplace(part, loop_).first->second.start(options_.call_timeout, [=, this] {
+      expose_timeouts_.erase(part);
+      if (!exposures_.confirm(rank, part.second)) return;
+      listener_.on_exposed(rank, {part.second, no_answer_to("expose"), ErrorCode::kUnreachable});
+    });
   } catch (const Error& error) {
     listener_.on_exposed(rank, {notice.handle, error.what()});
   }
@@ -213,8 +251,17 @@ void ControlClient::end(const v1::Outcome& outcome) {
   send_lasting(make_request([&](auto& request) { *request.mutable_end() = outcome; }));
 }
 
-void ControlClient::finish() {
-  send_lasting(make_request([](auto& request) { request.mutable_finish(); }));
+void ControlClient::warn(const v1::Outcome& outcome) {
+  send_lasting(make_request([&](auto& request) { *request.mutable_warning() = outcome; }));
+}
+
+void ControlClient::finish(const v1::Finish& finish) {
+  finish_ = finish;
+  finish_noted_ = false;
+  send_lasting(make_request([&](auto& request) { *request.mutable_finish() = finish; }));
+  if (!dismissed_ || !owes_failure()) return;
+  closed_ = dismissed_ = false;
+  dial();
 }
 
 void ControlClient::receive(const v1::AttachResponse& response) {
@@ -222,8 +269,11 @@ void ControlClient::receive(const v1::AttachResponse& response) {
     case v1::AttachResponse::kRegistered:
       attached_ = returning_ = true;
       embedded_ = response.registered().embedded();
+      if (!response.registered().job().empty()) job_ = response.registered().job();
       backoff_ = kFirstBackoff;
       return listener_.on_attached();
+    case v1::AttachResponse::kPlaced: return receive(response.placed());
+    case v1::AttachResponse::kFinishNoted: return receive(response.finish_noted());
     case v1::AttachResponse::kStarted: return receive(response.started());
     case v1::AttachResponse::kGathered: return receive(response.gathered());
     case v1::AttachResponse::kBarrierPassed:
@@ -233,7 +283,8 @@ void ControlClient::receive(const v1::AttachResponse& response) {
     case v1::AttachResponse::kBarrierFailed: return receive(response.barrier_failed());
     case v1::AttachResponse::kGroupAnswer: return receive(response.group_answer());
     case v1::AttachResponse::kExposed:
-      if (!exposures_.confirm(response.exposed())) return;
+      expose_timeouts_.erase({response.exposed().rank(), response.exposed().handle()});
+      if (!exposures_.confirm(response.exposed().rank(), response.exposed().handle())) return;
       return listener_.on_exposed(response.exposed().rank(), {response.exposed().handle()});
     case v1::AttachResponse::kInspect: return listener_.on_inspect(response.inspect());
     case v1::AttachResponse::kStall: {
@@ -243,6 +294,20 @@ void ControlClient::receive(const v1::AttachResponse& response) {
     case v1::AttachResponse::kEnded: return listener_.on_ended(response.ended());
     case v1::AttachResponse::BODY_NOT_SET: return;  // From a later version.
   }
+}
+
+void ControlClient::receive(const v1::Placed& placed) {
+  if (!options_.ranks.empty() || placed.ranks().empty()) return;
+  options_.size = placed.size();
+  options_.ranks = from_ranges(placed.ranks(), placed.size());
+  listener_.on_placed(options_.ranks, options_.size);
+}
+
+void ControlClient::receive(const v1::Finish& noted) {
+  failure_told_ |= noted.has_failure();
+  finish_noted_ =
+      noted.exiting() == finish_.exiting() && noted.has_failure() == finish_.has_failure();
+  listener_.on_finish_noted();
 }
 
 void ControlClient::receive(const v1::Started& part) {
@@ -293,6 +358,7 @@ void ControlClient::receive(const v1::BarrierFailed& failure) {
 }
 
 void ControlClient::receive(const v1::GroupAnswer& answer) {
+  group_timeouts_.erase(answer.id());
   const std::optional<GroupBook::Caller> caller = groups_.complete(answer);
   if (!caller) return;
   listener_.on_group_answer(

@@ -41,11 +41,20 @@ class ControlClient {
     std::string host_name;
     /// Ascending; the ranks that this host is known to run before they join.
     std::vector<int> ranks;
+    /// As in `v1::Registration`.
+    std::optional<v1::Seat> seat;
+    std::string launch;
+    /// How long a group call or an `expose` waits for the service.
+    Duration call_timeout = std::chrono::minutes(1);
   };
 
   class Listener {
    public:
     virtual ~Listener() = default;
+    /// Only for a host with a seat and no ranks.
+    virtual void on_placed(const std::vector<int>& /*ranks*/, int /*size*/) {}
+    /// The service has taken note of a `finish`.
+    virtual void on_finish_noted() {}
     virtual void on_started(const Layout& layout) = 0;
     virtual void on_exchanged(std::span<const std::string_view> entries) = 0;
     virtual void on_barrier_passed(const std::string& name) = 0;
@@ -92,13 +101,20 @@ class ControlClient {
   void offer_metrics(const Address& address);
   void report_absence(const v1::Outcome& outcome);
   void end(const v1::Outcome& outcome);
-  void finish();
+  void warn(const v1::Outcome& outcome);
+  /// Replaces an earlier one. A new failure in it is told even to a service that has dismissed this
+  /// host.
+  void finish(const v1::Finish& finish);
 
   /// Drops the stream and dials no more.
   void close();
 
   [[nodiscard]] bool attached() const { return attached_; }
   [[nodiscard]] bool closed() const { return closed_; }
+  /// Whether the service has the last `finish`.
+  [[nodiscard]] bool finish_noted() const { return finish_noted_; }
+  /// As the service calls it.
+  [[nodiscard]] const std::string& job() const { return job_; }
   /// Whether the service lives in one of this job's agents.
   [[nodiscard]] bool service_is_embedded() const { return embedded_; }
 
@@ -109,6 +125,9 @@ class ControlClient {
   };
 
   void dial();
+  [[nodiscard]] bool owes_failure() const {
+    return finish_.has_failure() && !failure_told_ && !embedded_;
+  }
   void send(const Request& request);
   /// Sends `request` now and on every later stream, in place of the last one of its kind.
   void send_lasting(const Request& request);
@@ -117,22 +136,30 @@ class ControlClient {
   [[nodiscard]] Request arrival(const std::string& name, std::span<const int> ranks) const;
 
   void receive(const v1::AttachResponse& response);
+  void receive(const v1::Placed& placed);
+  void receive(const v1::Finish& noted);
   void receive(const v1::Started& part);
   void receive(const v1::Gathered& part);
   void receive(const v1::BarrierFailed& failure);
   void receive(const v1::GroupAnswer& answer);
   void stream_closed(const absl::Status& status);
+  void give_up_group_call(std::uint64_t id);
+  [[nodiscard]] std::string no_answer_to(const std::string& call) const;
 
+  EventLoop& loop_;
   Dialer dialer_;
   Options options_;
   Listener& listener_;
   std::string agent_id_;
+  std::string job_ = options_.job;
+  TimePoint seat_deadline_ = kNever;
   std::unique_ptr<Link> link_;
   Timer redial_;
   Duration backoff_;
   bool attached_ = false;
   bool returning_ = false;
   bool closed_ = false;
+  bool dismissed_ = false;
   bool embedded_ = false;
 
   Terms terms_;
@@ -147,6 +174,12 @@ class ControlClient {
   BarrierLog barriers_;
   GroupBook groups_;
   ExposureBook exposures_;
+  /// Of the calls that ranks wait in: by the call's id, and by rank and handle.
+  std::map<std::uint64_t, Timer> group_timeouts_;
+  std::map<std::pair<int, std::uint64_t>, Timer> expose_timeouts_;
+  v1::Finish finish_;
+  bool finish_noted_ = false;
+  bool failure_told_ = false;
   /// By field number.
   std::map<int, Request> lasting_;
   std::vector<Request> last_report_;

@@ -50,8 +50,8 @@ Request ExposureBook::withdraw(int rank, std::uint64_t handle) {
   });
 }
 
-bool ExposureBook::confirm(const v1::PartId& part) {
-  const auto found = parts_.find({part.rank(), part.handle()});
+bool ExposureBook::confirm(int rank, std::uint64_t handle) {
+  const auto found = parts_.find({rank, handle});
   return found != parts_.end() && !std::exchange(found->second.confirmed, true);
 }
 

@@ -16,8 +16,8 @@ class ExposureBook {
   Request expose(int rank, const host::Expose& notice);
   Request withdraw(int rank, std::uint64_t handle);
 
-  /// Whether the part's rank has been waiting for this answer.
-  bool confirm(const v1::PartId& part);
+  /// Whether the part's rank has been waiting for an answer, which it is now to get.
+  bool confirm(int rank, std::uint64_t handle);
 
   /// What to say on a new stream.
   [[nodiscard]] std::vector<Request> restate() const;

@@ -38,7 +38,19 @@ std::optional<GroupBook::Caller> GroupBook::complete(const v1::GroupAnswer& answ
   if (caller.call.action == GroupAction::kJoin && answer.refusal().empty()) {
     members_[caller.call.name].insert(caller.rank);
   }
+  if (!caller.waits) return std::nullopt;
   return std::move(caller);
+}
+
+std::optional<GroupBook::Caller> GroupBook::give_up(std::uint64_t id, Request& undo) {
+  auto entry = open_.extract(id);
+  if (!entry) return std::nullopt;
+  const Caller& caller = entry.mapped();
+  if (caller.call.action != GroupAction::kList) {
+    open_[++last_id_] = {caller.rank, {0, GroupAction::kLeave, caller.call.name}, false};
+    undo = request_for(last_id_);
+  }
+  return caller;
 }
 
 Request GroupBook::request_for(std::uint64_t id) const {

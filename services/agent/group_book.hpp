@@ -19,6 +19,7 @@ class GroupBook {
   struct Caller {
     int rank;
     host::Group call;
+    bool waits = true;
   };
 
   /// The request to send. Throws `Error` for a bad name, a second join or a needless leave.
@@ -26,6 +27,10 @@ class GroupBook {
 
   /// Who has asked. Empty if the answer has come before.
   std::optional<Caller> complete(const v1::GroupAnswer& answer);
+
+  /// Ends a call that the service has not answered. A join may still reach it, so that becomes a
+  /// leave which nobody waits for, and `undo` is set to its request. Empty if it was answered.
+  std::optional<Caller> give_up(std::uint64_t id, Request& undo);
 
   /// What to say on a new stream.
   [[nodiscard]] std::vector<Request> restate() const;

@@ -118,11 +118,9 @@ class GrpcLink final : public Method::Face,
 
 }  // namespace
 
-Dialer grpc_dialer(EventLoop& loop, Access control) {
-  // Never undone, so that gRPC does not stop and start its threads between two calls.
-  grpc_init();
+Dialer grpc_dialer(EventLoop& loop, std::function<Access()> control) {
   return [&loop, control = std::move(control)](Link::Handlers handlers) {
-    return std::make_unique<GrpcLink<AttachMethod>>(loop, control, std::move(handlers));
+    return std::make_unique<GrpcLink<AttachMethod>>(loop, control(), std::move(handlers));
   };
 }
 

@@ -42,8 +42,8 @@ Request make_request(Fill fill) {
   return request;
 }
 
-/// Makes each call on a gRPC connection of its own.
-Dialer grpc_dialer(EventLoop& loop, Access control);
+/// Makes each call on a gRPC connection of its own, and asks `control` anew for each.
+Dialer grpc_dialer(EventLoop& loop, std::function<Access()> control);
 
 /// For a service that is behind one of several ports. Each call goes to all of them, and stays with
 /// the first that answers.

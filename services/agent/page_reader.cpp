@@ -20,6 +20,11 @@ std::string name_at(const std::array<std::string_view, Count>& names, std::uint6
   return std::string(index < Count ? names.at(index) : "unknown");
 }
 
+template <std::size_t Size>
+std::string text_of(const std::array<char, Size>& field) {
+  return plain_text({field.data(), strnlen(field.data(), Size)});
+}
+
 /// The names that a rank has given its handlers and opcodes.
 class LabelNames {
  public:
@@ -47,6 +52,7 @@ struct RawWait {
   std::uint64_t cause;
   std::uint64_t subject;
   std::uint64_t detail;
+  std::uint64_t operand;
   std::uint64_t collective;
   std::uint64_t began_ns;
 
@@ -56,8 +62,8 @@ struct RawWait {
 };
 
 RawWait present_wait(const host::StatusPage& page) {
-  return {page.wait_cause.get(), page.wait_subject.get(), page.wait_detail.get(),
-          page.entered_collective.get(), page.wait_began_ns.get()};
+  return {page.wait_cause.get(),   page.wait_subject.get(),       page.wait_detail.get(),
+          page.wait_operand.get(), page.entered_collective.get(), page.wait_began_ns.get()};
 }
 
 /// The meeting in `join()` is not counted, so the program's first call has its number too.
@@ -74,6 +80,25 @@ v1::MutexId mutex_id(std::uint64_t home, std::uint64_t name) {
   return id;
 }
 
+std::string team_name(const host::StatusPage& page, std::uint64_t key) {
+  for (const host::TeamMembers& team : page.teams) {
+    if (team.key.get() == key) return text_of(team.name);
+  }
+  return "a team";
+}
+
+std::string describe_wanted_word(const RawWait& wait) {
+  // In the order of `Compare`.
+  constexpr std::array<std::string_view, 6> kGoals{"become",           "differ from",
+                                                   "become less than", "become at most",
+                                                   "become more than", "become at least"};
+  const auto watched = host::WatchedWord::unpack(wait.subject);
+  return concat(
+      "for word ", wait.detail, " of segment ", watched.segment_number, " to ",
+      name_at(kGoals, watched.compare), ' ',
+      watched.is_signed ? concat(static_cast<std::int64_t>(wait.operand)) : concat(wait.operand));
+}
+
 std::string describe_wait(const RawWait& wait, const host::StatusPage& page) {
   const std::string peer =
       wait.subject == host::kAnything ? "any rank" : concat("rank ", wait.subject);
@@ -82,10 +107,10 @@ std::string describe_wait(const RawWait& wait, const host::StatusPage& page) {
     case WaitCause::kCollective:
     case WaitCause::kQuiesce:
       return concat("in ", name_at(host::kCollectiveNames, wait.collective), ' ', wait.subject,
-                    wait.detail == detail::kWorldTeam ? "" : concat(" of team ", wait.detail));
+                    wait.detail == detail::kWorldTeam ? "" : " of " + team_name(page, wait.detail));
     case WaitCause::kCompletion: return "for an operation to complete at " + peer;
     case WaitCause::kReply: return "for a reply from " + peer;
-    case WaitCause::kWord: return "for a word to change";
+    case WaitCause::kWord: return describe_wanted_word(wait);
     case WaitCause::kCondition: return "for a condition";
     case WaitCause::kBackPressure: return "for room to send to " + peer;
     case WaitCause::kControl: return "for the control service";
@@ -181,10 +206,16 @@ void read_page(const host::StatusPage& page, int job_size, v1::RankState& state)
     }
     if (total.operations() != 0) *state.add_traffic() = std::move(total);
   }
-  state.set_devices(
-      plain_text({page.devices.data(), strnlen(page.devices.data(), page.devices.size())}));
+  state.set_devices(text_of(page.devices));
   state.set_segments(page.segments.get());
   state.set_segment_bytes(page.segment_bytes.get());
+}
+
+std::string describe_circumstances(const host::StatusPage& page) {
+  const std::uint64_t handler = page.handler.get();
+  const std::string exception = text_of(page.uncaught_exception);
+  return concat(handler == 0 ? "" : " in handler " + quote(LabelNames(page)[handler]),
+                exception.empty() ? "" : " after an uncaught " + exception);
 }
 
 void add_handler_counts(const host::StatusPage& page,
@@ -229,8 +260,8 @@ void read_events(const host::StatusPage& page, v1::RankState& state) {
          ->mutable_duration() = to_proto(nanoseconds(ended_ns - wait.began_ns));
   };
   for_each_recent(page.events, page.event_count.get(), [&](const host::WaitEvent& event) {
-    add_wait({event.cause.get(), event.subject.get(), event.detail.get(), event.collective.get(),
-              event.began_ns.get()},
+    add_wait({event.cause.get(), event.subject.get(), event.detail.get(), event.operand.get(),
+              event.collective.get(), event.began_ns.get()},
              event.ended_ns.get());
   });
   add_wait(present_wait(page), now);

@@ -13,6 +13,10 @@ namespace farside::services {
 /// written nonsense over it, so nothing in it is trusted.
 void read_page(const host::StatusPage& page, int job_size, v1::RankState& state);
 
+/// What to add to the words for a rank's death: ` in handler 'twice'`, an uncaught exception's
+/// text.
+std::string describe_circumstances(const host::StatusPage& page);
+
 void read_peer_counts(std::span<const host::PeerCounts> counts, v1::RankState& state);
 
 /// The last waits, the present one, and the last messages if the rank records those.

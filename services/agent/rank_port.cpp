@@ -44,6 +44,8 @@ void Connection::kill() const {
   shutdown(channel_.fd(), SHUT_RDWR);
 }
 
+Fd Connection::duplicate_socket() const { return Fd(fcntl(channel_.fd(), F_DUPFD_CLOEXEC, 0)); }
+
 RankPort::RankPort(EventLoop& loop, Fd socket, Listener& listener)
     : loop_(loop), listener_(listener), socket_(std::move(socket)) {
   fcntl(socket_.get(), F_SETFL, O_NONBLOCK);

@@ -19,6 +19,9 @@ class Connection {
   void send(host::Message message, std::initializer_list<int> descriptors = {}) const;
   void kill() const;
 
+  /// Keeps the socket open when this is destroyed.
+  [[nodiscard]] Fd duplicate_socket() const;
+
   [[nodiscard]] pid_t pid() const { return pid_; }
 
   /// Set by the agent when it accepts the process as a rank.

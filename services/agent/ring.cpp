@@ -26,37 +26,61 @@ Ring::Ring(EventLoop& loop, Options options, Handlers handlers)
 void Ring::link(const v1::Endpoint& next, std::string next_name, std::string previous_name) {
   next_.name = std::move(next_name);
   previous_.name = std::move(previous_name);
-  const Access access{
+  next_access_ = {
       .address = {next.address(), next.port()},
       .authorization = "Bearer " + next.key(),
       .tls = next.certificate().empty() ? Tls() : options_.tls.pinned_to(next.certificate())};
-  next_address_ = access.address.text();
-  next_.link = call_peer(loop_, access, handlers_for(next_));
-  next_.link->send(heartbeat_);
+  next_.watched = true;
+  dial();
+}
+
+void Ring::dial() {
+  ticks_since_dial_ = 0;
+  next_.links.erase(next_.links.upper_bound(next_.last_old_link), next_.links.end());
+  const std::uint64_t number = ++last_link_;
+  next_.links[number] = call_peer(loop_, next_access_, handlers_for(next_, number));
+  next_.links[number]->send(heartbeat_);
 }
 
 PeerLink::Handlers Ring::accept(std::unique_ptr<PeerLink> link) {
-  if (previous_.link) return {};
-  previous_.link = std::move(link);
-  previous_.heard = true;
-  previous_.link->send(last_word_ ? last_word_ : heartbeat_);
-  if (last_word_) previous_.link.reset();
-  return handlers_for(previous_);
+  if (previous_.heard && !previous_.watched) return {};
+  link->send(last_word_ ? last_word_ : heartbeat_);
+  if (last_word_) return {};
+  // A second link means that the caller has its doubts, and may close either.
+  if (previous_.watched) {
+    previous_.in_doubt = true;
+    previous_.last_old_link = last_link_;
+  }
+  previous_.watched = previous_.heard = true;
+  previous_.links[++last_link_] = std::move(link);
+  return handlers_for(previous_, last_link_);
 }
 
-PeerLink::Handlers Ring::handlers_for(Neighbour& neighbour) {
-  return {.receive = [this, &neighbour](const v1::Beat& beat) { hear(neighbour, beat); },
-          .closed =
-              [this, &neighbour](const absl::Status& status) {
-                lose(neighbour,
-                     neighbour.heard ? "its connection has closed" : std::string(status.message()));
-              }};
+PeerLink::Handlers Ring::handlers_for(Neighbour& neighbour, std::uint64_t link) {
+  return {
+      .receive = [this, &neighbour, link](const v1::Beat& beat) { hear(neighbour, link, beat); },
+      .closed =
+          [this, &neighbour, link](const absl::Status& status) {
+            neighbour.links.erase(link);
+            if (neighbour.in_doubt) return;
+            lose(neighbour,
+                 neighbour.heard ? "its connection has closed" : std::string(status.message()));
+          }};
 }
 
-void Ring::hear(Neighbour& neighbour, const v1::Beat& beat) {
+void Ring::hear(Neighbour& neighbour, std::uint64_t link, const v1::Beat& beat) {
   neighbour.silent_ticks = 0;
   const bool first = !std::exchange(neighbour.heard, true);
-  if (beat.last_word_case() != v1::Beat::LAST_WORD_NOT_SET) neighbour.link.reset();
+  // The caller sends one heartbeat on a new link, and more only once it has changed over to it.
+  const bool again = std::exchange(neighbour.last_heard_link, link) == link;
+  if (neighbour.in_doubt && link > neighbour.last_old_link && (again || &neighbour == &next_)) {
+    neighbour.in_doubt = false;
+    std::erase_if(neighbour.links, [link](const auto& entry) { return entry.first != link; });
+  }
+  if (beat.last_word_case() != v1::Beat::LAST_WORD_NOT_SET) {
+    neighbour.links.clear();
+    neighbour.watched = false;
+  }
   if (last_word_) return;
   if (beat.has_ended()) {
     handlers_.ended(beat.ended());
@@ -66,27 +90,36 @@ void Ring::hear(Neighbour& neighbour, const v1::Beat& beat) {
 }
 
 void Ring::lose(Neighbour& neighbour, const std::string& reason) {
-  neighbour.link.reset();
+  neighbour.links.clear();
+  neighbour.watched = false;
   if (last_word_) return;
   handlers_.lost(make_outcome(
       v1::CAUSE_HOST_LOST,
-      neighbour.heard
-          ? concat("lost the agent of ", neighbour.name, ": ", reason)
-          : concat(host_name(), " cannot reach the agent of ", neighbour.name, " at ",
-                   next_address_, " (--peer-port fixes the port, for a firewall): ", reason)));
+      neighbour.heard ? concat("lost the agent of ", neighbour.name, ": ", reason)
+                      : concat(host_name(), " cannot reach the agent of ", neighbour.name, " at ",
+                               next_access_.address.text(),
+                               " (--peer-port fixes the port, for a firewall): ", reason)));
 }
 
 void Ring::tick() {
   timer_.start(kBeatInterval, [this] { tick(); });
   for (Neighbour* neighbour : {&next_, &previous_}) {
-    if (!neighbour->link || last_word_) continue;
+    if (!neighbour->watched || last_word_) continue;
     if (++neighbour->silent_ticks * kBeatInterval > options_.timeout) {
       lose(*neighbour, concat("no heartbeat has come to ", host_name(), " for ",
                               format_duration(options_.timeout)));
-    } else {
-      neighbour->link->send(heartbeat_);
+      continue;
+    }
+    if (neighbour->heard && neighbour->silent_ticks >= kRedialTicks &&
+        !std::exchange(neighbour->in_doubt, true)) {
+      neighbour->last_old_link = last_link_;
+    }
+    for (const auto& [number, link] : neighbour->links) {
+      const bool unanswered = neighbour == &next_ && next_.in_doubt && number > next_.last_old_link;
+      if (!unanswered) link->send(heartbeat_);
     }
   }
+  if (next_.watched && next_.in_doubt && !last_word_ && ++ticks_since_dial_ >= kRedialTicks) dial();
 }
 
 void Ring::leave(const std::optional<v1::Outcome>& outcome) {
@@ -99,11 +132,11 @@ void Ring::leave(const std::optional<v1::Outcome>& outcome) {
   }
   last_word_ = beat;
   for (Neighbour* neighbour : {&next_, &previous_}) {
-    if (neighbour->link) neighbour->link->send(last_word_);
+    for (const auto& [number, link] : neighbour->links) link->send(last_word_);
   }
   timer_.start(kLastWordWait, [this] {
-    next_.link.reset();
-    previous_.link.reset();
+    next_.links.clear();
+    previous_.links.clear();
   });
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -12,9 +13,15 @@ namespace farside::services {
 /// This agent's place in the ring of a job's agents. It trades heartbeats with the one before and
 /// the one after it, which is how a lost host is found, and how a job's end gets round without the
 /// control service.
+///
+/// During an outage TCP waits ever longer between its retransmissions, and may give up. So an agent
+/// whose next one has fallen silent keeps calling it anew, and changes over to the call that is
+/// answered.
 class Ring {
  public:
   static constexpr std::chrono::milliseconds kBeatInterval{250};
+  /// The silence after which a connection is in doubt, and the time that each new call gets.
+  static constexpr int kRedialTicks = 8;
 
   struct Options {
     Address listen;
@@ -45,21 +52,34 @@ class Ring {
   void leave(const std::optional<v1::Outcome>& outcome);
 
   /// Whether the neighbours have taken the last word, or have had their time to.
-  [[nodiscard]] bool left() const { return last_word_ && !next_.link && !previous_.link; }
+  [[nodiscard]] bool left() const {
+    return last_word_ && next_.links.empty() && previous_.links.empty();
+  }
 
  private:
   struct Neighbour {
     std::string name = "a neighbouring host";
-    std::unique_ptr<PeerLink> link;
+    /// By number, so the newest is last. There are several only while `in_doubt`.
+    std::map<std::uint64_t, std::unique_ptr<PeerLink>> links;
+    /// From its first link until it has left or is lost.
+    bool watched = false;
     bool heard = false;
+    /// From a silence of `kRedialTicks` until a new link carries heartbeats both ways. Meanwhile
+    /// the closing of a link does not mean that the neighbour has died.
+    bool in_doubt = false;
+    /// The links up to this number were made before the doubt.
+    std::uint64_t last_old_link = 0;
+    /// The newest link on which it has been heard.
+    std::uint64_t last_heard_link = 0;
     /// Counted in ticks and not by the clock, so that an agent which was itself stopped or starved
     /// does not blame the others.
     int silent_ticks = 0;
   };
 
   PeerLink::Handlers accept(std::unique_ptr<PeerLink> link);
-  PeerLink::Handlers handlers_for(Neighbour& neighbour);
-  void hear(Neighbour& neighbour, const v1::Beat& beat);
+  void dial();
+  PeerLink::Handlers handlers_for(Neighbour& neighbour, std::uint64_t link);
+  void hear(Neighbour& neighbour, std::uint64_t link, const v1::Beat& beat);
   void lose(Neighbour& neighbour, const std::string& reason);
   void tick();
 
@@ -67,7 +87,9 @@ class Ring {
   Options options_;
   Handlers handlers_;
   v1::Endpoint endpoint_;
-  std::string next_address_;
+  Access next_access_;
+  std::uint64_t last_link_ = 0;
+  int ticks_since_dial_ = 0;
   std::optional<PeerPort> port_;
   Neighbour next_;
   Neighbour previous_;

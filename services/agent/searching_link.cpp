@@ -60,6 +60,9 @@ class SearchingLink final : public Link {
           "a service there refuses the job's key; all nodes need the same token, from a "
           "shared home folder or FARSIDE_TOKEN");
     }
+    if (absl::IsResourceExhausted(status)) {
+      search_->trouble = absl::UnavailableError(status.message());
+    }
     links_[index].reset();
     if (std::none_of(links_.begin(), links_.end(), [](auto& link) { return link != nullptr; })) {
       end(search_->trouble);

@@ -29,6 +29,22 @@ std::optional<TimedWait> timed_wait(const StatusPage& page) {
   return TimedWait{cause, now - began};
 }
 
+/// A present wait counts too, or a long one would come as a spike at its end. `shown`, which is
+/// returned, keeps the sums from falling where a wait ends between two reads.
+const StatusView::WaitTimes& waited(const StatusPage& page, StatusView::WaitTimes& shown) {
+  StatusView::WaitTimes times{};
+  for (std::size_t cause = 1; cause < times.size(); ++cause) {
+    times.at(cause) = page.waited_ns.at(cause).get();
+  }
+  // In this order no wait is counted twice: the rank clears the cause and then adds the time.
+  std::atomic_thread_fence(std::memory_order_acquire);
+  if (const auto wait = timed_wait(page)) times.at(wait->cause) += wait->nanoseconds;
+  for (std::size_t cause = 1; cause < times.size(); ++cause) {
+    shown.at(cause) = std::max(shown.at(cause), times.at(cause));
+  }
+  return shown;
+}
+
 /// Writes the families that have series for each rank.
 class RankSeries {
  public:
@@ -54,25 +70,23 @@ class RankSeries {
     });
   }
 
-  /// A present wait counts too, or a long one would come as a spike at its end. `shown` keeps the
-  /// sums from falling where a wait ends between two reads.
+  void barriers() {
+    each("farside_barriers_total", "Barriers passed.", [](const StatusPage& page, auto add) {
+      constexpr auto kKind = static_cast<std::size_t>(host::Operation::kBarrier);
+      std::uint64_t count = 0;
+      for (const auto& route : page.traffic) count += route.at(kKind).operations.get();
+      add({}, static_cast<double>(count));
+    });
+  }
+
   void waits(std::span<StatusView::WaitTimes> shown) {
     constexpr double kSecond = 1e9;
     each("farside_wait_seconds_total", "Time spent waiting.",
          [&](const StatusPage& page, auto add) {
-           StatusView::WaitTimes times{};
+           const StatusView::WaitTimes& times = waited(page, shown[&page - pages_.data()]);
            for (std::size_t cause = 1; cause < times.size(); ++cause) {
-             times.at(cause) = page.waited_ns.at(cause).get();
-           }
-           // In this order no wait is counted twice: the rank clears the cause and then adds the
-           // time.
-           std::atomic_thread_fence(std::memory_order_acquire);
-           if (const auto wait = timed_wait(page)) times.at(wait->cause) += wait->nanoseconds;
-           for (std::size_t cause = 1; cause < times.size(); ++cause) {
-             std::uint64_t& most = shown[&page - pages_.data()].at(cause);
-             most = std::max(most, times.at(cause));
              add({{"cause", std::string(host::kWaitCauseNames.at(cause))}},
-                 static_cast<double>(most) / kSecond);
+                 static_cast<double>(times.at(cause)) / kSecond);
            }
          });
     each("farside_current_wait_seconds", "How long the rank has been in its present wait.",
@@ -104,6 +118,11 @@ class RankSeries {
 };
 
 }  // namespace
+
+void StatusView::rename(std::string job) {
+  const std::lock_guard lock(mutex_);
+  job_ = std::move(job);
+}
 
 void StatusView::attach(const Fd& board, std::vector<int> ranks) {
   const std::lock_guard lock(mutex_);
@@ -143,6 +162,11 @@ std::optional<int> StatusView::recorded_exit(int rank) const {
   return std::nullopt;
 }
 
+std::string StatusView::circumstances(int rank) const {
+  const std::lock_guard lock(mutex_);
+  return board_ ? describe_circumstances(pages()[index_of(rank)]) : "";
+}
+
 bool StatusView::all_have_waited(Duration time) const {
   const std::lock_guard lock(mutex_);
   const std::span<StatusPage> all = pages();
@@ -155,7 +179,9 @@ bool StatusView::all_have_waited(Duration time) const {
 Totals StatusView::totals() const {
   const std::lock_guard lock(mutex_);
   Totals totals;
-  for (const StatusPage& page : pages()) totals += Totals::of(page);
+  for (const StatusPage& page : pages()) {
+    totals += Totals::of(page, waited(page, shown_waits_[&page - pages().data()]));
+  }
   return totals;
 }
 
@@ -191,7 +217,7 @@ Metrics StatusView::metrics() const {
                  &StatusPage::messages_handled);
   series.counter("farside_back_pressure_stalls_total", "Sends that had to wait for credit or room.",
                  &StatusPage::back_pressure_stalls);
-  series.counter("farside_barriers_total", "Barriers passed.", &StatusPage::barriers);
+  series.barriers();
   series.counter("farside_sleeps_total", "Times that a wait went to sleep.", &StatusPage::sleeps);
   series.counter("farside_segments", "Live segments.", &StatusPage::segments);
   series.counter("farside_segment_bytes", "The rank's own bytes in live segments.",

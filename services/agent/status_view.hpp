@@ -17,10 +17,12 @@ namespace farside::services {
 /// Reads the status pages of this host's ranks, without their help. Thread-safe.
 class StatusView {
  public:
-  /// Nanoseconds, by cause.
-  using WaitTimes = std::array<std::uint64_t, host::kWaitCauseNames.size()>;
+  using WaitTimes = Totals::WaitTimes;
 
   explicit StatusView(std::string job) : job_(std::move(job)) {}
+
+  /// For a job to which the control service has given another name.
+  void rename(std::string job);
 
   /// Once the job has started. `ranks` are this host's, ascending.
   void attach(const Fd& board, std::vector<int> ranks);
@@ -30,6 +32,9 @@ class StatusView {
 
   /// The wait status with which `rank` has ended, if it could record that.
   [[nodiscard]] std::optional<int> recorded_exit(int rank) const;
+
+  /// As `describe_circumstances` words them.
+  [[nodiscard]] std::string circumstances(int rank) const;
 
   [[nodiscard]] bool all_have_waited(Duration time) const;
   [[nodiscard]] Totals totals() const;
@@ -43,6 +48,7 @@ class StatusView {
   mutable std::mutex mutex_;
   std::optional<host::Board> board_;
   std::vector<int> ranks_;
+  /// By rank, as `waited` has last given them.
   mutable std::vector<WaitTimes> shown_waits_;
 };
 

@@ -109,6 +109,41 @@ void print_news(const v1::Job& job, bool json) {
   }
 }
 
+/// As `farside run` has it.
+int exit_code_of(const v1::Job& job) {
+  if (job.has_outcome()) return job.outcome().exit_code();
+  return job.state() == v1::JOB_STATE_FINISHED ? 0 : kExitFailed;
+}
+
+/// Asks after `job` until it has ended, for a watch that has lost the service or whose service has
+/// lost the job's agents. Returns its last state.
+v1::Job follow_through_outage(const AdminOptions& options, v1::Job job) {
+  using services::Clock;
+  constexpr std::chrono::minutes kServicePatience{1};
+  // Agents call a service that is back within half a second.
+  constexpr std::chrono::seconds kAgentPatience{3};
+  Clock::time_point service_seen = Clock::now();
+  Clock::time_point agents_due = Clock::now() + kAgentPatience;
+  while (true) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(250));
+    try {
+      // A new channel each time, since one that has failed waits ever longer to connect again.
+      v1::Job news = AdminClient::for_job(options).job(job.name(), job.attempt());
+      service_seen = Clock::now();
+      if (!has_ended(news)) agents_due = service_seen + kAgentPatience;
+      if (news.state() == v1::JOB_STATE_ABANDONED && service_seen < agents_due) continue;
+      if (news.state() != job.state()) print_news(news, options.json);
+      job = std::move(news);
+      if (has_ended(job)) return job;
+    } catch (const Error& error) {
+      const bool away = error.code() == ErrorCode::kUnreachable;
+      // Otherwise a service with no history may have yet to hear of the job.
+      if (Clock::now() > (away ? service_seen + kServicePatience : agents_due)) throw;
+      if (away) agents_due = Clock::now() + kAgentPatience;
+    }
+  }
+}
+
 }  // namespace
 
 int list_jobs(const AdminOptions& options, bool include_ended) {
@@ -182,11 +217,25 @@ int explain_job(const AdminOptions& options) {
 
 int watch_jobs(const AdminOptions& options) {
   if (!options.control && !options.job) watch_embedded(options);
-  AdminClient::for_job(options).watch(options.job.value_or(""), [&](const v1::Job& job) {
-    print_news(job, options.json);
-    return !options.job || !has_ended(job);
-  });
-  return 0;
+  std::optional<v1::Job> last;
+  try {
+    AdminClient::for_job(options).watch(options.job.value_or(""), [&](const v1::Job& job) {
+      print_news(job, options.json);
+      if (options.job) last = job;
+      return !options.job || !has_ended(job);
+    });
+  } catch (const Error& error) {
+    if (!last || !options.control || error.code() == ErrorCode::kDenied) throw;
+  }
+  if (!options.job) return 0;
+  if (last && options.control && (!has_ended(*last) || last->state() == v1::JOB_STATE_ABANDONED)) {
+    last = follow_through_outage(options, *last);
+  }
+  if (!last || !has_ended(*last)) {
+    fail(ErrorCode::kUnreachable, "the control service has stopped before job ",
+         quote(*options.job), " ended");
+  }
+  return exit_code_of(*last);
 }
 
 int abort_job(const AdminOptions& options, const std::string& reason) {

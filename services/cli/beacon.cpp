@@ -53,8 +53,8 @@ std::optional<services::Access> ask_beacon(const std::string& name) {
 
 }  // namespace
 
-Beacon::Beacon(services::EventLoop& loop, services::Access access)
-    : access_(std::move(access)),
+Beacon::Beacon(services::EventLoop& loop, const services::Access& access)
+    : access_(access),
       socket_(host::listen_as_agent(beacon_prefix() + services::random_hex(12))),
       watch_(loop, socket_.get(), [this] { answer(); }) {
   fcntl(socket_.get(), F_SETFL, O_NONBLOCK);

@@ -11,13 +11,13 @@ namespace farside::cli {
 /// abstract socket, so it leaves no file behind, and both ends check the other's user.
 class Beacon {
  public:
-  /// Throws `Error`.
-  Beacon(services::EventLoop& loop, services::Access access);
+  /// Tells what `access`, which must outlive it, holds at the time. Throws `Error`.
+  Beacon(services::EventLoop& loop, const services::Access& access);
 
  private:
   void answer() const;
 
-  services::Access access_;
+  const services::Access& access_;
   Fd socket_;
   services::Watch watch_;
 };

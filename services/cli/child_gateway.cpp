@@ -22,9 +22,13 @@ struct OrderSheet {
   std::string parent, listen, control, verify_clients, token_file;
 
   std::vector<std::string*> fields() {
-    std::vector all{&parent,         &listen,     &control,
-                    &verify_clients, &token_file, &orders.control.authorization,
-                    &orders.key};
+    std::vector all{&parent,
+                    &listen,
+                    &control,
+                    &verify_clients,
+                    &token_file,
+                    &orders.control.authorization,
+                    &orders.key_purpose};
     for (services::Tls* tls : {&orders.tls, &orders.control.tls}) {
       all.insert(all.end(), {&tls->certificate, &tls->key, &tls->authority, &tls->server_name});
     }

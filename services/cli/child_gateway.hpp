@@ -20,8 +20,8 @@ class ChildGateway {
     services::Tls tls;
     services::Access control;
     std::optional<std::string> token_file;
-    /// Accepted beside the tokens, if not empty.
-    std::string key;
+    /// For `Tokens::accept_derived`.
+    std::string key_purpose;
   };
 
   explicit ChildGateway(Orders orders) : orders_(std::move(orders)) {}

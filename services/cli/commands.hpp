@@ -79,9 +79,17 @@ struct RunOptions {
 };
 int run_job(RunOptions options);
 
+/// What the rank that starts an agent knows of its launcher.
+struct SpawnOptions {
+  /// As in `v1::Registration`.
+  std::string launch;
+  /// Whether the agent is a child of slurmstepd, and so gets the step's signals.
+  bool beside_tasks = false;
+};
+
 /// Detaches from the rank that started it, and serves the listening socket that it inherited.
 /// `parse` reads the options; what it throws is told to the ranks, as any other set-up error is.
-int serve_spawned(const std::function<HostOptions()>& parse);
+int serve_spawned(const SpawnOptions& spawn, const std::function<HostOptions()>& parse);
 
 struct BootstrapBenchOptions {
   /// One job of each size.

@@ -160,6 +160,22 @@ Finding check_token(const AdminOptions& options) {
                  absl::StrJoin(access.jobs(), ","))};
 }
 
+/// Nothing if the service keeps no history, or cannot be asked, which `check_token` reports.
+std::optional<Finding> check_history(const AdminOptions& options) {
+  v1::GetAccessResponse access;
+  try {
+    if (options.control) access = AdminClient::for_job(options).access();
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+  if (!access.has_history()) return std::nullopt;
+  const v1::HistoryHealth& history = access.history();
+  if (history.problem().empty()) return Finding{Verdict::kOk, "the service can write it"};
+  return Finding{Verdict::kFailed,
+                 concat(services::plain_text(history.problem()), "; ", history.unwritten_attempts(),
+                        " attempts wait in the service's memory; make room before it stops")};
+}
+
 }  // namespace
 
 int examine_host(const AdminOptions& options) {
@@ -187,7 +203,10 @@ int examine_host(const AdminOptions& options) {
   check("open files", check_open_files);
   check("locked memory", check_locked_memory);
   check("control", [&] { return check_control(options); });
-  if (code != kExitUnreachable) check("token", [&] { return check_token(options); });
+  if (code != kExitUnreachable) {
+    check("token", [&] { return check_token(options); });
+    if (const auto history = check_history(options)) check("history", [&] { return *history; });
+  }
   if (options.json) {
     print_line(concat(R"({"checks":[)", absl::StrJoin(objects, ","), "]}"));
   } else {

@@ -31,39 +31,49 @@ HostServices::HostServices(services::EventLoop& loop, HostOptions options, int r
     : loop_(loop),
       options_(std::move(options)),
       tls_(services::Tls::load(options_.credentials.tls)),
-      status_(options_.job.value()) {
+      status_(options_.job.value()),
+      // The ranks' standard error is no place for a service's log.
+      refresher_(
+          loop, tokens_, [this] { take_new_tokens(); }, [](const std::string&) {}) {
   fit_agent_to_limits(ranks);
   services::check_name("job", *options_.job);
   std::optional<services::SlurmStep> step;
   if (options_.slurm_step) step = services::SlurmStep::of_this_task();
   const bool spans_nodes = step && step->spans_nodes;
-  const auto tokens =
+  tokens_ =
       services::Tokens::load(options_.credentials.token_file, is_private(options_) && !spans_nodes);
-  access_ = {options_.control.value_or(Address()), tokens.authorization(), tls_};
-  if (step && (spans_nodes || !options_.listen)) meet_in_step(*step, tokens);
+  access_ = {options_.control.value_or(Address()), tokens_.authorization(), tls_};
+  if (step && (spans_nodes || !options_.listen)) meet_in_step(*step);
   if (!control_ && candidates_.empty() && (!options_.control || options_.embed_control)) {
-    embed_control(listen_address(options_), tokens);
+    embed_control(listen_address(options_));
   }
   one_machine_ = !spans_nodes && access_.address.is_loopback() &&
                  options_.listen.value_or(Address()).is_loopback();
   if (!options_.metrics) return;
-  const auto collect = [this] {
+  const auto collect = [this](const services::MetricsServer::Caller&) {
     services::Metrics metrics = status_.metrics();
-    if (control_) services::append(metrics, control_->metrics());
+    if (!control_) return metrics;
+    services::append(metrics, control_->metrics());
+    // Other jobs may use an embedded service too.
+    services::keep_jobs(metrics, [&](const std::string& job) { return job == *options_.job; });
     return metrics;
   };
   metrics_.emplace(*options_.metrics, services::MetricsServer::Sources{collect});
 }
 
-void HostServices::meet_in_step(const services::SlurmStep& step, const services::Tokens& tokens) {
+void HostServices::meet_in_step(const services::SlurmStep& step) {
   if (!step.on_first_node) {
-    candidates_ = step.doors(tokens, tls_);
-    access_ = candidates_.front();
+    for (const int port : step.ports()) {
+      candidates_.emplace_back([this, step, port] {
+        return services::Access{{step.first_node, port}, "Bearer " + step.key(tokens_, port), tls_};
+      });
+    }
+    access_ = candidates_.front()();
     return;
   }
   for (const int port : step.ports()) {
     try {
-      return embed_control({"0.0.0.0", port}, tokens, step.key(tokens, port));
+      return embed_control({"0.0.0.0", port}, step.key_purpose(port));
     } catch (const Error& error) {
       if (error.code() != ErrorCode::kSystem) throw;
     }
@@ -78,27 +88,32 @@ HostServices::~HostServices() {
   if (control_) control_->drain(kLastWords);
 }
 
-void HostServices::embed_control(const Address& address, services::Tokens tokens,
-                                 const std::string& key) {
+void HostServices::embed_control(const Address& address, const std::string& key_purpose) {
   // On one node of a step, a certificate for that node's name may be given or not.
   const bool own_certificate =
-      tls_.enabled() && is_private(options_) && (key.empty() || tls_.certificate.empty());
+      tls_.enabled() && is_private(options_) && (key_purpose.empty() || tls_.certificate.empty());
   const services::Tls tls = own_certificate ? tls_.self_signed() : tls_;
-  tokens.add_key(key);
+  services::Tokens tokens = tokens_;
+  tokens.accept_derived(key_purpose);
   control_.emplace(address, tokens, tls,
                    services::CoordinatorOptions{.embedded = true, .start_gateway = [this] {
                                                   loop_.post([this] { start_gateway(); });
                                                 }});
+  tokens_ = std::move(tokens);
   if (!options_.control) {
     access_.address = control_->address();
-    if (!key.empty()) access_.address.host = Address().host;
+    if (!key_purpose.empty()) access_.address.host = Address().host;
     if (tls.enabled()) access_.tls = tls_.pinned_to(tls.certificate);
   }
-  // The ranks' standard error is no place for a service's log.
-  refresher_.emplace(loop_, *control_, tokens, [](const std::string&) {});
+  refresher_.keep_refreshing();
   beacon_.emplace(loop_, access_);
-  gateway_.emplace(
-      ChildGateway::Orders{options_.gateway, tls, access_, options_.credentials.token_file, key});
+  gateway_.emplace(ChildGateway::Orders{options_.gateway, tls, access_,
+                                        options_.credentials.token_file, key_purpose});
+}
+
+void HostServices::take_new_tokens() {
+  access_.authorization = tokens_.authorization();
+  if (control_) control_->accept(tokens_);
 }
 
 void HostServices::start_gateway() {
@@ -109,14 +124,19 @@ void HostServices::start_gateway() {
   }
 }
 
-services::Agent::Options HostServices::agent_options() const {
+services::Agent::Options HostServices::agent_options() {
+  const auto dialer_for = [this](std::function<services::Access()> access) {
+    return services::grpc_dialer(loop_, [this, access = std::move(access)] {
+      refresher_.refresh();
+      return access();
+    });
+  };
   std::vector<services::Dialer> dialers;
-  for (const services::Access& door : candidates_) {
-    dialers.push_back(services::grpc_dialer(loop_, door));
-  }
+  dialers.reserve(candidates_.size());
+  for (const auto& door : candidates_) dialers.push_back(dialer_for(door));
   return {.job = *options_.job,
           .control = access_.address,
-          .dialer = dialers.empty() ? services::grpc_dialer(loop_, access_)
+          .dialer = dialers.empty() ? dialer_for([this] { return access_; })
                                     : services::searching_dialer(loop_, std::move(dialers)),
           .join_timeout = options_.join_timeout,
           .why_after = options_.why_after,

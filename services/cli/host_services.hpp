@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -24,8 +25,9 @@ class HostServices {
   /// An embedded control service leaves last: this gives other hosts a moment to hear from it.
   ~HostServices();
 
-  /// With all that does not depend on who started the ranks.
-  services::Agent::Options agent_options() const;
+  /// With all that does not depend on who started the ranks. Its dialer reads the token file
+  /// again for each call.
+  services::Agent::Options agent_options();
 
   services::StatusView& status() { return status_; }
 
@@ -33,20 +35,22 @@ class HostServices {
   [[nodiscard]] std::optional<std::string> notice() const;
 
  private:
-  void meet_in_step(const services::SlurmStep& step, const services::Tokens& tokens);
-  void embed_control(const Address& address, services::Tokens tokens, const std::string& key = "");
+  void meet_in_step(const services::SlurmStep& step);
+  void embed_control(const Address& address, const std::string& key_purpose = "");
+  void take_new_tokens();
   void start_gateway();
 
   services::EventLoop& loop_;
   HostOptions options_;
   services::Tls tls_;
+  services::Tokens tokens_;
   services::Access access_;
   /// If not empty, the control service is behind one of these.
-  std::vector<services::Access> candidates_;
+  std::vector<std::function<services::Access()>> candidates_;
   bool one_machine_ = false;
   services::StatusView status_;
   std::optional<services::ControlServer> control_;
-  std::optional<TokenRefresher> refresher_;
+  TokenRefresher refresher_;
   std::optional<Beacon> beacon_;
   std::optional<ChildGateway> gateway_;
   std::optional<services::MetricsServer> metrics_;

@@ -43,7 +43,7 @@ RunOptions completed(RunOptions options) {
   options.host_index = options.host_index.value_or(0);
   require(*options.host_index < options.hosts, "the host index is ", *options.host_index,
           "; with --hosts ", options.hosts, " it must be from 0 to ", options.hosts - 1);
-  require(options.hosts <= host::kMaxJobSize / options.ranks, "a job can have at most ",
+  require(options.hosts - 1 + options.ranks <= host::kMaxJobSize, "a job can have at most ",
           host::kMaxJobSize, " ranks");
   // Every host may be given the same command line.
   host.embed_control = host.embed_control && options.host_index == 0;
@@ -51,15 +51,23 @@ RunOptions completed(RunOptions options) {
   return options;
 }
 
-/// The CPUs of each of this host's ranks, or none if they are not to be bound.
-std::vector<CpuList> plan_binding(const RunOptions& options) {
-  const bool one_machine = options.hosts > 1 && options.host.control->is_loopback();
-  const int sharers = options.ranks * (one_machine ? options.hosts : 1);
-  if (!options.bind || sharers == 1 || sharers > sysconf(_SC_NPROCESSORS_ONLN)) return {};
-  std::vector<CpuList> shares = share_cpus(load_topology(), sharers);
-  if (one_machine && !shares.empty()) {
-    shares.erase(shares.begin(), shares.begin() + *options.host_index * options.ranks);
+/// This machine's, unless it is known already that no rank will be bound.
+Topology topology_for(const RunOptions& options) {
+  const bool alone = options.ranks == 1 && options.hosts == 1;
+  if (!options.bind || alone || options.ranks > sysconf(_SC_NPROCESSORS_ONLN)) {
+    return {nullptr, hwloc_topology_destroy};
   }
+  return load_topology();
+}
+
+/// The CPUs of each of this host's ranks, or none if they are not to be bound.
+std::vector<CpuList> plan_binding(const RunOptions& options, const Topology& topology,
+                                  int first_rank, int size) {
+  const bool one_machine = options.hosts > 1 && options.host.control->is_loopback();
+  const int sharers = one_machine ? size : options.ranks;
+  if (sharers == 1) return {};
+  std::vector<CpuList> shares = share_cpus(topology, sharers);
+  if (one_machine && !shares.empty()) shares.erase(shares.begin(), shares.begin() + first_rank);
   return shares;
 }
 
@@ -86,7 +94,7 @@ class Launcher {
  public:
   explicit Launcher(RunOptions options)
       : options_(std::move(options)),
-        cpus_(plan_binding(options_)),
+        topology_(topology_for(options_)),
         children_(options_.command),
         host_(loop_, options_.host, options_.ranks),
         agent_(loop_, host::listen_as_agent(socket_name_), host_.status(), agent_options()) {
@@ -96,10 +104,10 @@ class Launcher {
 
   int run() {
     if (const auto notice = host_.notice()) say(*notice);
-    const Watch watch(loop_, signals_.fd(), [this] { on_signal(signals_.next()); });
-    for (int index = 0; index < options_.ranks && start_rank(index);) ++index;
+    const Watch watch(loop_, signals_.fd(), [this] { take_signals(); });
+    if (options_.hosts == 1) start_ranks(0, options_.ranks);
     loop_.run_until([this] { return children_.empty() && agent_.idle() && !agent_.undecided(); });
-    if (agent_.outcome()) children_.kill_descendants();
+    agent_.outcome() ? children_.kill_descendants() : children_.release();
 
     // The output may have to wait for its reader, which must not keep a signal from ending this.
     stop_signal_ != 0 ? give_up_on_blocked_output(agent_.exit_code())
@@ -111,34 +119,48 @@ class Launcher {
   }
 
  private:
-  [[nodiscard]] int first_rank() const { return *options_.host_index * options_.ranks; }
-  [[nodiscard]] int size() const { return options_.hosts * options_.ranks; }
   Output& errors() { return separate_errors_ ? *separate_errors_ : output_; }
   void say(const std::string& line) { errors().say(concat("farside: ", line)); }
 
   Agent::Options agent_options() {
     Agent::Options options = host_.agent_options();
-    options.ranks.resize(options_.ranks);
-    std::iota(options.ranks.begin(), options.ranks.end(), first_rank());
-    options.size = size();
+    if (options_.hosts == 1) {
+      options.ranks.resize(options.size = options_.ranks);
+      std::iota(options.ranks.begin(), options.ranks.end(), 0);
+    } else {
+      options.seat.emplace().set_hosts(options_.hosts);
+      options.seat->set_index(*options_.host_index);
+      options.seat->set_ranks(options_.ranks);
+      options.placed = [this](int first_rank, int size) { start_ranks(first_rank, size); };
+    }
     options.say = [this](const std::string& line) { say(line); };
     options.kill_rest = [this] { children_.kill_descendants(); };
     return options;
   }
 
-  bool start_rank(int index) {
-    const int rank = first_rank() + index;
+  void start_ranks(int first_rank, int size) {
+    placed_ = true;
+    std::vector<CpuList> cpus = plan_binding(options_, topology_, first_rank, size);
+    cpus.resize(options_.ranks);
+    for (int index = 0; index < options_.ranks; ++index) {
+      if (!start_rank(first_rank + index, size, std::move(cpus[index]))) break;
+    }
+    exits_.emplace(loop_, children_.fd(), [this] { reap(); });
+    reap();
+  }
+
+  bool start_rank(int rank, int size, CpuList cpus) {
     const std::string tag = options_.tag_output ? concat('[', rank, "] ") : "";
     Children::Start start{.rank = rank,
                           .variables = options_.variables,
                           .output = output_.open_source(tag, true),
-                          .errors = errors().open_source(tag, false)};
+                          .errors = errors().open_source(tag, false),
+                          .cpus = std::move(cpus)};
     start.variables.insert(
         start.variables.end(),
-        {concat("FARSIDE_RANK=", rank), concat("FARSIDE_SIZE=", size()),
+        {concat("FARSIDE_RANK=", rank), concat("FARSIDE_SIZE=", size),
          concat("FARSIDE_JOB=", *options_.host.job), concat("FARSIDE_AGENT=", socket_name_)});
     if (rank != 0) start.input = Fd(open("/dev/null", O_RDONLY | O_CLOEXEC));
-    if (!cpus_.empty()) start.cpus = cpus_[index];
 
     const int problem = children_.start(start);
     if (problem == 0) return true;
@@ -151,14 +173,26 @@ class Launcher {
     return false;
   }
 
+  void reap() {
+    take_signals();  // One for the whole process group has come before the exits that it causes.
+    children_.reap([this](int rank, pid_t pid, int status) {
+      // A rank that dies of a signal that was passed on to it is not to blame.
+      if (WIFSIGNALED(status) && WTERMSIG(status) == stop_signal_) stop();
+      agent_.process_exited(rank, pid, status);
+    });
+    if (children_.empty()) exits_.reset();
+  }
+
+  void take_signals() {
+    while (signals_.pending()) on_signal(signals_.next());
+  }
+
   void on_signal(const signalfd_siginfo& info) {
     const auto number = static_cast<int>(info.ssi_signo);
     if (number == SIGCHLD) {
-      return children_.reap([this](int rank, pid_t pid, int status) {
-        // A rank that dies of a signal that was passed on to it is not to blame.
-        if (WIFSIGNALED(status) && WTERMSIG(status) == stop_signal_) stop();
-        agent_.process_exited(rank, pid, status);
-      });
+      // The gateway, the keeper, or orphans if this is a container's first process.
+      while (waitpid(-1, nullptr, WNOHANG) > 0) continue;
+      return;
     }
     // A terminal has sent what was typed to the whole process group already.
     const bool typed = info.ssi_code == SI_KERNEL && (number == SIGINT || number == SIGQUIT);
@@ -166,7 +200,8 @@ class Launcher {
     if (number == SIGUSR1 || number == SIGUSR2) return;
 
     stop_signal_ = number;
-    if (kill_timer_.pending()) {
+    if (children_.empty()) agent_.stop_awaiting_service();
+    if (kill_timer_.pending() || !placed_) {
       stop();
     } else {
       kill_timer_.start(options_.kill_after, [this] { stop(); });
@@ -182,11 +217,13 @@ class Launcher {
 
   RunOptions options_;
   std::string socket_name_ = concat("farside-run-", random_hex(12));
-  std::vector<CpuList> cpus_;
+  Topology topology_;
   Signals signals_{SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2};
   int stop_signal_ = 0;
   Children children_;
   EventLoop loop_;
+  bool placed_ = false;
+  std::optional<Watch> exits_;
   Timer kill_timer_{loop_};
   HostServices host_;
   Output output_{STDOUT_FILENO};

@@ -1,6 +1,6 @@
 #include "cli/commands.hpp"
 #include "cli/standing_service.hpp"
-#include "control/history.hpp"
+#include "control/history_writer.hpp"
 #include "control/server.hpp"
 
 namespace farside::cli {
@@ -11,26 +11,26 @@ int serve_control(const ControlOptions& options) {
   const auto tokens = services::Tokens::load(options.credentials.token_file);
   const auto tls = services::Tls::load(options.credentials.tls);
   services::CoordinatorOptions logic{.limits = options.limits, .log = log};
-  std::optional<services::History> history;
+  std::optional<services::HistoryWriter> history;
   if (options.state_dir) {
-    const auto& kept = history.emplace(*options.state_dir, options.limits.kept_jobs);
-    logic.past = kept.load();
-    logic.keep = [&](const services::Record& record) {
-      try {
-        kept.add(record);
-      } catch (const Error& error) {
-        log(error.what());  // A full disk must not stop jobs.
-      }
+    services::History stored(*options.state_dir, options.limits.kept_jobs);
+    logic.past = stored.load();
+    history.emplace(std::move(stored), log);
+    logic.keep = [&](const services::Record& record) { history->add(record); };
+    logic.log = [&](const std::string& line) {
+      history->after_writes([&log, line] { log(line); });
     };
   }
-  const services::ControlServer server(options.listen, tokens, tls, std::move(logic));
-  const auto metrics = [&] {
+  const services::ControlServer server(options.listen, tokens, tls, std::move(logic),
+                                       history ? &*history : nullptr);
+  using Caller = services::MetricsServer::Caller;
+  const auto metrics = [&](const Caller& caller) {
     services::Metrics all = services::describe_process("control");
-    services::append(all, server.metrics());
+    services::append(all, server.metrics(caller));
     return all;
   };
-  return service.run(server, tokens, tls, options.metrics,
-                     {.metrics = metrics, .targets = [&] { return server.targets(); }});
+  const auto targets = [&](const Caller& caller) { return server.targets(caller); };
+  return service.run(server, tokens, tls, options.metrics, {metrics, targets});
 }
 
 }  // namespace farside::cli

@@ -26,7 +26,8 @@ int run_gateway(StandingService& service, const services::Tokens& tokens,
     timer.start(services::kAnnounceInterval, tend);
   };
   tend();
-  return service.run(server, tokens, orders.tls, metrics, {[&] { return server.metrics(); }});
+  return service.run(server, tokens, orders.tls, metrics,
+                     {[&](const services::MetricsServer::Caller&) { return server.metrics(); }});
 }
 
 }  // namespace
@@ -41,7 +42,7 @@ int serve_gateway(const GatewayOptions& options) {
 }
 
 int serve_child_gateway() {
-  const ChildGateway::Orders orders = ChildGateway::take_orders();
+  ChildGateway::Orders orders = ChildGateway::take_orders();
   StandingService service("farside: gateway: %v");
   const auto load_tokens = [&] {
     try {
@@ -53,7 +54,9 @@ int serve_child_gateway() {
     }
   };
   services::Tokens tokens = load_tokens();
-  tokens.add_key(orders.key);
+  tokens.accept_derived(orders.key_purpose);
+  // The file may have changed since the job's start.
+  orders.control.authorization = tokens.authorization();
   return run_gateway(service, tokens, orders, std::nullopt);
 }
 

@@ -13,7 +13,7 @@
 #include "base/settings.hpp"
 #include "cli/commands.hpp"
 #include "cli/host_services.hpp"
-#include "cli/signals.hpp"
+#include "cli/interruption.hpp"
 #include "common/variables.hpp"
 #include "host/spawn.hpp"
 
@@ -38,35 +38,6 @@ class Refuser final : private services::RankPort::Listener {
   services::RankPort port_;
 };
 
-/// A signal to stop. Slurm sends one to every process of a step that is cancelled, requeued or out
-/// of time, so a rank that goes then is not to blame.
-class Interruption {
- public:
-  [[nodiscard]] int fd() const { return signals_.fd(); }
-
-  /// Looks itself, since a rank's end may be noticed before the signal that came with it.
-  const std::optional<v1::Outcome>& outcome() {
-    if (signals_.pending()) {
-      const auto number = static_cast<int>(signals_.next().ssi_signo);
-      outcome_ =
-          services::make_outcome(v1::CAUSE_INTERRUPTED,
-                                 concat("the job on ", host_name(), " was stopped by signal ",
-                                        number, " (", strsignal(number), ')'),
-                                 128 + number);
-    }
-    return outcome_;
-  }
-
-  /// For ranks that save their state. It ends before Slurm's default KillWait.
-  static services::Duration grace() {
-    return std::chrono::seconds(text_setting("SLURM_STEP_ID") ? 25 : 0);
-  }
-
- private:
-  Signals signals_{SIGINT, SIGTERM, SIGHUP};
-  std::optional<v1::Outcome> outcome_;
-};
-
 Fd inherited_listener() {
   int listening = 0;
   socklen_t length = sizeof listening;
@@ -79,8 +50,9 @@ Fd inherited_listener() {
 }
 
 /// Leaves the rank with no child to reap, and drops the rank's session and pinning.
-void detach() {
-  const pid_t pid = fork();
+void detach(bool child_of_rank) {
+  std::signal(SIGCHLD, SIG_DFL);
+  const pid_t pid = child_of_rank ? fork() : 0;
   if (pid < 0) fail_errno("detach the agent");
   if (pid > 0) _exit(0);
   setsid();
@@ -95,10 +67,11 @@ void release_stderr() { dup2(STDOUT_FILENO, STDERR_FILENO); }
 
 }  // namespace
 
-int serve_spawned(const std::function<HostOptions()>& parse) {
+int serve_spawned(const SpawnOptions& spawn, const std::function<HostOptions()>& parse) {
   Fd listener = inherited_listener();
-  detach();
-  Interruption interruption;
+  detach(!spawn.beside_tasks);
+  const bool in_slurm = spawn.beside_tasks || text_setting("SLURM_STEP_ID");
+  Interruption interruption(in_slurm);
   services::EventLoop loop;
   std::optional<HostServices> host;
   bool shared_service = false;
@@ -120,15 +93,16 @@ int serve_spawned(const std::function<HostOptions()>& parse) {
   for (const auto& warning : services::warn_of_unknown_variables(environ)) options.say(warning);
   // A shared service tells Prometheus the address, and a line from each host would be noise.
   if (const auto notice = host->notice(); notice && !shared_service) options.say(*notice);
-  options.interruption = [&] { return interruption.outcome(); };
+  options.interruption = [&] { return interruption.outcome_for_loss(); };
+  options.grace = [&](const v1::Outcome& outcome) { return interruption.grace_left(outcome); };
+  options.launch = spawn.launch;
+  options.dies_with_ranks = in_slurm;
   services::Agent agent(loop, std::move(listener), host->status(), std::move(options));
-  services::Timer grace(loop);
   const services::Watch watch(loop, interruption.fd(), [&] {
-    if (const auto outcome = interruption.outcome(); outcome && !grace.pending()) {
-      grace.start(Interruption::grace(), [&agent, outcome] {
-        if (!agent.deserted()) agent.end(*outcome);
-      });
-    }
+    const std::optional<v1::Outcome> outcome = interruption.outcome();
+    if (!outcome || agent.deserted()) return;
+    // Slurm ends the step itself, and the signal may be only a warning.
+    in_slurm ? agent.warn(*outcome) : agent.end(*outcome);
   });
   loop.run_until([&] {
     if (agent.deserted()) release_stderr();

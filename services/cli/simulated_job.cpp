@@ -36,7 +36,7 @@ class SimulatedJob::Host final : ControlClient::Listener {
 
   void join() {
     ControlClient::Listener& listener = *this;
-    client_.emplace(job_.loop_, grpc_dialer(job_.loop_, job_.control_),
+    client_.emplace(job_.loop_, grpc_dialer(job_.loop_, [this] { return job_.control_; }),
                     ControlClient::Options{job_.name_, size(), name_, ranks_}, listener);
     client_->join(ranks_, {.library_version = FARSIDE_VERSION}, Clock::now() + kStepLimit);
     // Nothing calls it: a real agent's ring involves its two neighbours, whatever the job's size.
@@ -95,7 +95,7 @@ class SimulatedJob::Host final : ControlClient::Listener {
     return all;
   }
 
-  void on_started(const Layout& layout) override {
+  void on_started(const services::Layout& layout) override {
     require(layout.host_of_rank[ranks_.back()] == number_ &&
                 std::ssize(layout.host_names) == job_.shape_.hosts,
             "a wrong layout");

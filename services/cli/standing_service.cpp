@@ -1,20 +1,55 @@
 #include "cli/standing_service.hpp"
 
 #include <spdlog/logger.h>
-#include <spdlog/sinks/stdout_sinks.h>
+#include <spdlog/sinks/base_sink.h>
+#include <unistd.h>
 
 #include <csignal>
+#include <mutex>
 
 #include "agent/launcher/children.hpp"
 
 namespace farside::cli {
+namespace {
 
-StandingService::StandingService(const char* pattern) : signals_({SIGINT, SIGTERM, SIGHUP}) {
+class WriterSink final : public spdlog::sinks::base_sink<std::mutex> {
+ public:
+  explicit WriterSink(const services::LogWriter& writer) : writer_(writer) {}
+
+ private:
+  void sink_it_(const spdlog::details::log_msg& message) override {
+    spdlog::memory_buf_t line;
+    formatter_->format(message, line);
+    writer_.write({line.data(), line.size()});
+  }
+  void flush_() override {}
+
+  const services::LogWriter& writer_;
+};
+
+}  // namespace
+
+StandingService::StandingService(const char* pattern)
+    : signals_({SIGINT, SIGTERM, SIGHUP}), writer_(STDERR_FILENO) {
+  // A history or a log that has reached `ulimit -f` is then an error of that write.
+  std::signal(SIGXFSZ, SIG_IGN);
   services::raise_file_limit();
-  const auto logger = std::make_shared<spdlog::logger>(
-      "farside", std::make_shared<spdlog::sinks::stderr_sink_mt>());
+  const auto logger =
+      std::make_shared<spdlog::logger>("farside", std::make_shared<WriterSink>(writer_));
   logger->set_pattern(pattern);
   log_ = [logger](const std::string& line) { logger->info("{}", line); };
+}
+
+services::MetricsServer::Sources StandingService::with_own_metrics(
+    services::MetricsServer::Sources sources) const {
+  sources.metrics = [this, served = std::move(sources.metrics)](const auto& caller) {
+    services::Metrics all = served(caller);
+    services::Family("farside_log_dropped_lines_total", "Lines that standard error did not take.")
+        .add({}, static_cast<double>(writer_.dropped()))
+        .append_to(all);
+    return all;
+  };
+  return sources;
 }
 
 int StandingService::wait_for_stop(TokenRefresher& refresher, const services::Address& address,

@@ -10,25 +10,19 @@
 
 namespace farside::cli {
 
-/// Keeps a server's tokens as their file has them. It reads the file and does not watch
-/// it, since a file may be replaced, or be a link that is.
+/// Keeps a process's tokens as their file has them. It reads the file and does not watch it, since
+/// a file may be replaced, or be a link that is.
 class TokenRefresher {
  public:
-  template <class Server>
-  TokenRefresher(services::EventLoop& loop, const Server& server, services::Tokens tokens,
+  /// `tokens` must outlive this. `changed` is called after each change of them.
+  TokenRefresher(services::EventLoop& loop, services::Tokens& tokens, std::function<void()> changed,
                  std::function<void(const std::string&)> log)
-      : accept_([&server](const services::Tokens& fresh) { server.accept(fresh); }),
-        tokens_(std::move(tokens)),
-        log_(std::move(log)),
-        timer_(loop) {
-    schedule();
-  }
+      : tokens_(tokens), changed_(std::move(changed)), log_(std::move(log)), timer_(loop) {}
 
   void refresh() {
-    schedule();
     try {
-      if (auto fresh = tokens_.reloaded()) {
-        accept_(tokens_ = std::move(*fresh));
+      if (tokens_.reload()) {
+        changed_();
         log_(concat("reloaded the token file: ", tokens_.size(), " in use"));
       }
       complaint_.clear();
@@ -39,13 +33,17 @@ class TokenRefresher {
     }
   }
 
- private:
-  void schedule() {
-    timer_.start(std::chrono::seconds(2), [this] { refresh(); });
+  /// Calls `refresh` every 2 s from now on.
+  void keep_refreshing() {
+    timer_.start(std::chrono::seconds(2), [this] {
+      refresh();
+      keep_refreshing();
+    });
   }
 
-  std::function<void(const services::Tokens&)> accept_;
-  services::Tokens tokens_;
+ private:
+  services::Tokens& tokens_;
+  std::function<void()> changed_;
   std::function<void(const std::string&)> log_;
   std::string complaint_;
   services::Timer timer_;

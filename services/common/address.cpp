@@ -6,6 +6,7 @@
 #include <netdb.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <array>
 #include <memory>
 
@@ -26,13 +27,27 @@ Resolved resolve(const Address& address, int socket_type) {
   return {problem == 0 ? list : nullptr, freeaddrinfo};
 }
 
-std::string number_of(const sockaddr* address, socklen_t length) {
-  std::array<char, NI_MAXHOST> number{};
-  getnameinfo(address, length, number.data(), number.size(), nullptr, 0, NI_NUMERICHOST);
-  return number.data();
+/// Each once, in the resolver's order.
+std::vector<std::string> numbers_of(const Address& address) {
+  std::vector<std::string> numbers;
+  const Resolved list = resolve(address, SOCK_STREAM);
+  for (const addrinfo* entry = list.get(); entry != nullptr; entry = entry->ai_next) {
+    std::string number = number_of(entry->ai_addr);
+    if (std::find(numbers.begin(), numbers.end(), number) == numbers.end()) {
+      numbers.push_back(std::move(number));
+    }
+  }
+  return numbers;
 }
 
 }  // namespace
+
+std::string number_of(const sockaddr* address) {
+  std::array<char, NI_MAXHOST> number{};
+  getnameinfo(address, address->sa_family == AF_INET6 ? sizeof(sockaddr_in6) : sizeof(sockaddr_in),
+              number.data(), number.size(), nullptr, 0, NI_NUMERICHOST);
+  return number.data();
+}
 
 Address Address::parse(std::string_view text) {
   const std::string_view plain = trim(text);
@@ -72,29 +87,42 @@ Route route_to(const Address& peer) {
     socklen_t length = sizeof storage;
     if (connect(probe.get(), entry->ai_addr, entry->ai_addrlen) == 0 &&
         getsockname(probe.get(), local, &length) == 0) {
-      return {number_of(local, length), number_of(entry->ai_addr, entry->ai_addrlen)};
+      return {number_of(local), number_of(entry->ai_addr)};
     }
   }
   return {};
 }
 
-void check_can_listen(const Address& address, std::string_view purpose) {
+std::vector<BoundSocket> bind_sockets(const Address& address, std::string_view purpose) {
   const std::string action = concat("listen on ", address.text(), " for ", purpose);
-  const Resolved list = resolve(address, SOCK_STREAM);
-  if (!list) fail(ErrorCode::kInvalidArgument, "cannot ", action, ": the host is not known");
+  const std::vector<std::string> hosts =
+      address.is_wildcard() ? std::vector<std::string>{"::", "0.0.0.0"} : numbers_of(address);
+  if (hosts.empty())
+    fail(ErrorCode::kInvalidArgument, "cannot ", action, ": the host is not known");
+  std::vector<BoundSocket> bound;
   int problem = 0;
-  bool usable = false;
-  for (const addrinfo* entry = list.get(); entry != nullptr; entry = entry->ai_next) {
-    const Fd probe(socket(entry->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  for (const std::string& host : hosts) {
+    Address own{host, bound.empty() ? address.port : bound.front().address.port};
+    const Resolved entry = resolve(own, SOCK_STREAM);
+    Fd socket(::socket(entry->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+    sockaddr_in6 taken{};  // The port is at the same place in both families.
+    socklen_t length = sizeof taken;
     const int on = 1;
-    setsockopt(probe.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
-    if (probe && bind(probe.get(), entry->ai_addr, entry->ai_addrlen) == 0) {
-      usable = true;
+    const int off = 0;
+    if (socket && setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) == 0 &&
+        (entry->ai_family != AF_INET6 ||
+         setsockopt(socket.get(), IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof off) == 0) &&
+        bind(socket.get(), entry->ai_addr, entry->ai_addrlen) == 0 &&
+        getsockname(socket.get(), reinterpret_cast<sockaddr*>(&taken), &length) == 0) {
+      own.port = ntohs(taken.sin6_port);
+      bound.push_back({std::move(socket), std::move(own)});
+      if (address.is_wildcard()) break;
     } else if (problem = errno; problem == EADDRINUSE) {
       fail(ErrorCode::kSystem, "cannot ", action, ": the port is already in use; choose another");
     }
   }
-  if (!usable) fail_errno(action, problem);
+  if (bound.empty()) fail_errno(action, problem);
+  return bound;
 }
 
 }  // namespace farside::services

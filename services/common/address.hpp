@@ -1,7 +1,12 @@
 #pragma once
 
+#include <sys/socket.h>
+
 #include <string>
 #include <string_view>
+#include <vector>
+
+#include "base/fd.hpp"
 
 namespace farside::services {
 
@@ -17,7 +22,7 @@ struct Address {
 
   /// Whether the host is `localhost` or a loopback number. No name is looked up.
   [[nodiscard]] bool is_loopback() const;
-  /// Whether it stands for all of a listener's interfaces.
+  /// Whether it stands for all of a listener's interfaces, in IPv4 and IPv6 alike.
   [[nodiscard]] bool is_wildcard() const { return host == "0.0.0.0" || host == "::"; }
 };
 
@@ -30,8 +35,18 @@ struct Route {
 /// The way that packets to `peer` take, or empty addresses if there is none. Sends none.
 Route route_to(const Address& peer);
 
-/// Throws an `Error` that gives the reason if nothing can listen on `address`. gRPC and the HTTP
-/// server only say that they failed.
-void check_can_listen(const Address& address, std::string_view purpose);
+/// The IP address in a socket's address of either family.
+std::string number_of(const sockaddr* address);
+
+/// A TCP socket that is bound, and does not block.
+struct BoundSocket {
+  Fd socket;
+  /// By number, with the port that was taken. `::` takes IPv4 too.
+  Address address;
+};
+
+/// One socket for each IP address of `address`'s host that this machine has, all on one port.
+/// Throws an `Error` that names `purpose` if there is none, or the port is in use.
+std::vector<BoundSocket> bind_sockets(const Address& address, std::string_view purpose);
 
 }  // namespace farside::services

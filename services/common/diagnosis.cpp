@@ -67,10 +67,12 @@ class Diagnosis {
  public:
   explicit Diagnosis(std::span<const v1::RankState> ranks)
       : ranks_(ranks), crowd_of_(ranks.size(), kNoCrowd), mentioned_(ranks.size()) {
-    std::map<std::string, std::size_t> by_description;
+    // Two teams may have one name, where that is cut short.
+    std::map<std::pair<std::string, std::uint64_t>, std::size_t> by_wait;
     for (const v1::RankState& rank : ranks) {
       if (!only_waits(rank)) continue;
-      const auto [entry, fresh] = by_description.emplace(rank.wait().description(), crowds_.size());
+      const auto [entry, fresh] = by_wait.try_emplace(
+          {rank.wait().description(), rank.wait().collective().team()}, crowds_.size());
       if (fresh) crowds_.push_back({&rank.wait()});
       Crowd& crowd = crowds_[entry->second];
       crowd.ranks.push_back(rank.rank());

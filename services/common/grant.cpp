@@ -10,7 +10,9 @@
 namespace farside::services {
 
 bool Grant::has(Scope scope) const {
-  return scopes[static_cast<std::size_t>(scope)] || scopes[static_cast<std::size_t>(Scope::kAdmin)];
+  const auto listed = [this](Scope each) { return scopes[static_cast<std::size_t>(each)]; };
+  return listed(scope) || listed(Scope::kAdmin) ||
+         (scope == Scope::kMetrics && listed(Scope::kRead));
 }
 
 bool Grant::covers(std::string_view job) const {

@@ -8,8 +8,9 @@
 
 namespace farside::services {
 
-enum class Scope { kRead, kWrite, kJoin, kAdmin };
-inline constexpr std::array<std::string_view, 4> kScopeNames{"read", "write", "join", "admin"};
+enum class Scope { kRead, kWrite, kJoin, kAdmin, kMetrics };
+inline constexpr std::array<std::string_view, 5> kScopeNames{"read", "write", "join", "admin",
+                                                             "metrics"};
 
 /// What the holder of a token may do.
 struct Grant {
@@ -19,7 +20,7 @@ struct Grant {
   /// Job names, in which `*` stands for any text. All jobs if empty.
   std::vector<std::string> jobs;
 
-  /// `admin` includes the other scopes.
+  /// `admin` includes the other scopes, and `read` includes `metrics`.
   [[nodiscard]] bool has(Scope scope) const;
   [[nodiscard]] bool covers(std::string_view job) const;
 

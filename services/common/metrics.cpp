@@ -27,6 +27,16 @@ void append(Metrics& metrics, Metrics more) {
   std::move(more.begin(), more.end(), std::back_inserter(metrics));
 }
 
+void keep_jobs(Metrics& metrics, const std::function<bool(const std::string&)>& shown) {
+  const auto hidden = [&](const prometheus::ClientMetric& series) {
+    return std::any_of(series.label.begin(), series.label.end(), [&](const auto& label) {
+      return label.name == "farside_job" && !shown(label.value);
+    });
+  };
+  for (prometheus::MetricFamily& family : metrics) std::erase_if(family.metric, hidden);
+  std::erase_if(metrics, [](const auto& family) { return family.metric.empty(); });
+}
+
 Metrics describe_process(const char* role) {
   Metrics metrics;
   Family("farside_info", "Always 1.")

@@ -2,6 +2,7 @@
 
 #include <prometheus/metric_family.h>
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -24,6 +25,9 @@ class Family {
 };
 
 void append(Metrics& metrics, Metrics more);
+
+/// Drops each series that has the label `farside_job`, unless its job is `shown`.
+void keep_jobs(Metrics& metrics, const std::function<bool(const std::string&)>& shown);
 
 /// `farside_info`, by which a query tells what kind of process it looks at.
 Metrics describe_process(const char* role);

@@ -1,68 +1,86 @@
-// prometheus-cpp's own server has no room for a page that is not metrics, so this uses the HTTP
-// library under it.
+// prometheus-cpp's own server has no room for a page that is not metrics, and Debian builds the
+// HTTP library under it without IPv6.
 #include "common/metrics_server.hpp"
 
-#include <civetweb.h>
+#include <absl/strings/strip.h>
+#include <fcntl.h>
+#include <microhttpd.h>
 #include <prometheus/text_serializer.h>
 
-#include <array>
-#include <mutex>
-#include <thread>
+#include <string_view>
 
 #include "base/failure.hpp"
 
 namespace farside::services {
+namespace {
 
-struct MetricsServer::Pages {
-  static int answer(mg_connection* connection) {
-    const mg_request_info& request = *mg_get_request_info(connection);
-    Pages& pages = *static_cast<Pages*>(request.user_data);
-    const std::string_view path = request.local_uri;
-    const char* type = nullptr;
-    std::string body;
-    // A slow reader must not hold the lock.
-    if (const std::lock_guard lock(pages.mutex); path == "/metrics" && pages.sources.metrics) {
-      type = "text/plain; version=0.0.4; charset=utf-8";
-      body = prometheus::TextSerializer().Serialize(pages.sources.metrics());
-    } else if (path == "/targets" && pages.sources.targets) {
-      type = "application/json";
-      body = pages.sources.targets();
-    }
-    if (type == nullptr) {
-      mg_send_http_error(connection, 404, "the metrics are at /metrics");
-      return 404;
-    }
-    mg_send_http_ok(connection, type, std::ssize(body));
-    if (std::string_view(request.request_method) != "HEAD") {
-      mg_write(connection, body.data(), body.size());
-    }
-    return 200;
-  }
-
-  std::mutex mutex;
-  Sources sources;
+struct Page {
+  unsigned status = MHD_HTTP_OK;
+  const char* type = "text/plain; version=0.0.4; charset=utf-8";
+  std::string body;
 };
 
-MetricsServer::MetricsServer(Address address, Sources sources) : address_(std::move(address)) {
-  check_can_listen(address_, "metrics");
-  pages_ = std::make_shared<Pages>();
-  pages_->sources = std::move(sources);
-  const std::string wanted = address_.text();
-  auto options = std::to_array<const char*>({"listening_ports", wanted.c_str(), "num_threads", "2",
-                                             "request_timeout_ms", "10000", nullptr});
-  const mg_callbacks callbacks{.begin_request = Pages::answer};
-  server_ = mg_start(&callbacks, pages_.get(), options.data());
-  if (server_ == nullptr) fail(ErrorCode::kSystem, "cannot listen on ", wanted, " for metrics");
-  mg_server_port taken{};
-  mg_get_server_ports(server_, 1, &taken);
-  address_.port = taken.port;
+MetricsServer::Caller caller_of(MHD_Connection* connection) {
+  const char* token = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Authorization");
+  const std::string host = number_of(
+      MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr);
+  // That is how a socket for both families spells an IPv4 address.
+  return {token == nullptr ? "" : token, std::string(absl::StripPrefix(host, "::ffff:"))};
 }
 
-MetricsServer::~MetricsServer() {
-  const std::lock_guard lock(pages_->mutex);
-  pages_->sources = {};
-  // Stopping the HTTP server takes up to 2 s, which every job's end would wait for.
-  std::thread([server = server_, pages = pages_] { mg_stop(server); }).detach();
+Page make_page(const MetricsServer::Sources& sources, std::string_view path,
+               const MetricsServer::Caller& caller) {
+  try {
+    if (path == "/metrics") {
+      return {.body = prometheus::TextSerializer().Serialize(sources.metrics(caller))};
+    }
+    if (path == "/targets" && sources.targets) {
+      return {.type = "application/json", .body = sources.targets(caller)};
+    }
+    return {.status = MHD_HTTP_NOT_FOUND, .body = "the metrics are at /metrics\n"};
+  } catch (const Error& error) {
+    return {.status = error.code() == ErrorCode::kDenied ? 403U : 500U,
+            .body = concat(error.what(), '\n')};
+  }
+}
+
+MHD_Result answer(void* sources, MHD_Connection* connection, const char* path,
+                  const char* /*method*/, const char* /*version*/, const char* /*upload*/,
+                  std::size_t* /*upload_bytes*/, void** /*state*/) noexcept {
+  Page page =
+      make_page(*static_cast<MetricsServer::Sources*>(sources), path, caller_of(connection));
+  MHD_Response* response =
+      MHD_create_response_from_buffer(page.body.size(), page.body.data(), MHD_RESPMEM_MUST_COPY);
+  MHD_add_response_header(response, "Content-Type", page.type);
+  MHD_add_response_header(response, "Connection", "close");
+  const MHD_Result result = MHD_queue_response(connection, page.status, response);
+  MHD_destroy_response(response);
+  return result;
+}
+
+}  // namespace
+
+MetricsServer::MetricsServer(Address address, Sources sources)
+    : address_(std::move(address)), sources_(std::move(sources)) {
+  // Callers past these wait in the kernel, where they hold none of this process's descriptors.
+  constexpr unsigned kMaxConnections = 4;
+  constexpr unsigned kIdleSeconds = 10;
+  const std::string action = concat("listen on ", address_.text(), " for metrics");
+  for (BoundSocket& bound : bind_sockets(address_, "metrics")) {
+    if (listen(bound.socket.get(), SOMAXCONN) != 0) fail_errno(action);
+    // Of a name with both kinds of address, the IPv4 one, which more clients reach.
+    const bool shown = servers_.empty() || bound.address.host.find(':') == std::string::npos;
+    if (shown && !address_.is_wildcard()) address_.host = bound.address.host;
+    address_.port = bound.address.port;
+    servers_.emplace_back(
+        MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, nullptr, nullptr, answer,
+                         &sources_, MHD_OPTION_LISTEN_SOCKET,
+                         fcntl(bound.socket.get(), F_DUPFD_CLOEXEC, 0), MHD_OPTION_CONNECTION_LIMIT,
+                         kMaxConnections, MHD_OPTION_CONNECTION_TIMEOUT, kIdleSeconds,
+                         MHD_OPTION_END),
+        MHD_stop_daemon);
+    if (!servers_.back()) fail_errno(action);
+  }
 }
 
 }  // namespace farside::services

@@ -59,8 +59,12 @@ std::vector<int> SlurmStep::ports() const {
   return ports;
 }
 
+std::string SlurmStep::key_purpose(int port) const {
+  return concat("slurm ", job, '.', step, '/', restarts, ' ', first_node, ':', port);
+}
+
 std::string SlurmStep::key(const Tokens& tokens, int port) const {
-  return tokens.derive(concat("slurm ", job, '.', step, '/', restarts, ' ', first_node, ':', port));
+  return tokens.derive(key_purpose(port));
 }
 
 std::vector<Access> SlurmStep::doors(const Tokens& tokens, const Tls& tls) const {

@@ -22,6 +22,8 @@ struct SlurmStep {
   /// What the service at `port` accepts. Anything may listen there, and what it learns from this
   /// opens no other port.
   [[nodiscard]] std::string key(const Tokens& tokens, int port) const;
+  /// What `Tokens::derive` makes that key from.
+  [[nodiscard]] std::string key_purpose(int port) const;
 
   /// A way in for each port.
   [[nodiscard]] std::vector<Access> doors(const Tokens& tokens, const Tls& tls) const;

@@ -21,7 +21,7 @@ std::string operation_name(std::size_t kind) {
 
 }  // namespace
 
-Totals Totals::of(const host::StatusPage& page) {
+Totals Totals::of(const host::StatusPage& page, const WaitTimes& waited) {
   Totals totals;
   totals.counts_[kSegments] = page.segments.get();
   totals.counts_[kSegmentBytes] = page.segment_bytes.get();
@@ -33,7 +33,7 @@ Totals Totals::of(const host::StatusPage& page) {
     }
   }
   for (std::size_t cause = 1; cause < kWaitCauseNames.size(); ++cause) {
-    totals.counts_.at(kWaited + cause) = page.waited_ns.at(cause).get() / 1000;
+    totals.counts_.at(kWaited + cause) = waited.at(cause) / 1000;
   }
   return totals;
 }
@@ -97,8 +97,7 @@ Totals Totals::beyond(const Totals& earlier) const {
 Totals::Families::Families(const std::string& prefix)
     : operations_(prefix + "operations_total", "Operations started, as the agents have reported."),
       bytes_(prefix + "operation_bytes_total", "Bytes in the operations started."),
-      waits_(prefix + "wait_seconds_total", "Time in waits that are over, summed over the ranks.") {
-}
+      waits_(prefix + "wait_seconds_total", "Time spent waiting, summed over the ranks.") {}
 
 void Totals::Families::add(const Labels& labels, const Totals& totals, bool all) {
   const auto with = [&](Labels more) {

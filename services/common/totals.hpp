@@ -13,7 +13,10 @@ namespace farside::services {
 /// this release knows, so no agent can add to a control service's series.
 class Totals {
  public:
-  static Totals of(const host::StatusPage& page);
+  /// Nanoseconds, by cause.
+  using WaitTimes = std::array<std::uint64_t, host::kWaitCauseNames.size()>;
+
+  static Totals of(const host::StatusPage& page, const WaitTimes& waited);
   static Totals of(const v1::Usage& usage);
   [[nodiscard]] v1::Usage to_usage() const;
 

@@ -175,7 +175,7 @@ void AdminCall::serve(const v1::GetAccessRequest& /*request*/, v1::GetAccessResp
 
 const Attempt* AdminCall::find_running(const std::string& name) const {
   const Attempt* live = find_live(Scope::kRead, name, 0);
-  if (live == nullptr || !is_live(live->state())) {
+  if (live == nullptr || !is_live(live->state()) || live->finishing()) {
     refuse_as_not_live(name, 0, absl::StatusCode::kUnavailable);
     return nullptr;
   }

@@ -12,14 +12,12 @@ namespace {
 class WatchReactor final : public grpc::ServerWriteReactor<v1::WatchJobsResponse>, public Watcher {
  public:
   WatchReactor(Core& core, Gate& gate, const grpc::ServerContextBase& context, std::string job)
-      : core_(core), gate_(gate), context_(context), job_(std::move(job)) {
+      : core_(core), job_(std::move(job)) {
     core_.count_streams(1);
-    const absl::StatusOr<Grant> grant = gate_.check(context_);
+    const absl::StatusOr<Grant> grant = gate.check(context);
     core_.with([&](Coordinator& coordinator) {
-      if (!grant.ok()) return close(grant.status());
+      if (!follow(grant)) return;
       try {
-        grant->require(Scope::kRead);
-        if (!job_.empty()) grant->require(Scope::kRead, job_);
         coordinator.watches().add(*this);
       } catch (const Error& error) {
         return close(to_status(error));
@@ -28,19 +26,19 @@ class WatchReactor final : public grpc::ServerWriteReactor<v1::WatchJobsResponse
       most_queued_ += coordinator.jobs().size();
       for (const auto& [name, attempt] : coordinator.jobs()) offer(attempt.job());
     });
+    if (!grant.ok()) return;
+    token_watch_.emplace(gate, context, [this](const absl::StatusOr<Grant>& now) {
+      core_.with([&](Coordinator&) { follow(now); });
+    });
   }
 
   void offer(const v1::Job& job) override {
-    if (status_ || (!job_.empty() && job.name() != job_)) return;
-    // Each time, since a watch may outlive its token.
-    const absl::StatusOr<Grant> grant = gate_.check(context_);
-    if (!grant.ok()) return close(grant.status());
-    if (!grant->has(Scope::kRead) || !grant->covers(job.name())) return;
+    if (status_ || (!job_.empty() && job.name() != job_) || !grant_.covers(job.name())) return;
     if (queue_.size() == most_queued_) {
       return close(absl::ResourceExhaustedError("the watch has fallen too far behind"));
     }
     *queue_.emplace_back().mutable_job() = job;
-    if (queue_.size() == 1) StartWrite(&queue_.front());
+    if (queue_.size() == 1) write_front();
   }
 
   void close(const absl::Status& status) override {
@@ -54,7 +52,7 @@ class WatchReactor final : public grpc::ServerWriteReactor<v1::WatchJobsResponse
       queue_.pop_front();
       if (!ok) queue_.clear();
       if (!queue_.empty()) {
-        StartWrite(&queue_.front());
+        write_front();
       } else if (status_) {
         Finish(*status_);
       }
@@ -66,20 +64,44 @@ class WatchReactor final : public grpc::ServerWriteReactor<v1::WatchJobsResponse
   }
 
   void OnDone() override {
+    token_watch_.reset();
     core_.with([this](Coordinator& coordinator) { coordinator.watches().remove(*this); });
     core_.count_streams(-1);
     delete this;
   }
 
  private:
+  /// Takes what the caller's token may do now. False if that has ended the watch.
+  bool follow(const absl::StatusOr<Grant>& grant) {
+    absl::Status allowed = grant.status();
+    try {
+      if (grant.ok())
+        job_.empty() ? grant->require(Scope::kRead) : grant->require(Scope::kRead, job_);
+    } catch (const Error& error) {
+      allowed = to_status(error);
+    }
+    if (allowed.ok()) {
+      grant_ = *grant;
+      return true;
+    }
+    if (!queue_.empty()) queue_.resize(1);
+    close(allowed);
+    return false;
+  }
+
+  /// The call is not finished while `queue_` has an entry, so this outlives the wait.
+  void write_front() {
+    core_.once_recorded([this, news = &queue_.front()] { StartWrite(news); });
+  }
+
   Core& core_;
-  Gate& gate_;
-  const grpc::ServerContextBase& context_;
   std::string job_;
+  Grant grant_;
   /// The front one is being written.
   std::deque<v1::WatchJobsResponse> queue_;
   std::size_t most_queued_ = 1024;
   std::optional<grpc::Status> status_;
+  std::optional<TokenWatch> token_watch_;
 };
 
 class AdminFace final : public v1::AdminService::CallbackService {
@@ -111,6 +133,7 @@ class AdminFace final : public v1::AdminService::CallbackService {
   }
   Reactor* GetAccess(Context* context, const v1::GetAccessRequest* request,
                      v1::GetAccessResponse* response) override {
+    if (core_.history() != nullptr) *response->mutable_history() = core_.history()->health();
     return serve(*context, *request, *response);
   }
   Reactor* LocateExposures(Context* context, const v1::LocateExposuresRequest* request,
@@ -139,10 +162,12 @@ class AdminFace final : public v1::AdminService::CallbackService {
   template <class Question, class Answer>
   Reactor* serve(Context& context, const Question& request, Answer& response) {
     Reactor* reactor = context.DefaultReactor();
-    const auto done = [reactor](const absl::Status& status) { reactor->Finish(to_grpc(status)); };
+    const auto done = [this, reactor](const absl::Status& status) {
+      core_.once_recorded([reactor, status] { reactor->Finish(to_grpc(status)); });
+    };
     const absl::StatusOr<Grant> grant = gate_.check(context);
     if (!grant.ok()) {
-      done(grant.status());
+      reactor->Finish(to_grpc(grant.status()));
       return reactor;
     }
     core_.with([&](Coordinator& coordinator) {

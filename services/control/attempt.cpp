@@ -1,6 +1,7 @@
 #include "control/attempt.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/failure.hpp"
 #include "common/address.hpp"
@@ -19,19 +20,69 @@ v1::Outcome tidied(v1::Outcome outcome) {
 
 google::protobuf::Timestamp wall_time() { return to_timestamp(std::chrono::system_clock::now()); }
 
+bool is_unplaced(const v1::Registration& registration) {
+  return registration.has_seat() && registration.ranks().empty();
+}
+
+/// For an unplaced host, as if all hosts had as many ranks.
+int likely_size(const v1::Registration& registration, int limit) {
+  if (!is_unplaced(registration)) return registration.size();
+  const v1::Seat& seat = registration.seat();
+  return static_cast<int>(std::min<std::int64_t>(std::int64_t{seat.hosts()} * seat.ranks(), limit));
+}
+
 }  // namespace
+
+void add_late_failure(Record& record, const v1::Outcome& failure) {
+  v1::Outcome& outcome = *record.mutable_job()->mutable_outcome() = tidied(failure);
+  outcome.set_after_finish(true);
+  record.mutable_job()->set_state(v1::JOB_STATE_FAILED);
+  record.clear_findings();
+  record.add_findings(outcome.message());
+}
 
 Response announce_end(const v1::Outcome& outcome) {
   return make_response([&](auto& response) { *response.mutable_ended() = outcome; });
 }
 
-Attempt::Attempt(std::uint64_t number, const v1::Registration& first)
+Attempt::Attempt(std::uint64_t number, const v1::Registration& first, int size_limit)
     : name_(first.job()),
       number_(number),
+      launch_(first.launch()),
+      size_limit_(size_limit),
+      sized_(!is_unplaced(first)),
       start_time_(wall_time()),
-      roster_(first.size(), plain_text(first.host_name()), first.attempt() != 0),
-      exchanges_(first.size()),
-      barriers_(first.size(), [this](const Response& response) { broadcast(response); }) {}
+      roster_(likely_size(first, size_limit), plain_text(first.host_name()), first.attempt() != 0),
+      exchanges_(size()),
+      barriers_(size(), [this](const Response& response) { broadcast(response); }) {}
+
+void Attempt::set_size(int size, const std::string& host_name) {
+  if (std::exchange(sized_, true)) return;
+  roster_ = Roster(size, host_name, false);
+  exchanges_ = Exchanges(size);
+  barriers_ = RankBarriers(size, [this](const Response& response) { broadcast(response); });
+}
+
+void Attempt::place_hosts() {
+  if (!seating_.has_unplaced() || !seating_.full() || outcome_) return;
+  const std::int64_t total = seating_.size();
+  if (total > size_limit_) {
+    fail(ErrorCode::kTooLarge, "the job has ", total, " ranks; this control service's limit is ",
+         size_limit_);
+  }
+  seats_deadline_ = kNever;
+  for (const Seating::Share& share : seating_.place()) {
+    set_size(static_cast<int>(total), share.host->name);
+    std::vector<int> ranks(share.ranks);
+    std::iota(ranks.begin(), ranks.end(), share.first_rank);
+    roster_.claim(*share.host, static_cast<int>(total), ranks);
+    if (share.host->stream == nullptr) continue;
+    share.host->stream->send(make_response([&](v1::AttachResponse& response) {
+      *response.mutable_placed()->mutable_ranks() = to_ranges(ranks);
+      response.mutable_placed()->set_size(size());
+    }));
+  }
+}
 
 bool Attempt::yields_to(const v1::Registration& registration) const {
   return (finishing_ || outcome_) && (running_ || roster_.all_claimed()) &&
@@ -54,7 +105,13 @@ void Attempt::attach(Stream& stream, const v1::Registration& registration, const
   host.name = plain_text(registration.host_name());
   std::optional<v1::Outcome> conflict;
   try {
-    roster_.claim(host, registration.size(), ranks);
+    if (!is_unplaced(registration)) {
+      set_size(registration.size(), host.name);
+      roster_.claim(host, registration.size(), ranks);
+    }
+    if (registration.has_seat() && !running_ && !resumes) {
+      seating_.take(host, registration.seat(), is_unplaced(registration));
+    }
   } catch (const Error& error) {
     if (running_ || resumes) {
       if (host.ranks.empty() && host.stream == nullptr) hosts_.erase(registration.agent_id());
@@ -70,7 +127,11 @@ void Attempt::attach(Stream& stream, const v1::Registration& registration, const
   host.started = resumes;
   if (!resumes) host.earlier_totals.emplace();
   host.exchanges = registration.exchanges();
-  host.finished = false;
+  host.finished = host.exiting = false;
+  return_deadline_ = kNever;
+  if (is_unplaced(registration)) {
+    seats_deadline_ = std::min(seats_deadline_, now + from_proto(registration.seat().timeout()));
+  }
   attached_[&stream] = &host;
   if (!running_ && registration.has_start_time()) start_time_ = registration.start_time();
   first_call_ = std::min(first_call_, now);
@@ -86,6 +147,11 @@ void Attempt::attach(Stream& stream, const v1::Registration& registration, const
   } else {
     barriers_.reconcile(registration, stream);
     catch_up(host);
+    try {
+      place_hosts();
+    } catch (const Error& error) {
+      end(refusal_outcome(error), now);
+    }
   }
   dismiss_those_done();
 }
@@ -139,16 +205,24 @@ void Attempt::handle(Host& host, const v1::AttachRequest& request, TimePoint now
       if (!absence_) absence_ = tidied(request.absence());
       return;
     case Request::kEnd: return end(tidied(request.end()), now);
-    case Request::kFinish:
-      if (!std::exchange(host.finished, true)) leaving_.push_back(&host);
-      finishing_ = true;
-      return;
+    case Request::kWarning: warning_ = tidied(request.warning()); return;
+    case Request::kFinish: return finish(host, request.finish());
     case Request::kRegistration:
     case Request::BODY_NOT_SET: return;
   }
 }
 
+void Attempt::finish(Host& host, const v1::Finish& finish) {
+  finishing_ = host.finished = true;
+  host.exiting = finish.exiting();
+  if (!host.exiting) leaving_.push_back(&host);
+  if (finish.has_failure() && !late_failure_) late_failure_ = tidied(finish.failure());
+  host.stream->send(
+      make_response([&](auto& response) { *response.mutable_finish_noted() = finish; }));
+}
+
 void Attempt::join(Host& host, const v1::Join& join, TimePoint now) {
+  if (!sized_) fail(ErrorCode::kMismatch, "host ", host.name, " joins before it has its ranks");
   roster_.join(host, join);
   if (join.has_timeout()) {
     join_deadline_ = std::min(join_deadline_, now + from_proto(join.timeout()));
@@ -233,6 +307,8 @@ void Attempt::detach(Stream& stream) {
   if (host.finished || outcome_ || running_) return;
   // Nothing has been promised yet, so this agent or another may bring these ranks again.
   roster_.release(host);
+  seating_.release(host);
+  if (!seating_.has_unplaced()) seats_deadline_ = kNever;
   if (roster_.joined().count() == 0) join_deadline_ = kNever;
   std::erase(leaving_, &host);
   hosts_.erase(std::string(host.agent_id));
@@ -241,6 +317,17 @@ void Attempt::detach(Stream& stream) {
 void Attempt::expire(TimePoint now) {
   inspections_.expire(now);
   if (!outcome_) barriers_.expire(now);
+  if (exits_deadline_ <= now) {
+    exits_deadline_ = kNever;
+    for (const auto& [stream, host] : attached_) {
+      if (std::exchange(host->exiting, false)) leaving_.push_back(host);
+    }
+  }
+  if (!outcome_ && seating_.has_unplaced() && seats_deadline_ <= now) {
+    end(make_outcome(v1::CAUSE_JOIN_TIMEOUT, concat("job ", quote(name_), " timed out waiting for ",
+                                                    seating_.describe_missing())),
+        now);
+  }
   if (!outcome_ && !running_ && join_deadline_ <= now) {
     const std::vector<int> missing = roster_.joined().missing();
     end(make_outcome(v1::CAUSE_JOIN_TIMEOUT,
@@ -254,9 +341,23 @@ void Attempt::expire(TimePoint now) {
 }
 
 TimePoint Attempt::next_deadline() const {
-  if (outcome_) return inspections_.next_deadline();
-  return std::min({barriers_.next_deadline(), inspections_.next_deadline(),
+  const TimePoint always = std::min(inspections_.next_deadline(), return_deadline_);
+  if (outcome_) return always;
+  return std::min({always, barriers_.next_deadline(), exits_deadline_,
+                   seating_.has_unplaced() ? seats_deadline_ : kNever,
                    running_ ? kNever : join_deadline_});
+}
+
+bool Attempt::over(TimePoint now) {
+  if (!attached_.empty()) return false;
+  const auto has_news = [this](const auto& entry) {
+    return !outcome_ && (!entry.second.finished || entry.second.exiting);
+  };
+  const bool awaits_hosts =
+      running_ && (finishing_ || outcome_) &&
+      (!roster_.all_claimed() || std::any_of(hosts_.begin(), hosts_.end(), has_news));
+  return_deadline_ = std::min(return_deadline_, now + kReturnTime);
+  return !awaits_hosts || return_deadline_ <= now;
 }
 
 void Attempt::end(const v1::Outcome& outcome, TimePoint now) {
@@ -265,7 +366,7 @@ void Attempt::end(const v1::Outcome& outcome, TimePoint now) {
   end_time_ = wall_time();
   broadcast(announce_end(outcome));
   inspections_.await_last_reports(now, [this](const std::vector<v1::RankState>& ranks) {
-    last_findings_ = diagnose(ranks);
+    if (sized_) last_findings_ = diagnose(ranks);
     for (const auto& [stream, host] : attached_) leaving_.push_back(host);
   });
 }
@@ -278,7 +379,7 @@ void Attempt::dismiss_those_done() {
   while (!leaving_.empty()) {
     Host& host = *leaving_.back();
     leaving_.pop_back();
-    if (host.finished || (outcome_ && !inspections_.awaits_last_report(host))) {
+    if ((host.finished && !host.exiting) || (outcome_ && !inspections_.awaits_last_report(host))) {
       dismiss(host, absl::OkStatus());
     }
   }
@@ -294,6 +395,11 @@ void Attempt::dismiss(Host& host, const absl::Status& status) {
 Record Attempt::retire() {
   while (!attached_.empty()) dismiss(*attached_.begin()->second, absl::OkStatus());
   retired_ = true;
+  if (!outcome_ && late_failure_) {
+    (outcome_ = late_failure_)->set_after_finish(true);
+  } else if (!outcome_ && !finishing_ && warning_) {
+    (outcome_ = warning_)->set_presumed(true);
+  }
   if (!end_time_) end_time_ = wall_time();
   return record();
 }

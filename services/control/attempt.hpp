@@ -14,8 +14,12 @@
 #include "control/plan.hpp"
 #include "control/rank_barriers.hpp"
 #include "control/roster.hpp"
+#include "control/seating.hpp"
 
 namespace farside::services {
+
+/// Several times the longest pause between an agent's calls.
+inline constexpr Duration kReturnTime = std::chrono::seconds(2);
 
 /// A job as the metrics see it.
 struct JobSummary {
@@ -45,7 +49,7 @@ struct ScrapeTarget {
 /// agents can tell a lost host from a lost stream.
 class Attempt {
  public:
-  Attempt(std::uint64_t number, const v1::Registration& first);
+  Attempt(std::uint64_t number, const v1::Registration& first, int size_limit);
   Attempt(const Attempt&) = delete;
   Attempt& operator=(const Attempt&) = delete;
 
@@ -64,6 +68,13 @@ class Attempt {
   void expire(TimePoint now);
   [[nodiscard]] TimePoint next_deadline() const;
 
+  /// At `time`, hosts that have finished are dismissed though their ranks have yet to exit.
+  void await_exits_until(TimePoint time) { exits_deadline_ = time; }
+
+  /// Whether it is to be retired: no agent is attached, and none that is away has news of its end
+  /// and `kReturnTime` left to bring it.
+  [[nodiscard]] bool over(TimePoint now);
+
   /// Closes every stream, answers every question, and gives what is left to know.
   Record retire();
 
@@ -81,7 +92,9 @@ class Attempt {
   [[nodiscard]] bool heard_from_all() const { return roster_.joined().complete(); }
   [[nodiscard]] std::uint64_t number() const { return number_; }
   [[nodiscard]] int size() const { return roster_.size(); }
-  [[nodiscard]] bool deserted() const { return attached_.empty(); }
+  [[nodiscard]] const std::string& launch() const { return launch_; }
+  /// Whether ranks have called `finish()`.
+  [[nodiscard]] bool finishing() const { return finishing_; }
   [[nodiscard]] v1::JobState state() const;
   [[nodiscard]] v1::Job job() const;
   [[nodiscard]] JobSummary summary() const;
@@ -96,6 +109,9 @@ class Attempt {
 
  private:
   void handle(Host& host, const v1::AttachRequest& request, TimePoint now);
+  void set_size(int size, const std::string& host_name);
+  void place_hosts();
+  void finish(Host& host, const v1::Finish& finish);
   void join(Host& host, const v1::Join& join, TimePoint now);
   void start_if_ready(TimePoint now);
   void contribute(Host& host, const v1::Contribution& contribution);
@@ -110,6 +126,11 @@ class Attempt {
 
   std::string name_;
   std::uint64_t number_;
+  std::string launch_;
+  int size_limit_;
+  /// Until then the size is an estimate, and no rank is claimed.
+  bool sized_;
+  Seating seating_;
   google::protobuf::Timestamp start_time_;
   std::optional<google::protobuf::Timestamp> end_time_;
   /// By agent id.
@@ -127,15 +148,23 @@ class Attempt {
   TimePoint first_call_ = kNever;
   std::optional<Duration> startup_;
   TimePoint join_deadline_ = kNever;
+  TimePoint seats_deadline_ = kNever;
+  TimePoint exits_deadline_ = kNever;
+  TimePoint return_deadline_ = kNever;
   bool running_ = false;
   /// Whether one of its agents is younger than this service, so that none can be from before it.
   bool has_newcomer_ = false;
   bool finishing_ = false;
   bool retired_ = false;
   std::optional<v1::Outcome> absence_;
+  std::optional<v1::Outcome> warning_;
+  std::optional<v1::Outcome> late_failure_;
   std::optional<v1::Outcome> outcome_;
   std::vector<std::string> last_findings_;
 };
+
+/// Makes the record of a job that has finished say that a rank has failed after that.
+void add_late_failure(Record& record, const v1::Outcome& failure);
 
 /// The message that tells an agent of `outcome`.
 Response announce_end(const v1::Outcome& outcome);

@@ -1,31 +1,37 @@
+#include <absl/strings/str_replace.h>
+
 #include <deque>
 
 #include "common/status.hpp"
+#include "control/control_metrics.hpp"
 #include "control/services.hpp"
 #include "farside/v1/bootstrap.grpc.pb.h"
 
 namespace farside::services {
 namespace {
 
-absl::Status permission(const absl::StatusOr<Grant>& grant, Scope scope, const std::string& job) {
-  try {
-    if (grant.ok()) grant->require(scope, job);
-    return grant.status();
-  } catch (const Error& error) {
-    return to_status(error);
-  }
+/// The IP address in what `ServerContext::peer` gives, as in `ipv6:%5B::1%5D:7400`.
+std::string host_of_peer(const std::string& peer) {
+  const std::string address = peer.substr(peer.find(':') + 1);
+  return absl::StrReplaceAll(address.substr(0, address.rfind(':')),
+                             {{"%5B", ""}, {"%5D", ""}, {"[", ""}, {"]", ""}});
 }
 
 class AttachReactor final : public grpc::ServerBidiReactor<v1::AttachRequest, v1::AttachResponse>,
                             public Stream {
  public:
-  AttachReactor(Core& core, absl::StatusOr<Grant> grant) : core_(core), grant_(std::move(grant)) {
-    if (grant_.ok()) {
-      core_.count_streams(1);
-      StartRead(&request_);
-    } else {
-      Finish(to_grpc(grant_.status()));
+  AttachReactor(Core& core, Gate& gate, const grpc::ServerContextBase& context)
+      : core_(core), peer_(host_of_peer(context.peer())) {
+    const absl::StatusOr<Grant> grant = gate.check(context);
+    if (!grant.ok()) {
+      Finish(to_grpc(grant.status()));
+      return;
     }
+    core_.count_streams(1);
+    StartRead(&request_);
+    token_watch_.emplace(gate, context, [this](const absl::StatusOr<Grant>& now) {
+      core_.with([&](Coordinator&) { follow(now); });
+    });
   }
 
   void send(Response response) override {
@@ -37,7 +43,7 @@ class AttachReactor final : public grpc::ServerBidiReactor<v1::AttachRequest, v1
   void close(const absl::Status& status) override {
     if (status_) return;
     status_ = to_grpc(status);
-    if (queue_.empty()) Finish(*status_);
+    if (queue_.empty()) finish();
   }
 
   void OnReadDone(bool ok) override {
@@ -47,6 +53,11 @@ class AttachReactor final : public grpc::ServerBidiReactor<v1::AttachRequest, v1
         const absl::Status allowed =
             permission(grant_, Scope::kJoin, request_.registration().job());
         if (!allowed.ok()) return close(allowed);
+        if (!job_) job_ = request_.registration().job();
+      }
+      if (ok && request_.has_metrics_address()) {
+        const auto address = address_to_scrape(request_.metrics_address(), peer_);
+        address ? request_.set_metrics_address(address->text()) : request_.clear_body();
       }
       if (ok) {
         coordinator.receive(*this, request_);
@@ -65,55 +76,91 @@ class AttachReactor final : public grpc::ServerBidiReactor<v1::AttachRequest, v1
       if (!queue_.empty()) {
         StartWrite(queue_.front().get());
       } else if (status_) {
-        Finish(*status_);
+        finish();
       }
     });
   }
 
   void OnDone() override {
-    if (grant_.ok()) {
-      core_.with([this](Coordinator& coordinator) { coordinator.detach(*this); });
-      core_.count_streams(-1);
-    }
-    delete this;
+    std::unique_ptr<AttachReactor> self(this);
+    if (!token_watch_) return;
+    token_watch_.reset();
+    Core& core = core_;
+    core.with([&](Coordinator& coordinator) {
+      revoked_ ? coordinator.detach_soon(std::move(self)) : coordinator.detach(*this);
+    });
+    core.count_streams(-1);
   }
 
  private:
+  /// Takes what the agent's token may do now.
+  void follow(const absl::StatusOr<Grant>& grant) {
+    grant_ = grant;
+    const absl::Status allowed = job_ ? permission(grant, Scope::kJoin, *job_) : grant.status();
+    if (allowed.ok() || status_) return;
+    revoked_ = true;
+    if (!queue_.empty()) queue_.resize(1);
+    // A refusal would end a job that is still joining, though its file may have the next token.
+    close(absl::UnavailableError(allowed.message()));
+  }
+
+  /// A launcher exits on this, and so has seen the job's end.
+  void finish() {
+    core_.once_recorded([this] { Finish(*status_); });
+  }
+
   Core& core_;
+  std::string peer_;
   absl::StatusOr<Grant> grant_;
+  std::optional<std::string> job_;
   v1::AttachRequest request_;
   /// The front one is being written.
   std::deque<Response> queue_;
   std::optional<grpc::Status> status_;
+  bool revoked_ = false;
+  /// Empty if the call was refused at once.
+  std::optional<TokenWatch> token_watch_;
 };
 
 class BarrierReactor final : public grpc::ServerUnaryReactor, public Call {
  public:
-  BarrierReactor(Core& core, const absl::Status& admission, const v1::BarrierRequest& request)
-      : core_(core), closed_(!admission.ok()) {
-    if (closed_) {
-      Finish(to_grpc(admission));
-    } else {
-      core_.with([&](Coordinator& coordinator) { coordinator.arrive(*this, request); });
+  BarrierReactor(Core& core, Gate& gate, const grpc::ServerContextBase& context,
+                 const v1::BarrierRequest& request)
+      : core_(core) {
+    const absl::Status admission = permission(gate.check(context), Scope::kWrite, request.job());
+    if (!admission.ok()) {
+      close(admission);
+      return;
     }
+    core_.with([&](Coordinator& coordinator) { coordinator.arrive(*this, request); });
+    token_watch_.emplace(gate, context, [this, &request](const absl::StatusOr<Grant>& now) {
+      const absl::Status allowed = permission(now, Scope::kWrite, request.job());
+      if (!allowed.ok()) leave(allowed);
+    });
   }
 
   void close(const absl::Status& status) override {
     if (!std::exchange(closed_, true)) Finish(to_grpc(status));
   }
 
-  void OnCancel() override {
-    core_.with([this](Coordinator& coordinator) {
+  void OnCancel() override { leave(absl::CancelledError()); }
+
+  void OnDone() override {
+    token_watch_.reset();
+    delete this;
+  }
+
+ private:
+  void leave(const absl::Status& status) {
+    core_.with([&](Coordinator& coordinator) {
       coordinator.withdraw(*this);
-      close(absl::CancelledError());
+      close(status);
     });
   }
 
-  void OnDone() override { delete this; }
-
- private:
   Core& core_;
-  bool closed_;
+  bool closed_ = false;
+  std::optional<TokenWatch> token_watch_;
 };
 
 class BootstrapFace final : public v1::BootstrapService::CallbackService {
@@ -122,12 +169,11 @@ class BootstrapFace final : public v1::BootstrapService::CallbackService {
 
   // gRPC owns a reactor until its OnDone.
   AttachReactor* Attach(grpc::CallbackServerContext* context) override {
-    return new AttachReactor(core_, gate_.check(*context));
+    return new AttachReactor(core_, gate_, *context);
   }
   BarrierReactor* Barrier(grpc::CallbackServerContext* context, const v1::BarrierRequest* request,
                           v1::BarrierResponse* /*response*/) override {
-    return new BarrierReactor(
-        core_, permission(gate_.check(*context), Scope::kWrite, request->job()), *request);
+    return new BarrierReactor(core_, gate_, *context, *request);
   }
 
  private:

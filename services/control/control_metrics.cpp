@@ -4,6 +4,7 @@
 #include <google/protobuf/util/json_util.h>
 
 #include <algorithm>
+#include <farside/error.hpp>
 
 namespace farside::services {
 namespace {
@@ -84,11 +85,31 @@ Metrics control_metrics(std::span<const JobSummary> live, const Ledger& ledger,
   return metrics;
 }
 
-std::string describe_targets(std::span<const ScrapeTarget> targets) {
+std::optional<Address> address_to_scrape(std::string_view offered, const std::string& peer) {
+  Address address;
+  try {
+    address = Address::parse(offered);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+  const bool same_machine = Address{peer}.is_loopback();
+  if (address.is_wildcard()) return same_machine ? address : Address{peer, address.port};
+  // An agent that is given `localhost` twice may listen in one family and call in the other.
+  if (address.host == peer || (peer == "::1" && address.host == "127.0.0.1")) return address;
+  return std::nullopt;
+}
+
+std::string describe_targets(std::span<const ScrapeTarget> targets, const std::string& caller,
+                             const std::function<bool(const std::string&)>& shown) {
+  const std::string own_host = route_to({caller, 1}).local;
   google::protobuf::ListValue groups;
   for (const ScrapeTarget& target : targets) {
+    Address address = Address::parse(target.address);
+    if (address.is_wildcard()) address.host = own_host;
+    if (address.host.empty()) continue;
     auto& group = *groups.add_values()->mutable_struct_value()->mutable_fields();
-    group["targets"].mutable_list_value()->add_values()->set_string_value(target.address);
+    group["targets"].mutable_list_value()->add_values()->set_string_value(address.text());
+    if (!shown(target.job)) continue;
     auto& labels = *group["labels"].mutable_struct_value()->mutable_fields();
     labels["__meta_farside_job"].set_string_value(target.job);
     labels["__meta_farside_host"].set_string_value(target.host);

@@ -11,8 +11,8 @@
 namespace farside::services {
 namespace {
 
-/// Several times the longest pause between an agent's calls.
-constexpr Duration kReturnTime = std::chrono::seconds(2);
+/// How long an embedded service outlives its own host's ranks for the exits of the others'.
+constexpr Duration kLastExitsTime = std::chrono::milliseconds(300);
 
 }  // namespace
 
@@ -41,8 +41,10 @@ void Coordinator::receive(Stream& stream, const v1::AttachRequest& request) {
       if (!request.has_registration()) {
         fail(ErrorCode::kInvalidArgument, "the first request must be a registration");
       }
-      entry->second = request.registration().job();
-      admit(stream, request.registration());
+      v1::Registration registration = request.registration();
+      check(registration);
+      registration.set_job(entry->second = name_for(registration));
+      admit(stream, registration);
     } catch (const Error& error) {
       stream.close(to_status(error));
     }
@@ -60,26 +62,60 @@ void Coordinator::start_gateway() {
   options_.start_gateway();
 }
 
-void Coordinator::admit(Stream& stream, const v1::Registration& registration) {
+std::string Coordinator::name_for(const v1::Registration& registration) const {
+  if (registration.launch().empty()) return registration.job();
+  std::string own = concat(registration.job(), '@', registration.launch());
+  const auto holder = jobs_.find(registration.job());
+  const bool taken =
+      holder != jobs_.end() && registration.attempt() == 0 && !holder->second.launch().empty() &&
+      holder->second.launch() != registration.launch() && !holder->second.yields_to(registration);
+  if (!taken && !registration.renamed() && !jobs_.contains(own)) return registration.job();
+  check_name("job", own);
+  return own;
+}
+
+void Coordinator::check(const v1::Registration& registration) const {
   check_name("job", registration.job());
   check_name("agent", registration.agent_id());
   check_name("host", registration.host_name());
+  if (registration.has_seat()) {
+    check_rank(registration.seat().index(), registration.seat().hosts());
+    check_rank(0, registration.seat().ranks());
+    if (registration.ranks().empty()) return;
+  }
   check_rank(0, registration.size());
   if (registration.size() > options_.limits.job_size) {
     fail(ErrorCode::kExhausted, "the job has ", registration.size(),
          " ranks; this control service's limit is ", options_.limits.job_size);
   }
   from_ranges(registration.ranks(), registration.size());
+}
 
+void Coordinator::admit(Stream& stream, const v1::Registration& registration) {
   const Record* past = archive_.find(registration);
-  if (past != nullptr && past->job().has_outcome()) {
-    stream.send(announce_end(past->job().outcome()));
-    stream.close(absl::OkStatus());
-    return;
+  if (past != nullptr && past->job().state() == v1::JOB_STATE_FINISHED) {
+    if (registration.has_late_failure()) amend(*past, registration.late_failure());
+    return stream.close(absl::OkStatus());
   }
-  const Response greeting = make_response(
-      [&](auto& response) { response.mutable_registered()->set_embedded(options_.embedded); });
+  if (past != nullptr && past->job().has_outcome() && !past->job().outcome().presumed()) {
+    stream.send(announce_end(past->job().outcome()));
+    return stream.close(absl::OkStatus());
+  }
+  const Response greeting = make_response([&](auto& response) {
+    response.mutable_registered()->set_embedded(options_.embedded);
+    response.mutable_registered()->set_job(registration.job());
+  });
   find_or_begin(registration)->second.attach(stream, registration, greeting, options_.clock());
+}
+
+void Coordinator::amend(Record record, const v1::Outcome& failure) {
+  add_late_failure(record, failure);
+  options_.keep(record);
+  const v1::Job& job = record.job();
+  ledger_.amend(job);
+  options_.log(concat("job ", quote(job.name()), " attempt ", job.attempt(),
+                      " has failed: ", job.outcome().message()));
+  archive_.add(std::move(record));
 }
 
 Coordinator::Jobs::iterator Coordinator::find_or_begin(const v1::Registration& registration) {
@@ -119,8 +155,10 @@ Coordinator::Jobs::iterator Coordinator::find_or_begin(const v1::Registration& r
   const std::uint64_t number = own_past != nullptr ? claimed : std::max(claimed, latest + 1);
   archive_.erase(name, number);
   options_.log(concat("job ", quote(name), " attempt ", number,
-                      claimed != 0 ? " resumes" : " begins", ", size ", registration.size()));
-  return jobs_.try_emplace(name, number, registration).first;
+                      claimed != 0 ? " resumes, " : " begins, ",
+                      registration.size() != 0 ? concat("size ", registration.size())
+                                               : concat(registration.seat().hosts(), " hosts")));
+  return jobs_.try_emplace(name, number, registration, options_.limits.job_size).first;
 }
 
 void Coordinator::detach(Stream& stream) {
@@ -130,6 +168,11 @@ void Coordinator::detach(Stream& stream) {
     job->second.detach(stream);
     review(job);
   }
+}
+
+void Coordinator::detach_soon(std::unique_ptr<Stream> stream) {
+  closed_streams_.emplace_back(now() + kReturnTime, std::move(stream));
+  next_deadline_ = std::min(next_deadline_, closed_streams_.back().first);
 }
 
 void Coordinator::arrive(Call& call, const v1::BarrierRequest& request) {
@@ -143,6 +186,14 @@ void Coordinator::arrive(Call& call, const v1::BarrierRequest& request) {
 void Coordinator::expire() {
   const TimePoint now = options_.clock();
   next_deadline_ = barriers_.expire(now);
+  for (; !closed_streams_.empty(); closed_streams_.pop_front()) {
+    const auto& [deadline, stream] = closed_streams_.front();
+    if (deadline > now) {
+      next_deadline_ = std::min(next_deadline_, deadline);
+      break;
+    }
+    detach(*stream);
+  }
   for (auto next = jobs_.begin(); next != jobs_.end();) {
     const auto job = next++;
     job->second.expire(now);
@@ -159,12 +210,16 @@ void Coordinator::act_on(const std::string& name,
 
 void Coordinator::wind_down() {
   winding_down_ = true;
+  for (auto& [name, attempt] : jobs_) {
+    attempt.await_exits_until(now() + kLastExitsTime);
+    next_deadline_ = std::min(next_deadline_, attempt.next_deadline());
+  }
   if (jobs_.empty()) watches_.close_all(absl::OkStatus());
 }
 
 void Coordinator::review(Jobs::iterator job) {
   Attempt& attempt = job->second;
-  if (attempt.deserted()) return retire(job);
+  if (attempt.over(now())) return retire(job);
   next_deadline_ = std::min(next_deadline_, attempt.next_deadline());
   publish(attempt);
 }
@@ -184,8 +239,8 @@ void Coordinator::retire(Jobs::iterator job) {
 
 void Coordinator::publish(Attempt& attempt) {
   const bool news = std::exchange(attempt.published, attempt.state()) != attempt.state();
+  if (news && attempt.state() != v1::JOB_STATE_JOINING) options_.keep(attempt.record());
   if (news && attempt.state() == v1::JOB_STATE_RUNNING) {
-    options_.keep(attempt.record());
     if (const auto startup = attempt.startup()) ledger_.note_start(*startup);
   }
   if (news && !watches_.empty()) watches_.publish(attempt.job());

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <functional>
 #include <map>
 #include <string>
@@ -23,7 +24,7 @@ struct CoordinatorOptions {
   ControlLimits limits;
   /// What an earlier service has kept, oldest first.
   std::vector<Record> past;
-  /// Gets each attempt as it starts to run, and again as it ends.
+  /// Gets each attempt as it starts to run, as its outcome is decided, and as it ends.
   std::function<void(const Record&)> keep = [](const Record&) {};
   /// If set, it is called whenever a rank exposes something, and sees that there is a gateway.
   std::function<void()> start_gateway;
@@ -46,6 +47,10 @@ class Coordinator {
   /// The caller has gone. One of these must be called before a stream or call is destroyed.
   void detach(Stream& stream);
   void withdraw(Call& call) { barriers_.withdraw(call); }
+
+  /// Detaches a closed stream after a moment, in which its agent may come back with another token
+  /// and its job does not count as abandoned.
+  void detach_soon(std::unique_ptr<Stream> stream);
 
   /// Acts on the timeouts that have run out. Call it no later than `next_deadline()`.
   void expire();
@@ -70,9 +75,14 @@ class Coordinator {
   [[nodiscard]] std::vector<ScrapeTarget> targets() const;
 
  private:
+  /// `JOB@LAUNCH` if another launch has the job's name, and else that name.
+  [[nodiscard]] std::string name_for(const v1::Registration& registration) const;
+  void check(const v1::Registration& registration) const;
   void admit(Stream& stream, const v1::Registration& registration);
+  /// Records a rank's failure after `finish()` in an attempt that has been recorded as finished.
+  void amend(Record record, const v1::Outcome& failure);
   Jobs::iterator find_or_begin(const v1::Registration& registration);
-  /// Notes the job's next deadline, or retires it if it has no agent left.
+  /// Notes the job's next deadline, or retires it if it is over.
   void review(Jobs::iterator job);
   void retire(Jobs::iterator job);
   void publish(Attempt& attempt);
@@ -81,6 +91,8 @@ class Coordinator {
   Jobs jobs_;
   /// The job that each stream has registered for.
   std::unordered_map<Stream*, std::string> streams_;
+  /// With when each is to be detached, earliest first.
+  std::deque<std::pair<TimePoint, std::unique_ptr<Stream>>> closed_streams_;
   Archive archive_;
   Watches watches_;
   GatewayList gateways_;

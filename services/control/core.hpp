@@ -3,8 +3,10 @@
 #include <condition_variable>
 #include <mutex>
 #include <thread>
+#include <vector>
 
 #include "control/coordinator.hpp"
+#include "control/history_writer.hpp"
 
 namespace farside::services {
 
@@ -13,8 +15,11 @@ namespace farside::services {
 /// starts an operation.
 class Core {
  public:
-  explicit Core(CoordinatorOptions options)
-      : coordinator_(std::move(options)), timer_([this] { watch_deadlines(); }) {}
+  /// `history` may be null.
+  Core(CoordinatorOptions options, HistoryWriter* history)
+      : coordinator_(std::move(options)),
+        history_(history),
+        timer_([this] { watch_deadlines(); }) {}
 
   ~Core() {
     with([this](Coordinator&) { stopping_ = true; });
@@ -27,8 +32,19 @@ class Core {
     const std::lock_guard lock(mutex_);
     const TimePoint before = coordinator_.next_deadline();
     action(coordinator_);
+    release_answers();
     if (coordinator_.next_deadline() < before) deadline_moved_.notify_one();
   }
+
+  /// Only inside `with`. Holds `answer` back until the history has all that the coordinator has
+  /// recorded by the end of that action, so that no client sees what a power cut would undo.
+  /// `answer` may run on another thread and without the lock.
+  void once_recorded(HistoryWriter::Task answer) {
+    if (history_ == nullptr) return answer();
+    answers_.push_back(std::move(answer));
+  }
+
+  [[nodiscard]] const HistoryWriter* history() const { return history_; }
 
   void count_streams(int change) {
     const std::lock_guard lock(mutex_);
@@ -43,12 +59,17 @@ class Core {
   }
 
  private:
+  void release_answers() {
+    for (auto& answer : std::exchange(answers_, {})) history_->after_writes(std::move(answer));
+  }
+
   void watch_deadlines() {
     std::unique_lock lock(mutex_);
     while (!stopping_) {
       const TimePoint deadline = coordinator_.next_deadline();
       if (deadline <= Clock::now()) {
         coordinator_.expire();
+        release_answers();
       } else {
         deadline_moved_.wait_until(lock, deadline);
       }
@@ -59,6 +80,8 @@ class Core {
   std::condition_variable deadline_moved_;
   std::condition_variable drained_;
   Coordinator coordinator_;
+  HistoryWriter* history_;
+  std::vector<HistoryWriter::Task> answers_;
   int streams_ = 0;
   bool stopping_ = false;
   std::thread timer_;

@@ -15,6 +15,7 @@ std::string cause_label(v1::Cause cause) {
 }  // namespace
 
 std::string how_it_ended(const v1::Job& job) {
+  if (job.state() == v1::JOB_STATE_EXITED && job.outcome().exit_code() != 0) return "exit_nonzero";
   if (job.has_outcome()) return cause_label(job.outcome().cause());
   return job.state() == v1::JOB_STATE_FINISHED ? "finished" : "abandoned";
 }

@@ -12,7 +12,7 @@
 
 namespace farside::services {
 
-/// `finished`, `abandoned`, or the outcome's cause in lower case.
+/// `finished`, `abandoned`, `exit_nonzero`, or the outcome's cause in lower case.
 std::string how_it_ended(const v1::Job& job);
 
 /// What the metrics keep of jobs that have gone, many of them before any scrape has seen them.
@@ -26,6 +26,8 @@ class Ledger {
 
   void note_start(Duration startup);
   void close(JobSummary summary, const v1::Job& job, TimePoint now);
+  /// For a job that has been closed as finished, and has failed since.
+  void amend(const v1::Job& job) { ++ended_[how_it_ended(job)]; }
 
   /// Of all jobs since the service began.
   [[nodiscard]] Totals totals(std::span<const JobSummary> live) const;
@@ -39,7 +41,8 @@ class Ledger {
   Totals closed_;
   /// Newest first.
   std::deque<std::pair<TimePoint, JobSummary>> recent_;
-  std::map<std::string, std::uint64_t> ended_{{"finished", 0}, {"abandoned", 0}};
+  std::map<std::string, std::uint64_t> ended_{
+      {"finished", 0}, {"abandoned", 0}, {"exit_nonzero", 0}};
   prometheus::Histogram startups_{
       prometheus::Histogram::BucketBoundaries{0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100}};
 };

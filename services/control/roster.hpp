@@ -18,6 +18,8 @@ namespace farside::services {
 struct Host {
   std::string agent_id;
   std::string name;
+  /// Its `--host-index`, if it has a seat.
+  std::optional<int> index;
   /// Null while the agent is away, and once it has been dismissed.
   Stream* stream = nullptr;
   /// The ranks that it has claimed, in no order.
@@ -26,6 +28,8 @@ struct Host {
   bool started = false;
   std::uint64_t exchanges = 0;
   bool finished = false;
+  /// Whether it has finished, and some of its ranks have yet to exit.
+  bool exiting = false;
   Totals totals;
   /// The part of them from before it resumed here. Empty until its first report.
   std::optional<Totals> earlier_totals;

@@ -1,5 +1,6 @@
 #include "control/server.hpp"
 
+#include "base/failure.hpp"
 #include "common/rpc/endpoints.hpp"
 #include "control/control_metrics.hpp"
 #include "control/services.hpp"
@@ -7,12 +8,24 @@
 namespace farside::services {
 
 struct ControlServer::Parts {
-  Parts(Address address, Tokens tokens, const Tls& tls, CoordinatorOptions options)
-      : gate(std::move(tokens)),
-        core(std::move(options)),
-        server(std::move(address), "the control service", tls, gate,
-               {bootstrap.get(), admin.get()}) {}
+  Parts(Address address, Tokens tokens, const Tls& tls, CoordinatorOptions options,
+        HistoryWriter* history)
+      : log(options.log),
+        gate(std::move(tokens)),
+        core(std::move(options), history),
+        server(std::move(address), "the control service", tls, gate, {bootstrap.get(), admin.get()},
+               log) {}
 
+  /// Tells of a job whether `caller` may see its name.
+  std::function<bool(const std::string&)> jobs_shown_to(const MetricsServer::Caller& caller) {
+    if (caller.authorization.empty()) return [](const std::string&) { return false; };
+    const absl::StatusOr<Grant> grant = gate.check(caller.authorization);
+    if (!grant.ok()) fail(ErrorCode::kDenied, "the token is wrong");
+    grant->require(Scope::kMetrics);
+    return [grant = *grant](const std::string& job) { return grant.covers(job); };
+  }
+
+  RpcServer::Log log;
   Gate gate;
   Core core;
   std::unique_ptr<grpc::Service> bootstrap = make_bootstrap_service(core, gate);
@@ -21,9 +34,9 @@ struct ControlServer::Parts {
 };
 
 ControlServer::ControlServer(Address address, Tokens tokens, const Tls& tls,
-                             CoordinatorOptions options)
-    : parts_(std::make_unique<Parts>(std::move(address), std::move(tokens), tls,
-                                     std::move(options))) {}
+                             CoordinatorOptions options, HistoryWriter* history)
+    : parts_(std::make_unique<Parts>(std::move(address), std::move(tokens), tls, std::move(options),
+                                     history)) {}
 
 ControlServer::~ControlServer() = default;
 
@@ -35,13 +48,22 @@ Metrics ControlServer::metrics() const {
       .add({}, static_cast<double>(parts_->gate.denied()))
       .append_to(metrics);
   parts_->core.with([&](const Coordinator& logic) { append(metrics, logic.metrics()); });
+  if (const HistoryWriter* history = parts_->core.history()) append(metrics, history->metrics());
   return metrics;
 }
 
-std::string ControlServer::targets() const {
+Metrics ControlServer::metrics(const MetricsServer::Caller& caller) const {
+  const auto shown = parts_->jobs_shown_to(caller);
+  Metrics all = metrics();
+  keep_jobs(all, shown);
+  return all;
+}
+
+std::string ControlServer::targets(const MetricsServer::Caller& caller) const {
+  const auto shown = parts_->jobs_shown_to(caller);
   std::vector<ScrapeTarget> targets;
   parts_->core.with([&](const Coordinator& logic) { targets = logic.targets(); });
-  return describe_targets(targets);
+  return describe_targets(targets, caller.host, shown);
 }
 
 void ControlServer::accept(Tokens tokens) const { parts_->gate.replace(std::move(tokens)); }

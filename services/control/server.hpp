@@ -3,28 +3,34 @@
 #include <memory>
 
 #include "common/address.hpp"
-#include "common/metrics.hpp"
+#include "common/metrics_server.hpp"
 #include "common/tls.hpp"
 #include "common/tokens.hpp"
 #include "control/coordinator.hpp"
+#include "control/history_writer.hpp"
 
 namespace farside::services {
 
 /// The control service on a port: gRPC, health and reflection around a `Coordinator`. Thread-safe.
 class ControlServer {
  public:
-  /// Serves until destroyed. Throws `Error` if it cannot listen.
-  ControlServer(Address address, Tokens tokens, const Tls& tls, CoordinatorOptions options);
+  /// Serves until destroyed. Throws `Error` if it cannot listen. If `options.keep` writes to a
+  /// `history`, which must outlive this, answers wait for that.
+  ControlServer(Address address, Tokens tokens, const Tls& tls, CoordinatorOptions options,
+                HistoryWriter* history = nullptr);
   ~ControlServer();
 
   /// With the port that was taken.
   [[nodiscard]] const Address& address() const;
 
   [[nodiscard]] Metrics metrics() const;
-  /// The live jobs' agents, in the JSON of Prometheus's HTTP service discovery.
-  [[nodiscard]] std::string targets() const;
 
-  /// Replaces the tokens. Agents that are attached stay so.
+  /// The pages `/metrics` and `/targets`. They name only the jobs for which the caller's token has
+  /// the scope `metrics`, and throw `Error` for a token that is wrong or lacks it.
+  [[nodiscard]] Metrics metrics(const MetricsServer::Caller& caller) const;
+  [[nodiscard]] std::string targets(const MetricsServer::Caller& caller) const;
+
+  /// Replaces the tokens, and ends the calls that the new ones do not allow.
   void accept(Tokens tokens) const;
 
   /// Waits, for at most `limit`, until agents and watchers have heard the end of every job.

@@ -1,11 +1,13 @@
 """The dashboards' queries and the alerts, under a real Prometheus that watches real jobs."""
 
 import json
+import os
 import re
 import shutil
 import unittest
 from urllib.parse import urlencode
 
+import farside
 from processes import PUPPET, SOURCE, attempt, eventually, http_get, output
 from scene import Scene
 
@@ -23,12 +25,16 @@ def dashboards():
 class Monitoring(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
-        scene = cls.scene = cls.enterClassContext(Scene()).start_services()
+        scene = cls.scene = cls.enterClassContext(Scene())
+        scene.control = scene.service("control", "--state-dir", scene.folder / "state")
+        scene.gateway = scene.add_gateway()
+        scene.client = scene.enter_context(farside.connect(scene.gateway.address))
         settings = (SOURCE / "deploy/prometheus/prometheus.yml").read_text()
         for name, service in (("control:9400", scene.control), ("gateway:9401", scene.gateway)):
             settings = settings.replace(name, service.says("metrics at http://(.*)/"))
         (scene.folder / "prometheus.yml").write_text(settings.replace(": 5s", ": 1s"))
         shutil.copy(SOURCE / "dashboards/alerts.yml", scene.folder)
+        (scene.folder / "farside-token").write_text(os.environ["FARSIDE_TOKEN"])
         cls.address = scene.start(
             "prometheus", f"--config.file={scene.folder}/prometheus.yml",
             f"--storage.tsdb.path={scene.folder}/data", f"--web.listen-address={ANY_PORT}",

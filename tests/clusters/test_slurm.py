@@ -8,6 +8,7 @@ import shutil
 import signal
 import sys
 import tempfile
+import time
 import unittest
 from contextlib import chdir
 from pathlib import Path
@@ -20,6 +21,9 @@ HELLO = BUILD / "examples/hello"
 # The cluster has no link to the outside, so Farside may choose the device.
 os.environ.pop("UCX_NET_DEVICES", None)
 os.environ.pop("XDG_CONFIG_HOME", None)
+
+by_cgroup = unittest.skipUnless("CLUSTER_CGROUP" in os.environ,
+                                "proctrack/cgroup needs a writable cgroup v1 freezer")
 
 
 def greetings(size):
@@ -39,6 +43,7 @@ class Slurm(unittest.TestCase):
         self.home = Path(self.enterContext(tempfile.TemporaryDirectory()))
         self.enterContext(chdir(self.home))
         os.environ["HOME"] = str(self.home)
+        self.units = {}
         self.addCleanup(self.assertNothingLeft)
         self.addCleanup(self.empty_queue)
 
@@ -117,17 +122,42 @@ class Slurm(unittest.TestCase):
         self.assertNotEqual(job.wait(), 0)
         self.assertNothingLeft()
 
-    def test_ranks_outlast_a_signal_to_their_agent_and_are_not_blamed(self):
-        """A Slurm that tracks processes by cgroup signals the agent too. This one does not."""
-        for ending, code in (("rounds=3 finish", 0), ("3:return=1 barrier", 128 + signal.SIGTERM)):
-            job = self.srun(f"await=go{code} {ending}")
-            for agent in output("pgrep", "-r", "D,R,S", "-f", r"^\S*farside agent").split():
-                os.kill(int(agent), signal.SIGTERM)
-            self.assertIn("running", output(FARSIDE, "status", job.name))
-            Path(f"go{code}").touch()
-            self.assertEqual(job.wait(), code, job.output())
-            self.assertEqual("stopped by signal 15" in job.output(), code != 0)
-            self.assertNothingLeft()
+    def assertRanksSaveTheirState(self, stop, *flags):
+        """Rank 0 leaves at SIGTERM and n2 is empty soon, while rank 1 takes its time."""
+        self.start_site()
+        job = self.srun(f"catch={signal.SIGTERM:d} say=armed await_signals=1 0:return=1 "
+                        "1:await=go say=saved return=0", *flags, FARSIDE_CONTROL="ctl:7400",
+                        FARSIDE_JOB="root-job")
+        job.says("armed", 4)
+        saver = int(job.says(r"^1 ready (\d+)"))
+        stop(output("squeue", "-h", "-o", "%i").strip())
+        why = (FARSIDE, "why", "root-job", "--control", "ctl:7400")
+        eventually(lambda: "failed" in output(*why), pause=0.2, deadline=90)
+        self.assertRegex(output(*why), "code 143.*\nthe job on n. was stopped by signal 15")
+        time.sleep(1.5)  # A failure would have ended it by now.
+        self.assertNotIn(") Z", Path(f"/proc/{saver}/stat").read_text())
+        Path("go").touch()
+        job.says("1 saved")
+        self.assertNotIn("farside: rank", job.output())
+
+    @by_cgroup
+    def test_scancel_blames_no_rank_and_leaves_time_to_save(self):
+        self.assertRanksSaveTheirState(lambda number: output("scancel", number))
+
+    @by_cgroup
+    def test_a_time_limit_blames_no_rank_and_leaves_time_to_save(self):
+        self.assertRanksSaveTheirState(
+            lambda number: output("scontrol", "update", f"JobId={number}", "EndTime=now"), "-t5")
+
+    def test_signals_that_ranks_handle_end_nothing(self):
+        numbers = (signal.SIGUSR1, signal.SIGUSR2, signal.SIGALRM, signal.SIGTERM)
+        job = self.srun("".join(f"catch={number:d} " for number in numbers)
+                        + f"say=armed await_signals={len(numbers)} rounds=3 finish")
+        job.says("armed", 4)
+        for number in numbers:
+            output("scancel", f"--signal={number:d}", job.name.removeprefix("slurm-"))
+        self.assertEqual(job.wait(), 0, job.output())
+        self.assertNotIn("farside:", job.output())
 
     def test_a_killed_task_is_named_and_ends_the_job(self):
         for rank, node in ((3, "n2"), (0, "n1")):
@@ -202,19 +232,58 @@ class Slurm(unittest.TestCase):
         service = self.start(FARSIDE, *re.search("^ExecStart=farside (.*)", unit, re.M)[1].split(),
                              **dict(each.split("=") for each in variables))
         service.says("listening on")
+        self.units[name] = service
 
-    def test_a_site_wide_service(self):
-        Path("tokens").write_text("operator\nmine scopes=join,read jobs=root-*\n")
+    def start_site(self):
+        Path("tokens").write_text(
+            "operator name=operator\nmine name=mine scopes=join,read jobs=root-*\n")
         Path(".config/farside").mkdir(parents=True)
         Path(".config/farside/token").write_text("mine\n")
         self.start_unit("control")
+
+    def test_steps_at_once_under_one_name_are_two_jobs(self):
+        self.start_site()
+        # Each step's ranks on one node wait, so the two that come first would make up one job.
+        step = "srun --overlap -N2 -n2 sh -c " + shlex.quote(
+            '[ $SLURM_PROCID = {0} ] || until [ -e late ]; do sleep 0.05; done; exec '
+            + shlex.join(puppet("join setup ready await=go rounds=3 finish 1:return={1}")))
+        both = self.start("salloc", "-N2", "-n4", "sh", "-c",
+                          f"{step.format(0, 0)} & {step.format(1, 5)}; wait",
+                          FARSIDE_CONTROL="ctl:7400", FARSIDE_JOB="root-job")
+        jobs = (FARSIDE, "jobs", "--all", "--control", "ctl:7400")
+        eventually(lambda: output(*jobs).count("joining") == 2, pause=0.1)
+        Path("late").touch()
+        both.says("ready", 4)
+        self.assertIn("so this one is 'root-job@slurm-", both.output())
+        Path("go").touch()
+        both.wait()
+        self.assertEqual(sorted(re.findall(r"^root-job\S* +1 +(\w+)", output(*jobs), re.M)),
+                         ["failed", "finished"])
+        self.assertIn("exited with code 5 after finish()", output(*jobs))
+
+    def test_a_step_that_ends_while_the_service_restarts_is_recorded(self):
+        self.start_site()
+        for name, steps, state in (("a", "finish", "finished"), ("b", "3:raise=9 idle", "failed")):
+            job = self.srun(f"await={name} {steps}", FARSIDE_CONTROL="ctl:7400",
+                            FARSIDE_JOB="root-" + name)
+            self.units["control"].kill()
+            job.says("the job goes on", 2)
+            Path(name).touch()
+            job.says("to tell the control service", 2)
+            self.start_unit("control")
+            job.wait()
+            self.units["control"].says(f"job 'root-{name}' attempt 1 ended")
+            self.assertIn(state, output(FARSIDE, "why", "root-" + name, "--control", "ctl:7400"))
+
+    def test_a_site_wide_service(self):
+        self.start_site()
         self.start_unit("gateway")
         number = self.sbatch("site.sbatch", "await=go rounds=3 finish say=done",
                              FARSIDE_CONTROL="ctl:7400")
         self.batch_says("ready", 4)
 
         targets = {group["labels"]["__meta_farside_host"]: group["targets"][0]
-                   for group in json.loads(http_get("http://ctl:9400/targets"))}
+                   for group in json.loads(http_get("http://ctl:9400/targets", "mine"))}
         self.assertEqual(sorted(targets), ["n1", "n2"])
         for address in targets.values():
             self.assertIn(f'farside_ranks{{farside_job="root-{number}"}} 2\n',

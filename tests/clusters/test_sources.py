@@ -83,5 +83,5 @@ class NewerUcx(unittest.TestCase):
                timeout=LONG)
         [module] = build.glob("lib/farside/ucx-*.so")
         self.assertIn(f"=> {prefix}/lib/libucp.so", output("ldd", module))
-        output("ctest", "--test-dir", build / "tests/conformance", "-j", JOBS, "--no-tests=error",
-               "--output-on-failure", timeout=LONG)
+        output(os.environ.get("CTEST", "ctest"), "--test-dir", build / "tests/conformance",
+               "-j", JOBS, "--no-tests=error", "--output-on-failure", timeout=LONG)

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <filesystem>
+#include <fstream>
 #include <random>
 
 #include "farside/v1/admin.pb.h"
@@ -18,15 +19,27 @@ ProcessOptions holding(const std::string& token) { return {{"FARSIDE_TOKEN=" + t
 class TokenFile : public WithService {
  protected:
   void SetUp() override {
-    control.emplace(port,
-                    Command{"--token-file", folder.write("tokens",
-                                                         "s3cret-root name=root\r\n"
-                                                         "s3cret-eye name=eye scopes=READ\r\n"
-                                                         "s3cret-lab name=lab scopes=join,read "
-                                                         "jobs=lab-*\r\n")});
+    control.emplace(port, Command{"--metrics", metrics.address(), "--token-file",
+                                  folder.write("tokens",
+                                               "s3cret-prom name=prom scopes=metrics\r\n"
+                                               "s3cret-run name=run scopes=join\r\n"
+                                               "s3cret-root name=root\r\n"
+                                               "s3cret-eye name=eye scopes=READ\r\n"
+                                               "s3cret-lab name=lab scopes=join,read "
+                                               "jobs=lab-*\r\n")});
   }
 
   void TearDown() override { EXPECT_THAT(control->err(), Not(HasSubstr("s3cret"))); }
+
+  void replace(const std::string& file, const std::string& text) const {
+    std::filesystem::rename(folder.write("draft", text), folder.file(file));
+  }
+  void give_service(const std::string& text) const {
+    replace("tokens", text);
+    control->signal(SIGHUP);
+  }
+
+  FreePort metrics;
 };
 
 TEST_F(TokenFile, LimitsEachTokenToItsScopesAndJobs) {
@@ -56,20 +69,91 @@ TEST_F(TokenFile, LimitsEachTokenToItsScopesAndJobs) {
 }
 
 TEST_F(TokenFile, IsReloadedUnlessItIsBroken) {
-  Process job(job_named("a") + puppet("join ready" + await("go") + "meet=a,60000 finish"),
+  Process job(job_named("a") + puppet("join setup ready" + await("go") + "rounds=1 finish"),
               holding("s3cret-root"));
   ASSERT_TRUE(job.prints("ready"));
-  std::filesystem::rename(folder.write("draft", "s3cret-new\n"), folder.file("tokens"));
+  replace("tokens", "s3cret-new\n");
   ASSERT_TRUE(control->prints("reloaded the token file"));
   EXPECT_THAT(run(admin({"jobs"}), holding("s3cret-root")), fails(1, "the token is wrong"));
 
-  std::filesystem::rename(folder.write("draft", "name=x s3cret-misplaced\n"),
-                          folder.file("tokens"));
-  control->signal(SIGHUP);
+  give_service("name=x s3cret-misplaced\n");
   ASSERT_TRUE(control->prints("keeping the old tokens: line 1 of"));
   EXPECT_THAT(run(admin({"jobs"}), holding("s3cret-new")), exits(0));
   folder.write("go", "");
   EXPECT_THAT(job.wait(), exits(0));
+}
+
+TEST_F(TokenFile, LosingATokenEndsItsAgentsAndWatchesAndNoOthers) {
+  Process lab(job_named("lab-1") + puppet("join ready idle"), holding("s3cret-lab"));
+  Process narrowed(job_named("b") + puppet("join ready idle"), holding("s3cret-run"));
+  Process kept(job_named("kept") + puppet("join ready idle"), holding("s3cret-root"));
+  ASSERT_TRUE(lab.prints("ready") && narrowed.prints("ready") && kept.prints("ready"));
+  Process removed_watch(admin({"watch", "kept"}), holding("s3cret-eye"));
+  Process kept_watch(admin({"watch"}), holding("s3cret-root"));
+  ASSERT_TRUE(removed_watch.prints("running") && kept_watch.prints("running", 3));
+
+  give_service("s3cret-root name=root\ns3cret-run name=run scopes=join jobs=a\n");
+  EXPECT_THAT(removed_watch.wait(), fails(1, "the token has been removed"));
+  EXPECT_TRUE(lab.prints("refuses the job: the token is wrong"));
+  EXPECT_TRUE(narrowed.prints("refuses the job: the token 'run' is not for job 'b'"));
+  EXPECT_TRUE(kept_watch.prints("abandoned", 2));
+  EXPECT_THAT(run(admin({"jobs"}), holding("s3cret-root")), shows("^NAME[^\n]*\nkept [^\n]*\n$"));
+  EXPECT_EQ(kept.err(), "");
+}
+
+TEST_F(TokenFile, OfAnAgentIsReadAgainSoItsJobOutlivesARotation) {
+  const Command own{"--token-file", folder.write("own", "s3cret-run\n")};
+  Process job(launch(1, own + Command{"--control", port.address(), "--job", "a"}) +
+              puppet("join ready idle"));
+  ASSERT_TRUE(job.prints("ready"));
+  replace("own", "s3cret-second\n");
+  give_service("s3cret-second\n");
+  ASSERT_TRUE(job.prints("the control service is back"));
+  EXPECT_THAT(run(admin({"jobs"}) + own), shows("running"));
+  EXPECT_THAT(control->err(), Not(HasSubstr("abandoned")));
+
+  control.reset();
+  replace("own", "s3cret-third\n");
+  control.emplace(port, own);
+  once(admin({"abort", "a"}) + own, exits(0));
+  EXPECT_THAT(job.wait(), fails(1, "aborted"));
+}
+
+TEST_F(TokenFile, OfAJobWithItsOwnServiceCanBeRotated) {
+  const std::string name = concat("rotated-", getpid());
+  const FreePort own;
+  Process job(launch(1, {"--token-file", folder.write("own", "s3cret-first\n"), "--job", name,
+                         "--listen", own.address()}) +
+              puppet("join ready" + await("go") + "meet=a,60000 say=passed idle"));
+  ASSERT_TRUE(job.prints("ready"));
+  replace("own", "s3cret-second\n");
+  once(cli({"jobs", "--control", own.address()}), exits(1), holding("s3cret-first"));
+  folder.write("go", "");
+  EXPECT_TRUE(job.prints("passed"));
+  EXPECT_THAT(run(cli({"abort", name})), exits(0));
+  EXPECT_THAT(job.wait(), fails(1, "aborted"));
+}
+
+TEST_F(TokenFile, DecidesWhichJobsTheMetricsName) {
+  for (const char* name : {"lab-1", "other"}) {
+    launchers.emplace_back(
+        launch(1, {"--control", port.address(), "--job", name, "--metrics", "127.0.0.1:0"}) +
+            puppet("join meet=a,60000 ready idle"),
+        holding("s3cret-root"));
+    ASSERT_TRUE(launchers.back().prints("ready"));
+  }
+  const auto lab = HasSubstr("lab-1");
+  const auto other = HasSubstr("\"other\"");
+  for (const char* page : {"/metrics", "/targets"}) {
+    EXPECT_THAT(metrics.http_get(page), AllOf(Not(lab), Not(other)));
+    EXPECT_THAT(metrics.http_get(page, "s3cret-prom"), AllOf(lab, other));
+    EXPECT_THAT(metrics.http_get(page, "s3cret-lab"), AllOf(lab, Not(other)));
+    EXPECT_THAT(metrics.http_get(page, "s3cret-run"), HasSubstr("lacks the scope 'metrics'"));
+    EXPECT_THAT(metrics.http_get(page, "s3cret-guess"), HasSubstr("the token is wrong"));
+  }
+  EXPECT_THAT(metrics.http_get(), HasSubstr(R"(farside_control_jobs{state="running"} 2)"));
+  EXPECT_EQ(occurrences(metrics.http_get("/targets"), "127.0.0.1:"), 2U);
+  EXPECT_THAT(run(admin({"jobs"}), holding("s3cret-prom")), fails(1, "lacks the scope 'read'"));
 }
 
 class WithTls : public WithService {
@@ -243,11 +327,13 @@ using Names = WithService;
 TEST_F(Names, StayPlainTextEverywhere) {
   const std::string name = "../\x1b[2J\"a\\\nb'); DROP TABLE jobs;--{}%s\u00e9";
   const FreePort metrics;
+  std::string token;
   const Command flags{"--state-dir", folder.file("state"), "--metrics", metrics.address()};
   control.emplace(port, flags);
   Process job(job_named(name, 2) + puppet("join ready 1:idle meet=\x1b[2J,60000"));
   ASSERT_TRUE(job.prints("ready", 2));
-  EXPECT_THAT(metrics.http_get(),
+  std::ifstream(config_home() + "/farside/token") >> token;
+  EXPECT_THAT(metrics.http_get("/metrics", token),
               HasSubstr("\\\"a\\\\\\nb'); DROP TABLE jobs;--{}%s\u00e9\"} 2\n"));
   std::string shown = once(admin({"why", name}), shows("in control barrier")).out;
   shown += run(admin({"status", name})).out + run(admin({"jobs"})).out;

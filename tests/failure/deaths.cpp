@@ -209,14 +209,22 @@ TEST_F(NothingIsLeft, OfAStoppedSurvivorOrOfWhatRanksHaveStarted) {
 TEST(RankNeverJoins, AndTheTimeoutListsTheMissingAsRanges) {
   const FreePort port;
   const ControlService control(port);
-  const Command rest = Command{"--bind", "none", "--join-timeout", "2s"} + puppet("1:idle join");
-  Process first(host_of(port, 0, 4, 3) + rest);
-  Process third(host_of(port, 2, 4, 3) + rest);
-  for (Process* host : {&first, &third}) {
+  const Command rest = Command{"--bind", "none", "--join-timeout", "2s"};
+  Process first(host_of(port, 0, 2, 3) + rest + puppet("1:idle join"));
+  Process second(host_of(port, 1, 2, 3) + rest + puppet("idle"));
+  for (Process* host : {&first, &second}) {
     const Result result = host->wait();
-    EXPECT_THAT(result, fails(1, "its 12 ranks to join; missing: ranks 1,3-5,9-11\n"));
+    EXPECT_THAT(result, fails(1, "its 6 ranks to join; missing: ranks 1,3-5\n"));
     EXPECT_EQ(occurrences(result.err, "farside: "), 1U) << result;
   }
+}
+
+TEST(HostNeverComes, AndTheTimeoutListsTheMissing) {
+  const FreePort port;
+  const ControlService control(port);
+  EXPECT_THAT(
+      run(host_of(port, 1, 4, 2) + Command{"--join-timeout", "500ms"} + puppet("join")),
+      fails(1, "^farside: job 'test' timed out .* 4 hosts; missing: host indexes 0,2-3\n$"));
 }
 
 }  // namespace

@@ -57,5 +57,63 @@ TEST(RunningOutOf, TheAgentsAddressSpace) {
               exits(0));
 }
 
+class TooManyClients : public WithService {
+ protected:
+  static Command limited() { return {"prlimit", "--nofile=48:48"}; }
+
+  /// Opens connections to `port` until `ask` is refused, and then closes them.
+  void expect_refusal_and_recovery(
+      const Command& ask, const std::string& service,
+      const std::function<void()>& meanwhile = [] {}) {
+    once(ask, exits(0));
+    std::vector<Fd> clients;
+    Result answer;
+    // Few at a time, since each that is refused stays silent and is waited for.
+    while (clients.size() < 48 && (answer = run(ask)).code == 0) {
+      for (int count = 0; count < 3; ++count) clients.push_back(port.call());
+    }
+    EXPECT_THAT(answer, fails(1, service + R"( on .* refuses .*\(ulimit -n\) is 48 there)"));
+    meanwhile();
+    // More than the process could hold at all.
+    for (int count = 0; count < 48; ++count) clients.push_back(port.call());
+    clients.clear();
+    once(ask, exits(0));
+  }
+};
+
+TEST_F(TooManyClients, AreRefusedByNameByTheControlService) {
+  const FreePort metrics;
+  Process service(limited() +
+                  cli({"control", "--listen", port.address(), "--metrics", metrics.address()}));
+  expect_refusal_and_recovery(admin({"jobs"}), "the control service", [&] {
+    EXPECT_THAT(run(job_named("a") + puppet("join")), fails(1, "refused job 'a'.*ulimit -n"));
+    EXPECT_THAT(metrics.http_get(),
+                ContainsRegex("\nfarside_grpc_refused_connections_total [1-9]"));
+  });
+  EXPECT_TRUE(service.prints("too many open files") && service.prints("taking new connections"));
+}
+
+TEST_F(TooManyClients, AreRefusedByNameByAGateway) {
+  const FreePort behind;
+  control.emplace(behind);
+  const Process job(launch(1, {"--control", behind.address(), "--job", "a"}) + puppet("join idle"));
+  const Process gateway(
+      limited() + cli({"gateway", "--listen", port.address(), "--control", behind.address()}));
+  expect_refusal_and_recovery(cli({"ls", "a", "--gateway", port.address()}), "the gateway");
+}
+
+TEST_F(TooManyClients, AreRefusedByNameByAJobWhichGoesOn) {
+  Process job(limited() + launch(1, {"--listen", port.address()}) +
+              puppet("join ready" + await("go") + "setup meet=a,60000 say=passed" + await("end") +
+                     "finish"));
+  ASSERT_TRUE(job.prints("ready"));
+  expect_refusal_and_recovery(admin({"jobs"}), "the control service", [&] {
+    folder.write("go", "");
+    EXPECT_TRUE(job.prints("passed"));
+  });
+  folder.write("end", "");
+  EXPECT_THAT(job.wait(), fails(0, "^$"));
+}
+
 }  // namespace
 }  // namespace farside::test

@@ -154,21 +154,25 @@ TEST_F(ControlServiceIsKilled, AgainAndAgainAndEachBarrierPassesOnce) {
 
 TEST_F(ControlServiceIsKilled, AndARankThatDiesMeanwhileEndsTheJob) {
   build(4);
-  start("join setup ready 0:idle barrier");
+  start("join setup ready 0:idle barrier", short_timeout());
   ASSERT_TRUE(all_say("ready"));
   kill_control();
   const pid_t victim = pid_of(launchers[1], 2);
   const auto start = Clock::now();
   kill(victim, SIGKILL);
+  for (int rank = 0; rank < 8; ++rank) {
+    const pid_t pid = pid_of(launchers[rank / 2], rank);
+    EXPECT_TRUE(eventually([&] { return !alive(pid); }));
+  }
+  expect_within(1s, start);
   for (Process& launcher : launchers) {
     EXPECT_THAT(launcher.wait(), fails(128 + SIGKILL, concat(R"(rank 2 \(node1, pid )", victim)));
   }
-  expect_within(1s, start);
 }
 
 TEST_F(ControlServiceIsKilled, AndTheJobFinishesWithoutIt) {
   build(2);
-  start("join setup ready" + await("killed") + "rounds=1 finish");
+  start("join setup ready" + await("killed") + "rounds=1 finish", short_timeout());
   ASSERT_TRUE(all_say("ready"));
   kill_control();
   folder.write("killed", "");

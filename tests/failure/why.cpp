@@ -58,8 +58,14 @@ TEST_F(Why, FindsCountsThatHaveStoppedAgreeing) {
 
 TEST_F(Why, BlamesOnlyTheMembersOfATeam) {
   start("join setup split ready 2:idle 1:idle 3:idle team_barrier");
-  expect_why("rank 0 has " + waited + "in barrier [0-9]+ of team [0-9]+; " + rank(2) +
+  expect_why("rank 0 has " + waited +
+             "in barrier 1 of the team of colour 0 from split [0-9]+ of the job; " + rank(2) +
              " has not arrived: asleep outside Farside\n");
+}
+
+TEST_F(Why, SaysWhatAWordIsToBecome) {
+  start("join setup 2:watch=-4 idle");
+  expect_why("rank 2 has " + waited + "for word 3 of segment 1 to become at most -4");
 }
 
 TEST_F(Why, ExplainsAControlBarrier) {

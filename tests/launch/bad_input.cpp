@@ -71,12 +71,12 @@ TEST(BadInput, ARankTakenTwiceOnOneHost) {
               fails(1, "rank 1 is taken twice"));
 }
 
-TEST(BadInput, ARankTakenTwiceOnTwoHosts) {
+TEST(BadInput, AHostIndexTakenTwice) {
   const FreePort port;
   const ControlService control(port);
   Process first(host_of(port, 1, 2, 1) + puppet("join"));
-  EXPECT_THAT(run(host_of(port, 1, 2, 1) + puppet("join")), fails(1, "rank 1 is taken twice"));
-  EXPECT_THAT(first.wait(), fails(1, "rank 1 is taken twice"));
+  EXPECT_THAT(run(host_of(port, 1, 2, 1) + puppet("join")), fails(1, "index 1 is taken twice"));
+  EXPECT_THAT(first.wait(), fails(1, "index 1 is taken twice"));
 }
 
 TEST(BadInput, ANameThatIsRunningLeavesThatJobAlone) {
@@ -96,8 +96,10 @@ TEST(BadInput, HostsThatDisagreeOnTheSize) {
   const FreePort port;
   const ControlService control(port);
   Process first(host_of(port, 0, 2, 1) + puppet("join"));
-  EXPECT_THAT(run(host_of(port, 1, 3, 1) + puppet("join")), fails(1, "disagree on the job's size"));
-  EXPECT_THAT(first.wait(), fails(1, "disagree on the job's size"));
+  const auto names_both = AllOf(fails(1, R"(the job's size.*host 0 \([^)]+\) has --hosts 2)"),
+                                fails(1, R"(host 1 \([^)]+\) has --hosts 3)"));
+  EXPECT_THAT(run(host_of(port, 1, 3, 1) + puppet("join")), names_both);
+  EXPECT_THAT(first.wait(), names_both);
 }
 
 TEST(BadInput, RanksThatDisagreeOnASetting) {

@@ -6,6 +6,7 @@
 
 #include <csignal>
 
+#include "base/text.hpp"
 #include "support/jobs.hpp"
 #include "support/matchers.hpp"
 #include "support/temp_folder.hpp"
@@ -33,7 +34,8 @@ class Ending : public testing::TestWithParam<int> {
 };
 
 TEST_P(Ending, ExitGivesItsCodeAndFlushesEveryRank) {
-  const Result result = play("join setup buffer=kept barrier 3:exit=7 0:compute 1:idle barrier");
+  const Result result =
+      play("hold_output join setup buffer=kept barrier 3:exit=7 0:compute 1:idle barrier");
   EXPECT_THAT(result, fails(7, "^$"));
   EXPECT_THAT(sorted_lines(result.out), ElementsAre("0 kept", "1 kept", "2 kept", "3 kept"));
 }
@@ -45,6 +47,15 @@ TEST_P(Ending, ExitWithZeroIsASuccess) {
 TEST_P(Ending, ACrashIsNamed) {
   expect_failure(play("join setup barrier 2:raise=11 barrier"), 128 + 11,
                  rank(2) + R"( was killed by signal 11 \(Segmentation fault\))");
+}
+
+TEST_P(Ending, ACrashLosesNoLineThatARankHasPrinted) {
+  // Rank 1 is stopped, so it is killed with no chance to flush.
+  const Result result =
+      play(concat("buffer=before join buffer=after barrier 1:raise=", SIGSTOP, " 2:raise=11 idle"));
+  EXPECT_THAT(result, exits(128 + 11));
+  EXPECT_EQ(occurrences(result.out, " before\n"), 4);
+  EXPECT_EQ(occurrences(result.out, " after\n"), 4);
 }
 
 TEST_P(Ending, AnEarlyExitGivesItsCode) {

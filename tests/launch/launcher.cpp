@@ -2,7 +2,9 @@
 
 #include <sched.h>
 
+#include <algorithm>
 #include <csignal>
+#include <sstream>
 
 #include "base/text.hpp"
 #include "support/jobs.hpp"
@@ -27,6 +29,51 @@ TEST(Launcher, TagsBothStreamsAndKeepsThemApart) {
       run(cli({"run", "-n", "2", "--tag-output", "--"}) + shell("echo out; printf err >&2"));
   EXPECT_THAT(sorted_lines(result.out), ElementsAre("[0] out", "[1] out"));
   EXPECT_THAT(sorted_lines(result.err), ElementsAre("[0] err", "[1] err"));
+}
+
+TEST(Launcher, ShowsUnfinishedLinesThroughAPipe) {
+  Process job(Command{"sh", "-c", R"("$@" | cat)", "sh"} + launch(2, {"--tag-output"}) +
+              shell(R"(printf '\r40%%'; sleep 100)"));
+  ASSERT_TRUE(job.prints("40%", 2));
+  EXPECT_THAT(sorted_lines(job.out()), ElementsAre("[0] \r40%", "[1] \r40%"));
+}
+
+/// Ranks that each start a child, and an orphan with a session of its own and no environment.
+class Descendants : public testing::Test {
+ protected:
+  void SetUp() override {
+    ASSERT_TRUE(job.prints("\n", 2));
+    std::istringstream numbers(job.out());
+    for (pid_t pid = 0; numbers >> keeper && numbers >> pid;) pids.push_back(pid);
+    ASSERT_EQ(pids.size(), 6);
+    ASSERT_TRUE(std::all_of(pids.begin(), pids.end(), alive));
+  }
+
+  void expect_none_left() {
+    EXPECT_TRUE(eventually([&] { return std::none_of(pids.begin(), pids.end(), alive); }));
+  }
+
+  Process job{launch(2) + shell("sleep 100 & child=$!;"
+                                "orphan=$(env -i setsid sleep 100 >/dev/null & echo $!);"
+                                "echo $PPID $$ $PPID $child $PPID $orphan; wait")};
+  pid_t keeper = 0;
+  std::vector<pid_t> pids;
+};
+
+TEST_F(Descendants, EndWhenTheLauncherIsKilled) {
+  job.signal(SIGKILL);
+  expect_none_left();
+}
+
+TEST_F(Descendants, EndWhenTheLaunchersProcessGroupIsKilled) {
+  kill(-job.pid(), SIGKILL);
+  expect_none_left();
+}
+
+TEST_F(Descendants, EndWhenTheKeeperIsKilled) {
+  kill(keeper, SIGKILL);
+  EXPECT_THAT(job.wait(), fails(128 + SIGKILL, "killed by signal 9"));
+  expect_none_left();
 }
 
 TEST(Launcher, GivesInputToRankZeroAlone) {

@@ -10,6 +10,7 @@
 #include "farside/v1/bootstrap.grpc.pb.h"
 #include "support/jobs.hpp"
 #include "support/matchers.hpp"
+#include "support/temp_folder.hpp"
 
 namespace farside::test {
 namespace {
@@ -62,7 +63,9 @@ class Service : public testing::Test {
   const ProcessOptions with_token{{"FARSIDE_TOKEN=secret"}};
   FreePort port;
   FreePort metrics;
-  ControlService control{port, {"--metrics", metrics.address()}, with_token};
+  TempFolder folder;
+  ControlService control{
+      port, {"--metrics", metrics.address(), "--token-file", folder.write("tokens", "secret")}};
 };
 
 TEST_F(Service, HealthNeedsNoToken) {
@@ -92,6 +95,16 @@ TEST_F(Service, ClientsMeetAtABarrier) {
   EXPECT_TRUE(first.get().ok());
 }
 
+TEST_F(Service, AClientLeavesABarrierWhenItsTokenLosesTheScope) {
+  auto waiter = std::async(std::launch::async, [&] { return barrier(0, 2, 60); });
+  ASSERT_TRUE(
+      eventually([&] { return occurrences(metrics.http_get(), "barrier_waiters 1") == 1; }));
+  folder.write("tokens", "secret scopes=read");
+  control.signal(SIGHUP);
+  EXPECT_EQ(waiter.get().error_code(), grpc::PERMISSION_DENIED);
+  EXPECT_THAT(metrics.http_get(), HasSubstr("barrier_waiters 0"));
+}
+
 TEST_F(Service, AClientsTimeoutListsTheMissing) {
   const grpc::Status status = barrier(2, 6, 0);
   EXPECT_EQ(status.error_code(), grpc::DEADLINE_EXCEEDED);
@@ -109,7 +122,7 @@ TEST_F(Service, AgentAndServiceServeMetrics) {
       agent.http_get(),
       HasSubstr(
           R"(farside_operations_total{farside_job="a\"b",rank="1",transport="shm",kind="put"} 2)"));
-  EXPECT_THAT(metrics.http_get(),
+  EXPECT_THAT(metrics.http_get("/metrics", "secret"),
               AllOf(HasSubstr(R"(farside_control_jobs{state="running"} 1)"),
                     HasSubstr(R"(farside_control_job_barriers_total{farside_job="a\"b"} 1)")));
 }
@@ -135,7 +148,7 @@ TEST_F(Service, MetricsFollowWaitsMessagesMemoryAndEndings) {
   job.signal(SIGTERM);
   ASSERT_TRUE(control.prints("ended"));
   EXPECT_EQ(barrier(0, 1, 1, "guess").error_code(), grpc::UNAUTHENTICATED);
-  EXPECT_THAT(metrics.http_get(),
+  EXPECT_THAT(metrics.http_get("/metrics", "secret"),
               AllOf(HasSubstr(R"(farside_control_jobs_ended_total{outcome="interrupted"} 1)"),
                     HasSubstr("farside_control_denied_calls_total 1\n"),
                     HasSubstr(R"(farside_control_job_startup_seconds{farside_job="j"})"),

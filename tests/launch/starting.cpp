@@ -48,8 +48,9 @@ TEST(Starting, HostsAndTheControlServiceComeInAnyOrder) {
       if (part == kControl) {
         control.emplace(port);
       } else {
-        hosts.emplace_back(host_of(port, part, 2, 2) + puppet("ready join size barrier finish"));
-        ASSERT_TRUE(hosts.back().prints("ready", 2));
+        hosts.emplace_back(host_of(port, part, 2, 2) + Command{"--metrics", "127.0.0.1:0"} +
+                           puppet("join size barrier finish"));
+        ASSERT_TRUE(hosts.back().prints("metrics at"));
       }
     }
     for (Process& host : hosts) EXPECT_THAT(host.wait(), shows("of 4"));
@@ -58,12 +59,32 @@ TEST(Starting, HostsAndTheControlServiceComeInAnyOrder) {
 
 TEST(Starting, TheHostThatEmbedsTheServiceMayComeLast) {
   const FreePort port;
-  const Command rest = Command{"--embed-control"} + puppet("ready join size finish");
+  const Command rest =
+      Command{"--embed-control", "--metrics", "127.0.0.1:0"} + puppet("join size finish");
   Process second(cli({"run", "--hosts", "2", "--control", port.address(), "--job", "test"}) + rest,
                  {{"JOB_COMPLETION_INDEX=1"}});
-  ASSERT_TRUE(second.prints("ready"));
+  ASSERT_TRUE(second.prints("metrics at"));
   EXPECT_THAT(run(host_of(port, 0, 2, 1) + rest), shows("0 of 2"));
   EXPECT_THAT(second.wait(), shows("1 of 2"));
+}
+
+TEST(Starting, HostsMayHaveDifferentNumbersOfRanks) {
+  const FreePort port;
+  const Command rest = Command{"--embed-control",
+                               "--tag-output",
+                               "--bind",
+                               "none",
+                               "sh",
+                               "-c",
+                               R"(echo $FARSIDE_RANK/$FARSIDE_SIZE; exec "$@")",
+                               "sh"} +
+                       puppet("join setup rounds=1 size finish");
+  Process last(host_of(port, 2, 3, 2) + rest);
+  Process middle(host_of(port, 1, 3, 1) + rest);
+  EXPECT_THAT(run(host_of(port, 0, 3, 3) + rest), shows("2 of 6"));
+  EXPECT_THAT(sorted_lines(middle.wait().out), ElementsAre("[3] 3 of 6", "[3] 3/6"));
+  EXPECT_THAT(sorted_lines(last.wait().out),
+              ElementsAre("[4] 4 of 6", "[4] 4/6", "[5] 5 of 6", "[5] 5/6"));
 }
 
 TEST(Starting, OneServiceRunsManyJobsAndNumbersTheirAttempts) {

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "base/text.hpp"
+#include "support/conformance.hpp"
 #include "support/hosts.hpp"
 #include "support/jobs.hpp"
 #include "support/matchers.hpp"
@@ -14,29 +15,31 @@ using testing::AllOf;
 using testing::HasSubstr;
 
 TEST(Scale, TwoHundredAndFiftySixRanksShareAHost) {
-  const Result result = run_job(256, {CONFORMANCE_RANKS, "--gtest_filter=Barrier.*"});
+  const Command program{CONFORMANCE_RANKS, "--gtest_filter=Barrier.*"};
+  const Result result = run_job(256, program);
   EXPECT_EQ(result.code, 0) << result;
-  EXPECT_THAT(result.out, testing::ContainsRegex("passed [2-9] tests"));
+  expect_every_outcome(program, result.out);
 }
 
 TEST(Scale, SixteenHostsPassTheAllToAllTests) {
   if (const auto obstacle = Hosts::obstacle()) GTEST_SKIP() << *obstacle;
   constexpr int kHosts = 16;
   const Hosts hosts(kHosts);
+  const Command program{CONFORMANCE_RANKS, "--gtest_filter=*AllToAll*"};
   std::deque<Process> launchers;
   for (int host = 0; host < kHosts; ++host) {
-    launchers.emplace_back(
-        hosts.on(host) +
-            cli({"run", "--hosts", concat(kHosts), "--host-index", concat(host), "--control",
-                 Hosts::address(0) + ":7400", "--embed-control", "--job", "test", "--bind", "none",
-                 "--", CONFORMANCE_RANKS, "--gtest_filter=*AllToAll*"}),
-        ProcessOptions{.deadline = std::chrono::seconds(150)});
+    launchers.emplace_back(hosts.on(host) +
+                               cli({"run", "--hosts", concat(kHosts), "--host-index", concat(host),
+                                    "--control", Hosts::address(0) + ":7400", "--embed-control",
+                                    "--job", "test", "--bind", "none", "--"}) +
+                               program,
+                           ProcessOptions{.deadline = std::chrono::seconds(150)});
   }
   for (Process& launcher : launchers) {
     const Result result = launcher.wait();
     EXPECT_EQ(result.code, 0) << result;
   }
-  EXPECT_THAT(launchers[0].out(), HasSubstr("passed 2 tests"));
+  expect_every_outcome(program, launchers[0].out());
 }
 
 TEST(Scale, TheBootstrapBenchmarkTakesSimulatedHostsThroughAJob) {

@@ -100,6 +100,12 @@ void Hosts::lose_packets(int host, int percent) const {
   }
 }
 
+void Hosts::lose_no_packets() const {
+  const Command flush = script("nft flush ruleset");
+  output_of(on_switch() + flush);
+  for (int host = 0; host < std::ssize(hosts_); ++host) output_of(on(host) + flush);
+}
+
 long Hosts::packets_lost(int host) const {
   const std::string rules = output_of(on(host) + script("nft list ruleset"));
   constexpr std::string_view kLabel = "counter packets ";

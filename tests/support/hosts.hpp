@@ -29,6 +29,8 @@ class Hosts {
 
   /// From now on the host drops this share of the packets that come to it or leave it, silently.
   void lose_packets(int host, int percent) const;
+  /// Undoes every `lose_packets`.
+  void lose_no_packets() const;
   [[nodiscard]] long packets_lost(int host) const;
 
   /// Takes the host's link down, so that it has no route to the others.

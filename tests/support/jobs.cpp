@@ -64,7 +64,7 @@ Result run_job_on_two_agents(int ranks, const Command& program, ProcessOptions o
     return wait_for_all(processes);
   }
 
-  // Launchers give every host the same number of ranks, so uneven halves get spawned agents. Ranks
+  // Uneven halves get spawned agents, so that those are tested too. Ranks
   // share one of those when they spell the control service's address alike.
   control.emplace(port);
   for (int rank = 0; rank < ranks; ++rank) {

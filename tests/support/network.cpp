@@ -46,11 +46,13 @@ Fd FreePort::call() const {
   return client;
 }
 
-std::string FreePort::http_get(const std::string& path) const {
+std::string FreePort::http_get(const std::string& path, const std::string& token) const {
   const Fd client = call();
   const timeval limit{.tv_sec = kDeadline.count()};
   setsockopt(client.get(), SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
-  const std::string request = concat("GET ", path, " HTTP/1.0\r\n\r\n");
+  const std::string request =
+      concat("GET ", path, " HTTP/1.0\r\n",
+             token.empty() ? "" : concat("Authorization: Bearer ", token, "\r\n"), "\r\n");
   if (send(client.get(), request.data(), request.size(), MSG_NOSIGNAL) < 0) return {};
   std::string response;
   std::array<char, 4096> block{};

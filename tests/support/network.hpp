@@ -24,7 +24,8 @@ class FreePort {
   void occupy() const;
 
   /// The body that `GET path` returns from the server on this port, or "" if there is none.
-  [[nodiscard]] std::string http_get(const std::string& path = "/metrics") const;
+  [[nodiscard]] std::string http_get(const std::string& path = "/metrics",
+                                     const std::string& token = "") const;
 
  private:
   Fd socket_;

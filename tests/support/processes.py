@@ -46,14 +46,19 @@ def output(*command, **options):
     return result.stdout
 
 
-def http_get(url):
+def http_get(url, token=None):
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    direct.addheaders += [("Authorization", "Bearer " + token)] if token else []
     with direct.open(url, timeout=DEADLINE) as page:
         return page.read().decode()
 
 
 def cli(*arguments, **options):
     return attempt(FARSIDE, *arguments, **options)
+
+
+def children_of(pid):
+    return list(map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split()))
 
 
 class Process:
@@ -92,5 +97,9 @@ class Process:
         self._file.close()
 
     def children(self):
-        listing = Path(f"/proc/{self.pid}/task/{self.pid}/children")
-        return list(map(int, listing.read_text().split()))
+        """With a launcher's ranks in place of its keeper."""
+        found = []
+        for child in children_of(self.pid):
+            is_keeper = Path(f"/proc/{child}/comm").read_text() == "farside-keeper\n"
+            found += children_of(child) if is_keeper else [child]
+        return found

@@ -3,6 +3,8 @@
 
 #include <fcntl.h>
 #include <sched.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -31,6 +33,12 @@ bool exists(Argument file) { return access(file.c_str(), F_OK) == 0; }
 
 void await_file(Argument file) {
   while (!exists(file)) std::this_thread::sleep_for(2ms);
+}
+
+std::atomic<int> signals_caught = 0;
+
+void await_signals(Argument count) {
+  while (signals_caught < std::stoi(count)) std::this_thread::sleep_for(2ms);
 }
 
 /// Greets the agent as a library of another release would.
@@ -81,6 +89,7 @@ class Puppet {
     job().name_opcode(kOpcode, "work");
     echo_ = job().define("echo", [](int, long value) { return value; });
     thrower_ = job().define("thrower", [](int) { throw std::runtime_error("out of cheese"); });
+    crasher_ = job().define("crasher", [](int) { std::raise(SIGSEGV); });
     blocker_ =
         job().define("blocker", [](int, std::string_view file) { await_file(std::string(file)); });
   }
@@ -134,6 +143,29 @@ class Puppet {
     }
   }
 
+  void perform_in_child(Argument step) {
+    if (const pid_t child = fork(); child != 0) {
+      waitpid(child, nullptr, 0);
+      return;
+    }
+    perform('?' + step);
+    _exit(0);
+  }
+
+  /// Leaves room for a few more.
+  static void use_up_mappings() {
+    std::vector<void*> pages;
+    pages.reserve(1 << 21);
+    // Neighbours with different rights do not merge.
+    while (pages.size() < pages.capacity()) {
+      const int rights = pages.size() % 2 == 0 ? PROT_NONE : PROT_READ;
+      void* page = mmap(nullptr, 1, rights, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+      if (page == MAP_FAILED) break;
+      pages.push_back(page);
+    }
+    for (std::size_t freed = 1; freed <= 40; ++freed) munmap(pages[pages.size() - freed], 1);
+  }
+
   void say_members(Argument group) {
     std::string list = group + " has";
     for (const int member : job().group_members(group)) list += " " + std::to_string(member);
@@ -161,6 +193,7 @@ class Puppet {
   farside::Mutexes mutexes_;
   farside::Handler<long(long)> echo_;
   farside::Handler<void()> thrower_;
+  farside::Handler<void()> crasher_;
   farside::Handler<void(std::string_view)> blocker_;
   farside::Team half_;
   long round_ = 0;
@@ -175,6 +208,10 @@ class Puppet {
       {"return", [](Argument code) { std::exit(std::stoi(code)); }},
       {"raise", [](Argument number) { std::raise(std::stoi(number)); }},
       {"ignore", [](Argument number) { std::signal(std::stoi(number), SIG_IGN); }},
+      {"catch",
+       [](Argument number) { std::signal(std::stoi(number), [](int) { ++signals_caught; }); }},
+      {"await_signals", await_signals},
+      {"hold_output", [](Argument) { std::setvbuf(stdout, nullptr, _IOFBF, BUFSIZ); }},
       {"say", [this](Argument text) { say(text); }},
       {"buffer", [this](Argument text) { std::printf("%d %s\n", rank(), text.c_str()); }},
       {"ready", [this](Argument) { say("ready " + std::to_string(getpid())); }},
@@ -200,6 +237,20 @@ class Puppet {
       {"march", [this](Argument file) { repeat(&Puppet::meet_in_step, file); }},
       {"stream", [this](Argument peer) { stream(std::stoi(peer)); }},
       {"limp", [this](Argument straggler) { limp(std::stoi(straggler)); }},
+      {"fork", [this](Argument step) { perform_in_child(step); }},
+      {"throw", [](Argument text) { throw std::runtime_error(text); }},
+      {"crash_at", [this](Argument to) { crasher_.send(std::stoi(to)); }},
+      {"use_up_mappings", [](Argument) { use_up_mappings(); }},
+      {"hoard",
+       [this](Argument) {
+         while (true) std::ignore = job().allocate<char>(1);
+       }},
+      {"sum", [this](Argument) { std::ignore = job().all_reduce(1L, farside::Sum{}); }},
+      {"expose", [this](Argument name) { job().expose(name, words_); }},
+      {"watch",
+       [this](Argument value) {
+         job().wait_until(words_.at(rank(), 3), farside::Compare::kLessEqual, std::stol(value));
+       }},
       {"flush", [this](Argument) { job().flush(); }},
       {"enter", [this](Argument group) { job().join_group(group); }},
       {"leave", [this](Argument group) { job().leave_group(group); }},

@@ -56,6 +56,9 @@ monitoring:
   serviceMonitor: false
   podMonitor: false
   alerts: false
+  # The key of the tokens' Secret that the ServiceMonitor shows: a token with the scope `metrics`.
+  # Empty for none, and then the control service leaves out the series that name a job.
+  tokenKey: read
   # For those three, if your Prometheus selects by label.
   labels: {}
   # ConfigMaps for Grafana's sidecar.

@@ -1,64 +1,22 @@
 #include "agent/launcher/children.hpp"
 
-#include <sched.h>
+#include <poll.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <algorithm>
+#include <array>
 #include <csignal>
-#include <fstream>
 
-#include "base/text.hpp"
-#include "host/spawn.hpp"
+#include "base/bytes.hpp"
+#include "base/failure.hpp"
 
 namespace farside::services {
 namespace {
 
-/// All that a child needs between vfork and exec, where it may only make system calls.
-struct Launch {
-  const Children::Start& start;
-  std::vector<char*> arguments;
-  std::vector<char*> environment;
-  std::vector<cpu_set_t> cpus;
-  rlimit file_limit;
-  pid_t parent = getpid();
-  /// Written by the child, which shares this memory.
-  volatile int problem = 0;
-};
-
-[[noreturn]] void become_rank(Launch& launch) {
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
-  if (getppid() != launch.parent) _exit(1);
-  if (launch.start.input) dup2(launch.start.input.get(), STDIN_FILENO);
-  dup2(launch.start.output.get(), STDOUT_FILENO);
-  dup2(launch.start.errors.get(), STDERR_FILENO);
-  if (!launch.cpus.empty()) {
-    sched_setaffinity(0, launch.cpus.size() * sizeof(cpu_set_t), launch.cpus.data());
-  }
-  setrlimit(RLIMIT_NOFILE, &launch.file_limit);
-  // A script's background jobs ignore the first two, which would make forwarding them useless.
-  for (const int number : {SIGINT, SIGQUIT, SIGPIPE}) std::signal(number, SIG_DFL);
-  sigset_t none;
-  sigemptyset(&none);
-  sigprocmask(SIG_SETMASK, &none, nullptr);
-  execvpe(launch.arguments.front(), launch.arguments.data(), launch.environment.data());
-  launch.problem = errno;
-  _exit(1);
-}
-
-// posix_spawn can set neither the death signal nor the affinity, and fork copies gRPC's mappings.
-[[gnu::noinline]] pid_t spawn(Launch& launch) {
-  const pid_t pid = vfork();
-  if (pid == 0) become_rank(launch);
-  return pid;
-}
-
-std::vector<cpu_set_t> to_mask(const CpuList& cpus) {
-  if (cpus.empty()) return {};
-  std::vector<cpu_set_t> mask(*std::max_element(cpus.begin(), cpus.end()) / CPU_SETSIZE + 1);
-  for (const int cpu : cpus) CPU_SET_S(cpu, mask.size() * sizeof(cpu_set_t), mask.data());
-  return mask;
+std::string packet_of(const KeeperOrder& order) {
+  return {reinterpret_cast<const char*>(&order), sizeof order};
 }
 
 }  // namespace
@@ -71,54 +29,85 @@ rlimit raise_file_limit() {
   return old;
 }
 
-Children::Children(std::vector<std::string> command)
-    : command_(std::move(command)), file_limit_(raise_file_limit()) {
-  // What a rank leaves behind becomes this process's child, where kill_descendants() finds it.
+Children::Children(std::vector<std::string> command) {
+  const rlimit file_limit = raise_file_limit();
+  // If the keeper is killed, its descendants become this process's, for kill_descendants().
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   std::signal(SIGCHLD, SIG_DFL);
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    fail_errno("create a socket for the ranks' parent process");
+  }
+  keeper_ = host::Channel(Fd(ends[0]));
+  const host::Channel launcher{Fd(ends[1])};
+  keeper_pid_ = fork();
+  if (keeper_pid_ < 0) fail_errno("start the ranks' parent process");
+  if (keeper_pid_ != 0) return;
+  close(keeper_.fd());
+  run_keeper(launcher, std::move(command), file_limit);
 }
 
-Children::~Children() {
-  if (!empty()) kill_descendants();
-}
+Children::~Children() { empty() ? release() : kill_descendants(); }
 
 int Children::start(const Start& start) {
-  std::vector<std::string> environment = host::environment_with(start.variables);
-  Launch launch{start, host::c_strings(command_), host::c_strings(environment), to_mask(start.cpus),
-                file_limit_};
-  const pid_t pid = spawn(launch);
-  if (pid < 0) return errno;
-  if (launch.problem != 0) {
-    waitpid(pid, nullptr, 0);
-    return launch.problem;
+  std::string packet = packet_of(
+      {KeeperOrder::Kind::kStart, start.rank, static_cast<std::uint32_t>(start.cpus.size())});
+  for (const int cpu : start.cpus) packet.append(reinterpret_cast<const char*>(&cpu), sizeof cpu);
+  for (const std::string& variable : start.variables) packet += variable + '\0';
+  if (start.input) {
+    keeper_.send_packet(packet, {start.output.get(), start.errors.get(), start.input.get()});
+  } else {
+    keeper_.send_packet(packet, {start.output.get(), start.errors.get()});
   }
-  rank_of_[pid] = start.rank;
-  return 0;
+  while (const std::optional<KeeperReport> report = hear_keeper()) {
+    if (report->kind != KeeperReport::Kind::kStarted) continue;
+    if (report->value == 0) pid_of_[start.rank] = report->pid;
+    return report->value;
+  }
+  return ECHILD;
+}
+
+std::optional<KeeperReport> Children::hear_keeper() {
+  const std::optional<host::Packet> packet = keeper_.receive_packet();
+  if (!packet) {
+    keeper_gone_ = true;
+    return std::nullopt;
+  }
+  const auto report = load<KeeperReport>(packet->bytes.data());
+  if (report.kind == KeeperReport::Kind::kExited) exits_.push_back(report);
+  return report;
 }
 
 void Children::reap(const std::function<void(int, pid_t, int)>& report) {
-  int status = 0;
-  for (pid_t pid = 0; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
-    if (const auto child = rank_of_.extract(pid)) report(child.mapped(), pid, status);
+  for (pollfd input{fd(), POLLIN}; !keeper_gone_ && poll(&input, 1, 0) == 1;) hear_keeper();
+  for (const KeeperReport& exit : std::exchange(exits_, {})) {
+    if (pid_of_.erase(exit.rank) != 0) report(exit.rank, exit.pid, exit.value);
+  }
+  if (!keeper_gone_) return;
+  // PR_SET_PDEATHSIG has killed them with the keeper.
+  for (const auto& [rank, pid] : std::exchange(pid_of_, {})) {
+    report(rank, pid, W_EXITCODE(0, SIGKILL));
   }
 }
 
 void Children::signal(int number) const {
-  for (const auto& [pid, rank] : rank_of_) kill(pid, number);
+  keeper_.send_packet(packet_of({KeeperOrder::Kind::kSignal, number}));
+}
+
+void Children::release() {
+  keeper_.send_packet(packet_of({KeeperOrder::Kind::kLeave}));
+  await_keeper();
 }
 
 void Children::kill_descendants() {
-  std::vector<pid_t> generation;
-  for (const auto& [pid, rank] : std::exchange(rank_of_, {})) generation.push_back(pid);
-  do {
-    for (const pid_t pid : generation) kill(pid, SIGKILL);
-    for (const pid_t pid : generation) waitpid(pid, nullptr, 0);
-    generation.clear();
-    std::ifstream adopted(concat("/proc/self/task/", gettid(), "/children"));
-    for (pid_t pid = 0; adopted >> pid;) {
-      if (kill(pid, 0) == 0) generation.push_back(pid);
-    }
-  } while (!generation.empty());
+  pid_of_.clear();
+  await_keeper();
+  kill_descendants_of_this_thread();
+}
+
+void Children::await_keeper() {
+  shutdown(fd(), SHUT_RDWR);
+  if (keeper_pid_ != 0) waitpid(std::exchange(keeper_pid_, 0), nullptr, 0);
 }
 
 }  // namespace farside::services

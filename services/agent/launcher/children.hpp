@@ -5,10 +5,12 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "agent/launcher/binding.hpp"
+#include "agent/launcher/keeper.hpp"
 #include "base/fd.hpp"
 
 namespace farside::services {
@@ -16,8 +18,8 @@ namespace farside::services {
 /// Raises the limit on open files as far as it goes, and returns the old one.
 rlimit raise_file_limit();
 
-/// The processes that a launcher starts as ranks. They stay in its process group, so that a
-/// terminal's keys and input reach them, and the kernel kills them if the launcher dies.
+/// The processes that a launcher starts as ranks, through its keeper (see keeper.hpp). They are in
+/// the launcher's process group, so that a terminal's keys and input reach them.
 class Children {
  public:
   struct Start {
@@ -32,8 +34,7 @@ class Children {
     CpuList cpus;
   };
 
-  /// Call it before other threads exist, and keep it on that thread: a child dies with the thread
-  /// that started it.
+  /// Call it before other threads exist, and use it only on that thread.
   explicit Children(std::vector<std::string> command);
   Children(const Children&) = delete;
   Children& operator=(const Children&) = delete;
@@ -42,7 +43,8 @@ class Children {
   /// Returns 0, or the errno with which the program could not be run.
   [[nodiscard]] int start(const Start& start);
 
-  /// Reports each rank whose process has ended, with its wait status.
+  /// Reports each rank whose process has ended, with its wait status. Call it after the last
+  /// `start`, and then whenever `fd()` is readable, until `empty()`.
   void reap(const std::function<void(int rank, pid_t pid, int status)>& report);
 
   void signal(int number) const;
@@ -50,12 +52,24 @@ class Children {
   /// Kills and reaps all that is left, down to the processes that ranks have started.
   void kill_descendants();
 
-  [[nodiscard]] bool empty() const { return rank_of_.empty(); }
+  /// Lets the processes that ranks have left behind outlive the launcher.
+  void release();
+
+  [[nodiscard]] int fd() const { return keeper_.fd(); }
+  [[nodiscard]] bool empty() const { return pid_of_.empty(); }
 
  private:
-  std::vector<std::string> command_;
-  rlimit file_limit_;
-  std::map<pid_t, int> rank_of_;
+  /// Waits for a report, and adds it to `exits_` if it is one. Empty once the keeper has gone.
+  std::optional<KeeperReport> hear_keeper();
+  void await_keeper();
+
+  host::Channel keeper_{Fd()};
+  /// 0 once it has been reaped.
+  pid_t keeper_pid_ = 0;
+  bool keeper_gone_ = false;
+  /// By rank, until `reap` has reported it.
+  std::map<int, pid_t> pid_of_;
+  std::vector<KeeperReport> exits_;
 };
 
 }  // namespace farside::services

@@ -1,38 +1,97 @@
 #include "agent/launcher/line_merger.hpp"
 
-namespace farside::services {
+#include <algorithm>
+#include <utility>
 
-std::string LineMerger::add(Source& source, std::string_view text) {
+namespace farside::services {
+namespace {
+
+/// Stdio writes a full buffer to a pipe in multiples of this.
+constexpr std::size_t kStdioBlockBytes = 4096;
+
+/// Removes and returns `text` up to and with its first newline, or all of it.
+std::string_view take_line(std::string_view& text) {
+  const std::string_view line = text.substr(0, std::min(text.find('\n'), text.size() - 1) + 1);
+  text.remove_prefix(line.size());
+  return line;
+}
+
+}  // namespace
+
+std::string LineMerger::add(Source& source, std::string_view text, TimePoint now) {
+  // A line that a full buffer has cut is no prompt, and its end comes with the next buffer.
+  const bool cut_by_stdio =
+      text.size() % kStdioBlockBytes == 0 && text.find('\n') != std::string_view::npos;
   std::string out;
+  if (std::exchange(source.broken, false) && text.starts_with('\n')) text.remove_prefix(1);
+  if (unfinished_ == &source) {
+    out = take_line(text);
+    if (out.ends_with('\n')) unfinished_ = nullptr;
+  }
+
   if (const std::size_t last = text.rfind('\n'); last != std::string_view::npos) {
-    out = flush(source);
-    emit(source, text.substr(0, last + 1), out);
+    if (!source.held.empty()) to_show_.remove(&source);
+    for (std::string_view lines = text.substr(0, last + 1); !lines.empty();) {
+      waiting_lines_ += source.tag;
+      waiting_lines_ += std::exchange(source.held, {});
+      waiting_lines_ += source.tag.empty() ? std::exchange(lines, {}) : take_line(lines);
+    }
     text.remove_prefix(last + 1);
   }
+  if (unfinished_ == nullptr || waiting_lines_.size() > kMaxHeldBytes) release_lines(out);
+
+  if (!text.empty() && source.held.empty()) {
+    source.held_since = now;
+    if (!cut_by_stdio) to_show_.push_back(&source);
+  }
   source.held += text;
-  if (source.held.size() > kMaxHeldBytes) out += flush(source);
+  if (source.held.size() > kMaxHeldBytes) show(source, out);
   return out;
 }
 
 std::string LineMerger::flush(Source& source) {
   std::string out;
-  emit(source, source.held, out);
-  std::string().swap(source.held);
+  if (!source.held.empty()) show(source, out);
+  if (unfinished_ == &source) unbroken_until_ = {};
   return out;
 }
 
-void LineMerger::emit(const Source& source, std::string_view text, std::string& out) {
-  while (!text.empty()) {
-    if (unfinished_ != &source) {
-      if (unfinished_ != nullptr) out += '\n';
-      out += source.tag;
-    }
-    const std::size_t end = source.tag.empty() ? std::string_view::npos : text.find('\n');
-    const std::string_view piece = end == std::string_view::npos ? text : text.substr(0, end + 1);
-    out += piece;
-    unfinished_ = piece.ends_with('\n') ? nullptr : &source;
-    text.remove_prefix(piece.size());
+std::string LineMerger::expire(TimePoint now) {
+  std::string out;
+  while (deadline() <= now) {
+    waiting_lines_.empty() ? show(*to_show_.front(), out) : release_lines(out);
   }
+  return out;
+}
+
+TimePoint LineMerger::deadline() const {
+  const TimePoint free = unfinished_ != nullptr ? unbroken_until_ : TimePoint();
+  if (!waiting_lines_.empty()) return free;
+  return to_show_.empty() ? kNever : std::max(free, to_show_.front()->held_since + kShowAfter);
+}
+
+void LineMerger::release_lines(std::string& out) {
+  if (waiting_lines_.empty()) return;
+  break_line(out);
+  out += std::exchange(waiting_lines_, {});
+}
+
+void LineMerger::show(Source& source, std::string& out) {
+  release_lines(out);
+  break_line(out);
+  to_show_.remove(&source);
+  unfinished_ = &source;
+  // A line with a carriage return is drawn again and again, so nothing waits for its end.
+  const bool redrawn = source.held.find('\r') != std::string::npos;
+  unbroken_until_ = redrawn ? TimePoint() : source.held_since + kBreakAfter;
+  out += source.tag;
+  out += std::exchange(source.held, {});
+}
+
+void LineMerger::break_line(std::string& out) {
+  if (unfinished_ == nullptr) return;
+  std::exchange(unfinished_, nullptr)->broken = true;
+  out += '\n';
 }
 
 }  // namespace farside::services

@@ -13,8 +13,6 @@
 namespace farside::services {
 namespace {
 
-/// After this long a terminal is shown an unfinished line, which may be a prompt.
-constexpr Duration kPromptDelay = std::chrono::milliseconds(100);
 constexpr std::size_t kReadBytes = 64 * 1024;
 /// The most that an unprivileged process can make a pipe hold.
 constexpr std::size_t kPipeBytes = 1024 * 1024;
@@ -67,7 +65,8 @@ Fd Output::open_source(std::string tag, bool interactive) {
 void Output::say(std::string line) {
   loop_.post([this, line = std::move(line)] {
     pump_all();
-    write(merger_.add(own_lines_, line + '\n'));
+    write(merger_.add(own_lines_, line + '\n', Clock::now()));
+    await_deadline();
   });
 }
 
@@ -75,7 +74,8 @@ int Output::finish() {
   if (thread_.joinable()) {
     loop_.post([this] {
       pump_all();
-      flush_all();
+      for (Source& source : sources_) write(merger_.flush(source.text));
+      write(merger_.expire(Clock::now() + LineMerger::kBreakAfter));
       stopped_ = true;
     });
     thread_.join();
@@ -92,15 +92,11 @@ std::size_t Output::pump(Source& source) {
     write(merger_.flush(source.text));
     source.watch.reset();
     source.fd = Fd();
+    await_deadline();
     return 0;
   }
-  write(merger_.add(source.text, std::string_view(buffer_).substr(0, length)));
-  if (terminal_ && !source.text.held.empty() && !prompt_timer_.pending()) {
-    prompt_timer_.start(kPromptDelay, [this] {
-      pump_all();
-      flush_all();
-    });
-  }
+  write(merger_.add(source.text, std::string_view(buffer_).substr(0, length), Clock::now()));
+  await_deadline();
   return length;
 }
 
@@ -114,8 +110,16 @@ void Output::pump_all() {
   }
 }
 
-void Output::flush_all() {
-  for (Source& source : sources_) write(merger_.flush(source.text));
+void Output::await_deadline() {
+  const TimePoint deadline = merger_.deadline();
+  if (deadline == kNever) return merger_timer_.cancel();
+  merger_timer_.start(deadline - Clock::now(), [this] {
+    // While a slow reader held up `write`, the end of a line may have come.
+    const TimePoint now = Clock::now();
+    pump_all();
+    write(merger_.expire(now));
+    await_deadline();
+  });
 }
 
 void Output::write(std::string_view text) {

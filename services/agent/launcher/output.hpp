@@ -38,13 +38,13 @@ class Output {
   /// Returns the number of bytes read.
   std::size_t pump(Source& source);
   void pump_all();
-  void flush_all();
+  void await_deadline();
   void write(std::string_view text);
 
   int destination_;
   bool terminal_;
   EventLoop loop_;
-  Timer prompt_timer_{loop_};
+  Timer merger_timer_{loop_};
   LineMerger merger_;
   LineMerger::Source own_lines_;
   std::list<Source> sources_;

@@ -14,7 +14,7 @@ class Run final : public Command {
                 "  farside run -n 4 -- ./app --its-flag\n"
                 "  farside run --hosts 2 --host-index 0 --control node0:7400 --embed-control \\\n"
                 "              --job heat -n 4 -- ./app    (and with index 1 on the other host)") {
-    flags_.add_option("-n,--ranks", options_.ranks, "Ranks on each host (default 1)")
+    flags_.add_option("-n,--ranks", options_.ranks, "Ranks on this host (default 1)")
         ->check(CLI::Range(1, host::kMaxRanksPerHost));
     flags_.add_option("--hosts", options_.hosts, "Hosts in the job (default 1)")
         ->check(CLI::Range(1, host::kMaxJobSize));
@@ -119,10 +119,12 @@ class SpawnedAgent final : public Command {
                 "  FARSIDE_METRICS=127.0.0.1:9400 mpirun -n 4 ./app") {
     add_host_settings(flags_, settings_, options_);
     flags_.add_flag("--slurm-step", options_.slurm_step)->group("");
+    flags_.add_option("--launch", spawn_.launch)->group("");
+    flags_.add_flag("--beside-tasks", spawn_.beside_tasks)->group("");
   }
 
   int execute() override {
-    return serve_spawned([this] {
+    return serve_spawned(spawn_, [this] {
       settings_.read();
       if (!options_.job) fail(ErrorCode::kInvalidArgument, "the agent needs FARSIDE_JOB");
       return options_;
@@ -132,6 +134,7 @@ class SpawnedAgent final : public Command {
 
  private:
   HostOptions options_;
+  SpawnOptions spawn_;
 };
 
 }  // namespace

@@ -4,9 +4,9 @@
 #include <google/protobuf/text_format.h>
 
 #include <mutex>
-#include <optional>
 
 #include "base/text.hpp"
+#include "common/status.hpp"
 
 namespace farside::services {
 namespace {
@@ -38,13 +38,13 @@ class ReflectionGuard final : public rpc::Interceptor {
 
  private:
   const grpc::Status& verdict() {
-    if (!verdict_) verdict_ = to_grpc(gate_.check(context_).status());
-    return *verdict_;
+    if (verdict_.ok()) verdict_ = to_grpc(gate_.check(context_).status());
+    return verdict_;
   }
 
   Gate& gate_;
   grpc::ServerContextBase& context_;
-  std::optional<grpc::Status> verdict_;
+  grpc::Status verdict_;
   std::unique_ptr<google::protobuf::Message> refusal_;
 };
 
@@ -65,24 +65,68 @@ class ReflectionGuardFactory final : public rpc::ServerInterceptorFactoryInterfa
   Gate& gate_;
 };
 
+std::string_view authorization_of(const grpc::ServerContextBase& context) {
+  const auto shown = context.client_metadata().find(kAuthorizationKey);
+  if (shown == context.client_metadata().end()) return {};
+  return {shown->second.data(), shown->second.size()};
+}
+
 }  // namespace
 
-absl::StatusOr<Grant> Gate::check(const grpc::ServerContextBase& context) {
-  const auto shown = context.client_metadata().find(kAuthorizationKey);
-  const bool missing = shown == context.client_metadata().end();
-  if (!missing) {
-    const std::shared_lock lock(mutex_);
-    if (auto grant = tokens_.find({shown->second.data(), shown->second.size()})) return *grant;
+absl::Status permission(const absl::StatusOr<Grant>& grant, Scope scope, const std::string& job) {
+  try {
+    if (grant.ok()) grant->require(scope, job);
+    return grant.status();
+  } catch (const Error& error) {
+    return to_status(error);
   }
-  ++denied_;
+}
+
+absl::StatusOr<Grant> Gate::find(std::string_view authorization) {
+  const std::shared_lock lock(mutex_);
+  if (auto grant = tokens_.find(authorization)) return std::move(*grant);
   return absl::UnauthenticatedError(
-      missing ? "the call has no token; send the header 'authorization: Bearer TOKEN'"
-              : "the token is wrong; give the service's own in FARSIDE_TOKEN or --token-file");
+      authorization.empty()
+          ? "the call has no token; send the header 'authorization: Bearer TOKEN'"
+          : "the token is wrong; give the service's own in FARSIDE_TOKEN or --token-file");
+}
+
+absl::StatusOr<Grant> Gate::check(std::string_view authorization) {
+  absl::StatusOr<Grant> grant = find(authorization);
+  if (!grant.ok()) ++denied_;
+  return grant;
+}
+
+absl::StatusOr<Grant> Gate::check(const grpc::ServerContextBase& context) {
+  return check(authorization_of(context));
 }
 
 void Gate::replace(Tokens tokens) {
-  const std::lock_guard lock(mutex_);
-  tokens_ = std::move(tokens);
+  {
+    const std::lock_guard lock(mutex_);
+    std::swap(tokens_, tokens);
+  }
+  const std::lock_guard lock(watches_mutex_);
+  for (const auto& tell : watches_) tell();
+}
+
+TokenWatch::TokenWatch(Gate& gate, const grpc::ServerContextBase& context, Review review)
+    : gate_(gate) {
+  auto tell = [&gate, shown = std::string(authorization_of(context)), review = std::move(review)] {
+    const absl::StatusOr<Grant> grant = gate.find(shown);
+    review(grant.ok() ? grant
+                      : absl::UnauthenticatedError(
+                            "the token has been removed from the service's token file"));
+  };
+  const std::lock_guard lock(gate_.watches_mutex_);
+  // The tokens may have been replaced since the call was checked.
+  tell();
+  place_ = gate_.watches_.insert(gate_.watches_.end(), std::move(tell));
+}
+
+TokenWatch::~TokenWatch() {
+  const std::lock_guard lock(gate_.watches_mutex_);
+  gate_.watches_.erase(place_);
 }
 
 std::unique_ptr<rpc::ServerInterceptorFactoryInterface> Gate::reflection_guard() {

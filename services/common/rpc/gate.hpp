@@ -6,7 +6,10 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
+#include <list>
 #include <memory>
+#include <mutex>
 #include <shared_mutex>
 
 #include "common/tokens.hpp"
@@ -17,6 +20,9 @@ inline grpc::Status to_grpc(const absl::Status& status) {
   return {static_cast<grpc::StatusCode>(status.code()), std::string(status.message())};
 }
 
+/// OK if `grant` has `scope` for `job`, and else the status with which to end the call.
+absl::Status permission(const absl::StatusOr<Grant>& grant, Scope scope, const std::string& job);
+
 /// Checks the token of each call. Thread-safe.
 class Gate {
  public:
@@ -25,6 +31,10 @@ class Gate {
   /// What the caller may do, or the status with which to end the call.
   absl::StatusOr<Grant> check(const grpc::ServerContextBase& context);
 
+  /// The same for a value of the `authorization` header.
+  absl::StatusOr<Grant> check(std::string_view authorization);
+
+  /// Returns once every `TokenWatch` has been told.
   void replace(Tokens tokens);
 
   /// Applies `check` to gRPC's own reflection service, whose handler we cannot change.
@@ -33,9 +43,36 @@ class Gate {
   [[nodiscard]] std::uint64_t denied() const { return denied_; }
 
  private:
+  friend class TokenWatch;
+
+  /// Counts nothing.
+  absl::StatusOr<Grant> find(std::string_view authorization);
+
   std::shared_mutex mutex_;
   Tokens tokens_;
+  /// Held while a watch is told. Taken before `mutex_`.
+  std::mutex watches_mutex_;
+  std::list<std::function<void()>> watches_;
   std::atomic<std::uint64_t> denied_{0};
+};
+
+/// Lets a call that stays open end when its token is removed or narrowed.
+class TokenWatch {
+ public:
+  /// Gets what the call's token may do now, or the status with which to end the call.
+  using Review = std::function<void(const absl::StatusOr<Grant>&)>;
+
+  /// Calls `review` once before it returns, and then on the thread of each `Gate::replace`. Neither
+  /// make nor destroy a watch inside `review`, or under a lock that `review` takes.
+  TokenWatch(Gate& gate, const grpc::ServerContextBase& context, Review review);
+  TokenWatch(const TokenWatch&) = delete;
+  TokenWatch& operator=(const TokenWatch&) = delete;
+  /// Waits for a `review` that is running.
+  ~TokenWatch();
+
+ private:
+  Gate& gate_;
+  std::list<std::function<void()>>::iterator place_;
 };
 
 }  // namespace farside::services

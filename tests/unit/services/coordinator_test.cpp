@@ -40,7 +40,7 @@ TEST_F(Attempts, OutliveAStreamThatBreaks) {
   service->detach(b);
   pass(24h);
   EXPECT_EQ(a.take(), "");
-  EXPECT_EQ(attach("b", 1, "attempt: 1").take(), "registered { }\n");
+  EXPECT_EQ(attach("b", 1, "attempt: 1").take(), "registered { job: \"j\" }\n");
 }
 
 TEST_F(Attempts, GiveTheRanksOfAnAgentThatLeftBeforeTheStartToAnother) {
@@ -115,9 +115,41 @@ TEST_F(Attempts, StartForAnAgentThatARestartKeptFromHearingOfIt) {
   EXPECT_THAT(ahead.take(), Not(HasSubstr("started")));
 }
 
+TEST_F(Attempts, OfTwoLaunchesWithOneNameAreKeptApart) {
+  FakeStream& first = attach("a", 0, "launch: 'slurm-7.0'");
+  EXPECT_THAT(attach("c", 1, "launch: 'slurm-7.1'").take(), HasSubstr("j@slurm-7.1"));
+  service->detach(first);
+  EXPECT_THAT(attach("d", 0, "launch: 'slurm-7.1'").take(), HasSubstr("j@slurm-7.1"));
+  EXPECT_THAT(attach("e", 0, "launch: 'slurm-7.2'").take(), HasSubstr(R"(job: "j")"));
+}
+
+TEST_F(Attempts, PlaceAHostThatARestartKeptFromHearingOfItsRanks) {
+  FakeStream& behind = streams.emplace_back();
+  say(behind,
+      "registration { job: 'j' size: 3 agent_id: 'b' host_name: 'b' "
+      "seat { hosts: 2 index: 1 ranks: 2 timeout { seconds: 60 } } }");
+  EXPECT_THAT(behind.take(), Not(HasSubstr("placed")));
+  FakeStream& ahead = streams.emplace_back();
+  say(ahead, concat("registration { job: 'j' size: 3 agent_id: 'a' host_name: 'a' ", only(0),
+                    " seat { hosts: 2 ranks: 1 } }"));
+  EXPECT_THAT(behind.take(), HasSubstr("placed { ranks { first: 1 last: 2 } size: 3 }"));
+  EXPECT_THAT(ahead.take(), Not(HasSubstr("placed")));
+  EXPECT_EQ(service->jobs().at("j").size(), 3);
+}
+
+TEST_F(Attempts, WhoseAgentsGoAfterAWarningCountAsStoppedUntilTheyComeBack) {
+  const auto [a, b] = run_job();
+  say(a, "warning { cause: CAUSE_INTERRUPTED exit_code: 143 }");
+  for (FakeStream* agent : {&a, &b}) service->detach(*agent);
+  EXPECT_EQ(service->archive().find("j")->job().outcome().exit_code(), 143);
+  EXPECT_EQ(attach("a", 0, "attempt: 1").ending(), "open");
+  EXPECT_EQ(service->jobs().at("j").state(), v1::JOB_STATE_RUNNING);
+}
+
 TEST_F(Attempts, RefuseMalformedRegistrationsAndKeepNothing) {
   for (const char* text :
-       {"finish {}", "registration { job: 'j' agent_id: 'a' host_name: 'h' }",
+       {"finish {}", "registration { job: 'j' size: 2 agent_id: 'a' host_name: 'h' seat {} }",
+        "registration { job: 'j' agent_id: 'a' host_name: 'h' }",
         "registration { size: 1 agent_id: 'a' host_name: 'h' }",
         "registration { job: 'j' size: 2000000 agent_id: 'a' host_name: 'h' }",
         "registration { job: 'j' size: 2 agent_id: 'a' host_name: 'h' ranks { first: -1 } }",

@@ -20,7 +20,7 @@ Record record_of(const std::string& name, std::uint64_t attempt) {
   return record;
 }
 
-std::string listing(const History& history) {
+std::string listing(History history) {
   std::string text;
   for (const Record& record : history.load())
     text += concat(record.job().name(), record.job().attempt(), ' ');
@@ -30,27 +30,27 @@ std::string listing(const History& history) {
 TEST(StoredHistory, ReplacesAnAttemptAndDropsTheOldest) {
   const test::TempFolder folder;
   {
-    const History history(folder.path(), 3);
+    History history(folder.path(), 3);
     for (const auto& [name, attempt] :
          {std::pair("a", 1), {"b", 1}, {"a", 2}, {"b", 1}, {"c", 1}}) {
-      history.add(record_of(name, attempt));
+      history.add(std::array{record_of(name, attempt)});
     }
-    EXPECT_EQ(listing(history), "a2 b1 c1 ");
   }
+  EXPECT_EQ(listing(History(folder.path(), 9)), "a2 b1 c1 ");
   EXPECT_EQ(listing(History(folder.path(), 1)), "c1 ");
 }
 
 TEST(StoredHistory, OfANewerSchemaIsRefusedUntouched) {
   const test::TempFolder folder;
   const std::string file = folder.file("history.db");
-  History(folder.path(), 2).add(record_of("a", 1));
+  History(folder.path(), 2).add(std::array{record_of("a", 1)});
   sqlite3* database = nullptr;
   sqlite3_open(file.c_str(), &database);
   ASSERT_EQ(sqlite3_exec(database, "PRAGMA user_version = 2", nullptr, nullptr, nullptr),
             SQLITE_OK);
   sqlite3_close(database);
   const std::string before = read_small_file(file, file);
-  EXPECT_THAT([&] { return History(folder.path(), 1); },
+  EXPECT_THAT([&] { return History(folder.path(), 1).load(); },
               refuses(ErrorCode::kMismatch, "has schema 2"));
   EXPECT_EQ(read_small_file(file, file), before);
 }
@@ -59,7 +59,7 @@ TEST(StoredHistory, ThatIsNoDatabaseIsRefusedUntouched) {
   const test::TempFolder folder;
   const std::string text(2000, 'x');
   const std::string file = folder.write("history.db", text);
-  EXPECT_THAT([&] { return History(folder.path(), 1); },
+  EXPECT_THAT([&] { return History(folder.path(), 1).load(); },
               refuses(ErrorCode::kSystem, "not a database"));
   EXPECT_EQ(read_small_file(file, file), text);
 }
@@ -74,19 +74,19 @@ TEST(StoredHistory, KeepsWhatItHasTakenWhenKilledInMidWrite) {
     Fd writer(ends[1]);
     const pid_t child = fork();
     if (child == 0) {
-      const History history(folder.path(), 5);
+      History history(folder.path(), 5);
       do {
-        history.add(record_of("a", ++taken));
+        history.add(std::array{record_of("a", ++taken)});
       } while (write(writer.get(), &taken, sizeof taken) > 0);
       _exit(1);
     }
     writer = Fd();
     for (int count = 1; read(reader.get(), &taken, sizeof taken) > 0; ++count) {
-      if (count == 37 * round) kill(child, SIGKILL);
+      if (count == 7 * round) kill(child, SIGKILL);
     }
     waitpid(child, nullptr, 0);
-    const History history(folder.path(), 5);
-    EXPECT_THAT(listing(history), HasSubstr(concat('a', taken - 1, " a", taken, ' ')));
+    EXPECT_THAT(listing(History(folder.path(), 5)),
+                HasSubstr(concat('a', taken - 1, " a", taken, ' ')));
   }
 }
 

@@ -5,23 +5,66 @@
 namespace farside::services {
 namespace {
 
-TEST(MergedLines, AreHeldUntilTheyEndAndTagged) {
+class MergedLines : public testing::Test {
+ protected:
+  std::string add(LineMerger::Source& source, std::string_view text) {
+    return merger.add(source, text, now);
+  }
+  std::string pass(Duration time) { return merger.expire(now += time); }
+
   LineMerger merger;
   LineMerger::Source one{"[1] "};
   LineMerger::Source two{"[2] "};
-  EXPECT_EQ(merger.add(one, "a"), "");
-  EXPECT_EQ(merger.add(two, "b\n\nc"), "[2] b\n[2] \n");
+  TimePoint now{1h};
+};
+
+TEST_F(MergedLines, AreHeldUntilTheyEndAndTagged) {
+  EXPECT_EQ(add(one, "a"), "");
+  EXPECT_EQ(add(two, "b\n\nc"), "[2] b\n[2] \n");
   EXPECT_EQ(merger.flush(two), "[2] c");
-  EXPECT_EQ(merger.add(one, "d\n"), "\n[1] ad\n");
+  EXPECT_EQ(add(one, "d\n"), "");
+  EXPECT_EQ(pass(0s), "\n[1] ad\n");
+  EXPECT_EQ(merger.deadline(), kNever);
 }
 
-TEST(MergedLines, PastTheLimitGoOutInPiecesWithNothingLost) {
-  LineMerger merger;
+TEST_F(MergedLines, StayWholeThoughShownUnfinished) {
+  EXPECT_EQ(add(one, "a"), "");
+  EXPECT_EQ(add(two, "b"), "");
+  EXPECT_EQ(pass(LineMerger::kShowAfter), "[1] a");
+  EXPECT_EQ(add(two, "c\n"), "");
+  EXPECT_EQ(pass(LineMerger::kBreakAfter / 2), "");
+  EXPECT_EQ(add(one, "d"), "d");
+  EXPECT_EQ(add(one, "\ne\n"), "\n[2] bc\n[1] e\n");
+}
+
+TEST_F(MergedLines, WaitOnlyAWhileForAnUnfinishedOne) {
+  add(one, "a");
+  EXPECT_EQ(pass(LineMerger::kShowAfter), "[1] a");
+  EXPECT_EQ(add(two, "b\nc"), "");
+  EXPECT_EQ(pass(LineMerger::kBreakAfter), "\n[2] b\n[2] c");
+  EXPECT_EQ(add(one, "\n"), "") << "its line has had a newline";
+  EXPECT_EQ(pass(0s), "");
+}
+
+TEST_F(MergedLines, DoNotWaitForAProgressBar) {
+  add(one, "\r1%");
+  EXPECT_EQ(pass(LineMerger::kShowAfter), "[1] \r1%");
+  add(two, "b\n");
+  EXPECT_EQ(pass(0s), "\n[2] b\n");
+}
+
+TEST_F(MergedLines, ThatAFullBufferHasCutWaitForTheirEnd) {
+  add(one, std::string(4094, 'x') + "\na");
+  EXPECT_EQ(pass(1h), "");
+  EXPECT_EQ(add(one, "b\n"), "[1] ab\n");
+}
+
+TEST_F(MergedLines, PastTheLimitGoOutInPiecesWithNothingLost) {
   LineMerger::Source source;
   const std::string most(LineMerger::kMaxHeldBytes, 'x');
-  EXPECT_EQ(merger.add(source, most), "");
-  EXPECT_EQ(merger.add(source, "y").size(), most.size() + 1);
-  EXPECT_EQ(merger.add(source, "z\n"), "z\n");
+  EXPECT_EQ(add(source, most), "");
+  EXPECT_EQ(add(source, "y").size(), most.size() + 1);
+  EXPECT_EQ(add(source, "z\n"), "z\n");
 }
 
 TEST(Binding, TakesWholeCoresThenThreadsThenNothing) {

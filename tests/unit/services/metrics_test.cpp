@@ -1,5 +1,6 @@
 #include <prometheus/text_serializer.h>
 
+#include "control/control_metrics.hpp"
 #include "fake_agents.hpp"
 
 namespace farside::services {
@@ -50,6 +51,20 @@ TEST_F(ControlMetrics, SeriesDoNotGrowWithEndedJobs) {
   const auto bound = series_after(0, Ledger::kKeptJobs);
   EXPECT_EQ(series_after(Ledger::kKeptJobs, 600), bound);
   EXPECT_THAT(page(), has_puts(6000));
+}
+
+TEST(ScrapeTargets, AreOnlyAddressesThatTheAgentHasCalledFrom) {
+  const auto listed = [](const char* offered, const char* peer) {
+    const std::optional<Address> address = address_to_scrape(offered, peer);
+    return address ? address->text() : "nothing";
+  };
+  EXPECT_EQ(listed("0.0.0.0:9", "10.0.0.1"), "10.0.0.1:9");
+  EXPECT_EQ(listed("0.0.0.0:9", "fd00::1"), "[fd00::1]:9");
+  EXPECT_EQ(listed("10.0.0.1:9", "10.0.0.1"), "10.0.0.1:9");
+  EXPECT_EQ(listed("127.0.0.1:9", "::1"), "127.0.0.1:9");
+  for (const char* other : {"10.0.0.2:9", "127.0.0.1:9", "node1:9", "10.0.0.1:9/path", ""}) {
+    EXPECT_EQ(listed(other, "10.0.0.1"), "nothing") << other;
+  }
 }
 
 }  // namespace

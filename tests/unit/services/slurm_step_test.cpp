@@ -33,7 +33,7 @@ TEST(SlurmStepKey, OpensOnePortOfOneRun) {
   EXPECT_EQ(keys.size(), 7U);
 
   Tokens service = user;
-  service.add_key(step.key(user, port));
+  service.accept_derived(step.key_purpose(port));
   for (const std::string& key : keys) {
     EXPECT_THAT(key, Not(HasSubstr("secret")));
     EXPECT_EQ(service.find("Bearer " + key).has_value(), key == step.key(user, port));

@@ -1,5 +1,6 @@
 #include "common/tokens.hpp"
 
+#include "common/names.hpp"
 #include "fake_agents.hpp"
 #include "support/temp_folder.hpp"
 
@@ -8,7 +9,7 @@ namespace {
 
 TEST(TokenText, IsReadAsPeopleSaveIt) {
   const Tokens tokens = Tokens::parse(
-      "\xef\xbb\xbf# comment\r\n\r\n  abc== \t# all rights\r\n"
+      "\xef\xbb\xbf# comment\r\n\r\n  abc== name=root \t# all rights\r\n"
       "def Name = ci  SCOPES= Read , join jobs=a*,b",
       "text");
   EXPECT_EQ(tokens.authorization(), "Bearer abc==");
@@ -40,12 +41,89 @@ TEST(TokenText, ThatIsWrongIsRefusedWithoutBeingShown) {
   }
 }
 
-TEST(TokenText, IsReloadedOnlyWhenItHasChanged) {
+TEST(TokenText, IsParsedOnlyWhenItHasChanged) {
   const test::TempFolder folder;
-  const Tokens tokens = Tokens::load(folder.write("tokens", "old"));
-  EXPECT_FALSE(tokens.reloaded());
+  Tokens tokens = Tokens::load(folder.write("tokens", "old"));
+  EXPECT_FALSE(tokens.reload());
+  folder.write("tokens", "Tokens\nnew");
+  EXPECT_THAT([&] { tokens.reload(); }, refuses(ErrorCode::kInvalidArgument, "line 1 of"));
+  EXPECT_FALSE(tokens.reload());
+  EXPECT_TRUE(tokens.find("Bearer old"));
   folder.write("tokens", "new");
-  EXPECT_TRUE(tokens.reloaded().value().find("Bearer new"));
+  EXPECT_TRUE(tokens.reload());
+  EXPECT_TRUE(tokens.find("Bearer new") && !tokens.find("Bearer old"));
+  EXPECT_EQ(tokens.authorization(), "Bearer new");
+}
+
+TEST(TokenText, TakesADerivedKeyWithItWhenItGoes) {
+  const test::TempFolder folder;
+  Tokens tokens = Tokens::load(folder.write("tokens", "old"));
+  tokens.accept_derived("step");
+  const std::string old_key = "Bearer " + tokens.derive("step");
+  ASSERT_TRUE(tokens.find(old_key));
+  folder.write("tokens", "new");
+  tokens.reload();
+  EXPECT_FALSE(tokens.find(old_key));
+  EXPECT_TRUE(tokens.find("Bearer " + Tokens::parse("new", "text").derive("step")));
+  folder.write("tokens", "# new");
+  tokens.reload();
+  EXPECT_EQ(tokens.size(), 0U);
+}
+
+TEST(TokenFiles, RefuseAStrayLineWithItsNumberAndCause) {
+  const std::vector<std::pair<const char*, std::vector<const char*>>> slips{
+      {"may be a heading",
+       {"Tokens", "read", "Tokens:", "board scopes=read", "lab-experiments-of-2026-*",
+        "Tokens_for_the_production_cluster", "TokensForTheProductionCluster2026",
+        "internationalization", "k8s-prod-v2-2026Q4-gpu01", "2026-12-30T01:33:05Z",
+        "2026-12-30-01-33-05", "alice.example@example.com", "https://example.com/a1b2c3d4e5f6",
+        "/etc/farside/production/tokens", "6f1c0e9d4b7a2358,read", "scope=read", "EOF"}},
+      {"in brackets", {"[tokens]", "<6f1c0e9d4b7a2358> name=a", "{{token}} name=a"}},
+      {"in quotes", {"\"6f1c0e9d4b7a2358\"", "'t' name=a", "`t` name=a", "t\" name=a"}},
+      {"comma or semicolon", {"6f1c0e9d4b7a2358,", "t, name=a", ",read name=a", "t; name=a"}},
+      {"sets a variable", {"FARSIDE_TOKEN=6f1c0e9d4b7a2358", "FARSIDE_TOKEN=", "token=t name=a"}},
+      {"no shell has expanded", {"$ADMIN_TOKEN name=a", "${token} name=a"}},
+      {"only # starts one", {"//6f1c0e9d4b7a2358 name=a", ";t name=a"}},
+      {"twice", {"t name=a scopes=read scopes=admin", "t name=at2 name=b"}}};
+  for (const auto& [cause, lines] : slips) {
+    for (const char* line : lines) {
+      EXPECT_THAT(
+          [&] { Tokens::parse(concat("t1 name=one\n", line, "\nt3 name=c"), "the file"); },
+          testing::ThrowsMessage<Error>(AllOf(HasSubstr("line 2 of the file"), HasSubstr(cause))))
+          << line;
+    }
+  }
+  for (const char* alone : {"\"t\"", "t,", "FARSIDE_TOKEN=t", "[tokens]"}) {
+    EXPECT_THAT([&] { Tokens::parse(alone, "the file"); },
+                refuses(ErrorCode::kInvalidArgument, "line 1 of"));
+  }
+  EXPECT_THAT([] { Tokens::parse("t1 scopes=join,\nread name=a", "the file"); },
+              refuses(ErrorCode::kInvalidArgument, "may be the rest of line 1"));
+  EXPECT_THAT([] { Tokens::parse(std::string_view("\xff\xfet\0", 4), "the file"); },
+              refuses(ErrorCode::kInvalidArgument, "UTF-16"));
+}
+
+TEST(TokenFiles, TakeShortTokensAloneOrNamedAndGeneratedOnesAnywhere) {
+  EXPECT_TRUE(Tokens::parse("# mine\nx scopes=read", "the file").find("Bearer x"));
+  EXPECT_TRUE(Tokens::parse("x name=a\nread name=b", "the file").find("Bearer read"));
+  for (const char* token :
+       {"6f1c0e9d4b7a2358", "0000000000000001", "123e4567-e89b-12d3-a456-426614174000",
+        "q3Zk+7Vw/1xGm9TbYp0LrA==", "Jx_4nQ-r8WcT2vLk0sHy9A", "kqzvnwpxhtrbmcylsdfgjaue",
+        "//x9Lq2Vt7Rb4Nw1Zc8Kd3=="}) {
+    EXPECT_TRUE(
+        Tokens::parse(concat("x name=a\n", token), "the file").find(concat("Bearer ", token)))
+        << token;
+  }
+}
+
+TEST(TokenFiles, HoldManyThousands) {
+  std::string text;
+  for (int count = 0; count < 15'000; ++count) text += random_hex(32) + '\n';
+  const Tokens tokens = Tokens::parse(text, "the file");
+  EXPECT_EQ(tokens.size(), 15'000U);
+  EXPECT_EQ(tokens.find("Bearer " + text.substr(text.size() - 65)).value().name, "line 15000");
+  EXPECT_THAT([&] { Tokens::parse(text + text.substr(65, 65), "the file"); },
+              refuses(ErrorCode::kInvalidArgument, "repeats the token of line 2"));
 }
 
 TEST(TokenFiles, RefuseASlipThatWouldGrantMoreThanWasMeant) {
@@ -57,8 +135,8 @@ TEST(TokenFiles, RefuseASlipThatWouldGrantMoreThanWasMeant) {
                 refuses(ErrorCode::kInvalidArgument, "must read TOKEN"))
         << text;
   }
-  EXPECT_EQ(Tokens::parse("dDE= # the first\r# t3 scopes=read\rt2 scopes=read", "the file").size(),
-            2U);
+  EXPECT_EQ(
+      Tokens::parse("dDE= name=a # the first\r# t3 scopes=read\rt2 name=b", "the file").size(), 2U);
 }
 
 TEST(TokenFiles, RevokeAllWhenOnlyCommentsAreLeft) {

@@ -11,7 +11,12 @@ spec:
     matchLabels:
       app.kubernetes.io/name: farside
       app.kubernetes.io/instance: {{ quote .Release.Name }}
-  endpoints: [{port: metrics}]
+  endpoints:
+    - port: metrics
+      {{- with $own.tokenKey }}
+      authorization:
+        credentials: {name: {{ include "farside.tokenSecret" $ | quote }}, key: {{ quote . }}}
+      {{- end }}
 {{- end }}
 {{- if $own.podMonitor }}
 ---
