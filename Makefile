@@ -8,15 +8,16 @@ FILE ?=
 ARGS ?=
 # A pattern for tests that the sanitizers' targets leave out.
 SKIP ?= ^none
+CTEST ?= ctest
 
 BUILD_PACKAGES = g++ cmake ninja-build ccache pkg-config libgrpc++-dev libprotobuf-dev \
   protobuf-compiler protobuf-compiler-grpc libucx-dev prometheus-cpp-dev libcivetweb-dev \
   libcurl4-openssl-dev zlib1g-dev libssl-dev libsqlite3-dev libcli11-dev libspdlog-dev libfmt-dev \
-  libhwloc-dev
+  libhwloc-dev libmicrohttpd-dev
 TEST_PACKAGES = libgtest-dev libgmock-dev librapidcheck-dev g++-aarch64-linux-gnu iproute2 nftables \
   openssl util-linux openmpi-bin libopenmpi-dev mpich libmpich-dev libglobalarrays-dev \
   libscalapack-openmpi-dev libscalapack-mpich-dev gfortran python3-grpcio python3-protobuf \
-  python3-numpy python3-matplotlib spin valgrind
+  python3-numpy python3-matplotlib spin valgrind libarmci-mpi-dev
 CLUSTER_PACKAGES = slurmctld slurmd slurm-client munge procps containerd runc \
   containernetworking-plugins iptables conntrack buildah debootstrap prometheus systemd git \
   python3-yaml python3-jsonschema python3-pip python3-setuptools python3-wheel $(DEB_PACKAGES)
@@ -31,7 +32,7 @@ BUF = $(BUILD)/tools/node_modules/.bin/buf
 configure = cmake -S . -G Ninja -DCMAKE_CXX_COMPILER_LAUNCHER=ccache $(CMAKE_FLAGS)
 sanitized = .ci/install $(SANITIZER_PACKAGES) && CC=clang CXX=clang++ $(configure) -B $(BUILD)/$(1) \
   -DFARSIDE_SANITIZE=$(1) -DFARSIDE_WERROR=OFF -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS='-g1 -w'
-ctest = ctest --test-dir $(1) --output-on-failure --no-tests=error
+ctest = $(CTEST) --test-dir $(1) --output-on-failure --no-tests=error
 sources = $(shell git ls-files --cached --others --exclude-standard $(1))
 
 .PHONY: demo package test test-address test-threads test-clusters lint bench configure-tests build-tests npm
@@ -79,7 +80,7 @@ test-address: configure-tests
 # The data plane's suites under TSan, started by the launcher of the ordinary build. TSan sees one
 # process, so it takes for a race what a neighbour on the host orders after another host's write.
 NEAR_AND_FAR = TwoAgents[35]
-RACING_ON_PURPOSE = Progress.EveryKindOfArrivalEndsASleepingWait
+RACING_ON_PURPOSE = Progress.ASleepingWaitNoticesAPlainPut
 test-threads: build-tests
 	$(call sanitized,thread)
 	cmake --build $(BUILD)/thread -j $(JOBS) --target conformance_ranks
@@ -105,7 +106,7 @@ bench: configure-tests
 lint: configure-tests $(BUF)
 	.ci/install $(LINT_PACKAGES)
 	clang-format --dry-run --Werror $(call sources,'*.cpp' '*.hpp' '*.c' '*.h')
-	shellcheck $(call sources,'*.sh' '*.bash' '*.sbatch' .ci)
+	shellcheck $(call sources,'*.sh' '*.bash' '*.sbatch' .ci/install .ci/run)
 	flake8 --max-line-length 100 $(call sources,'*.py')
 	/usr/bin/mypy --strict --cache-dir $(BUILD)/mypy $(call sources,'*.py' ':!tests')
 	$(BUF) lint protos

@@ -20,3 +20,8 @@ target_compile_options(fast_paths PRIVATE -fPIE)
 string(REGEX MATCH "^[0-9]+" major ${CMAKE_CXX_COMPILER_VERSION})
 farside_add_python_test(project instructions env
   "TOOLCHAIN=${CMAKE_CXX_COMPILER_ID} ${major} ${CMAKE_SYSTEM_PROCESSOR} $<CONFIG>")
+
+add_executable(skipping_test skipping_test.cpp)
+target_link_libraries(skipping_test PRIVATE GTest::gtest_main)
+target_compile_options(skipping_test PRIVATE -O0)
+farside_add_python_test(project skips)

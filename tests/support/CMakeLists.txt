@@ -21,9 +21,10 @@ endfunction()
 set(FARSIDE_PYTHON /usr/bin/python3 CACHE FILEPATH "A Python with grpcio, protobuf and NumPy")
 
 # Runs this folder's test_<name>.py, under the command that follows if one does. That skips it with
-# the exit code 77.
+# the exit code 77, as run_suite.py does where every test skips.
 function(farside_add_python_test label name)
-  add_test(NAME ${label}.${name} COMMAND ${ARGN} ${FARSIDE_PYTHON} -B -m unittest -v test_${name}
+  add_test(NAME ${label}.${name} COMMAND ${ARGN} ${FARSIDE_PYTHON} -B
+                   ${PROJECT_SOURCE_DIR}/tests/support/run_suite.py test_${name}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set(path ${PROJECT_BINARY_DIR}/python ${PROJECT_SOURCE_DIR}/tests/support
            ${PROJECT_SOURCE_DIR}/tests/gateway)
