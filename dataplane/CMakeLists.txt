@@ -62,7 +62,7 @@ target_include_directories(farside INTERFACE
   $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(farside INTERFACE cxx_std_20)
-set_target_properties(farside PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 1)
+set_target_properties(farside PROPERTIES VERSION 1.0.0 SOVERSION 1)
 farside_export_only(farside exports.map)
 
 # UCX's package file has no include guard.

@@ -8,7 +8,7 @@ rule_files: [alerts.yml]
 
 scrape_configs:
   - job_name: farside-services
-    authorization: {credentials_file: farside-token}
+    authorization: {type: Bearer, credentials_file: farside-token}
     static_configs:
       - targets: ["control:9400", "gateway:9401"]
 
@@ -17,6 +17,6 @@ scrape_configs:
     http_sd_configs:
       - url: http://control:9400/targets
         refresh_interval: 5s
-        authorization: {credentials_file: farside-token}
+        authorization: {type: Bearer, credentials_file: farside-token}
     relabel_configs:
       - {source_labels: [__meta_farside_host], target_label: host}

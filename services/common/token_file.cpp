@@ -179,8 +179,39 @@ bool looks_generated(const std::string& token) {
   }
   constexpr std::size_t kLongerThanWords = 24;
   if (changes >= 4 || longest_run(text, absl::ascii_islower) >= kLongerThanWords) return true;
-  std::erase(text, '-');  // As in a UUID.
+  constexpr std::size_t kUuidBytes = 36;
+  if (text.size() == kUuidBytes && text.find('-') == 8) std::erase(text, '-');
   return longest_run(text, absl::ascii_isxdigit) >= kLeastUnnamedBytes;
+}
+
+bool is_scope(const std::string& word) {
+  return std::ranges::count(kScopeNames, absl::AsciiStrToLower(word)) != 0;
+}
+
+bool is_heading(const std::string& word) {
+  return word.ends_with(':') || absl::EqualsIgnoreCase(word, "tokens") || is_scope(word);
+}
+
+/// The last line that had a token.
+struct LineAbove {
+  int number = -1;
+  std::size_t indent = 0;
+  bool named = false;
+  bool ends_with_comma = false;
+};
+
+/// Throws if a line that follows `above` directly may be its rest, wrapped by an editor.
+void check_not_wrapped(const LineAbove& above, std::size_t indent, const std::string& token,
+                       bool named, const std::string& where) {
+  const char* sign = above.ends_with_comma
+                         ? "that ends with a comma; join them, or remove the comma"
+                     : !named && indent > above.indent
+                         ? "it is indented and has no name=; join them, or add name=NAME"
+                     : !above.named && is_scope(token)
+                         ? "it begins with a scope; join them, or give that line a name= of its own"
+                         : nullptr;
+  if (sign == nullptr) return;
+  fail(ErrorCode::kInvalidArgument, where, " may be the rest of line ", above.number, ": ", sign);
 }
 
 }  // namespace
@@ -197,20 +228,25 @@ std::vector<TokenLine> parse_token_file(std::string_view text, std::string_view 
   std::vector<TokenLine> tokens;
   std::unordered_map<std::string, int> line_of_token;
   std::string first_doubtful;
-  bool after_comma = false;
+  LineAbove above;
+  bool has_comments = false;
   int number = 0;
   for (const std::string& line : lines) {
     const std::string where = concat("line ", ++number, " of ", source);
     const std::vector<std::string> words = words_of(line, where);
-    const bool continues = std::exchange(after_comma, !words.empty() && words.back().back() == ',');
+    has_comments |= words.empty() && line.find('#') != std::string::npos;
     if (words.empty()) continue;
-    if (continues) {
-      fail(ErrorCode::kInvalidArgument, where, " may be the rest of line ", number - 1,
-           ", which ends with a comma; join them, or remove the comma");
-    }
     const std::string& token = words.front();
     check_token(token, where);
     Grant grant = parse_grant(std::span(words).subspan(1), where);
+    if (token == "TOKEN" && grant.name == "NAME") {
+      fail(ErrorCode::kInvalidArgument, where, " is the template for a line; start it with #");
+    }
+    const std::size_t indent = line.find(token);
+    if (above.number == number - 1) {
+      check_not_wrapped(above, indent, token, !grant.name.empty(), where);
+    }
+    above = {number, indent, !grant.name.empty(), words.back().ends_with(',')};
     if (const auto [earlier, is_new] = line_of_token.emplace(token, number); !is_new) {
       fail(ErrorCode::kInvalidArgument, where, " repeats the token of line ", earlier->second);
     }
@@ -220,7 +256,9 @@ std::vector<TokenLine> parse_token_file(std::string_view text, std::string_view 
     }
     tokens.push_back({token, std::move(grant)});
   }
-  if (tokens.size() > 1 && !first_doubtful.empty()) {
+  // The heading may be all that is left when every token has been commented out.
+  if (!first_doubtful.empty() &&
+      (tokens.size() > 1 || (has_comments && is_heading(tokens.front().token)))) {
     fail(ErrorCode::kInvalidArgument, first_doubtful,
          " may be a heading or the rest of the line above: it has no name=, and is not ",
          kLeastUnnamedBytes,

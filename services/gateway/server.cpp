@@ -47,7 +47,8 @@ struct GatewayServer::Parts {
     now->clear_history();
     now->clear_name();
     now->clear_version();
-    if (std::exchange(own_access, now->SerializeAsString()) != own_access) {
+    const std::optional<std::string> before = std::exchange(own_access, now->SerializeAsString());
+    if (now->scopes().empty() || (before && before != own_access)) {
       shared.directory.forget_all();
     }
   }

@@ -16,21 +16,43 @@ std::string_view take_line(std::string_view& text) {
   return line;
 }
 
+void note_shown(LineMerger::Source& source, std::string_view text) {
+  const std::size_t redraw = text.rfind('\r');
+  if (redraw != std::string_view::npos) source.shown.clear();
+  source.shown += text.substr(redraw == std::string_view::npos ? 0 : redraw);
+  if (text.ends_with('\n') || source.shown.size() > LineMerger::kMaxHeldBytes) source.shown = {};
+}
+
 }  // namespace
+
+void LineMerger::restart_broken_line(Source& source, std::string_view& text) {
+  constexpr std::size_t kShortLineBytes = 256;
+  std::string start = std::exchange(source.shown, {});
+  if (text.starts_with('\n')) return text.remove_prefix(1);
+  if (text.starts_with('\r')) return;
+  source.show_from_bytes = start.size() > kShortLineBytes ? 2 * start.size() : 0;
+  source.held = std::move(start);
+}
+
+void LineMerger::unlist(Source& source) {
+  if (std::exchange(source.listed, false)) to_show_.remove(&source);
+  source.show_from_bytes = 0;
+}
 
 std::string LineMerger::add(Source& source, std::string_view text, TimePoint now) {
   // A line that a full buffer has cut is no prompt, and its end comes with the next buffer.
   const bool cut_by_stdio =
       text.size() % kStdioBlockBytes == 0 && text.find('\n') != std::string_view::npos;
   std::string out;
-  if (std::exchange(source.broken, false) && text.starts_with('\n')) text.remove_prefix(1);
+  if (std::exchange(source.broken, false)) restart_broken_line(source, text);
   if (unfinished_ == &source) {
     out = take_line(text);
+    note_shown(source, out);
     if (out.ends_with('\n')) unfinished_ = nullptr;
   }
 
   if (const std::size_t last = text.rfind('\n'); last != std::string_view::npos) {
-    if (!source.held.empty()) to_show_.remove(&source);
+    unlist(source);
     for (std::string_view lines = text.substr(0, last + 1); !lines.empty();) {
       waiting_lines_ += source.tag;
       waiting_lines_ += std::exchange(source.held, {});
@@ -40,11 +62,13 @@ std::string LineMerger::add(Source& source, std::string_view text, TimePoint now
   }
   if (unfinished_ == nullptr || waiting_lines_.size() > kMaxHeldBytes) release_lines(out);
 
-  if (!text.empty() && source.held.empty()) {
-    source.held_since = now;
-    if (!cut_by_stdio) to_show_.push_back(&source);
-  }
   source.held += text;
+  if (!text.empty() && !source.listed && !cut_by_stdio &&
+      source.held.size() >= source.show_from_bytes) {
+    source.listed = true;
+    source.held_since = now;
+    to_show_.push_back(&source);
+  }
   if (source.held.size() > kMaxHeldBytes) show(source, out);
   return out;
 }
@@ -79,7 +103,8 @@ void LineMerger::release_lines(std::string& out) {
 void LineMerger::show(Source& source, std::string& out) {
   release_lines(out);
   break_line(out);
-  to_show_.remove(&source);
+  unlist(source);
+  note_shown(source, source.held);
   unfinished_ = &source;
   // A line with a carriage return is drawn again and again, so nothing waits for its end.
   const bool redrawn = source.held.find('\r') != std::string::npos;

@@ -11,6 +11,7 @@ namespace farside::services {
 
 /// Merges many streams of text into one, so that no line holds text from two of them. A line whose
 /// end is slow to come is shown unfinished, and the other sources then wait a while for that end.
+/// If they cannot wait for it, the line is later written again from its start.
 class LineMerger {
  public:
   /// The age at which an unfinished line, such as a prompt or a progress bar, is shown.
@@ -26,6 +27,11 @@ class LineMerger {
     /// The start of a line whose end has not come, and when its first byte came.
     std::string held;
     TimePoint held_since;
+    /// What has been written of the present line, from its last carriage return on.
+    std::string shown;
+    /// How long `held` must be to be shown. It keeps the repeats of a long line linear in all.
+    std::size_t show_from_bytes = 0;
+    bool listed = false;
     /// Whether the merger has ended this source's present line for another source's text.
     bool broken = false;
   };
@@ -40,6 +46,8 @@ class LineMerger {
   [[nodiscard]] TimePoint deadline() const;
 
  private:
+  void unlist(Source& source);
+  void restart_broken_line(Source& source, std::string_view& text);
   void release_lines(std::string& out);
   void show(Source& source, std::string& out);
   void break_line(std::string& out);

@@ -46,6 +46,25 @@ TEST_F(MergedLines, WaitOnlyAWhileForAnUnfinishedOne) {
   EXPECT_EQ(pass(0s), "");
 }
 
+TEST_F(MergedLines, ThatWereBrokenAreWrittenAgainWhole) {
+  add(one, "a: ");
+  add(two, "b: ");
+  EXPECT_EQ(pass(LineMerger::kBreakAfter), "[1] a: \n[2] b: ");
+  EXPECT_EQ(add(one, "1\n"), "");
+  EXPECT_EQ(pass(0s), "\n[1] a: 1\n");
+  EXPECT_EQ(add(two, "2\n"), "[2] b: 2\n");
+}
+
+TEST_F(MergedLines, ThatAreBrokenAgainAndAgainAreRepeatedInLinearSpace) {
+  std::size_t written = 0;
+  for (int second = 0; second < 5000; ++second) {
+    written += add(one, "0123456789").size() + pass(1s).size() + add(two, "\n").size();
+    written += pass(1s).size();
+  }
+  EXPECT_LT(written, 5 * 50'000);
+  EXPECT_EQ(add(one, "\n").size(), std::string("[1] \n").size() + 50'000);
+}
+
 TEST_F(MergedLines, DoNotWaitForAProgressBar) {
   add(one, "\r1%");
   EXPECT_EQ(pass(LineMerger::kShowAfter), "[1] \r1%");

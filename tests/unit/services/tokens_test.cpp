@@ -76,14 +76,17 @@ TEST(TokenFiles, RefuseAStrayLineWithItsNumberAndCause) {
        {"Tokens", "read", "Tokens:", "board scopes=read", "lab-experiments-of-2026-*",
         "Tokens_for_the_production_cluster", "TokensForTheProductionCluster2026",
         "internationalization", "k8s-prod-v2-2026Q4-gpu01", "2026-12-30T01:33:05Z",
-        "2026-12-30-01-33-05", "alice.example@example.com", "https://example.com/a1b2c3d4e5f6",
-        "/etc/farside/production/tokens", "6f1c0e9d4b7a2358,read", "scope=read", "EOF"}},
+        "2026-12-30-01-33-05", "2026-10-01-2026-12-31", "alice.example@example.com",
+        "https://example.com/a1b2c3d4e5f6", "/etc/farside/production/tokens",
+        "6f1c0e9d4b7a2358,read", "scope=read", "EOF"}},
       {"in brackets", {"[tokens]", "<6f1c0e9d4b7a2358> name=a", "{{token}} name=a"}},
       {"in quotes", {"\"6f1c0e9d4b7a2358\"", "'t' name=a", "`t` name=a", "t\" name=a"}},
       {"comma or semicolon", {"6f1c0e9d4b7a2358,", "t, name=a", ",read name=a", "t; name=a"}},
       {"sets a variable", {"FARSIDE_TOKEN=6f1c0e9d4b7a2358", "FARSIDE_TOKEN=", "token=t name=a"}},
       {"no shell has expanded", {"$ADMIN_TOKEN name=a", "${token} name=a"}},
       {"only # starts one", {"//6f1c0e9d4b7a2358 name=a", ";t name=a"}},
+      {"is the template", {"TOKEN name=NAME"}},
+      {"is indented", {"  llama3b70v2-training"}},
       {"twice", {"t name=a scopes=read scopes=admin", "t name=at2 name=b"}}};
   for (const auto& [cause, lines] : slips) {
     for (const char* line : lines) {
@@ -97,8 +100,12 @@ TEST(TokenFiles, RefuseAStrayLineWithItsNumberAndCause) {
     EXPECT_THAT([&] { Tokens::parse(alone, "the file"); },
                 refuses(ErrorCode::kInvalidArgument, "line 1 of"));
   }
-  EXPECT_THAT([] { Tokens::parse("t1 scopes=join,\nread name=a", "the file"); },
-              refuses(ErrorCode::kInvalidArgument, "may be the rest of line 1"));
+  for (const char* wrapped : {"t1 scopes=join,\nread name=a", "t1 scopes=join\nread name=a"}) {
+    EXPECT_THAT([&] { Tokens::parse(wrapped, "the file"); },
+                refuses(ErrorCode::kInvalidArgument, "may be the rest of line 1"));
+  }
+  EXPECT_THAT([] { Tokens::parse("Tokens\n# t1 name=a", "the file"); },
+              refuses(ErrorCode::kInvalidArgument, "may be a heading"));
   EXPECT_THAT([] { Tokens::parse(std::string_view("\xff\xfet\0", 4), "the file"); },
               refuses(ErrorCode::kInvalidArgument, "UTF-16"));
 }
