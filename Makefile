@@ -35,7 +35,8 @@ sanitized = .ci/install $(SANITIZER_PACKAGES) && CC=clang CXX=clang++ $(configur
 ctest = $(CTEST) --test-dir $(1) --output-on-failure --no-tests=error
 sources = $(shell git ls-files --cached --others --exclude-standard $(1))
 
-.PHONY: demo package test test-address test-threads test-clusters lint bench configure-tests build-tests npm
+.PHONY: demo package test test-address test-threads test-clusters test-long lint bench \
+  configure-tests build-tests build-address build-threads install-all npm
 
 demo: export DEMO_FILE = $(value FILE)
 demo:
@@ -70,23 +71,35 @@ address_ctest = \
 ENDING_WELL = ^Conformance|^fuzz
 # These run none of this build, hold a release build to its size, or limit the address space.
 NOT_SANITIZED = ^(clusters|models|project)|^(Footprint|Moved|Portability|RunningOutOf)|soak|Scale.(Two|Six)
-test-address: configure-tests
+build-address: configure-tests
 	$(call sanitized,address)
 	cmake --build $(BUILD)/address -j $(JOBS)
+
+test-address: build-address
 	rm -rf $(REPORTS) && mkdir $(REPORTS)
 	$(call address_ctest,1,-R '$(ENDING_WELL)' -E '$(SKIP)')
 	$(call address_ctest,0,-E '$(ENDING_WELL)|$(NOT_SANITIZED)|$(SKIP)')
 
-# The data plane's suites under TSan, started by the launcher of the ordinary build. TSan sees one
-# process, so it takes for a race what a neighbour on the host orders after another host's write.
-NEAR_AND_FAR = TwoAgents[35]
+# The data plane's suites under TSan, started by the launcher of the ordinary build.
+THREAD_PROGRAMS = $(abspath $(BUILD))/thread/tests/bin
 RACING_ON_PURPOSE = Progress.ASleepingWaitNoticesAPlainPut
-test-threads: build-tests
+WITH_THREADS = ^Conformance|^GasnetSuite.*/PAR_|^(ArmciSuite|Armci.Threads).*/openmpi
+build-threads: configure-tests
 	$(call sanitized,thread)
-	cmake --build $(BUILD)/thread -j $(JOBS) --target conformance_ranks
-	CONFORMANCE_RANKS=$(abspath $(BUILD))/thread/tests/bin/conformance_ranks \
-	  GTEST_FILTER=-$(RACING_ON_PURPOSE) \
-	  $(call ctest,$(BUILD)) -j $(JOBS) --timeout 900 -R '^Conformance' -E '$(NEAR_AND_FAR)|$(SKIP)'
+	cmake --build $(BUILD)/thread -j $(JOBS) --target conformance_ranks protocol_test \
+	  gasnet_suite_PAR armci_suite_openmpi armci_scenes_openmpi
+
+test-threads: build-tests build-threads
+	$(THREAD_PROGRAMS)/protocol_test --gtest_brief=1 --gtest_filter='Clients.*:Receiver.*:Origin.*'
+	CONFORMANCE_RANKS=$(THREAD_PROGRAMS)/conformance_ranks COMPAT_PROGRAMS=$(THREAD_PROGRAMS) \
+	  GTEST_FILTER=-$(RACING_ON_PURPOSE) TSAN_OPTIONS=suppressions=$(abspath tests/support/tsan.supp) \
+	  $(call ctest,$(BUILD)) -j $(JOBS) --timeout 900 -R '$(WITH_THREADS)' -E '$(SKIP)'
+
+test-long: build-tests build-address
+	CHAOS_ROUNDS=300 $(call ctest,$(BUILD)) -R chaos -V
+	cd $(BUILD)/address && for fuzzer in tests/bin/fuzz_*; do \
+	  $$fuzzer -max_total_time=60 -malloc_limit_mb=0 -rss_limit_mb=1024 corpus/$${fuzzer##*/} || exit; \
+	done
 
 # Installs daemons, and needs root for the clusters.
 test-clusters: build-tests npm
@@ -114,6 +127,11 @@ lint: configure-tests $(BUF)
 	run-clang-tidy -quiet -j $(JOBS) -p $(BUILD) -config "$$(cat .clang-tidy)" \
 	  -extra-arg=-Wno-shadow -extra-arg=-Wno-unused-command-line-argument \
 	  -extra-arg=-isystem$(abspath $(BUILD))/protos '^(?!.*/protos/)'
+
+# So that targets which run side by side install nothing.
+install-all: npm
+	.ci/install $(BUILD_PACKAGES) $(TEST_PACKAGES) $(SANITIZER_PACKAGES) $(CLUSTER_PACKAGES) \
+	  $(LINT_PACKAGES)
 
 npm:
 	command -v npm >/dev/null || .ci/install npm

@@ -9,51 +9,69 @@ if(FARSIDE_SANITIZE)
   add_compile_options(-O1)
 endif()
 
-add_subdirectory(base)
-add_subdirectory(host)
-
 set(ucx_module_folder farside)
 set(ucx_module_name ucx-${PROJECT_VERSION})
 
-# What a rank and a guest both move data with.
-add_library(farside_blocks STATIC 
-  messaging/session.cpp rma/applier.cpp rma/cursor.cpp rma/kernels.cpp rma/stripe_guard.cpp)
-target_link_libraries(farside_blocks PUBLIC farside_host)
+add_library(farside_base STATIC
+  base/failure.cpp base/fd.cpp base/futex.cpp base/install_path.cpp base/mapping.cpp
+  base/process.cpp base/rdma_ports.cpp base/resources.cpp base/service_thread.cpp base/settings.cpp
+  base/socket.cpp base/text.cpp base/timer_fd.cpp)
+target_include_directories(farside_base PUBLIC . include)
+target_link_libraries(farside_base PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
+target_compile_definitions(farside_base PUBLIC FARSIDE_VERSION="${PROJECT_VERSION}")
 
-add_library(farside_guest STATIC guest/line.cpp)
-target_link_libraries(farside_guest PUBLIC farside_blocks)
+# What a rank and its agent share.
+add_library(farside_host STATIC
+  bootstrap/agent_client.cpp bootstrap/agent_socket.cpp bootstrap/channel.cpp
+  bootstrap/from_broadcast.cpp bootstrap/gathered.cpp bootstrap/launch_info.cpp
+  bootstrap/rendezvous.cpp bootstrap/spawn.cpp telemetry/host_shared_state.cpp)
+target_link_libraries(farside_host PUBLIC farside_base)
+target_compile_definitions(farside_host PRIVATE FARSIDE_LIB_TO_BIN="${FARSIDE_LIB_TO_BIN}")
 
-# Everything else above base and host. It is a library of its own so that unit tests can reach
-# what libfarside hides.
+# What a rank and the gateway share: the protocol over TCP, and the kernels.
+add_library(farside_protocol STATIC
+  transport/tcp/connection.cpp transport/tcp/stream.cpp
+  protocol/frame_writer.cpp protocol/op_queue.cpp protocol/peer.cpp
+  kernels/dispatch.cpp kernels/kernels.cpp
+  rma/applier.cpp rma/cursor.cpp rma/operations.cpp rma/stripe_guard.cpp rma/target.cpp
+  exposure/client_connection.cpp)
+target_link_libraries(farside_protocol PUBLIC farside_host)
+
+# All the rest. It is a library of its own so that unit tests can reach what libfarside hides.
 add_library(farside_core OBJECT
+  telemetry/message_log.cpp
+  topology/membership.cpp topology/placement.cpp
   transport/shm/inbox.cpp transport/shm/outbox.cpp
   transport/ucx/devices.cpp transport/ucx/loader.cpp
-  messaging/backoff.cpp messaging/dispatcher.cpp messaging/engine.cpp messaging/helper_thread.cpp
-  messaging/lease.cpp messaging/link.cpp messaging/message_log.cpp messaging/messenger.cpp
-  messaging/network.cpp messaging/pipeline.cpp messaging/placement.cpp messaging/remote_inbox.cpp
-  sync/collectives.cpp sync/membership.cpp sync/round_router.cpp sync/rounds.cpp sync/stamp.cpp
+  progress/backoff.cpp progress/dispatcher.cpp progress/engine.cpp progress/helper_thread.cpp
+  progress/network.cpp progress/progress_owner.cpp progress/remote_inbox.cpp
+  am/am_sender.cpp am/call_table.cpp am/handler_lock.cpp am/packet_store.cpp am/tag_matcher.cpp
+  coll/async_collectives.cpp coll/call_signature.cpp coll/collectives.cpp coll/data_movement.cpp
+  coll/dissemination_barrier.cpp coll/node_steps.cpp coll/reducer.cpp coll/reductions.cpp
+  coll/step_router.cpp
   memory/allocator.cpp memory/arena.cpp memory/segment_mapping.cpp memory/segment_table.cpp
-  am/calls.cpp am/handler_lock.cpp am/packet_store.cpp am/post.cpp am/registry.cpp
-  rma/block_records.cpp rma/layout_memory.cpp
-  rma/mutex_queue.cpp rma/remote_memory.cpp rma/target.cpp
-  team/attribute_table.cpp team/node_steps.cpp team/reducer.cpp team/reductions.cpp team/teams.cpp
-  team/transfers.cpp
-  guest/exposures.cpp guest/port.cpp
+  rma/layout_memory.cpp rma/mutex_queue.cpp rma/remote_memory.cpp
+  team/attribute_table.cpp team/teams.cpp
   array/array_access.cpp array/distribution.cpp array/geometry.cpp
-  job/array_calls.cpp job/collective_calls.cpp job/exposing_calls.cpp job/last_words.cpp
-  job/lifetime.cpp job/line_buffering.cpp job/memory_calls.cpp job/message_calls.cpp
-  job/runtime.cpp job/tagged_calls.cpp job/team_calls.cpp job/waiting_calls.cpp)
-target_link_libraries(farside_core PUBLIC farside_blocks)
-target_compile_definitions(farside_core PRIVATE
-  FARSIDE_UCX_MODULE="${ucx_module_folder}/${ucx_module_name}.so")
+  exposure/client_listener.cpp exposure/exposures.cpp
+  runtime/exit_recorder.cpp runtime/failure_policy.cpp runtime/handler_registry.cpp
+  runtime/line_buffering.cpp runtime/runtime.cpp
+  api/array_calls.cpp api/collective_calls.cpp api/core_status.cpp api/exposing_calls.cpp
+  api/job_calls.cpp api/memory_calls.cpp api/message_calls.cpp api/tagged_calls.cpp
+  api/team_calls.cpp api/waiting_calls.cpp)
+target_link_libraries(farside_core PUBLIC farside_protocol)
+target_compile_definitions(farside_core
+  PRIVATE FARSIDE_UCX_MODULE="${ucx_module_folder}/${ucx_module_name}.so"
+  PUBLIC $<$<STREQUAL:${FARSIDE_SANITIZE},thread>:FARSIDE_THREAD_SANITIZER>)
+
 # Straight-line vectorising reads two fresh words with one load, which cannot be served from the
 # store buffer and so waits for every earlier store to another core. And GCC's default bound on a
 # file's growth leaves one-line functions on the fast paths as calls.
-foreach(target farside_blocks farside_core)
-  target_compile_options(${target} PRIVATE -fno-semantic-interposition -fno-tree-slp-vectorize
-    $<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=400>)
-endforeach()
-set_source_files_properties(rma/kernels.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
+set(fast_path_options -fno-semantic-interposition -fno-tree-slp-vectorize
+  $<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=400>)
+target_compile_options(farside_protocol PRIVATE ${fast_path_options})
+target_compile_options(farside_core PRIVATE ${fast_path_options})
+set_source_files_properties(kernels/kernels.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 
 add_library(farside SHARED)
 add_library(Farside::farside ALIAS farside)
@@ -70,7 +88,7 @@ if(NOT TARGET ucx::ucp)
   find_package(ucx CONFIG REQUIRED)
 endif()
 add_library(farside_ucx MODULE
-  transport/ucx/endpoint.cpp transport/ucx/troubles.cpp transport/ucx/wire.cpp)
+  transport/ucx/connection.cpp transport/ucx/error_hooks.cpp transport/ucx/transport.cpp)
 target_link_libraries(farside_ucx PRIVATE farside_base ucx::ucp ucx::ucs)
 set_target_properties(farside_ucx PROPERTIES
   PREFIX "" OUTPUT_NAME ${ucx_module_name} INSTALL_RPATH_USE_LINK_PATH ON

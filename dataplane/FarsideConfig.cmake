@@ -1,7 +1,7 @@
 include("${CMAKE_CURRENT_LIST_DIR}/Farside.cmake")
-# Each face has a folder, since a package of its own may bring it.
-file(GLOB _farside_faces "${CMAKE_CURRENT_LIST_DIR}/*/Face.cmake")
-foreach(_farside_face IN LISTS _farside_faces)
-  include("${_farside_face}")
+# Each compatibility layer has a folder, since a package of its own may bring it.
+file(GLOB _farside_layers "${CMAKE_CURRENT_LIST_DIR}/*/Layer.cmake")
+foreach(_farside_layer IN LISTS _farside_layers)
+  include("${_farside_layer}")
 endforeach()
-unset(_farside_faces)
+unset(_farside_layers)

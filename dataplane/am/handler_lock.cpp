@@ -3,8 +3,8 @@
 #include <farside/detail/fast_path.hpp>
 #include <farside/handler_lock.hpp>
 
-#include "base/doorbell.hpp"
 #include "base/failure.hpp"
+#include "transport/shm/doorbell.hpp"
 
 namespace farside {
 namespace {

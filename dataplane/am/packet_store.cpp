@@ -13,7 +13,7 @@ void PacketStore::pass_over() {
   pop();
 }
 
-PacketStore::Kept* PacketStore::find_passed(const Pattern& pattern) {
+PacketStore::Unexpected* PacketStore::find_passed(const Pattern& pattern) {
   found_ = passed_.begin();
   if (pattern.tag || pattern.sender) {
     const auto oldest = index_.lower_bound({pattern, 0});

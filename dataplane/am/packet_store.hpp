@@ -26,21 +26,21 @@ struct Pattern {
 /// costs more than a logarithm for each.
 class PacketStore {
  public:
-  struct Kept {
+  struct Unexpected {
     Packet packet;
     /// What it counts against the limit on kept messages.
     std::uint64_t charge = 0;
   };
 
   /// A place for the newest packet, to be filled in at once.
-  Kept& add() { return fresh_.emplace_back(); }
+  Unexpected& add() { return fresh_.emplace_back(); }
 
   [[nodiscard]] std::size_t size() const noexcept { return passed_.size() + fresh_.size() - next_; }
 
   /// The oldest that matches, or null. It is valid until the next call.
-  Kept* find(const Pattern& pattern) {
+  Unexpected* find(const Pattern& pattern) {
     if (!passed_.empty()) [[unlikely]] {
-      if (Kept* older = find_passed(pattern)) return older;
+      if (Unexpected* older = find_passed(pattern)) return older;
     }
     for (; next_ != fresh_.size(); pass_over()) {
       const Packet& packet = fresh_[next_].packet;
@@ -50,7 +50,7 @@ class PacketStore {
   }
 
   /// Drops the one that `find` has just returned.
-  void drop(const Kept& found) {
+  void drop(const Unexpected& found) {
     next_ != fresh_.size() && &found == &fresh_[next_] ? pop() : drop_found_passed();
   }
 
@@ -61,19 +61,19 @@ class PacketStore {
     next_ = 0;
   }
   void pass_over();
-  Kept* find_passed(const Pattern& pattern);
+  Unexpected* find_passed(const Pattern& pattern);
   void drop_found_passed();
   static std::array<Pattern, 3> patterns_of(const Packet& packet);
 
   /// From `next_` on.
-  std::vector<Kept> fresh_;
+  std::vector<Unexpected> fresh_;
   std::size_t next_ = 0;
 
   /// By their number in the order of arrival. All are older than the fresh ones.
-  std::map<std::uint64_t, Kept> passed_;
+  std::map<std::uint64_t, Unexpected> passed_;
   std::set<std::pair<Pattern, std::uint64_t>> index_;
   std::uint64_t passed_count_ = 0;
-  std::map<std::uint64_t, Kept>::iterator found_;
+  std::map<std::uint64_t, Unexpected>::iterator found_;
 };
 
 }  // namespace farside

@@ -3,8 +3,7 @@
 #include <array>
 #include <farside/token.hpp>
 
-#include "am/registry.hpp"
-#include "messaging/messenger.hpp"
+#include "am/am_sender.hpp"
 
 namespace farside {
 
@@ -18,11 +17,11 @@ inline void check_medium_size(std::size_t bytes) {
 /// Checks and sends the raw layer's messages, as requests or as replies.
 class RawSender {
  public:
-  explicit RawSender(Messenger& messenger) : messenger_(messenger), engine_(messenger.engine()) {}
+  explicit RawSender(AmSender& am_sender) : am_sender_(am_sender), engine_(am_sender.engine()) {}
 
   /// Throws for what would keep any message from being sent.
   void check(int rank, int handler, Arguments arguments) const {
-    messenger_.check_rank(rank);
+    am_sender_.check_rank(rank);
     if (handler < kFirstLibraryHandler || !engine_.dispatcher().has_raw(handler)) [[unlikely]] {
       fail(ErrorCode::kUnknownHandler, "a message to rank ", rank, " names handler ", handler,
            ", which is not registered; call register_handlers on every rank first");
@@ -40,18 +39,30 @@ class RawSender {
     check(rank, handler, arguments);
     check_medium_size(payload.size());
     const Envelope envelope = envelope_for(handler, arguments, payload.size());
-    messenger_.send<Which>(rank, envelope, arguments.size_bytes() + payload.size(),
+    am_sender_.send<Which>(rank, envelope, arguments.size_bytes() + payload.size(),
                            [=, offset = envelope.payload_offset()](std::byte* body) {
                              write_arguments(body, arguments);
                              copy_bytes(body + offset, payload);
                            });
   }
 
+  /// `send_medium` for a request that must not wait. False if it has not been sent.
+  bool try_send_medium(int rank, int handler, Arguments arguments, Bytes payload) {
+    check(rank, handler, arguments);
+    check_medium_size(payload.size());
+    const Envelope envelope = envelope_for(handler, arguments, payload.size());
+    return am_sender_.try_send(rank, envelope, arguments.size_bytes() + payload.size(),
+                               [&](std::byte* body) {
+                                 write_arguments(body, arguments);
+                                 copy_bytes(body + envelope.payload_offset(), payload);
+                               });
+  }
+
   /// Sends a short request that fits one slot, where there is nothing to wait for or complain of.
   [[gnu::always_inline]] bool try_request(int rank, int handler, Arguments arguments) {
     return arguments.size_bytes() <= shm::Slot::kBodyBytes && handler >= kFirstLibraryHandler &&
            engine_.dispatcher().has_raw(handler) &&
-           messenger_.try_ring<Lane::kRequest>(
+           am_sender_.try_ring<Lane::kRequest>(
                rank, envelope_for(handler, arguments, 0), arguments.size_bytes(),
                [=](std::byte* body) { write_arguments(body, arguments); });
   }
@@ -60,13 +71,13 @@ class RawSender {
   /// It must have passed `check`.
   template <Lane Which>
   void send_long(const detail::Place& to, std::uint64_t bytes, int handler, Arguments arguments) {
-    Envelope envelope = envelope_for(handler, arguments, sizeof(Landing));
+    Envelope envelope = envelope_for(handler, arguments, sizeof(LongTarget));
     envelope.is_long = 1;
-    std::array<std::byte, kMaxArguments * sizeof(std::uint32_t) + sizeof(Landing)> whole{};
+    std::array<std::byte, kMaxArguments * sizeof(std::uint32_t) + sizeof(LongTarget)> whole{};
     write_arguments(whole.data(), arguments);
     copy_bytes(whole.data() + envelope.payload_offset(),
-               bytes_of(Landing{to.segment, to.offset, bytes}));
-    messenger_.send<Which, Messenger::Writer::kOwns>(
+               bytes_of(LongTarget{to.segment, to.offset, bytes}));
+    am_sender_.send<Which, AmSender::Writer::kOwns>(
         to.rank, envelope, arguments.size_bytes(),
         [whole, size = envelope.body_bytes()](std::byte* body) {
           copy_bytes(body, {whole.data(), size});
@@ -89,8 +100,8 @@ class RawSender {
     }
   }
 
-  Messenger& messenger_;
-  Engine& engine_;
+  AmSender& am_sender_;
+  ProgressEngine& engine_;
 };
 
 }  // namespace farside

@@ -9,7 +9,7 @@
 namespace farside {
 namespace {
 
-using detail::Completion;
+using core::Completion;
 using detail::saturated;
 using Strides = std::array<std::uint64_t, kMaxArrayDimensions>;
 
@@ -100,19 +100,19 @@ Strided layout_of(const Patch& patch, const Strides& remote, const Strides& loca
 
 template <class ForOwners>
 void ArrayAccess::run(std::uint64_t key, Requests* requests, const ForOwners& for_owners) {
-  std::vector<RemoteMemory::Started> far;
+  std::vector<RemoteMemory::Started> remote;
   const auto start = [&](int rank, std::uint64_t offset, const detail::Transfer& transfer,
                          const Layout& layout) {
     const RemoteMemory::Started started = layouts_.start(
         {key, offset, detail::job_rank_in(key, rank)}, transfer, layout, requests != nullptr);
-    if (started.operation.pipeline != nullptr) far.push_back(started);
+    if (started.operation.queue != nullptr) remote.push_back(started);
   };
   if (network_ != nullptr) for_owners(false, start);
   // A result is waited for below; what has none may stay to be coalesced.
-  if (requests == nullptr && !far.empty() && far.front().borrows_to_the_end)
-    network_->send_gathered();
+  if (requests == nullptr && !remote.empty() && remote.front().borrows_to_the_end)
+    network_->send_coalesced();
   for_owners(true, start);
-  for (const RemoteMemory::Started& started : far) {
+  for (const RemoteMemory::Started& started : remote) {
     const Request request = memory_.conclude(
         started, requests == nullptr ? Completion::kBlocking : Completion::kRequest);
     if (requests != nullptr) requests->add(request);
@@ -135,10 +135,10 @@ void ArrayAccess::transfer_patch(const detail::ArrayHandle& array, const Patch& 
     return staged.deliver();
   }
 
-  run(array.key, requests, [&](bool near, const auto& start) {
+  run(array.key, requests, [&](bool on_node, const auto& start) {
     for_each_owner(*array.distribution, patch,
                    [&](int rank, const Patch& block, const Patch& part) {
-                     if (is_near(array.key, rank) != near) return;
+                     if (is_local(array.key, rank) != on_node) return;
                      const Strides remote = dense_strides(block);
                      start(rank, distance(block.lower, part.lower, remote) * unit,
                            from_element(transfer, distance(patch.lower, part.lower, local)),
@@ -178,9 +178,9 @@ void ArrayAccess::transfer_elements(const detail::ArrayHandle& array,
     }
     share.pieces.push_back({distance(share.block.lower, indexes[at], share.strides), at, 1});
   }
-  run(array.key, nullptr, [&](bool near, const auto& start) {
+  run(array.key, nullptr, [&](bool on_node, const auto& start) {
     for (const auto& [rank, share] : shares) {
-      if (is_near(array.key, rank) == near) start(rank, 0, transfer, share.pieces);
+      if (is_local(array.key, rank) == on_node) start(rank, 0, transfer, share.pieces);
     }
   });
 }

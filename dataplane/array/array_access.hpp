@@ -8,10 +8,10 @@
 namespace farside {
 
 /// Turns calls on an array into one strided or vector transfer for each owner. Those to other hosts
-/// start first, so that they run while this rank copies what is near.
+/// start first, so that they run while this rank copies what is local.
 class ArrayAccess {
  public:
-  ArrayAccess(const Engine& engine, RemoteMemory& memory, LayoutMemory& layouts)
+  ArrayAccess(const ProgressEngine& engine, RemoteMemory& memory, LayoutMemory& layouts)
       : placement_(engine.placement()),
         network_(engine.network()),
         memory_(memory),
@@ -25,11 +25,11 @@ class ArrayAccess {
                          const detail::Transfer& transfer);
 
  private:
-  [[nodiscard]] bool is_near(std::uint64_t key, int rank) const {
+  [[nodiscard]] bool is_local(std::uint64_t key, int rank) const {
     return placement_.local_index(detail::job_rank_in(key, rank)) >= 0;
   }
 
-  /// `for_owners(near, start)` calls `start(rank, offset, transfer, layout)` for each owner that
+  /// `for_owners(on_node, start)` calls `start(rank, offset, transfer, layout)` for each owner that
   /// shares memory with this rank, or for each that does not.
   template <class ForOwners>
   void run(std::uint64_t key, Requests* requests, const ForOwners& for_owners);

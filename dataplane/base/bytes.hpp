@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <cstring>
 #include <span>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 
@@ -27,6 +29,11 @@ T load(const void* address) noexcept {
 /// `memcpy`, but an empty source may be null.
 inline void copy_bytes(std::byte* to, Bytes from) noexcept {
   if (!from.empty()) std::memcpy(to, from.data(), from.size());
+}
+
+/// The same in all processes of one job.
+inline std::uint64_t hash_of(Bytes bytes) noexcept {
+  return std::hash<std::string_view>()({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
 }
 
 }  // namespace farside

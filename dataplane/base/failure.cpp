@@ -66,6 +66,11 @@ void fail_errno(std::string_view action, int number) {
        std::generic_category().message(number), limit);
 }
 
+ErrorCode code_of(const std::exception& error) noexcept {
+  const auto* own = dynamic_cast<const Error*>(&error);
+  return own == nullptr ? ErrorCode::kExhausted : own->code();
+}
+
 std::string host_name() {
   utsname names{};
   uname(&names);

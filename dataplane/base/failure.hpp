@@ -28,6 +28,9 @@ template <class... Parts>
 /// Throws `cannot <action>: <errno's text>`, with the limit that applied where one ran out.
 [[noreturn]] void fail_errno(std::string_view action, int number = errno);
 
+/// An `Error`'s code, and `kExhausted` for what the standard library throws.
+ErrorCode code_of(const std::exception& error) noexcept;
+
 /// This machine's name.
 std::string host_name();
 

@@ -18,6 +18,8 @@ class Fd {
   ~Fd();
 
   [[nodiscard]] int get() const noexcept { return number_; }
+  /// Hands the descriptor to a new owner.
+  [[nodiscard]] int release() noexcept { return std::exchange(number_, -1); }
   explicit operator bool() const noexcept { return number_ >= 0; }
 
  private:

@@ -38,8 +38,8 @@ std::optional<std::uint64_t> parse_size(std::string_view text) {
   const auto [stop, problem] =
       std::from_chars(text.data(), text.data() + text.size(), number, std::chars_format::fixed);
   std::string unit(trim(text.substr(stop - text.data())));
-  for (char& letter : unit)
-    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  for (char& message : unit)
+    message = static_cast<char>(std::tolower(static_cast<unsigned char>(message)));
   if (unit.ends_with('b')) unit.pop_back();
   if (unit.size() == 2 && unit.back() == 'i') unit.pop_back();
   const std::size_t power = unit.empty() ? 0 : std::string_view("kmgt").find(unit) + 1;

@@ -40,15 +40,15 @@ std::string format_bytes(std::uint64_t bytes) {
 std::string printable(std::string_view text) {
   constexpr std::string_view kDigits = "0123456789abcdef";
   std::string result;
-  for (const char letter : text) {
-    const auto byte = static_cast<unsigned char>(letter);
+  for (const char message : text) {
+    const auto byte = static_cast<unsigned char>(message);
     // Terminals also obey U+0080 to U+009F.
     const bool upper_control = byte >= 0x80 && byte < 0xa0 && result.ends_with('\xc2');
     if (upper_control) result.pop_back();
     if (byte < 0x20 || byte == 0x7f || upper_control) {
       result += concat("\\x", kDigits[byte / 16], kDigits[byte % 16]);
     } else {
-      result += letter;
+      result += message;
     }
   }
   return result;

@@ -21,147 +21,237 @@ SegmentLayout layout_on_node(const SegmentRecord& record) {
   return SegmentLayout(sizes);
 }
 
-/// A slot that is set aside until a segment has taken it.
-class SlotClaim {
- public:
-  explicit SlotClaim(SegmentTable& segments) : segments_(segments), slot_(segments.claim_slot(0)) {}
-  SlotClaim(const SlotClaim&) = delete;
-  SlotClaim& operator=(const SlotClaim&) = delete;
-  ~SlotClaim() { segments_.unclaim_slot(slot_); }
+/// What each member tells all others in an allocation's round.
+struct Report {
+  enum class State : std::uint8_t { kMapped, kNoRoom, kUnmapped };
 
-  [[nodiscard]] std::uint64_t slot() const noexcept { return slot_; }
-  void move_up_to(std::uint64_t least) {
-    if (slot_ < least) segments_.unclaim_slot(std::exchange(slot_, segments_.claim_slot(least)));
-  }
-  void keep() noexcept { slot_ = detail::kSegmentSlots; }
-
- private:
-  SegmentTable& segments_;
-  std::uint64_t slot_;
+  /// With `kNoRoom`, these are the bytes that its node wants, and what limits them.
+  std::uint64_t bytes;
+  std::uint64_t address;
+  /// The segment's number and slot, as this member has proposed them.
+  std::uint64_t number;
+  std::uint32_t slot;
+  State state;
+  std::uint8_t has_handlers;
+  std::uint16_t unused = 0;
 };
 
-/// Moves every member's claim to one slot. Other teams' segments make their tables differ. The
-/// second word of each entry is a claim.
-void agree_on_slot(Collectives::Call& call, SlotClaim& claim) {
-  for (;;) {
-    std::uint64_t lowest = claim.slot();
-    std::uint64_t highest = claim.slot();
-    for (int rank = 0; rank < call.team().members().size(); ++rank) {
-      lowest = std::min(lowest, call.entry_of(rank)[1]);
-      highest = std::max(highest, call.entry_of(rank)[1]);
-    }
-    if (highest == detail::kSegmentSlots) {
-      fail(ErrorCode::kExhausted, "the team's ranks have ", detail::kSegmentSlots,
-           " live segments, which is the limit; free some, or allocate fewer and larger ones");
-    }
-    if (lowest == highest) return;
-    claim.move_up_to(highest);
-    call.gather({0, claim.slot()});
+/// One member's share in one allocation. Its destructor undoes all of it, unless `finish` returns.
+class Allocation {
+ public:
+  Allocation(const Allocator::Parts& parts, Collectives::Call& call, std::uint64_t bytes)
+      : parts_(parts),
+        call_(call),
+        placement_(placement_of(call.team())),
+        own_{.bytes = bytes,
+             .number = parts.segments.next_number(),
+             .slot = static_cast<std::uint32_t>(parts.segments.claim_slot(0)),
+             .has_handlers = parts.engine.has_users_handlers()} {
+    record_.team = &call.team();
+    record_.sizes.resize(placement_.size());
+    record_.addresses.resize(placement_.size());
+    record_.sizes[placement_.rank()] = bytes;
   }
-}
+  Allocation(const Allocation&) = delete;
+
+  ~Allocation() { undo(); }
+
+  /// Among this node's members: lays the parts out, maps them, and puts the segment in the table
+  /// under the key that this rank proposes. A faster rank may put to it right after the round.
+  void prepare(std::uint32_t id) {
+    const std::span<const int> neighbours = placement_.neighbours();
+    const bool alone = neighbours.size() == 1;
+    if (!alone && !call_.open_on_node(bytes_of(own_), id)) return;
+    for (std::size_t at = 0; !alone && at < neighbours.size(); ++at) {
+      const auto theirs = load<Report>(call_.scratch().of(static_cast<int>(at)).small());
+      record_.sizes[neighbours[at]] = theirs.bytes;
+      own_.number = std::max(own_.number, theirs.number);
+    }
+    const SegmentLayout layout = layout_on_node(record_);
+    if (!reserve(layout)) return;
+    try {
+      map(layout);
+      own_.address = reinterpret_cast<std::uintptr_t>(record_.own.data());
+      list();
+    } catch (const Error&) {
+      failure_ = std::current_exception();
+      own_.state = Report::State::kUnmapped;
+    }
+  }
+
+  /// Returns the key. With `may_retry`, it is empty if a node had no room.
+  std::optional<std::uint64_t> finish(const Allocator::Agreement& agreement, bool may_retry) {
+    if (!call_.gather(std::bit_cast<DisseminationBarrier::Entry>(own_), agreement.id)) {
+      fail(ErrorCode::kMismatch, agreement.otherwise, " on another rank");
+    }
+    try {
+      check_reports();
+    } catch (const Error&) {
+      const bool retries = may_retry && any_lacks_room();
+      // After this no member has memory promised for it any more.
+      undo();
+      call_.sync();
+      if (retries) return std::nullopt;
+      throw;
+    }
+    bool same_key = own_.slot != detail::kSegmentSlots;
+    bool any_handlers = false;
+    std::uint64_t number = own_.number;
+    for (int rank = 0; rank < placement_.size(); ++rank) {
+      const auto report = std::bit_cast<Report>(call_.entry_of(rank));
+      if (placement_.local_index(rank) < 0) record_.sizes[rank] = report.bytes;
+      record_.addresses[rank] = report.address;
+      same_key &= report.number == own_.number && report.slot == own_.slot;
+      any_handlers |= report.has_handlers != 0;
+      number = std::max(number, report.number);
+    }
+    if (!same_key) agree_on_key(number);
+    // Between nodes that round handles requests. No handler may run for a rank that has returned,
+    // since the program here does not know the segment yet.
+    if (!same_key || (any_handlers && placement_.node_count() > 1)) call_.sync();
+    if (own_.slot < kGuardedSlots) {
+      record_.mapping.guard(layout_on_node(record_).parts[placement_.local_index()]);
+    }
+    settled_ = true;
+    return record_.key;
+  }
+
+ private:
+  void undo() {
+    if (std::exchange(settled_, true)) return;
+    parts_.segments.discard(unlisted_ ? std::move(unlisted_) : parts_.segments.take(record_.key));
+    parts_.segments.unclaim_slot(own_.slot);
+    parts_.arena.unreserve(reserved_bytes_);
+  }
+
+  [[nodiscard]] bool any_lacks_room() const {
+    for (int rank = 0; rank < placement_.size(); ++rank) {
+      if (std::bit_cast<Report>(call_.entry_of(rank)).state == Report::State::kNoRoom) return true;
+    }
+    return false;
+  }
+
+  /// Throws on all members if any has failed.
+  void check_reports() const {
+    if (failure_) std::rethrow_exception(failure_);
+    for (int rank = 0; rank < placement_.size(); ++rank) {
+      const auto report = std::bit_cast<Report>(call_.entry_of(rank));
+      if (report.state != Report::State::kMapped) fail_for(rank, report);
+    }
+  }
+
+  /// The node's leader takes a range of the arena for all. False if there is no room.
+  bool reserve(const SegmentLayout& layout) {
+    constexpr std::uint64_t kRefused = UINT64_MAX;
+    std::uint64_t offset = kRefused;
+    if (placement_.local_index() == 0) {
+      if (MemoryRoom room; parts_.arena.reserve(layout.part_bytes, room)) {
+        reserved_bytes_ = layout.part_bytes;
+        offset = parts_.arena.take(layout.range_bytes);
+      } else {
+        own_ = {layout.part_bytes, room.bytes, room.cgroup_limit, own_.slot,
+                Report::State::kNoRoom};
+      }
+    }
+    if (placement_.neighbours().size() > 1) {
+      copy_bytes(call_.scratch().next().small(), bytes_of(offset));
+      call_.step();
+      offset = load<std::uint64_t>(call_.scratch().of(0).small());
+    }
+    record_.arena_offset = offset;
+    return offset != kRefused;
+  }
+
+  void map(const SegmentLayout& layout) {
+    record_.mapping.map(parts_.arena, record_.arena_offset, layout);
+    const Membership& members = record_.team->members();
+    const std::span<const int> neighbours = placement_.neighbours();
+    const auto [lowest, highest] = std::minmax_element(
+        neighbours.begin(), neighbours.end(),
+        [&](int left, int right) { return members.job_rank(left) < members.job_rank(right); });
+    record_.first_window_rank = members.job_rank(*lowest);
+    record_.windows.resize(members.job_rank(*highest) - record_.first_window_rank + 1);
+
+    std::byte* const start = record_.mapping.data();
+    for (std::size_t at = 0; at < neighbours.size(); ++at) {
+      const SegmentLayout::Part& part = layout.parts[at];
+      if (part.bytes == 0) continue;
+      const int job_rank = members.job_rank(neighbours[at]);
+      record_.windows[job_rank - record_.first_window_rank] = {
+          start + part.offset, part.bytes, &parts_.engine.doorbell_of(job_rank).word(),
+          reinterpret_cast<std::atomic<detail::AtomicRange>*>(start + part.table_offset)};
+      if (neighbours[at] == members.rank()) record_.own = {start + part.offset, part.bytes};
+    }
+    prefer_own_numa_node(record_.own.data(), record_.own.size());
+    if (parts_.rdma && !record_.own.empty()) {
+      const Network::Lock held = parts_.engine.network()->lock();
+      record_.registration = parts_.engine.network()->transport().register_memory(record_.own);
+    }
+  }
+
+  void list() {
+    if (own_.slot == detail::kSegmentSlots) return;
+    record_.key = own_.number * detail::kSegmentSlots + own_.slot +
+                  (record_.team->members().renumbering().empty() ? 0 : detail::kRenumbered);
+    parts_.segments.add(std::move(unlisted_));
+  }
+
+  /// Moves every member's claim to one slot. Other teams' segments make their tables differ.
+  void agree_on_key(std::uint64_t number) {
+    if (!unlisted_) unlisted_ = parts_.segments.take(record_.key);
+    own_.number = number;
+    for (;;) {
+      const std::uint64_t slot = own_.slot;
+      const auto [highest, not_lowest] = call_.all_reduce({.maxima = {slot, ~slot}}).maxima;
+      if (highest >= detail::kSegmentSlots) {
+        fail(ErrorCode::kExhausted, "the team's ranks have ", detail::kSegmentSlots,
+             " live segments, which is the limit; free some, or allocate fewer and larger ones");
+      }
+      if (highest == ~not_lowest) return list();
+      if (slot == highest) continue;
+      own_.slot = static_cast<std::uint32_t>(parts_.segments.claim_slot(highest));
+      parts_.segments.unclaim_slot(slot);
+    }
+  }
+
+  [[noreturn]] void fail_for(int rank, const Report& report) const {
+    const int job_rank = record_.team->members().job_rank(rank);
+    if (report.state != Report::State::kNoRoom) {
+      fail(ErrorCode::kExhausted, "allocate failed because rank ", job_rank,
+           " could not map its host's part of the segment; that rank's error says why");
+    }
+    const std::uint64_t left = report.address;
+    const std::uint64_t cgroup_limit = report.number;
+    fail(ErrorCode::kExhausted, "allocate wants ",
+         report.bytes >= SegmentLayout::kImpossibleBytes ? "at least " : "",
+         format_bytes(report.bytes), " on rank ", job_rank, "'s host, where ",
+         cgroup_limit == 0 ? "the host's available memory"
+                           : "the cgroup's limit of " + format_bytes(cgroup_limit),
+         " leaves ", format_bytes(left));
+  }
+
+  const Allocator::Parts& parts_;
+  Collectives::Call& call_;
+  const Placement& placement_;
+  Report own_;
+  /// Owns `record_` while the table does not.
+  std::unique_ptr<SegmentRecord> unlisted_ = std::make_unique<SegmentRecord>();
+  SegmentRecord& record_ = *unlisted_;
+  std::uint64_t reserved_bytes_ = 0;
+  std::exception_ptr failure_;
+  /// Finished, or undone.
+  bool settled_ = false;
+};
 
 }  // namespace
 
 std::uint64_t Allocator::allocate(Collectives::Call& call, std::uint64_t bytes,
                                   const Agreement& agreement) {
-  Collectives& team = call.team();
-  const Placement& placement = placement_of(team);
-  SlotClaim claim(parts_.segments);
-  if (!call.gather({bytes, claim.slot(), parts_.segments.next_number()}, agreement.id)) {
-    fail(ErrorCode::kMismatch, agreement.otherwise, " on another rank");
-  }
-  auto made = std::make_unique<SegmentRecord>();
-  made->team = &team;
-  made->addresses.resize(placement.size());
-  std::uint64_t number = 0;
-  for (int rank = 0; rank < placement.size(); ++rank) {
-    made->sizes.push_back(call.entry_of(rank)[0]);
-    number = std::max(number, call.entry_of(rank)[2]);
-  }
-  agree_on_slot(call, claim);
-  const std::uint64_t key = made->key =
-      number * detail::kSegmentSlots + claim.slot() +
-      (team.members().renumbering().empty() ? 0 : detail::kRenumbered);
-
-  const SegmentLayout layout = layout_on_node(*made);
-  made->arena_offset = reserve(call, layout);
-
-  // In the table before the last meeting, after which a faster rank may already put to it.
-  SegmentRecord* record = nullptr;
-  std::exception_ptr failure;
-  try {
-    map(*made, layout);
-    record = &parts_.segments.add(std::move(made));
-    claim.keep();
-  } catch (const Error&) {
-    failure = std::current_exception();
-  }
-  call.gather({record == nullptr,
-               record == nullptr ? 0 : reinterpret_cast<std::uintptr_t>(record->own.data())});
-  for (int rank = 0; rank < placement.size(); ++rank) {
-    if (call.entry_of(rank)[0] == 0) continue;
-    if (leads(team)) parts_.arena.unreserve(layout.part_bytes);
-    if (failure) std::rethrow_exception(failure);
-    parts_.segments.remove(key);
-    fail(ErrorCode::kExhausted, "allocate failed because rank ", team.members().job_rank(rank),
-         " could not map its host's part of the segment; that rank's error says why");
-  }
-  for (int rank = 0; rank < placement.size(); ++rank) {
-    record->addresses[rank] = call.entry_of(rank)[1];
-  }
-  return key;
-}
-
-std::uint64_t Allocator::reserve(Collectives::Call& call, const SegmentLayout& layout) const {
-  const Placement& placement = placement_of(call.team());
-  constexpr std::uint64_t kRefused = UINT64_MAX;
-  std::optional<std::uint64_t> offset;
-  MemoryRoom room;
-  if (leads(call.team()) && parts_.arena.reserve(layout.part_bytes, room)) {
-    offset = parts_.arena.take(layout.range_bytes);
-  }
-  call.gather({offset.value_or(kRefused), layout.part_bytes, room.bytes, room.cgroup_limit});
-
-  for (int node = 0; node < placement.node_count(); ++node) {
-    const int leader = placement.leader_of(node);
-    const auto [granted, wanted, left, cgroup_limit] = call.entry_of(leader);
-    if (granted != kRefused) continue;
-    if (offset) parts_.arena.unreserve(layout.part_bytes);
-    fail(ErrorCode::kExhausted, "allocate wants ",
-         wanted >= SegmentLayout::kImpossibleBytes ? "at least " : "", format_bytes(wanted),
-         " on rank ", call.team().members().job_rank(leader), "'s host, where ",
-         cgroup_limit == 0 ? "the host's available memory"
-                           : "the cgroup's limit of " + format_bytes(cgroup_limit),
-         " leaves ", format_bytes(left));
-  }
-  return call.entry_of(placement.neighbours().front())[0];
-}
-
-void Allocator::map(SegmentRecord& record, const SegmentLayout& layout) const {
-  record.mapping.map(parts_.arena, record.arena_offset, layout);
-  const Membership& members = record.team->members();
-  const std::span<const int> neighbours = members.placement().neighbours();
-  const auto [lowest, highest] = std::minmax_element(
-      neighbours.begin(), neighbours.end(),
-      [&](int left, int right) { return members.job_rank(left) < members.job_rank(right); });
-  record.first_window_rank = members.job_rank(*lowest);
-  record.windows.resize(members.job_rank(*highest) - record.first_window_rank + 1);
-  std::byte* const start = record.mapping.data();
-  for (std::size_t at = 0; at < neighbours.size(); ++at) {
-    const SegmentLayout::Part& part = layout.parts[at];
-    if (part.bytes == 0) continue;
-    const int job_rank = members.job_rank(neighbours[at]);
-    record.windows[job_rank - record.first_window_rank] = {
-        start + part.offset, part.bytes, &parts_.engine.doorbell_of(job_rank).word(),
-        reinterpret_cast<std::atomic<detail::AtomicRange>*>(start + part.table_offset)};
-    if (neighbours[at] != members.rank()) continue;
-    record.own = {start + part.offset, part.bytes};
-    if (record.key % detail::kSegmentSlots < kGuardedSlots) record.mapping.guard(part);
-  }
-  prefer_own_numa_node(record.own.data(), record.own.size());
-  if (parts_.native && !record.own.empty()) {
-    const Network::Lock held = parts_.engine.network()->lock();
-    record.registration = parts_.engine.network()->wire().register_memory(record.own);
+  // Another node on this machine may still have been freeing a segment during the first attempt.
+  for (bool first = true;; first = false) {
+    Allocation allocation(parts_, call, bytes);
+    allocation.prepare(agreement.id);
+    if (const auto key = allocation.finish(agreement, first)) return *key;
   }
 }
 
@@ -191,16 +281,11 @@ std::uint64_t Allocator::local_limit() const {
 }
 
 std::uint64_t Allocator::limit(Collectives& team) const {
-  const Placement& placement = placement_of(team);
   Collectives::Call call(team, Collective::kSegmentLimit);
   // First, so that every rank of this host has let go of what it freed before.
-  call.meet();
-  call.gather({leads(team) ? local_limit() : 0});
-  std::uint64_t least = UINT64_MAX;
-  for (int node = 0; node < placement.node_count(); ++node) {
-    least = std::min(least, call.entry_of(placement.leader_of(node))[0]);
-  }
-  return least;
+  call.sync();
+  // The greatest complement is that of the least.
+  return ~call.all_reduce({.maxima = {leads(team) ? ~local_limit() : 0}}).maxima[0];
 }
 
 }  // namespace farside

@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <memory>
 
+#include "coll/collectives.hpp"
 #include "memory/arena.hpp"
 #include "memory/segment_table.hpp"
-#include "sync/collectives.hpp"
 
 namespace farside {
 
@@ -14,12 +14,12 @@ namespace farside {
 class Allocator {
  public:
   struct Parts {
-    Engine& engine;
+    ProgressEngine& engine;
     Arena& arena;
     SegmentTable& segments;
     int ranks_on_host;
-    /// Whether to register segments with the wire.
-    bool native;
+    /// Whether to register segments with the transport.
+    bool rdma;
   };
 
   explicit Allocator(const Parts& parts) : parts_(parts) {}
@@ -31,7 +31,8 @@ class Allocator {
     std::string otherwise;
   };
 
-  /// Returns the segment's key.
+  /// Returns the segment's key. It takes one round between nodes, and more only if the members'
+  /// tables of segments differ or the program has handlers.
   std::uint64_t allocate(Collectives::Call& call, std::uint64_t bytes, const Agreement& agreement);
   /// This rank's operations on the segment must be complete.
   void free(std::uint64_t key);
@@ -40,9 +41,6 @@ class Allocator {
   std::uint64_t limit(Collectives& team) const;
 
  private:
-  std::uint64_t reserve(Collectives::Call& call, const SegmentLayout& layout) const;
-  void map(SegmentRecord& record, const SegmentLayout& layout) const;
-
   Parts parts_;
 };
 

@@ -11,13 +11,13 @@
 #include <bit>
 
 #include "base/failure.hpp"
-#include "host/messages.hpp"
+#include "bootstrap/messages.hpp"
 
 namespace farside {
 namespace {
 
 constexpr std::uint64_t kMagicAndVersion =
-    std::uint64_t{host::kProtocolVersion} << 32 | 0x5241'5346;  // "FSAR"
+    std::uint64_t{bootstrap::kProtocolVersion} << 32 | 0x5241'5346;  // "FSAR"
 
 }  // namespace
 

@@ -24,7 +24,7 @@ Network::Lock SegmentTable::exclude_network() const {
 }
 
 std::uint64_t SegmentTable::claim_slot(std::uint64_t least) {
-  const Engine::Lock held = engine_.lock();
+  const ProgressEngine::Lock held = engine_.lock();
   // The slots below the number of live segments are usually all taken.
   if (least == 0 && !records_.empty() && records_.rbegin()->first + 1 == records_.size()) {
     least = records_.size();
@@ -35,12 +35,12 @@ std::uint64_t SegmentTable::claim_slot(std::uint64_t least) {
 }
 
 void SegmentTable::unclaim_slot(std::uint64_t slot) {
-  const Engine::Lock held = engine_.lock();
+  const ProgressEngine::Lock held = engine_.lock();
   if (slot < kSegmentSlots) claimed_[slot] = false;
 }
 
 SegmentRecord& SegmentTable::add(std::unique_ptr<SegmentRecord> record) {
-  const Engine::Lock one_thread = engine_.lock();
+  const ProgressEngine::Lock one_thread = engine_.lock();
   const Network::Lock held = exclude_network();
   const std::uint64_t slot = record->key % kSegmentSlots;
   const std::span<const int> members = record->team->members().renumbering();
@@ -57,25 +57,34 @@ SegmentRecord& SegmentTable::add(std::unique_ptr<SegmentRecord> record) {
   return *(records_[slot] = std::move(record));
 }
 
-void SegmentTable::remove(std::uint64_t key) {
+std::unique_ptr<SegmentRecord> SegmentTable::take(std::uint64_t key) {
   const std::uint64_t slot = key % kSegmentSlots;
-  // Unmapped after the locks are gone, since that can take long.
-  std::unique_ptr<SegmentRecord> record;
-  const Engine::Lock one_thread = engine_.lock();
+  const ProgressEngine::Lock one_thread = engine_.lock();
   const Network::Lock held = exclude_network();
-  record = std::move(records_.extract(slot).mapped());
+  std::unique_ptr<SegmentRecord> record = std::move(records_.extract(slot).mapped());
   slots[slot] = {};
-  claimed_[slot] = false;
-  record->registration.reset();
   if (held) {
-    for (Peer* peer : engine_.network()->connected()) peer->native_segments.erase(key);
+    for (Peer* peer : engine_.network()->connected()) peer->rdma_segments.erase(key);
   }
   engine_.status().segments.add(-1);
   engine_.status().segment_bytes.add(-record->own.size());
+  return record;
+}
+
+void SegmentTable::discard(std::unique_ptr<SegmentRecord> record) const {
+  // It is unmapped after the lock is gone, since that can take long.
+  if (!record->registration) return;
+  const Network::Lock held = exclude_network();
+  record->registration.reset();
+}
+
+void SegmentTable::remove(std::uint64_t key) {
+  discard(take(key));
+  unclaim_slot(key % kSegmentSlots);
 }
 
 std::vector<std::uint64_t> SegmentTable::keys_of(const Collectives& team) const {
-  const Engine::Lock held = engine_.lock();
+  const ProgressEngine::Lock held = engine_.lock();
   std::vector<std::uint64_t> keys;
   for (const auto& [slot, record] : records_) {
     if (record->team == &team) keys.push_back(record->key);

@@ -8,10 +8,10 @@
 #include <memory>
 #include <vector>
 
+#include "coll/collectives.hpp"
 #include "memory/segment_mapping.hpp"
-#include "messaging/engine.hpp"
-#include "sync/collectives.hpp"
-#include "transport/wire.hpp"
+#include "progress/engine.hpp"
+#include "transport/transport.hpp"
 
 namespace farside {
 
@@ -35,7 +35,7 @@ struct SegmentRecord {
   int first_window_rank = 0;
   std::vector<detail::Window> windows;
   std::span<std::byte> own;
-  /// Only where puts and gets are native.
+  /// Only where puts and gets use RDMA.
   std::unique_ptr<Registration> registration;
 };
 
@@ -44,7 +44,7 @@ struct SegmentRecord {
 /// Any thread may look up a live segment while another is added or removed.
 class SegmentTable {
  public:
-  explicit SegmentTable(Engine& engine) : engine_(engine), placement_(engine.placement()) {}
+  explicit SegmentTable(ProgressEngine& engine) : engine_(engine), placement_(engine.placement()) {}
   SegmentTable(const SegmentTable&) = delete;
   SegmentTable& operator=(const SegmentTable&) = delete;
   ~SegmentTable();
@@ -57,6 +57,11 @@ class SegmentTable {
 
   /// Its slot must have been claimed.
   SegmentRecord& add(std::unique_ptr<SegmentRecord> record);
+  /// Undoes `add`. The slot stays claimed.
+  std::unique_ptr<SegmentRecord> take(std::uint64_t key);
+  /// Destroys a record that is not in the table.
+  void discard(std::unique_ptr<SegmentRecord> record) const;
+  /// Both of those, and gives up the slot.
   void remove(std::uint64_t key);
   /// The keys of a team's live segments, the newest first.
   [[nodiscard]] std::vector<std::uint64_t> keys_of(const Collectives& team) const;
@@ -123,7 +128,7 @@ class SegmentTable {
   /// Keeps the helper thread, which serves other hosts from the table, out of it.
   [[nodiscard]] Network::Lock exclude_network() const;
 
-  Engine& engine_;
+  ProgressEngine& engine_;
   const Placement& placement_;
   /// By slot. These two need the engine's lock.
   std::map<std::uint64_t, std::unique_ptr<SegmentRecord>> records_;

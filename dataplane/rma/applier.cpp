@@ -49,34 +49,7 @@ void accumulate_by_words(Kernel kernel, const detail::Action& action, std::byte*
   }
 }
 
-InstructionSet instruction_set() noexcept {
-  static const InstructionSet best = best_instruction_set();
-  return best;
-}
-
 }  // namespace
-
-void copy_rows(const Rows& rows) noexcept {
-  // From here on the C library's choice of instructions is worth its call.
-  constexpr std::uint64_t kLongRow = 2048;
-  static const Kernel kernel = copy_kernel(instruction_set());
-  if (rows.row_bytes < kLongRow) return kernel(rows, nullptr);
-  for (std::uint64_t row = 0; row < rows.count; ++row) {
-    std::memmove(rows.to + row * rows.to_stride, rows.from + row * rows.from_stride,
-                 rows.row_bytes);
-  }
-}
-
-Kernel kernel_of(const detail::Action& action) {
-  const Kernel kernel = accumulate_kernel(instruction_set(), action);
-  if (kernel == nullptr) [[unlikely]] {
-    fail(ErrorCode::kInvalidArgument,
-         action.scaled != 0 && action.combine != Combine::kSum
-             ? "accumulate has a scale other than 1, which only Combine::kSum takes"
-             : "accumulate has a Combine that its type lacks; complex numbers have no min or max");
-  }
-  return kernel;
-}
 
 void Applier::accumulate(const Block& block, const std::byte* source, std::byte* result,
                          std::uint64_t local_stride) {
@@ -163,7 +136,7 @@ void Applier::accumulate_across_stripes(std::uint64_t offset, const std::byte* s
                                         std::byte* result) {
   // No other step holds two locks, and this takes them in ascending order.
   if (!begin_step(offset / kStripeBytes)) return;
-  StripeGuard next(guard_.session());
+  StripeGuard next(guard_.agent());
   if (!next.lock(stripe_locks(window_)[offset / kStripeBytes + 1])) {
     steps_to_skip_ = kBlocked;
     return;

@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <farside/detail/transfer.hpp>
 
+#include "kernels/kernels.hpp"
 #include "rma/cursor.hpp"
-#include "rma/kernels.hpp"
 #include "rma/stripe_guard.hpp"
 
 namespace farside {
@@ -17,12 +17,6 @@ constexpr bool accumulates(detail::Verb verb) {
   return verb == detail::Verb::kAccumulate || verb == detail::Verb::kGetAccumulate;
 }
 
-/// Copies rows that do not overlap.
-void copy_rows(const Rows& rows) noexcept;
-
-/// The kernel for an action's accumulate. Throws where it has none.
-Kernel kernel_of(const detail::Action& action);
-
 /// Does an action to blocks of a segment's part that this process has mapped. Callers on the part's
 /// host and the server of callers on other hosts both use it, so they are atomic against each
 /// other.
@@ -31,8 +25,8 @@ Kernel kernel_of(const detail::Action& action);
 class Applier {
  public:
   /// For the application's threads, which wait for a stripe's lock.
-  Applier(const detail::Action& action, const detail::Window& window, const Session& session)
-      : Applier(action, window, &session, 0) {}
+  Applier(const detail::Action& action, const detail::Window& window, const AgentClient& agent)
+      : Applier(action, window, &agent, 0) {}
   /// For a thread that serves other hosts, which becomes `blocked()` instead of waiting. It passes
   /// over the `steps_done` of an earlier attempt at the same blocks.
   Applier(const detail::Action& action, const detail::Window& window, std::uint64_t steps_done)
@@ -59,12 +53,12 @@ class Applier {
  private:
   static constexpr std::uint64_t kBlocked = UINT64_MAX;
 
-  Applier(const detail::Action& action, const detail::Window& window, const Session* session,
+  Applier(const detail::Action& action, const detail::Window& window, const AgentClient* agent,
           std::uint64_t steps_done)
       : action_(action),
         window_(window),
         kernel_(accumulates(action.verb) ? kernel_of(action) : nullptr),
-        guard_(session),
+        guard_(agent),
         steps_to_skip_(steps_done) {}
 
   void accumulate(const Block& block, const std::byte* source, std::byte* result,

@@ -3,15 +3,20 @@
 #include <cstdint>
 #include <farside/detail/fast_path.hpp>
 
-#include "messaging/frame.hpp"
+#include "kernels/untorn_copy.hpp"
+#include "protocol/records.hpp"
 #include "rma/applier.hpp"
 #include "rma/cursor.hpp"
 
-// How any layout travels, from a rank or a guest. The origin cuts it into records, each complete in
-// itself and of at most `room` bytes. A record's data is a row of `WireBlock`s, each followed by
-// its rows if the verb has a source. If the verb has a result, the answer is the rows of all its
-// blocks.
+// How any layout travels. The origin cuts it into records, each complete in itself. A record's data
+// is a row of `WireBlock`s, each followed by its rows if the verb has a source. If the verb has a
+// result, the response is the rows of all its blocks.
 namespace farside {
+
+/// The most that a record's blocks and rows take together. Smaller records start the target
+/// sooner; larger ones take fewer system calls. Just over 64 KiB would be the worst: TCP would send
+/// a full packet and a tiny one.
+inline constexpr std::uint64_t kRecordBytes = 112 * 1024;
 
 struct WireBlock {
   std::uint64_t offset;
@@ -29,14 +34,16 @@ inline void write_block(std::byte* at, const Block& block) noexcept {
   copy_bytes(at + offsetof(WireBlock, rows), bytes_of(static_cast<std::uint32_t>(block.rows)));
 }
 
-/// What a record may not cut. A put or get may cut an element, which can be larger than a record.
+/// What a record may not cut. A put or get may cut an element, which can be larger than a record,
+/// but only between the numbers in it.
 constexpr std::uint64_t unit_of(const detail::Action& action) {
-  return accumulates(action.verb) ? action.element_bytes : 1;
+  return accumulates(action.verb) ? action.element_bytes : untorn_unit(action.element_bytes);
 }
 
 /// Calls `visit(stretch)` for as much as one record holds.
 template <class Visit>
-void walk_record(Cursor& cursor, std::uint64_t unit, std::uint64_t room, Visit visit) {
+void walk_record(Cursor& cursor, std::uint64_t unit, Visit visit) {
+  std::uint64_t room = kRecordBytes;
   while (!cursor.done() && room >= sizeof(WireBlock) + unit) {
     room -= sizeof(WireBlock);
     const Stretch stretch = cursor.next(room & ~(unit - 1));
@@ -46,18 +53,17 @@ void walk_record(Cursor& cursor, std::uint64_t unit, std::uint64_t room, Visit v
 }
 
 /// The most that the next record can take. Every block has a byte, so a small one is known to be.
-inline std::uint64_t record_bound(const Cursor& cursor, std::uint64_t unit, std::uint64_t room) {
-  return std::min(room, detail::saturated(cursor.left() / unit, sizeof(WireBlock), cursor.left()));
+inline std::uint64_t record_bound(const Cursor& cursor, std::uint64_t unit) {
+  return std::min(kRecordBytes,
+                  detail::saturated(cursor.left() / unit, sizeof(WireBlock), cursor.left()));
 }
 
 /// Writes the next record at `next`, and moves that past it. Returns the bytes in its blocks.
-/// It cuts rows only at multiples of `least_unit`, a power of two that divides the element's size.
-inline std::uint64_t pack_record(Cursor& cursor, const detail::Action& action, std::uint64_t room,
-                                 const std::byte* source, std::byte*& next,
-                                 std::uint64_t least_unit = 1) {
+inline std::uint64_t pack_record(Cursor& cursor, const detail::Action& action,
+                                 const std::byte* source, std::byte*& next) {
   const bool with_rows = reads_source(action.verb);
   std::uint64_t moved = 0;
-  walk_record(cursor, std::max(unit_of(action), least_unit), room, [&](const Stretch& stretch) {
+  walk_record(cursor, unit_of(action), [&](const Stretch& stretch) {
     const auto& [offset, stride, row_bytes, rows] = stretch.remote;
     write_block(next, stretch.remote);
     next += sizeof(WireBlock);
@@ -70,58 +76,31 @@ inline std::uint64_t pack_record(Cursor& cursor, const detail::Action& action, s
   return moved;
 }
 
-/// Spreads an answer over `result`. `cursor` is where it was before the record was packed.
-inline void unpack_answer(Cursor& cursor, std::uint64_t unit, std::uint64_t room,
-                          const std::byte* answer, std::byte* result) {
-  walk_record(cursor, unit, room, [&](const Stretch& stretch) {
+/// Spreads a response over `result`. `cursor` is where it was before the record was packed.
+inline void unpack_response(Cursor& cursor, std::uint64_t unit, const std::byte* response,
+                            std::byte* result) {
+  walk_record(cursor, unit, [&](const Stretch& stretch) {
     const Block& block = stretch.remote;
-    copy_rows({result + stretch.local_offset, stretch.local_stride, answer, block.row_bytes,
+    copy_rows({result + stretch.local_offset, stretch.local_stride, response, block.row_bytes,
                block.row_bytes, block.rows});
-    answer += block.bytes();
+    response += block.bytes();
   });
 }
 
 /// Calls `visit(block, rows)` for each block of a record's data.
 template <class Visit>
-void parse_blocks(Bytes data, bool with_rows, std::uint64_t room, Visit visit) {
+void parse_blocks(Bytes data, bool with_rows, Visit visit) {
   while (!data.empty()) {
     if (data.size() < sizeof(WireBlock)) fail_malformed("a block that is cut short");
     const auto [offset, stride, row_bytes, rows] = load<WireBlock>(data.data());
     const Block block{offset, stride, row_bytes, rows};
     data = data.subspan(sizeof(WireBlock));
-    if (block.bytes() == 0 || block.bytes() > (with_rows ? data.size() : room)) {
+    if (block.bytes() == 0 || block.bytes() > (with_rows ? data.size() : kRecordBytes)) {
       fail_malformed("a block of the wrong size");
     }
     visit(block, data.data());
     if (with_rows) data = data.subspan(block.bytes());
   }
-}
-
-/// Throws for a bad record, and lets `check_range(offset, bytes)` throw for each block. Returns the
-/// bytes in its blocks.
-template <class CheckRange>
-std::uint64_t check_record(Bytes data, const detail::Action& action, std::uint64_t room,
-                           CheckRange check_range) {
-  const std::uint64_t part_of_unit = unit_of(action) - 1;
-  std::uint64_t moved = 0;
-  parse_blocks(data, reads_source(action.verb), room, [&](const Block& block, const std::byte*) {
-    check_range(block.offset, detail::saturated(block.rows - 1, block.stride, block.row_bytes));
-    moved += block.bytes();
-    if (moved > room || (block.row_bytes & part_of_unit) != 0) {
-      fail_malformed("blocks that are too large, or that cut an element");
-    }
-  });
-  return moved;
-}
-
-/// For a record that has been checked. `answer` is null unless the verb has a result.
-inline void apply_record(Bytes data, detail::Verb verb, std::uint64_t room, Applier& applier,
-                         std::byte* answer) {
-  parse_blocks(data, reads_source(verb), room, [&](const Block& block, const std::byte* rows) {
-    applier.apply(block, rows, answer, block.row_bytes);
-    if (answer != nullptr) answer += block.bytes();
-  });
-  applier.unlock();
 }
 
 }  // namespace farside

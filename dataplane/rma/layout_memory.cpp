@@ -1,6 +1,6 @@
 #include "rma/layout_memory.hpp"
 
-#include "rma/block_records.hpp"
+#include "rma/operations.hpp"
 #include "rma/staged_transfer.hpp"
 
 namespace farside {
@@ -8,10 +8,10 @@ namespace {
 
 using detail::Verb;
 
-host::Operation operation_of(Verb verb) {
-  return verb == Verb::kPut   ? host::Operation::kPut
-         : verb == Verb::kGet ? host::Operation::kGet
-                              : host::Operation::kAccumulate;
+telemetry::Operation operation_of(Verb verb) {
+  return verb == Verb::kPut   ? telemetry::Operation::kPut
+         : verb == Verb::kGet ? telemetry::Operation::kGet
+                              : telemetry::Operation::kAccumulate;
 }
 
 inline void check_buffers(const detail::Transfer& transfer, std::uint64_t local_bytes) {
@@ -33,15 +33,6 @@ inline void check_buffers(const detail::Transfer& transfer, std::uint64_t local_
 
 }  // namespace
 
-LayoutMemory::LayoutMemory(Engine& engine, RemoteMemory& memory, const SegmentTable& segments)
-    : engine_(engine), memory_(memory), segments_(segments) {
-  if (Network* network = engine.network()) {
-    network->route(RecordKind::kBlocks, [this](Peer& source, const Record& record) {
-      return serve_blocks(record, source, segments_, engine_.placement().rank());
-    });
-  }
-}
-
 void LayoutMemory::check_local(const detail::Transfer& transfer, std::uint64_t local_bytes) {
   check_buffers(transfer, local_bytes);
   if (accumulates(transfer.action.verb)) kernel_of(transfer.action);
@@ -61,9 +52,9 @@ RemoteMemory::Started LayoutMemory::start(const detail::Place& place,
     if (overlaps_target(transfer, local_bytes, window->base + place.offset, reach)) [[unlikely]] {
       return start_walk(place, transfer, layout, confirmed);
     }
-    Applier(action, *window, engine_.session())
+    Applier(action, *window, engine_.agent())
         .apply(block, transfer.source.data(), transfer.result.data(), only->local_stride);
-    engine_.count(host::Route::kSharedMemory, operation_of(action.verb), block.bytes());
+    engine_.count(telemetry::Route::kSharedMemory, operation_of(action.verb), block.bytes());
     return {};
   }
   if (action.verb != Verb::kAccumulate || confirmed || block.rows != 1 ||
@@ -78,7 +69,7 @@ RemoteMemory::Started LayoutMemory::start_short_accumulate(const detail::Place& 
                                                            const detail::Action& action,
                                                            Bytes source) {
   kernel_of(action);
-  engine_.count(host::Route::kUcx, host::Operation::kAccumulate, source.size());
+  engine_.count(telemetry::Route::kUcx, telemetry::Operation::kAccumulate, source.size());
   return {
       memory_.submit(place.rank, ShortAccumulate{{place.segment, action}, place.offset, source})};
 }
@@ -87,7 +78,7 @@ void LayoutMemory::apply_staged(const detail::Window& window, const detail::Tran
                                 Cursor& cursor) {
   StagedTransfer staged(transfer, cursor);
   const auto [action, source, result] = staged.dense();
-  Applier applier(action, window, engine_.session());
+  Applier applier(action, window, engine_.agent());
   for (std::uint64_t at = 0; !cursor.done();) {
     const Block block = cursor.next().remote;
     applier.apply(block, source.empty() ? nullptr : &source[at],
@@ -119,7 +110,7 @@ RemoteMemory::Started LayoutMemory::start_walk(const detail::Place& place,
       [[unlikely]] {
     apply_staged(*window, transfer, cursor);
   }
-  Applier applier(action, *window, engine_.session());
+  Applier applier(action, *window, engine_.agent());
   const std::byte* source = transfer.source.data();
   std::byte* result = transfer.result.data();
   while (!cursor.done()) {
@@ -127,7 +118,7 @@ RemoteMemory::Started LayoutMemory::start_walk(const detail::Place& place,
     applier.apply(block, source == nullptr ? nullptr : source + at,
                   result == nullptr ? nullptr : result + at, stride);
   }
-  engine_.count(host::Route::kSharedMemory, operation_of(action.verb), moved_bytes);
+  engine_.count(telemetry::Route::kSharedMemory, operation_of(action.verb), moved_bytes);
   return {};
 }
 
@@ -144,7 +135,7 @@ RemoteMemory::Started LayoutMemory::start_remote(const detail::Place& place,
                ? memory_.start_put(start, transfer.source.subspan(at, block.row_bytes), confirmed)
                : memory_.start_get(start, transfer.result.subspan(at, block.row_bytes));
   }
-  engine_.count(host::Route::kUcx, operation_of(verb), cursor.reach().moved_bytes);
+  engine_.count(telemetry::Route::kUcx, operation_of(verb), cursor.reach().moved_bytes);
   return {memory_.submit(place.rank, BlocksOperation{{place.segment, transfer.action},
                                                      cursor,
                                                      transfer.source.data(),

@@ -12,7 +12,8 @@ namespace farside {
 /// Strided and vector transfers, and accumulates, on any rank.
 class LayoutMemory {
  public:
-  LayoutMemory(Engine& engine, RemoteMemory& memory, const SegmentTable& segments);
+  LayoutMemory(ProgressEngine& engine, RemoteMemory& memory, const SegmentTable& segments)
+      : engine_(engine), memory_(memory), segments_(segments) {}
 
   /// Checks the transfer, and does it or starts it. `RemoteMemory::conclude` takes the result.
   RemoteMemory::Started start(const detail::Place& place, const detail::Transfer& transfer,
@@ -41,7 +42,7 @@ class LayoutMemory {
   RemoteMemory::Started start_remote(const detail::Place& place, const detail::Transfer& transfer,
                                      Cursor& cursor, bool confirmed);
 
-  Engine& engine_;
+  ProgressEngine& engine_;
   RemoteMemory& memory_;
   const SegmentTable& segments_;
 };

@@ -8,19 +8,17 @@ namespace {
 
 using detail::AtomicOp;
 
-/// Mutexes, and places, each have a cache line.
-constexpr std::uint64_t kPlacesBytes = Mutex::kMaxHeld * kCacheLine;
+/// Mutexes, and queue nodes, each have a cache line.
+constexpr std::uint64_t kNodesBytes = Mutex::kMaxHeld * kCacheLine;
 
-detail::AtomicCall swap_in(std::uint64_t value) {
-  return {.operand = value, .op = AtomicOp::kSwap, .width = 8, .fetching = true};
-}
+detail::AtomicCall swap_in(std::uint64_t value) { return {value, 0, AtomicOp::kSwap, 8}; }
 
 detail::AtomicCall swap_if(std::uint64_t expected, std::uint64_t value) {
-  return {value, expected, AtomicOp::kCompareSwap, 8, true};
+  return {value, expected, AtomicOp::kCompareSwap, 8};
 }
 
 std::uint64_t name_in_status(const Mutex& mutex) {
-  return host::mutex_name(segment_number(mutex.key()), mutex.index());
+  return telemetry::mutex_name(segment_number(mutex.key()), mutex.index());
 }
 
 std::string describe(const Mutex& mutex) {
@@ -30,53 +28,53 @@ std::string describe(const Mutex& mutex) {
 }  // namespace
 
 std::uint64_t MutexQueue::part_bytes(std::uint64_t mutexes) {
-  return detail::saturated(mutexes, kCacheLine, kPlacesBytes);
+  return detail::saturated(mutexes, kCacheLine, kNodesBytes);
 }
 
 std::uint64_t MutexQueue::count(std::uint64_t part_bytes) {
-  return (part_bytes - kPlacesBytes) / kCacheLine;
+  return (part_bytes - kNodesBytes) / kCacheLine;
 }
 
 void MutexQueue::lock(const Mutex& mutex) {
   const detail::Place tail = tail_of(mutex, "lock");
-  const std::uint32_t place = claim(mutex);
-  if (const std::uint64_t predecessor = memory_.atomic(tail, swap_in(name_of(place)))) {
-    tell(mutex, predecessor, offsetof(Place, successor), name_of(place));
-    await(mutex, own_place(mutex, place).granted);
+  const std::uint32_t node = claim(mutex);
+  if (const std::uint64_t predecessor = memory_.fetch(tail, swap_in(name_of(node)))) {
+    tell(mutex, predecessor, offsetof(QueueNode, successor), name_of(node));
+    await(mutex, own_node(mutex, node).granted);
   }
 }
 
 bool MutexQueue::try_lock(const Mutex& mutex) {
   const detail::Place tail = tail_of(mutex, "try_lock");
-  if (memory_.atomic(tail, swap_if(0, name_of(claim(mutex)))) == 0) return true;
+  if (memory_.fetch(tail, swap_if(0, name_of(claim(mutex)))) == 0) return true;
   drop_claim(mutex);
   return false;
 }
 
 void MutexQueue::unlock(const Mutex& mutex) {
   const detail::Place tail = tail_of(mutex, "unlock");
-  Engine::Lock held = engine_.lock();
+  ProgressEngine::Lock held = engine_.lock();
   const auto found = find_claim(mutex);
   if (found == claims_.end()) {
     fail(ErrorCode::kMisuse, "unlock of ", describe(mutex), ", which the caller does not hold");
   }
-  const std::uint32_t place = found->place;
+  const std::uint32_t node = found->node;
   held = {};
 
   memory_.flush();
-  const Place& own = own_place(mutex, place);
+  const QueueNode& own = own_node(mutex, node);
   // Unless the queue still ends here, a successor has joined it and is about to say who it is.
   if (own.successor.load(std::memory_order_acquire) != 0 ||
-      memory_.atomic(tail, swap_if(name_of(place), 0)) != name_of(place)) {
-    tell(mutex, await(mutex, own.successor), offsetof(Place, granted), 1);
+      memory_.fetch(tail, swap_if(name_of(node), 0)) != name_of(node)) {
+    tell(mutex, await(mutex, own.successor), offsetof(QueueNode, granted), 1);
   }
   drop_claim(mutex);
 }
 
 void MutexQueue::forget(std::uint64_t key) {
-  const Engine::Lock held = engine_.lock();
+  const ProgressEngine::Lock held = engine_.lock();
   std::erase_if(claims_, [key](const Claim& claim) { return claim.mutex.key() == key; });
-  show_claims();
+  publish_claims();
 }
 
 detail::Place MutexQueue::tail_of(const Mutex& mutex, const char* action) const {
@@ -88,26 +86,26 @@ detail::Place MutexQueue::tail_of(const Mutex& mutex, const char* action) const 
   return {mutex.key(), part_bytes(mutex.index()), mutex.rank()};
 }
 
-std::uint64_t MutexQueue::name_of(std::uint32_t place) const {
-  return std::uint64_t{Mutex::kMaxHeld} * engine_.placement().rank() + place + 1;
+std::uint64_t MutexQueue::name_of(std::uint32_t node) const {
+  return std::uint64_t{Mutex::kMaxHeld} * engine_.placement().rank() + node + 1;
 }
 
-MutexQueue::Place& MutexQueue::own_place(const Mutex& mutex, std::uint32_t place) {
-  return *reinterpret_cast<Place*>(SegmentTable::find(mutex.key(), "lock").own.data() +
-                                   place * kCacheLine);
+MutexQueue::QueueNode& MutexQueue::own_node(const Mutex& mutex, std::uint32_t node) {
+  return *reinterpret_cast<QueueNode*>(SegmentTable::find(mutex.key(), "lock").own.data() +
+                                       node * kCacheLine);
 }
 
 void MutexQueue::tell(const Mutex& mutex, std::uint64_t name, std::size_t field,
                       std::uint64_t value) {
-  memory_.atomic({mutex.key(), (name - 1) % Mutex::kMaxHeld * kCacheLine + field,
-                  static_cast<int>((name - 1) / Mutex::kMaxHeld)},
-                 {.operand = value, .op = AtomicOp::kSwap, .width = 8});
+  memory_.start_atomic({mutex.key(), (name - 1) % Mutex::kMaxHeld * kCacheLine + field,
+                        static_cast<int>((name - 1) / Mutex::kMaxHeld)},
+                       swap_in(value), nullptr);
   // A rank waits for this.
-  if (Network* network = engine_.network()) network->send_gathered();
+  if (Network* network = engine_.network()) network->send_coalesced();
 }
 
 std::uint64_t MutexQueue::await(const Mutex& mutex, const std::atomic<std::uint64_t>& word) {
-  const Wait wait{host::WaitCause::kMutex, static_cast<std::uint64_t>(mutex.rank()),
+  const Wait wait{telemetry::WaitCause::kMutex, static_cast<std::uint64_t>(mutex.rank()),
                   name_in_status(mutex)};
   if (engine_.several_threads()) {
     await_among_threads(wait, word);
@@ -166,40 +164,39 @@ std::vector<MutexQueue::Claim>::iterator MutexQueue::find_claim(const Mutex& mut
 }
 
 std::uint32_t MutexQueue::claim(const Mutex& mutex) {
-  const Engine::Lock held = engine_.lock();
+  const ProgressEngine::Lock held = engine_.lock();
   if (find_claim(mutex) != claims_.end()) {
     fail(ErrorCode::kMisuse, "lock of ", describe(mutex),
          ", which the caller holds already; mutexes are not recursive");
   }
-  // The lowest place that is free in this segment.
-  std::uint32_t place = 0;
+  // The lowest node that is free in this segment.
+  std::uint32_t node = 0;
   auto next = std::find_if(claims_.begin(), claims_.end(),
                            [&](const Claim& claim) { return claim.mutex.key() >= mutex.key(); });
-  for (; next != claims_.end() && next->mutex.key() == mutex.key() && next->place == place;
-       ++next) {
-    ++place;
+  for (; next != claims_.end() && next->mutex.key() == mutex.key() && next->node == node; ++next) {
+    ++node;
   }
-  if (place == Mutex::kMaxHeld) {
-    fail(ErrorCode::kExhausted, "lock of ", describe(mutex), " while this rank holds ", place,
+  if (node == Mutex::kMaxHeld) {
+    fail(ErrorCode::kExhausted, "lock of ", describe(mutex), " while this rank holds ", node,
          " of the same Mutexes, which is the limit");
   }
-  claims_.insert(next, {mutex, std::this_thread::get_id(), place});
-  show_claims();
+  claims_.insert(next, {mutex, std::this_thread::get_id(), node});
+  publish_claims();
   // The atomic that joins the queue publishes these.
-  Place& own = own_place(mutex, place);
+  QueueNode& own = own_node(mutex, node);
   own.successor.store(0, std::memory_order_relaxed);
   own.granted.store(0, std::memory_order_relaxed);
-  return place;
+  return node;
 }
 
 void MutexQueue::drop_claim(const Mutex& mutex) {
-  const Engine::Lock held = engine_.lock();
+  const ProgressEngine::Lock held = engine_.lock();
   claims_.erase(find_claim(mutex));
-  show_claims();
+  publish_claims();
 }
 
-void MutexQueue::show_claims() const noexcept {
-  host::StatusPage& status = engine_.status();
+void MutexQueue::publish_claims() const noexcept {
+  telemetry::StatusPage& status = engine_.status();
   for (std::size_t at = 0; at < std::min(claims_.size(), status.claims.size()); ++at) {
     status.claims[at].rank.set(claims_[at].mutex.rank());
     status.claims[at].name.set(name_in_status(claims_[at].mutex));

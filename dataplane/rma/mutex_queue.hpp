@@ -13,16 +13,16 @@
 namespace farside {
 
 /// Mutexes as queue locks (Mellor-Crummey and Scott) made of atomics, so they work between any two
-/// ranks and need nothing of the rank that they live on. A mutex is the last place in its queue.
-/// Each waiter watches a place in its own memory, which its predecessor writes.
+/// ranks and need nothing of the rank that they live on. A mutex is the last node in its queue.
+/// Each waiter watches a node in its own memory, which its predecessor writes.
 ///
-/// A rank's part of the segment is its `Mutex::kMaxHeld` places and then its mutexes.
+/// A rank's part of the segment is its `Mutex::kMaxHeld` queue nodes and then its mutexes.
 class MutexQueue {
  public:
   static std::uint64_t part_bytes(std::uint64_t mutexes);
   static std::uint64_t count(std::uint64_t part_bytes);
 
-  MutexQueue(Engine& engine, RemoteMemory& memory, const SegmentTable& segments)
+  MutexQueue(ProgressEngine& engine, RemoteMemory& memory, const SegmentTable& segments)
       : engine_(engine), memory_(memory), segments_(segments) {}
 
   void lock(const Mutex& mutex);
@@ -32,15 +32,15 @@ class MutexQueue {
   void forget(std::uint64_t key);
 
  private:
-  /// A place in a queue. Others name it by `name_of`; 0 names none.
-  struct Place {
+  /// A node in a queue. Others name it by `name_of`; 0 names none.
+  struct QueueNode {
     std::atomic<std::uint64_t> successor;
     std::atomic<std::uint64_t> granted;
   };
   struct Claim {
     Mutex mutex;
     std::thread::id thread;
-    std::uint32_t place;
+    std::uint32_t node;
   };
 
   /// A thread that sleeps until `word` is set, or until it is to be the one that polls.
@@ -51,9 +51,9 @@ class MutexQueue {
   };
 
   [[nodiscard]] detail::Place tail_of(const Mutex& mutex, const char* action) const;
-  [[nodiscard]] std::uint64_t name_of(std::uint32_t place) const;
-  [[nodiscard]] static Place& own_place(const Mutex& mutex, std::uint32_t place);
-  /// Stores to a field of the place that is so named.
+  [[nodiscard]] std::uint64_t name_of(std::uint32_t node) const;
+  [[nodiscard]] static QueueNode& own_node(const Mutex& mutex, std::uint32_t node);
+  /// Stores to a field of the node that is so named.
   void tell(const Mutex& mutex, std::uint64_t name, std::size_t field, std::uint64_t value);
   /// Returns the value of `word`, one of this rank's, once that is not 0.
   std::uint64_t await(const Mutex& mutex, const std::atomic<std::uint64_t>& word);
@@ -66,12 +66,12 @@ class MutexQueue {
   std::vector<Claim>::iterator find_claim(const Mutex& mutex);
   std::uint32_t claim(const Mutex& mutex);
   void drop_claim(const Mutex& mutex);
-  void show_claims() const noexcept;
+  void publish_claims() const noexcept;
 
-  Engine& engine_;
+  ProgressEngine& engine_;
   RemoteMemory& memory_;
   const SegmentTable& segments_;
-  /// What this rank holds or waits for, by segment and then by place. Needs the engine's lock.
+  /// What this rank holds or waits for, by segment and then by node. Needs the engine's lock.
   std::vector<Claim> claims_;
 
   /// Guards the two below. It is taken after the engine's lock.

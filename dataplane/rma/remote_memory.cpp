@@ -3,14 +3,35 @@
 #include <cstring>
 
 #include "rma/operations.hpp"
-#include "rma/stripe_guard.hpp"
 
 namespace farside {
 
-using detail::Completion;
+using core::Completion;
 using detail::Place;
-using host::Operation;
-using host::Route;
+using telemetry::Operation;
+using telemetry::Route;
+
+RemoteMemory::RemoteMemory(AmSender& am_sender, const SegmentTable& segments, bool rdma)
+    : am_sender_(am_sender), engine_(am_sender.engine()), segments_(segments), rdma_(rdma) {
+  if (engine_.network() == nullptr) return;
+  RecordRouter& router = engine_.network()->router();
+  serve_memory(router, *this, Copying::kFastest);
+  router.route(RecordKind::kKeyQuery, [](Peer& source, const Record& record) {
+    const SegmentRecord& segment = SegmentTable::find(record.describe<std::uint64_t>(), "access");
+    KeyResponse response{.address = reinterpret_cast<std::uintptr_t>(segment.own.data())};
+    if (segment.registration && segment.registration->packed_key().size() <= response.key.size()) {
+      response.key_bytes =
+          segment.registration->packed_key().copy(response.key.data(), response.key.size());
+    }
+    source.writer.add(RecordKind::kResponse, {}, bytes_of(response));
+  });
+}
+
+/// A rank may do anything to any segment whose key it knows.
+const detail::Window& RemoteMemory::resolve(Peer& /*source*/, std::uint64_t segment,
+                                            const Access& access) {
+  return segments_.own_window(segment, access.action);
+}
 
 RemoteMemory::Started RemoteMemory::start_put(const Place& to, Bytes from, bool confirmed,
                                               bool more_follows) {
@@ -22,10 +43,8 @@ RemoteMemory::Started RemoteMemory::start_put(const Place& to, Bytes from, bool 
     detail::copy_to_segment(address, from.data(), from.size());
     return {};
   }
-  if (const NativeSegment* native = native_segment(to)) {
-    return {submit(to.rank, NativePutOperation{native->address + to.offset, native->key.get(), from,
-                                               confirmed}),
-            true};
+  if (const auto [remote, key] = rdma_access(to); key != nullptr) {
+    return {submit(to.rank, RdmaPutOperation{remote, key, from, confirmed}), true};
   }
   return {submit(to.rank, PutOperation{{to.segment, to.offset}, from, confirmed}, more_follows)};
 }
@@ -39,33 +58,18 @@ RemoteMemory::Started RemoteMemory::start_get(const Place& from, std::span<std::
     std::memmove(to.data(), address, to.size());
     return {};
   }
-  if (const NativeSegment* native = native_segment(from)) {
-    return {
-        submit(from.rank, NativeGetOperation{native->address + from.offset, native->key.get(), to}),
-        true};
+  if (const auto [remote, key] = rdma_access(from); key != nullptr) {
+    return {submit(from.rank, RdmaGetOperation{remote, key, to}), true};
   }
   return {submit(from.rank, GetOperation{{from.segment, from.offset}, to}), true};
 }
 
-std::uint64_t RemoteMemory::atomic(const Place& word, const detail::AtomicCall& call) {
-  std::byte* address = segments_.locate_word(word, call.width, "atomic");
-  engine_.count(address != nullptr ? Route::kSharedMemory : Route::kUcx, Operation::kAtomic,
-                call.width);
-  if (address != nullptr) {
-    const detail::Window& window = *detail::find_window(word.segment, word.rank);
-    const std::uint64_t earlier = *apply_atomic_call(call, window, word.offset, &engine_.session());
-    if (call.op != detail::AtomicOp::kLoad) detail::wake_watcher(*window.doorbell);
-    return earlier;
-  }
-  std::uint64_t earlier = 0;
-  const Submitted atomic =
-      submit(word.rank, SmallOperation<AtomicRecord>{
-                            RecordKind::kAtomic,
-                            {word.segment, word.offset, call.operand, call.expected,
-                             static_cast<std::uint32_t>(call.op), call.width, call.fetching},
-                            std::as_writable_bytes(std::span(&earlier, call.fetching ? 1 : 0))});
-  if (call.fetching) messenger_.wait_completed(atomic);
-  return earlier;
+RemoteMemory::Started RemoteMemory::start_remote_atomic(const Place& word,
+                                                        const detail::AtomicCall& call,
+                                                        void* earlier) {
+  engine_.count(Route::kUcx, Operation::kAtomic, call.width);
+  return {submit(word.rank, atomic_operation({word.segment, word.offset}, call, earlier)),
+          earlier != nullptr};
 }
 
 void RemoteMemory::put_signal(const Place& to, Bytes from, const Place& signal,
@@ -76,35 +80,37 @@ void RemoteMemory::put_signal(const Place& to, Bytes from, const Place& signal,
          " and its signal at rank ", signal.rank, "; they must be at one rank");
   }
   static_cast<void>(put(to, from, Completion::kBlocking, true));
-  atomic(signal, call);
+  start_atomic(signal, call, nullptr);
 }
 
-const NativeSegment* RemoteMemory::native_segment(const Place& place) {
-  if (!native_) return nullptr;
+std::pair<std::uint64_t, const RemoteKey*> RemoteMemory::rdma_access(const Place& place) {
+  if (!rdma_) return {};
   Network& network = *engine_.network();
   Network::Lock held = network.lock();
   Peer& peer = network.peer(place.rank);
-  auto known = peer.native_segments.find(place.segment);
-  if (known == peer.native_segments.end()) {
+  auto known = peer.rdma_segments.find(place.segment);
+  if (known == peer.rdma_segments.end()) {
     held.unlock();
-    KeyAnswer answer;
-    messenger_.wait_completed(submit(
-        place.rank, SmallOperation<std::uint64_t>{RecordKind::kKeyQuery, place.segment,
-                                                  std::as_writable_bytes(std::span(&answer, 1))}));
+    KeyResponse response;
+    am_sender_.wait_completed(
+        submit(place.rank,
+               SmallOperation<std::uint64_t>{RecordKind::kKeyQuery, place.segment,
+                                             std::as_writable_bytes(std::span(&response, 1))}));
     held = network.lock();
-    NativeSegment segment{.address = answer.address};
-    if (answer.key_bytes != 0) {
-      segment.key = peer.link.endpoint().unpack_key({answer.key.data(), answer.key_bytes});
+    RdmaSegment segment{.address = response.address};
+    if (Rdma* rdma = peer.writer.rdma();
+        rdma != nullptr && response.key_bytes != 0 && response.key_bytes <= response.key.size()) {
+      segment.key = rdma->unpack_key({response.key.data(), response.key_bytes});
     }
-    known = peer.native_segments.try_emplace(place.segment, std::move(segment)).first;
+    known = peer.rdma_segments.try_emplace(place.segment, std::move(segment)).first;
   }
-  return known->second.key ? &known->second : nullptr;
+  return {known->second.address + place.offset, known->second.key.get()};
 }
 
-Messenger::Submitted RemoteMemory::start_flush(Peer& peer) {
-  const Ticket ticket = peer.pipeline.flush();
-  if (ticket != 0) engine_.network()->send_now(peer);
-  return {&peer.pipeline, peer.rank, ticket};
+AmSender::Submitted RemoteMemory::start_flush(Peer& peer) {
+  const SeqNo seq = peer.queue.flush();
+  if (seq != 0) engine_.network()->send_now(peer);
+  return {&peer.queue, peer.rank, seq};
 }
 
 void RemoteMemory::flush(int rank) {
@@ -115,7 +121,7 @@ void RemoteMemory::flush(int rank) {
   if (peer == nullptr) return;
   const Submitted flush = start_flush(*peer);
   held.unlock();
-  messenger_.wait_completed(flush);
+  am_sender_.wait_completed(flush, true);
 }
 
 void RemoteMemory::flush_listed() {
@@ -123,23 +129,32 @@ void RemoteMemory::flush_listed() {
   Network::Lock held = engine_.network()->lock();
   // A peer stays listed until it is seen settled, since another thread's flush must wait too.
   std::erase_if(unflushed_, [&](Peer* peer) {
-    peer->listed_for_flush = !peer->pipeline.settled();
+    peer->listed_for_flush = !peer->queue.settled();
     if (peer->listed_for_flush) flushes.push_back(start_flush(*peer));
     return !peer->listed_for_flush;
   });
   held.unlock();
-  for (const Submitted& flush : flushes) messenger_.wait_completed(flush);
+  for (const Submitted& flush : flushes) am_sender_.wait_completed(flush, true);
 }
 
-Messenger::Submitted RemoteMemory::find(int rank, Ticket ticket) {
+AmSender::Submitted RemoteMemory::find(int rank, SeqNo seq) {
   const Network::Lock held = engine_.network()->lock();
-  return {&engine_.network()->peer(rank).pipeline, rank, ticket};
+  return {&engine_.network()->peer(rank).queue, rank, seq};
 }
 
-bool RemoteMemory::test(int rank, Ticket ticket) {
-  const Pipeline& pipeline = *find(rank, ticket).pipeline;
-  if (!pipeline.completed(ticket)) engine_.poll();
-  return pipeline.completed(ticket);
+bool RemoteMemory::test(int rank, SeqNo seq, bool at_target) {
+  const Submitted operation = find(rank, seq);
+  const auto is_done = [&] {
+    return at_target ? operation.queue->completed(seq) : operation.queue->started(seq);
+  };
+  if (!is_done()) engine_.poll();
+  if (!is_done()) return false;
+  am_sender_.check_status(operation);
+  return true;
+}
+
+void RemoteMemory::wait(int rank, SeqNo seq, bool at_target) {
+  at_target ? am_sender_.wait_completed(find(rank, seq)) : am_sender_.wait_started(find(rank, seq));
 }
 
 }  // namespace farside

@@ -4,22 +4,24 @@
 #include <farside/transfers.hpp>
 #include <vector>
 
+#include "am/am_sender.hpp"
 #include "memory/segment_table.hpp"
-#include "messaging/messenger.hpp"
+#include "rma/stripe_guard.hpp"
+#include "rma/target.hpp"
 
 namespace farside {
 
 /// Contiguous puts, gets and atomics on any rank, with all their checks: what the inlined calls
 /// leave to the library.
-class RemoteMemory {
+class RemoteMemory final : Grants {
  public:
-  /// With `native`, puts and gets to other hosts use the wire's own.
-  RemoteMemory(Messenger& messenger, const SegmentTable& segments, bool native)
-      : messenger_(messenger), engine_(messenger.engine()), segments_(segments), native_(native) {}
+  /// With `rdma`, puts and gets to other hosts use the transport's own. From now on the network
+  /// serves other hosts' operations on `segments`.
+  RemoteMemory(AmSender& am_sender, const SegmentTable& segments, bool rdma);
 
-  /// An operation under way, or with no pipeline one that is already complete.
+  /// An operation under way, or with no queue one that is already complete.
   struct Started {
-    Messenger::Submitted operation;
+    AmSender::Submitted operation;
     /// Whether it needs its buffer until it completes, and not only until it has been sent.
     bool borrows_to_the_end = false;
   };
@@ -30,24 +32,46 @@ class RemoteMemory {
   Started start_get(const detail::Place& from, std::span<std::byte> to);
 
   /// Waits as a blocking call does, or returns the request, or leaves it to a flush.
-  Request conclude(const Started& started, detail::Completion completion) {
-    const Messenger::Submitted& operation = started.operation;
-    if (operation.pipeline == nullptr || completion == detail::Completion::kImplicit) return {};
-    if (completion == detail::Completion::kRequest) return {operation.rank, operation.ticket};
-    started.borrows_to_the_end ? messenger_.wait_completed(operation)
-                               : messenger_.wait_started(operation);
+  Request conclude(const Started& started, core::Completion completion) {
+    const AmSender::Submitted& operation = started.operation;
+    if (operation.queue == nullptr || completion == core::Completion::kImplicit) return {};
+    if (completion == core::Completion::kRequest)
+      return {operation.rank, operation.seq, started.borrows_to_the_end};
+    started.borrows_to_the_end ? am_sender_.wait_completed(operation)
+                               : am_sender_.wait_started(operation);
     return {};
   }
 
-  Request put(const detail::Place& to, Bytes from, detail::Completion completion,
+  Request put(const detail::Place& to, Bytes from, core::Completion completion,
               bool more_follows = false) {
-    return conclude(start_put(to, from, completion == detail::Completion::kRequest, more_follows),
+    return conclude(start_put(to, from, completion == core::Completion::kRequest, more_follows),
                     completion);
   }
-  Request get(const detail::Place& from, std::span<std::byte> to, detail::Completion completion) {
+  Request get(const detail::Place& from, std::span<std::byte> to, core::Completion completion) {
     return conclude(start_get(from, to), completion);
   }
-  std::uint64_t atomic(const detail::Place& word, const detail::AtomicCall& call);
+  /// `earlier` is where the word's earlier value goes, or null. Without it the operation cannot be
+  /// made a `Request`.
+  [[gnu::always_inline]] Started start_atomic(const detail::Place& word,
+                                              const detail::AtomicCall& call, void* earlier) {
+    if (segments_.locate_word(word, call.width, "atomic") == nullptr)
+      return start_remote_atomic(word, call, earlier);
+    engine_.count(telemetry::Route::kSharedMemory, telemetry::Operation::kAtomic, call.width);
+    const detail::Window& window = *detail::find_window(word.segment, word.rank);
+    const std::uint64_t value = *apply_atomic_call(call, window, word.offset, &engine_.agent());
+    if (earlier != nullptr) {
+      call.width == 4 ? std::memcpy(earlier, &value, 4) : std::memcpy(earlier, &value, 8);
+    }
+    if (call.op != detail::AtomicOp::kLoad) detail::wake_watcher(*window.doorbell);
+    return {};
+  }
+  /// Blocks, and returns the earlier value.
+  std::uint64_t fetch(const detail::Place& word, const detail::AtomicCall& call) {
+    std::uint64_t earlier = 0;
+    const Started started = start_atomic(word, call, &earlier);
+    if (started.operation.queue != nullptr) am_sender_.wait_completed(started.operation);
+    return earlier;
+  }
   void put_signal(const detail::Place& to, Bytes from, const detail::Place& signal,
                   const detail::AtomicCall& call);
 
@@ -56,32 +80,36 @@ class RemoteMemory {
     if (engine_.network() != nullptr) flush_listed();
   }
 
-  [[nodiscard]] bool test(int rank, Ticket ticket);
-  void wait(int rank, Ticket ticket) { messenger_.wait_completed(find(rank, ticket)); }
+  /// Whether it is complete or, without `at_target`, borrows no more. Polls once if not.
+  [[nodiscard]] bool test(int rank, SeqNo seq, bool at_target);
+  void wait(int rank, SeqNo seq, bool at_target);
 
-  /// `Messenger::submit` for an operation that a flush must cover.
+  /// `AmSender::submit` for an operation that a flush must cover.
   template <class Steps>
-  Messenger::Submitted submit(int rank, Steps&& operation, bool more_follows = false) {
+  AmSender::Submitted submit(int rank, Steps&& operation, bool more_follows = false) {
     const auto list = [this](Peer& peer) {
       if (!std::exchange(peer.listed_for_flush, true)) unflushed_.push_back(&peer);
       return true;
     };
-    return messenger_.submit(rank, std::forward<Steps>(operation), list, more_follows);
+    return am_sender_.submit(rank, std::forward<Steps>(operation), list, more_follows);
   }
 
  private:
-  using Submitted = Messenger::Submitted;
+  using Submitted = AmSender::Submitted;
 
-  Submitted find(int rank, Ticket ticket);
-  /// Null where the segment must be reached by messages.
-  const NativeSegment* native_segment(const detail::Place& place);
+  Submitted find(int rank, SeqNo seq);
+  const detail::Window& resolve(Peer& source, std::uint64_t segment, const Access& access) override;
+  /// How RDMA reaches `place`. There is no key where it must be reached by records.
+  std::pair<std::uint64_t, const RemoteKey*> rdma_access(const detail::Place& place);
+  [[gnu::noinline]] Started start_remote_atomic(const detail::Place& word,
+                                                const detail::AtomicCall& call, void* earlier);
   Submitted start_flush(Peer& peer);
   void flush_listed();
 
-  Messenger& messenger_;
-  Engine& engine_;
+  AmSender& am_sender_;
+  ProgressEngine& engine_;
   const SegmentTable& segments_;
-  bool native_;
+  bool rdma_;
   /// The peers that may have operations to complete. Needs the network's lock.
   std::vector<Peer*> unflushed_;
 };

@@ -4,13 +4,13 @@
 
 #include <algorithm>
 
-#include "base/doorbell.hpp"
+#include "transport/shm/doorbell.hpp"
 
 namespace farside {
 
 bool StripeGuard::contend(StripeLock& lock) const {
   constexpr int kSpins = 100;
-  const int rounds = kSpins + (session_ == nullptr ? 4 : 1000);
+  const int rounds = kSpins + (agent_ == nullptr ? 4 : 1000);
   for (int round = 0;; round += round < rounds ? 1 : 0) {
     if (lock.held.load(std::memory_order_relaxed) == 0 &&
         lock.held.exchange(1, std::memory_order_acquire) == 0) {
@@ -20,8 +20,8 @@ bool StripeGuard::contend(StripeLock& lock) const {
       relax_cpu();
     } else if (round < rounds) {
       sched_yield();
-    } else if (session_ != nullptr) {
-      session_->nap_unless_ended();
+    } else if (agent_ != nullptr) {
+      agent_->nap_unless_ended();
     } else {
       return false;
     }
@@ -29,8 +29,8 @@ bool StripeGuard::contend(StripeLock& lock) const {
 }
 
 bool widen_atomic_range(const detail::Window& window, std::uint64_t offset,
-                        const Session* session) {
-  StripeGuard guard(session);
+                        const AgentClient* agent) {
+  StripeGuard guard(agent);
   if (!guard.lock(stripe_locks(window)[offset / kStripeBytes])) return false;
   std::atomic<detail::AtomicRange>& shared = window.atomic_ranges[offset / kStripeBytes];
   const detail::AtomicRange range = shared.load(std::memory_order_relaxed);

@@ -4,8 +4,8 @@
 #include <optional>
 #include <utility>
 
+#include "bootstrap/agent_client.hpp"
 #include "memory/stripes.hpp"
-#include "messaging/session.hpp"
 
 namespace farside {
 
@@ -13,9 +13,9 @@ namespace farside {
 /// holder may be a process that is stopped or dead.
 class StripeGuard {
  public:
-  /// With a `session` it waits for a lock until the job ends. A thread that serves other hosts
+  /// With a `agent` it waits for a lock until the job ends. A thread that serves other hosts
   /// gives none, and then `lock` gives up after a few microseconds.
-  explicit StripeGuard(const Session* session) noexcept : session_(session) {}
+  explicit StripeGuard(const AgentClient* agent) noexcept : agent_(agent) {}
   StripeGuard(const StripeGuard&) = delete;
   StripeGuard& operator=(const StripeGuard&) = delete;
   ~StripeGuard() { unlock(); }
@@ -36,27 +36,27 @@ class StripeGuard {
     if (held_ != nullptr) std::exchange(held_, nullptr)->held.store(0, std::memory_order_release);
   }
 
-  [[nodiscard]] const Session* session() const noexcept { return session_; }
+  [[nodiscard]] const AgentClient* agent() const noexcept { return agent_; }
 
  private:
   [[nodiscard]] bool contend(StripeLock& lock) const;
 
-  const Session* session_;
+  const AgentClient* agent_;
   StripeLock* held_ = nullptr;
 };
 
-/// Makes `window.admits_atomic(offset)` true. False if a `StripeGuard` with `session` gives up.
+/// Makes `window.admits_atomic(offset)` true. False if a `StripeGuard` with `agent` gives up.
 [[nodiscard]] bool widen_atomic_range(const detail::Window& window, std::uint64_t offset,
-                                      const Session* session);
+                                      const AgentClient* agent);
 
 /// Applies a call whose width is 4 or 8 to an aligned word, and returns the earlier value. Empty,
-/// with nothing done, if a `StripeGuard` with `session` gives up.
+/// with nothing done, if a `StripeGuard` with `agent` gives up.
 inline std::optional<std::uint64_t> apply_atomic_call(const detail::AtomicCall& call,
                                                       const detail::Window& window,
                                                       std::uint64_t offset,
-                                                      const Session* session) {
+                                                      const AgentClient* agent) {
   if (call.op != detail::AtomicOp::kLoad && !window.admits_atomic(offset) &&
-      !widen_atomic_range(window, offset, session)) [[unlikely]] {
+      !widen_atomic_range(window, offset, agent)) [[unlikely]] {
     return std::nullopt;
   }
   std::byte* word = window.base + offset;

@@ -5,18 +5,18 @@
 namespace farside {
 namespace {
 
+/// For collective data that no call of this rank accounts for. Correct members send only the first
+/// messages of non-blocking collectives that early.
+constexpr std::uint64_t kMaxUnexpectedBytes = 64 << 20;
+
 /// Begins a team's shared memory, and counts the members on the node that are done with it.
-struct alignas(128) Departures {
+struct alignas(128) FreeCount {
   std::atomic<std::size_t> count;
 };
 
-std::uint64_t hash_of(Bytes bytes) {
-  return std::hash<std::string_view>()({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
-}
-
 /// A name tells of all the teams that its own came from, so it could grow without end.
 std::string shortened(const std::string& name) {
-  constexpr std::size_t kMaxBytes = sizeof(host::TeamMembers::name) - 1;
+  constexpr std::size_t kMaxBytes = sizeof(telemetry::TeamRecord::name) - 1;
   return name.size() <= kMaxBytes ? name : name.substr(0, kMaxBytes - 3) + "...";
 }
 
@@ -28,18 +28,18 @@ std::uint64_t key_from(const std::array<std::uint64_t, 3>& origin) {
 }  // namespace
 
 Teams::Teams(Parts parts)
-    : messenger_(parts.messenger),
-      engine_(messenger_.engine()),
+    : am_sender_(parts.am_sender),
+      engine_(am_sender_.engine()),
       arena_(parts.arena),
-      router_(engine_.network()),
-      post_(messenger_, kTeamHandlers, Post::kNoLimit),
+      router_(engine_.network(), engine_.placement().size()),
+      matcher_(am_sender_, kTeamHandlers, kMaxUnexpectedBytes),
       world_(engine_.placement()),
       host_(engine_.placement(), std::move(parts.host_ranks)) {
-  world_.collectives.emplace(messenger_, router_, world_.members, detail::kWorldTeam, "the job",
+  world_.collectives.emplace(am_sender_, router_, world_.members, detail::kWorldTeam, "the job",
                              parts.world_memory);
-  host_.collectives.emplace(messenger_, router_, host_.members, detail::kWorldTeam + 1 + parts.host,
+  host_.collectives.emplace(am_sender_, router_, host_.members, detail::kWorldTeam + 1 + parts.host,
                             concat("the team of host ", parts.host), parts.host_memory);
-  show(host_);
+  publish(host_);
 }
 
 TeamState& Teams::find_other(std::uint64_t key, const char* action) {
@@ -70,10 +70,11 @@ TeamState& Teams::create_from_list(const std::vector<int>& job_ranks) {
   const std::string name =
       concat("the team from create_team", earlier == 0 ? "" : concat(" number ", earlier + 1),
              " of ranks ", format_ranges(sorted));
-  // Members that disagree on the order could not meet in it, so they first meet in ascending order.
+  // Members that disagree on the order could not synchronise in it, so they first do in ascending
+  // order.
   TeamState& ascending = create(key_from({0, list, earlier}), name, sorted);
   const bool agreed = Collectives::Call(*ascending.collectives, Collective::kSplit)
-                          .meet(hash_of(std::as_bytes(std::span(job_ranks))));
+                          .sync(hash_of(std::as_bytes(std::span(job_ranks))));
   ascending.collectives->uncount();
   if (agreed && job_ranks == sorted) return ascending;
   free(ascending);
@@ -97,58 +98,59 @@ TeamState& Teams::create(std::uint64_t key, const std::string& name, std::vector
   const Membership& members = team->members;
   const std::span<const int> neighbours = members.placement().neighbours();
   const std::uint64_t bytes =
-      round_up(sizeof(Departures) + Collectives::shared_bytes(members.size(), neighbours.size()),
+      round_up(sizeof(FreeCount) + Collectives::shared_bytes(members.size(), neighbours.size()),
                page_size());
   if (members.rank() == neighbours.front()) {
     team->arena_offset = arena_.take(bytes);
     for (const int rank : neighbours.subspan(1)) {
-      post_.send(members.job_rank(rank), key, {&team->arena_offset, 1}, {});
+      matcher_.send(members.job_rank(rank), key, {&team->arena_offset, 1}, {});
     }
   } else {
     const int leader = members.job_rank(neighbours.front());
-    const Wait wait{host::WaitCause::kReply, static_cast<std::uint64_t>(leader)};
-    team->arena_offset = post_.receive({key, leader}, wait)->words().front();
+    const Wait wait{telemetry::WaitCause::kReply, static_cast<std::uint64_t>(leader)};
+    team->arena_offset = matcher_.receive({key, leader}, wait)->words().front();
   }
   team->memory = arena_.map(team->arena_offset, bytes);
-  team->collectives.emplace(messenger_, router_, members, key, shortened(name),
-                            team->memory.data() + sizeof(Departures));
+  team->collectives.emplace(am_sender_, router_, members, key, shortened(name),
+                            team->memory.data() + sizeof(FreeCount));
   const std::lock_guard held(mutex_);
-  show(*team);
+  publish(*team);
   return *(others_[key] = std::move(team));
 }
 
 void Teams::free(TeamState& team) {
   const std::uint64_t key = team.collectives->key();
-  Collectives::Call(*team.collectives, Collective::kFree).meet();
+  Collectives::Call(*team.collectives, Collective::kFree).sync();
   team.collectives.reset();
-  if (++team.memory.at<Departures>(0)->count == team.members.placement().neighbours().size()) {
+  if (++team.memory.at<FreeCount>(0)->count == team.members.placement().neighbours().size()) {
     arena_.discard(team.arena_offset, team.memory.size());
   }
   const std::lock_guard held(mutex_);
-  for (host::TeamMembers& shown : engine_.status().teams) {
-    if (shown.key.get() == key) shown.key.set(0);
+  for (telemetry::TeamRecord& record : engine_.status().teams) {
+    if (record.key.get() == key) record.key.set(0);
   }
   others_.erase(key);
 }
 
-void Teams::show(const TeamState& team) const {
+void Teams::publish(const TeamState& team) const {
   auto& table = engine_.status().teams;
-  const auto shown = std::find_if(table.begin(), table.end(),
-                                  [](const host::TeamMembers& one) { return one.key.get() == 0; });
-  if (shown == table.end()) return;
+  const auto record =
+      std::find_if(table.begin(), table.end(),
+                   [](const telemetry::TeamRecord& one) { return one.key.get() == 0; });
+  if (record == table.end()) return;
   std::size_t ranges = 0;
   for (const std::uint64_t rank : team.members.sorted_job_ranks()) {
-    if (ranges == 0 || shown->ranges[ranges - 1].last.get() + 1 != rank) {
-      if (ranges == shown->ranges.size()) break;
-      shown->ranges[ranges++].first.set(rank);
+    if (ranges == 0 || record->ranges[ranges - 1].last.get() + 1 != rank) {
+      if (ranges == record->ranges.size()) break;
+      record->ranges[ranges++].first.set(rank);
     }
-    shown->ranges[ranges - 1].last.set(rank);
+    record->ranges[ranges - 1].last.set(rank);
   }
-  shown->name = {};
-  team.collectives->name().copy(shown->name.data(), shown->name.size() - 1);
-  shown->range_count.set(ranges);
-  shown->size.set(team.members.size());
-  shown->key.set(team.collectives->key());
+  record->name = {};
+  team.collectives->name().copy(record->name.data(), record->name.size() - 1);
+  record->range_count.set(ranges);
+  record->size.set(team.members.size());
+  record->key.set(team.collectives->key());
 }
 
 }  // namespace farside

@@ -8,9 +8,9 @@
 #include <optional>
 #include <vector>
 
-#include "am/post.hpp"
+#include "am/tag_matcher.hpp"
+#include "coll/collectives.hpp"
 #include "memory/arena.hpp"
-#include "sync/collectives.hpp"
 
 namespace farside {
 
@@ -25,8 +25,6 @@ struct TeamState {
   Mapping memory;
   std::uint64_t arena_offset = 0;
   std::optional<Collectives> collectives;
-  /// Every rank as a node of its own, made when a collective first needs it.
-  std::optional<Placement> flat;
 };
 
 inline Team handle_of(const Collectives& team) noexcept {
@@ -34,11 +32,11 @@ inline Team handle_of(const Collectives& team) noexcept {
 }
 
 /// This rank's teams, by key. A key follows from how its team came about, so that the members agree
-/// on it without a word.
+/// on it without an exchange.
 class Teams {
  public:
   struct Parts {
-    Messenger& messenger;
+    AmSender& am_sender;
     Arena& arena;
     /// The job's ranks on this host, and the host's number.
     std::vector<int> host_ranks;
@@ -55,7 +53,7 @@ class Teams {
   [[nodiscard]] TeamState& find(std::uint64_t key, const char* action) {
     return key == detail::kWorldTeam ? world_ : find_other(key, action);
   }
-  [[nodiscard]] Post& post() noexcept { return post_; }
+  [[nodiscard]] TagMatcher& matcher() noexcept { return matcher_; }
 
   TeamState& create_from_list(const std::vector<int>& job_ranks);
   /// For one of the teams that `parent`'s last collective call has decided on: a split, or with no
@@ -69,13 +67,13 @@ class Teams {
  private:
   TeamState& find_other(std::uint64_t key, const char* action);
   TeamState& create(std::uint64_t key, const std::string& name, std::vector<int> job_ranks);
-  void show(const TeamState& team) const;
+  void publish(const TeamState& team) const;
 
-  Messenger& messenger_;
-  Engine& engine_;
+  AmSender& am_sender_;
+  ProgressEngine& engine_;
   Arena& arena_;
-  RoundRouter router_;
-  Post post_;
+  StepRouter router_;
+  TagMatcher matcher_;
   TeamState world_;
   TeamState host_;
   /// Guards these two. It is not the engine's lock, which a thread that holds a `HandlerLock` must

@@ -15,8 +15,15 @@ inline constexpr std::size_t kLanes = 2;
 
 constexpr std::size_t index_of(Lane lane) { return static_cast<std::size_t>(lane); }
 
-/// The payload of a long message: where its real payload has landed.
-struct Landing {
+/// The handlers below 64 are Farside's own. Each `TagMatcher` has two, from its index on.
+inline constexpr int kResultHandler = 1;
+inline constexpr int kTaggedHandlers = 2;
+inline constexpr int kTeamHandlers = 4;
+inline constexpr int kFirstLibraryHandler = 64;
+inline constexpr int kFirstApplicationHandler = 128;
+
+/// The payload of a long message: where its data has been put.
+struct LongTarget {
   std::uint64_t segment;
   std::uint64_t offset;
   std::uint64_t bytes;

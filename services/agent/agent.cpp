@@ -4,9 +4,9 @@
 #include <algorithm>
 
 #include "base/failure.hpp"
+#include "bootstrap/gathered.hpp"
 #include "common/names.hpp"
 #include "common/ranks.hpp"
-#include "host/gathered.hpp"
 
 namespace farside::services {
 namespace {
@@ -28,7 +28,7 @@ Agent::Agent(EventLoop& loop, Fd socket, StatusView& status, Options options)
       ranks_(options_.ranks, options_.size),
       port_(loop, std::move(socket), *this) {
   if (launched()) connect(options_.size);
-  if (!options_.seat) return;
+  if (!options_.slot) return;
   join_timer_.start(options_.join_timeout + kJoinAnswerGrace, [this] { give_up_joining(); });
 }
 
@@ -42,59 +42,61 @@ void Agent::on_placed(const std::vector<int>& ranks, int size) {
 void Agent::connect(int size) {
   options_.size = size;
   ControlClient::Listener& listener = *this;
-  if (options_.seat) *options_.seat->mutable_timeout() = to_proto(options_.join_timeout);
+  if (options_.slot) *options_.slot->mutable_timeout() = to_proto(options_.join_timeout);
   client_.emplace(loop_, options_.dialer,
                   ControlClient::Options{options_.job, size, host_name(), options_.ranks,
-                                         options_.seat, options_.launch, options_.join_timeout},
+                                         options_.slot, options_.launch, options_.join_timeout},
                   listener);
   notice_timer_.start(kNoticeDelay, [this] {
     if (ending_) return;
     options_.say(concat("still trying to reach the control service at ", options_.control.text(),
-                        trouble_.ok() ? "" : ": ", plain_text(std::string(trouble_.message()))));
+                        last_error_.ok() ? "" : ": ",
+                        plain_text(std::string(last_error_.message()))));
   });
 }
 
-void Agent::on_message(Connection& from, host::Message message) {
+void Agent::on_message(RankConnection& from, bootstrap::Message message) {
   if (!from.rank) {
     // Stray zeros read as a greeting too, from a release with no name.
-    const auto* hello = std::get_if<host::Hello>(&message);
+    const auto* hello = std::get_if<bootstrap::Hello>(&message);
     if (hello != nullptr && !hello->library_version.empty()) greet(from, *hello);
     return;
   }
   const int rank = *from.rank;
   if (outcome_ || released_) return;
-  if (const auto* exit = std::get_if<host::Exit>(&message)) {
+  if (const auto* exit = std::get_if<bootstrap::Exit>(&message)) {
     end(make_outcome(v1::CAUSE_EXIT,
                      concat(ranks_.describe(rank), " called exit(", exit->code, ')'), exit->code,
                      rank));
-  } else if (const auto* failure = std::get_if<host::Fail>(&message)) {
+  } else if (const auto* failure = std::get_if<bootstrap::Fail>(&message)) {
     blame(rank, concat(": ", failure->cause), std::clamp(failure->exit_code, 1, 255));
-  } else if (auto* step = std::get_if<host::Exchange>(&message); step != nullptr && started()) {
+  } else if (auto* step = std::get_if<bootstrap::Exchange>(&message);
+             step != nullptr && started()) {
     exchange(rank, std::move(*step));
-  } else if (auto* call = std::get_if<host::ControlBarrier>(&message);
+  } else if (auto* call = std::get_if<bootstrap::ControlBarrier>(&message);
              call != nullptr && started()) {
     barriers_->arrive(rank, *call);
-  } else if (const auto* group = std::get_if<host::Group>(&message);
+  } else if (const auto* group = std::get_if<bootstrap::Group>(&message);
              group != nullptr && started()) {
     client_->call_group(rank, *group);
-  } else if (const auto* notice = std::get_if<host::Expose>(&message);
+  } else if (const auto* notice = std::get_if<bootstrap::Expose>(&message);
              notice != nullptr && started()) {
     client_->expose(rank, *notice);
-  } else if (const auto* gone = std::get_if<host::Withdraw>(&message);
+  } else if (const auto* gone = std::get_if<bootstrap::Withdraw>(&message);
              gone != nullptr && started()) {
     client_->withdraw(rank, gone->handle);
-  } else if (std::holds_alternative<host::Finish>(message) && started()) {
+  } else if (std::holds_alternative<bootstrap::Finish>(message) && started()) {
     finish(rank);
   } else {
     blame(rank, " sent its agent a message out of turn");
   }
 }
 
-void Agent::greet(Connection& from, const host::Hello& hello) {
+void Agent::greet(RankConnection& from, const bootstrap::Hello& hello) {
   ++greetings_;
   if (started() && !outcome_) {
     // Most likely a rank's child, which has inherited its variables. The job is not its to end.
-    return from.send(host::Refused{
+    return from.send(bootstrap::Refused{
         ErrorCode::kAlreadyExists,
         concat("rank ", hello.rank, " is taken: job ", quote(options_.job),
                " has already started. To start another job from a rank, use farside run")});
@@ -106,12 +108,12 @@ void Agent::greet(Connection& from, const host::Hello& hello) {
     unsent_joins_.push_back(hello.rank);
   } catch (const Error& error) {
     if (!late) {
-      from.send(host::Refused{error.code(), error.what()});
+      from.send(bootstrap::Refused{error.code(), error.what()});
       send_joins();
       end(refusal_outcome(error));
     }
   }
-  if (late) from.send(last_word());
+  if (late) from.send(final_message());
   if (outcome_) free_socket_name();
   if (!from.rank) return;
 
@@ -139,8 +141,8 @@ void Agent::open_ring() {
   if (ring_ || ending_ || !client_->attached() || !ranks_.any_joined() || ranks_.are_whole_job()) {
     return;
   }
-  const Route route = route_to(options_.control);
-  Ring::Options options = options_.ring;
+  const RouteEnds route = route_to(options_.control);
+  HeartbeatRing::Options options = options_.ring;
   // A host that knows the service's name as loopback is the service's own, and others reach it by
   // an address that it does not know yet.
   const bool hidden = Address{route.local}.is_loopback() && !options_.one_machine;
@@ -149,14 +151,15 @@ void Agent::open_ring() {
     if (route.local.empty()) {
       fail(ErrorCode::kUnreachable, "there is no route to ", options_.control.text());
     }
-    ring_.emplace(loop_, options,
-                  Ring::Handlers{.linked = [this] { welcome(); },
-                                 .ended =
-                                     [this](const v1::Outcome& outcome) {
-                                       if (!ending_) client_->end(outcome);
-                                       conclude(outcome);
-                                     },
-                                 .lost = [this](const v1::Outcome& outcome) { end(outcome); }});
+    ring_.emplace(
+        loop_, options,
+        HeartbeatRing::Handlers{.linked = [this] { welcome(); },
+                                .ended =
+                                    [this](const v1::Outcome& outcome) {
+                                      if (!ending_) client_->end(outcome);
+                                      conclude(outcome);
+                                    },
+                                .lost = [this](const v1::Outcome& outcome) { end(outcome); }});
   } catch (const Error& error) {
     return fail_host(error);
   }
@@ -167,10 +170,11 @@ void Agent::open_ring() {
 }
 
 void Agent::give_up_joining() {
-  end(make_outcome(v1::CAUSE_UNREACHABLE,
-                   concat("cannot reach the control service at ", options_.control.text(),
-                          " within ", format_duration(options_.join_timeout), ": ",
-                          trouble_.ok() ? "it does not answer" : std::string(trouble_.message()))));
+  end(make_outcome(
+      v1::CAUSE_UNREACHABLE,
+      concat("cannot reach the control service at ", options_.control.text(), " within ",
+             format_duration(options_.join_timeout), ": ",
+             last_error_.ok() ? "it does not answer" : std::string(last_error_.message()))));
 }
 
 void Agent::on_started(const Layout& layout) {
@@ -204,15 +208,16 @@ void Agent::welcome() {
       }
       status_.rename(options_.job = client_->job());
     }
-    const Fd board = host::Board::create(layout.host_of_rank, layout.host_of_rank[numbers.front()]);
+    const Fd host_state = telemetry::HostSharedState::create(layout.host_of_rank,
+                                                             layout.host_of_rank[numbers.front()]);
     const Fd arena = make_memfd("farside-arena", 0);
-    status_.attach(board, numbers);
+    status_.attach(host_state, numbers);
     barriers_.emplace(loop_, *client_, numbers.size(), [this](int rank, const auto& answer) {
-      if (const Connection* connection = ranks_[rank].connection) connection->send(answer);
+      if (const RankConnection* connection = ranks_[rank].connection) connection->send(answer);
     });
-    ranks_.send(host::Welcome{options_.job, layout.attempt, layout.address,
-                              ring_ ? options_.ring.timeout / 1ms : 0},
-                {board.get(), arena.get()});
+    ranks_.send(bootstrap::Welcome{options_.job, layout.attempt, layout.address,
+                                   ring_ ? options_.ring.timeout / 1ms : 0},
+                {host_state.get(), arena.get()});
     report_usage();
     if (options_.metrics) client_->offer_metrics(*options_.metrics);
     if (numbers.front() == 0) watch_for_stall();
@@ -221,14 +226,15 @@ void Agent::welcome() {
   }
 }
 
-void Agent::exchange(int rank, host::Exchange step) {
+void Agent::exchange(int rank, bootstrap::Exchange step) {
   if (contributions_.empty()) exchange_root_ = step.root;
   if (step.root != exchange_root_ || contributions_.contains(rank)) {
     return blame(rank, " makes other exchanges than the rest of its host");
   }
-  if (step.contribution.size() > host::kMaxContributionBytes) {
-    return blame(rank, concat(" gave ", step.contribution.size(),
-                              " bytes to an exchange; the limit is ", host::kMaxContributionBytes));
+  if (step.contribution.size() > bootstrap::kMaxContributionBytes) {
+    return blame(rank,
+                 concat(" gave ", step.contribution.size(), " bytes to an exchange; the limit is ",
+                        bootstrap::kMaxContributionBytes));
   }
   contributions_[rank] = std::move(step.contribution);
   if (contributions_.size() < ranks_.count()) return;
@@ -239,7 +245,7 @@ void Agent::exchange(int rank, host::Exchange step) {
     entries.back().set_data(std::move(data));
   }
   std::optional<int> root;
-  if (exchange_root_ != host::Exchange::kAllGather) root = exchange_root_;
+  if (exchange_root_ != bootstrap::Exchange::kAllGather) root = exchange_root_;
   client_->contribute(root, std::move(entries));
   join_timer_.start(options_.join_timeout, [this] { give_up_joining(); });
 }
@@ -248,7 +254,7 @@ void Agent::on_exchanged(std::span<const std::string_view> entries) {
   join_timer_.cancel();
   if (outcome_) return;
   try {
-    ranks_.send(host::Exchanged{}, {host::Gathered::create(entries).get()});
+    ranks_.send(bootstrap::Exchanged{}, {bootstrap::Gathered::create(entries).get()});
   } catch (const Error& error) {
     fail_host(error);
   }
@@ -262,28 +268,29 @@ void Agent::on_barrier_failed(const std::string& name, std::span<const int> miss
   if (barriers_) barriers_->fail(name, missing);
 }
 
-void Agent::on_group_answer(int rank, const host::GroupDone& answer, std::span<const int> members) {
-  const Connection* connection = ranks_[rank].connection;
+void Agent::on_group_answer(int rank, const bootstrap::GroupDone& answer,
+                            std::span<const int> members) {
+  const RankConnection* connection = ranks_[rank].connection;
   if (connection == nullptr || outcome_) return;
   if (!answer.ok) return connection->send(answer);
   try {
-    connection->send(answer, {host::write_members(members).get()});
+    connection->send(answer, {bootstrap::write_members(members).get()});
   } catch (const Error& error) {
     fail_host(error);
   }
 }
 
-void Agent::on_exposed(int rank, const host::ExposeDone& answer) {
-  const Connection* connection = ranks_[rank].connection;
+void Agent::on_exposed(int rank, const bootstrap::ExposeDone& answer) {
+  const RankConnection* connection = ranks_[rank].connection;
   if (connection != nullptr && !outcome_) connection->send(answer);
 }
 
 void Agent::on_attached() {
   notice_timer_.cancel();
-  if (started() && !trouble_.ok() && !ending_ && !client_->service_is_embedded()) {
+  if (started() && !last_error_.ok() && !ending_ && !client_->service_is_embedded()) {
     options_.say("the control service is back");
   }
-  trouble_ = absl::OkStatus();
+  last_error_ = absl::OkStatus();
   open_ring();
 }
 

@@ -6,11 +6,11 @@
 #include <string>
 #include <vector>
 
-#include "agent/barrier_desk.hpp"
+#include "agent/barrier_aggregator.hpp"
 #include "agent/control_client.hpp"
+#include "agent/heartbeat_ring.hpp"
 #include "agent/local_ranks.hpp"
 #include "agent/rank_port.hpp"
-#include "agent/ring.hpp"
 #include "agent/status_view.hpp"
 
 namespace farside::services {
@@ -26,7 +26,7 @@ class Agent final : private RankPort::Listener, private ControlClient::Listener 
     /// When every rank has waited this long, the host of rank 0 says why.
     Duration why_after{};
     /// For a job on several hosts. The agent chooses the host to listen on.
-    Ring::Options ring;
+    HeartbeatRing::Options ring;
     /// Whether it is known that no other machine takes part.
     bool one_machine = false;
     /// Where `/metrics` is served.
@@ -36,7 +36,7 @@ class Agent final : private RankPort::Listener, private ControlClient::Listener 
     int size = 0;
     /// Under a launcher on several hosts, in place of those two. `placed` then gets them, once all
     /// hosts have called the control service.
-    std::optional<v1::Seat> seat;
+    std::optional<v1::HostSlot> slot;
     std::function<void(int first_rank, int size)> placed;
     /// As in `v1::Registration`.
     std::string launch;
@@ -90,8 +90,8 @@ class Agent final : private RankPort::Listener, private ControlClient::Listener 
   }
 
  private:
-  void on_message(Connection& from, host::Message message) override;
-  void on_gone(Connection& connection) override;
+  void on_message(RankConnection& from, bootstrap::Message message) override;
+  void on_gone(RankConnection& connection) override;
 
   void on_placed(const std::vector<int>& ranks, int size) override;
   void on_finish_noted() override;
@@ -99,9 +99,9 @@ class Agent final : private RankPort::Listener, private ControlClient::Listener 
   void on_exchanged(std::span<const std::string_view> entries) override;
   void on_barrier_passed(const std::string& name) override;
   void on_barrier_failed(const std::string& name, std::span<const int> missing) override;
-  void on_group_answer(int rank, const host::GroupDone& answer,
+  void on_group_answer(int rank, const bootstrap::GroupDone& answer,
                        std::span<const int> members) override;
-  void on_exposed(int rank, const host::ExposeDone& answer) override;
+  void on_exposed(int rank, const bootstrap::ExposeDone& answer) override;
   void on_inspect(const v1::Inspect& question) override;
   void on_stall(std::span<const std::string> findings) override;
   void on_ended(const v1::Outcome& outcome) override;
@@ -110,12 +110,12 @@ class Agent final : private RankPort::Listener, private ControlClient::Listener 
   void on_dismissed() override;
 
   void connect(int size);
-  void greet(Connection& from, const host::Hello& hello);
+  void greet(RankConnection& from, const bootstrap::Hello& hello);
   void send_joins();
   void give_up_joining();
   void open_ring();
   void welcome();
-  void exchange(int rank, host::Exchange step);
+  void exchange(int rank, bootstrap::Exchange step);
   std::vector<v1::RankState> read_ranks(int first, int last, bool include_events);
   void report_usage();
   void watch_for_stall();
@@ -127,21 +127,21 @@ class Agent final : private RankPort::Listener, private ControlClient::Listener 
   void blame(int rank, std::string_view what, int exit_code = 1);
   void fail_host(const Error& error);
   void conclude(const v1::Outcome& outcome);
-  [[nodiscard]] host::Message last_word() const;
+  [[nodiscard]] bootstrap::Message final_message() const;
   void dismiss_ranks();
   /// Keeps the stream to the control service for as long as the job's end may need it.
   void linger();
   void leave_service();
   void free_socket_name();
 
-  [[nodiscard]] bool launched() const { return !options_.ranks.empty() || options_.seat; }
+  [[nodiscard]] bool launched() const { return !options_.ranks.empty() || options_.slot; }
   /// Whether a control service that keeps records is away, and may be back to hear of the end.
   [[nodiscard]] bool awaits_service() const;
   /// A process that has connected and is no rank must not keep the agent for ever.
   [[nodiscard]] bool occupied() const { return awaits_ranks_ ? !port_.empty() : port_.has_ranks(); }
   /// Whether other hosts can hear of this one's end only through the control service.
   [[nodiscard]] bool needs_service() const {
-    return !started() && (options_.seat || !ranks_.are_whole_job());
+    return !started() && (options_.slot || !ranks_.are_whole_job());
   }
   [[nodiscard]] bool started() const { return barriers_.has_value(); }
 
@@ -151,8 +151,8 @@ class Agent final : private RankPort::Listener, private ControlClient::Listener 
   LocalRanks ranks_;
   RankPort port_;
   std::optional<ControlClient> client_;
-  std::optional<BarrierDesk> barriers_;
-  std::optional<Ring> ring_;
+  std::optional<BarrierAggregator> barriers_;
+  std::optional<HeartbeatRing> ring_;
   /// From the start until the ranks are welcomed, which waits for the ring.
   Layout layout_;
 
@@ -175,8 +175,8 @@ class Agent final : private RankPort::Listener, private ControlClient::Listener 
   std::vector<Fd> held_sockets_;
   bool released_ = false;
   /// Why the last stream failed; OK while there is one.
-  absl::Status trouble_;
-  TimePoint trouble_since_;
+  absl::Status last_error_;
+  TimePoint detached_since_;
   /// The first call of `linger`.
   TimePoint leaving_since_ = kNever;
   bool told_of_awaiting_service_ = false;

@@ -75,7 +75,7 @@ void Agent::release_finished() {
   if (ending_ || !started() || finished_ < ranks_.count() || std::exchange(released_, true)) return;
   if (ring_) ring_->leave(std::nullopt);
   free_socket_name();
-  ranks_.send(host::Finished{});
+  ranks_.send(bootstrap::Finished{});
 }
 
 void Agent::leave_after_finish(int rank, int status) {
@@ -103,19 +103,19 @@ void Agent::leave_service() {
 }
 
 bool Agent::awaits_service() const {
-  return started() && !client_->closed() && !client_->service_is_embedded() && !trouble_.ok() &&
-         !refusal_in(trouble_);
+  return started() && !client_->closed() && !client_->service_is_embedded() && !last_error_.ok() &&
+         !refusal_in(last_error_);
 }
 
 void Agent::linger() {
   if (!client_ || client_->closed()) return;
   const TimePoint now = Clock::now();
   leaving_since_ = std::min(leaving_since_, now);
-  TimePoint until = !trouble_.ok() && !needs_service() ? now : leaving_since_ + kLinger;
+  TimePoint until = !last_error_.ok() && !needs_service() ? now : leaving_since_ + kLinger;
   if (awaits_service()) {
     // A host that is cut off has lost the service with the other hosts, a timeout ago.
     const bool cut_off = outcome_ && outcome_->cause() == v1::CAUSE_HOST_LOST;
-    until = (cut_off ? trouble_since_ : leaving_since_) + options_.ring.timeout;
+    until = (cut_off ? detached_since_ : leaving_since_) + options_.ring.timeout;
     if (!cut_off && !std::exchange(told_of_awaiting_service_, true)) {
       options_.say(concat("waiting up to ", format_duration(options_.ring.timeout),
                           " to tell the control service at ", options_.control.text(),
@@ -135,7 +135,7 @@ void Agent::free_socket_name() {
   if (!launched() && (started() || greetings_ >= options_.size)) port_.stop_listening();
 }
 
-void Agent::on_gone(Connection& connection) {
+void Agent::on_gone(RankConnection& connection) {
   if (!connection.rank) return;
   const int rank = *connection.rank;
   ranks_[rank].connection = nullptr;
@@ -197,8 +197,8 @@ void Agent::process_exited(int rank, pid_t pid, int status) {
 }
 
 void Agent::on_detached(const absl::Status& status) {
-  const absl::StatusCode before = std::exchange(trouble_, status).code();
-  if (before == absl::StatusCode::kOk) trouble_since_ = Clock::now();
+  const absl::StatusCode before = std::exchange(last_error_, status).code();
+  if (before == absl::StatusCode::kOk) detached_since_ = Clock::now();
   const std::string service = concat("the control service at ", options_.control.text());
   const std::optional<v1::Cause> refusal = refusal_in(status);
   // The port of an embedded service that has gone may by now be the next job's.
@@ -257,7 +257,7 @@ void Agent::conclude(const v1::Outcome& outcome) {
   if (started()) report_usage();
   if (client_) client_->report(0, read_ranks(0, options_.size - 1, false));
   const bool orderly = outcome.cause() == v1::CAUSE_EXIT;
-  const bool refused = std::holds_alternative<host::Refused>(last_word());
+  const bool refused = std::holds_alternative<bootstrap::Refused>(final_message());
   // A refusal is thrown from join(), and without a launcher it is the program's to report.
   if (!orderly && (launched() || !refused)) options_.say(plain_text(outcome.message()));
   free_socket_name();
@@ -273,23 +273,23 @@ void Agent::conclude(const v1::Outcome& outcome) {
 }
 
 void Agent::dismiss_ranks() {
-  const host::Message word = last_word();
+  const bootstrap::Message word = final_message();
   ranks_.send(word);
-  if (std::holds_alternative<host::Refused>(word) && !launched()) return;
+  if (std::holds_alternative<bootstrap::Refused>(word) && !launched()) return;
   kill_timer_.start(outcome_->cause() == v1::CAUSE_EXIT ? kOrderlyGrace : kFailureGrace, [this] {
     ranks_.kill();
     options_.kill_rest();
   });
 }
 
-host::Message Agent::last_word() const {
+bootstrap::Message Agent::final_message() const {
   if (const auto code = refusal_code(outcome_->cause()); code && !started()) {
-    return host::Refused{*code, outcome_->message(), launched()};
+    return bootstrap::Refused{*code, outcome_->message(), launched()};
   }
-  return host::Ended{.orderly = outcome_->cause() == v1::CAUSE_EXIT,
-                     .exit_code = outcome_->exit_code(),
-                     .rank = outcome_->has_rank() ? outcome_->rank() : Error::kNoRank,
-                     .message = outcome_->message()};
+  return bootstrap::Ended{.orderly = outcome_->cause() == v1::CAUSE_EXIT,
+                          .exit_code = outcome_->exit_code(),
+                          .rank = outcome_->has_rank() ? outcome_->rank() : Error::kNoRank,
+                          .message = outcome_->message()};
 }
 
 }  // namespace farside::services

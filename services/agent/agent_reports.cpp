@@ -4,8 +4,8 @@
 
 #include "agent/agent.hpp"
 #include "base/failure.hpp"
-#include "common/diagnosis.hpp"
 #include "common/names.hpp"
+#include "diagnosis/diagnosis.hpp"
 
 namespace farside::services {
 namespace {

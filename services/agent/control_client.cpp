@@ -36,7 +36,7 @@ ControlClient::ControlClient(EventLoop& loop, Dialer dialer, Options options, Li
       agent_id_(random_hex(16)),
       redial_(loop),
       backoff_(kFirstBackoff) {
-  if (options_.seat) seat_deadline_ = Clock::now() + from_proto(options_.seat->timeout());
+  if (options_.slot) slot_deadline_ = Clock::now() + from_proto(options_.slot->timeout());
   dial();
 }
 
@@ -108,9 +108,9 @@ Request ControlClient::registration() const {
     body.set_launch(plain_text(options_.launch));
     body.set_renamed(job_ != options_.job);
     if (finish_.has_failure()) *body.mutable_late_failure() = finish_.failure();
-    if (!options_.seat) return;
-    *body.mutable_seat() = *options_.seat;
-    *body.mutable_seat()->mutable_timeout() = to_proto(seat_deadline_ - Clock::now());
+    if (!options_.slot) return;
+    *body.mutable_slot() = *options_.slot;
+    *body.mutable_slot()->mutable_timeout() = to_proto(slot_deadline_ - Clock::now());
   });
 }
 
@@ -167,7 +167,7 @@ void ControlClient::arrive(const std::string& name, std::span<const int> sorted_
   send(arrival(name, sorted_ranks));
 }
 
-void ControlClient::call_group(int rank, const host::Group& call) {
+void ControlClient::call_group(int rank, const bootstrap::Group& call) {
   try {
     const Request request = groups_.begin(rank, call);
     send(request);
@@ -182,7 +182,7 @@ void ControlClient::call_group(int rank, const host::Group& call) {
 void ControlClient::give_up_group_call(std::uint64_t id) {
   group_timeouts_.erase(id);
   Request undo;
-  const std::optional<GroupBook::Caller> caller = groups_.give_up(id, undo);
+  const std::optional<GroupCalls::Caller> caller = groups_.give_up(id, undo);
   if (undo) send(undo);
   if (!caller) return;
   const std::string why = no_answer_to("a call on group " + quote(caller->call.name));
@@ -195,7 +195,7 @@ std::string ControlClient::no_answer_to(const std::string& call) const {
                 format_duration(options_.call_timeout), " (--join-timeout)");
 }
 
-void ControlClient::expose(int rank, const host::Expose& notice) {
+void ControlClient::expose(int rank, const bootstrap::Expose& notice) {
   try {
     send(exposures_.expose(rank, notice));
     const std::pair part{rank, notice.handle};
@@ -359,7 +359,7 @@ void ControlClient::receive(const v1::BarrierFailed& failure) {
 
 void ControlClient::receive(const v1::GroupAnswer& answer) {
   group_timeouts_.erase(answer.id());
-  const std::optional<GroupBook::Caller> caller = groups_.complete(answer);
+  const std::optional<GroupCalls::Caller> caller = groups_.complete(answer);
   if (!caller) return;
   listener_.on_group_answer(
       caller->rank,

@@ -9,8 +9,8 @@
 #include <string_view>
 #include <vector>
 
-#include "agent/exposure_book.hpp"
-#include "agent/group_book.hpp"
+#include "agent/exposed_parts.hpp"
+#include "agent/group_calls.hpp"
 #include "agent/link.hpp"
 #include "common/barrier_log.hpp"
 #include "common/outcome.hpp"
@@ -42,7 +42,7 @@ class ControlClient {
     /// Ascending; the ranks that this host is known to run before they join.
     std::vector<int> ranks;
     /// As in `v1::Registration`.
-    std::optional<v1::Seat> seat;
+    std::optional<v1::HostSlot> slot;
     std::string launch;
     /// How long a group call or an `expose` waits for the service.
     Duration call_timeout = std::chrono::minutes(1);
@@ -51,7 +51,7 @@ class ControlClient {
   class Listener {
    public:
     virtual ~Listener() = default;
-    /// Only for a host with a seat and no ranks.
+    /// Only for a host with a slot and no ranks.
     virtual void on_placed(const std::vector<int>& /*ranks*/, int /*size*/) {}
     /// The service has taken note of a `finish`.
     virtual void on_finish_noted() {}
@@ -61,9 +61,9 @@ class ControlClient {
     /// Ranks of this host among `missing` arrived too late to count, and still wait.
     virtual void on_barrier_failed(const std::string& name, std::span<const int> missing) = 0;
     /// `members` count only if the answer is `ok`.
-    virtual void on_group_answer(int rank, const host::GroupDone& answer,
+    virtual void on_group_answer(int rank, const bootstrap::GroupDone& answer,
                                  std::span<const int> members) = 0;
-    virtual void on_exposed(int rank, const host::ExposeDone& answer) = 0;
+    virtual void on_exposed(int rank, const bootstrap::ExposeDone& answer) = 0;
     /// To be answered with `report`.
     virtual void on_inspect(const v1::Inspect& question) = 0;
     virtual void on_stall(std::span<const std::string> findings) = 0;
@@ -88,9 +88,9 @@ class ControlClient {
   /// Does not repeat the arrivals at `name` on the next stream.
   void give_up(const std::string& name) { arrivals_.erase(name); }
 
-  void call_group(int rank, const host::Group& call);
+  void call_group(int rank, const bootstrap::Group& call);
 
-  void expose(int rank, const host::Expose& notice);
+  void expose(int rank, const bootstrap::Expose& notice);
   void withdraw(int rank, std::uint64_t handle) { send(exposures_.withdraw(rank, handle)); }
 
   void announce(const v1::Endpoint& endpoint);
@@ -152,7 +152,7 @@ class ControlClient {
   Listener& listener_;
   std::string agent_id_;
   std::string job_ = options_.job;
-  TimePoint seat_deadline_ = kNever;
+  TimePoint slot_deadline_ = kNever;
   std::unique_ptr<Link> link_;
   Timer redial_;
   Duration backoff_;
@@ -172,8 +172,8 @@ class ControlClient {
   std::vector<Request> contribution_;
   std::map<std::string, Waiting> arrivals_;
   BarrierLog barriers_;
-  GroupBook groups_;
-  ExposureBook exposures_;
+  GroupCalls groups_;
+  ExposedParts exposures_;
   /// Of the calls that ranks wait in: by the call's id, and by rank and handle.
   std::map<std::uint64_t, Timer> group_timeouts_;
   std::map<std::pair<int, std::uint64_t>, Timer> expose_timeouts_;

@@ -4,15 +4,15 @@
 #include <deque>
 
 #include "agent/link.hpp"
-#include "common/rpc/endpoints.hpp"
 #include "farside/v1/bootstrap.grpc.pb.h"
 #include "farside/v1/peer.grpc.pb.h"
+#include "rpc/endpoints.hpp"
 
 namespace farside::services {
 namespace {
 
 struct AttachMethod {
-  using Face = Link;
+  using Interface = Link;
   using Service = v1::BootstrapService;
   using Out = v1::AttachRequest;
   using In = v1::AttachResponse;
@@ -23,7 +23,7 @@ struct AttachMethod {
 };
 
 struct PulseMethod {
-  using Face = PeerLink;
+  using Interface = PeerLink;
   using Service = v1::PeerService;
   using Out = v1::PulseRequest;
   using In = v1::PulseResponse;
@@ -39,11 +39,11 @@ struct PulseMethod {
 
 /// Reactions come on gRPC's threads and only post to the loop, where all else happens.
 template <class Method>
-class GrpcLink final : public Method::Face,
+class GrpcLink final : public Method::Interface,
                        private grpc::ClientBidiReactor<typename Method::Out, typename Method::In> {
   using Reactor = grpc::ClientBidiReactor<typename Method::Out, typename Method::In>;
   using Reactor::RemoveHold, Reactor::StartRead, Reactor::StartWrite;
-  using Handlers = typename Method::Face::Handlers;
+  using Handlers = typename Method::Interface::Handlers;
 
  public:
   GrpcLink(EventLoop& loop, const Access& access, Handlers handlers)
@@ -63,7 +63,7 @@ class GrpcLink final : public Method::Face,
     done_.WaitForNotification();
   }
 
-  void send(typename Method::Face::Sent request) override {
+  void send(typename Method::Interface::Sent request) override {
     if (!writable_) return;
     queue_.push_back(Method::wrap(std::move(request)));
     if (queue_.size() == 1) StartWrite(queue_.front().get());

@@ -6,8 +6,8 @@
 #include <memory>
 #include <vector>
 
-#include "agent/event_loop.hpp"
-#include "common/access.hpp"
+#include "auth/access.hpp"
+#include "common/event_loop.hpp"
 #include "farside/v1/bootstrap.pb.h"
 #include "farside/v1/peer.pb.h"
 

@@ -18,12 +18,12 @@ LocalRanks::LocalRanks(const std::vector<int>& planned, int size)
   for (const int rank : planned) ranks_.try_emplace(rank);
 }
 
-void LocalRanks::admit(Connection& connection, const host::Hello& hello) {
-  if (hello.protocol != host::kProtocolVersion) {
+void LocalRanks::admit(RankConnection& connection, const bootstrap::Hello& hello) {
+  if (hello.protocol != bootstrap::kProtocolVersion) {
     fail(ErrorCode::kMismatch, "pid ", connection.pid(), " on ", host_name(), " has version ",
          quote(hello.library_version), " of the library (protocol ", hello.protocol,
          "), and the farside binary has version '" FARSIDE_VERSION "' (protocol ",
-         host::kProtocolVersion, "); use one release for both");
+         bootstrap::kProtocolVersion, "); use one release for both");
   }
   check_rank(hello.rank, hello.size);
   const Terms terms{describe_process(hello.rank, connection.pid()), hello.size,
@@ -41,8 +41,8 @@ void LocalRanks::admit(Connection& connection, const host::Hello& hello) {
       fail(ErrorCode::kMismatch, terms.holder, " is not among this host's ", name_ranks(numbers()),
            "; leave FARSIDE_RANK as farside run sets it");
     }
-  } else if (ranks_.size() == host::kMaxRanksPerHost) {
-    fail(ErrorCode::kTooLarge, "a host can have at most ", host::kMaxRanksPerHost, " ranks");
+  } else if (ranks_.size() == bootstrap::kMaxRanksPerHost) {
+    fail(ErrorCode::kTooLarge, "a host can have at most ", bootstrap::kMaxRanksPerHost, " ranks");
   }
   if (!terms_) terms_ = terms;
   check_agreement(*terms_, terms);
@@ -72,7 +72,8 @@ std::string LocalRanks::describe(int rank) const {
   return describe_process(rank, ranks_.at(rank).pid);
 }
 
-void LocalRanks::send(const host::Message& message, std::initializer_list<int> descriptors) const {
+void LocalRanks::send(const bootstrap::Message& message,
+                      std::initializer_list<int> descriptors) const {
   for (const auto& [number, rank] : ranks_) {
     if (rank.connection != nullptr) rank.connection->send(message, descriptors);
   }

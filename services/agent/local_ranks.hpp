@@ -12,7 +12,7 @@ namespace farside::services {
 
 struct LocalRank {
   /// Null before it joins and after it has gone.
-  Connection* connection = nullptr;
+  RankConnection* connection = nullptr;
   pid_t pid = 0;
   bool joined = false;
   TimePoint joined_at;
@@ -28,7 +28,7 @@ class LocalRanks {
   LocalRanks(const std::vector<int>& planned, int size);
 
   /// Takes `connection` as the rank that it claims to be. Throws `Error` with the reason not to.
-  void admit(Connection& connection, const host::Hello& hello);
+  void admit(RankConnection& connection, const bootstrap::Hello& hello);
 
   LocalRank& operator[](int rank) { return ranks_.at(rank); }
   [[nodiscard]] std::vector<int> numbers() const;
@@ -46,7 +46,7 @@ class LocalRanks {
   [[nodiscard]] std::string describe(int rank) const;
 
   /// To every rank that is connected.
-  void send(const host::Message& message, std::initializer_list<int> descriptors = {}) const;
+  void send(const bootstrap::Message& message, std::initializer_list<int> descriptors = {}) const;
   void kill() const;
 
  private:

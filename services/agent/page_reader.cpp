@@ -13,7 +13,7 @@
 namespace farside::services {
 namespace {
 
-using host::WaitCause;
+using telemetry::WaitCause;
 
 template <std::size_t Count>
 std::string name_at(const std::array<std::string_view, Count>& names, std::uint64_t index) {
@@ -28,9 +28,9 @@ std::string text_of(const std::array<char, Size>& field) {
 /// The names that a rank has given its handlers and opcodes.
 class LabelNames {
  public:
-  explicit LabelNames(const host::StatusPage& page) {
+  explicit LabelNames(const telemetry::StatusPage& page) {
     const std::size_t count = std::min<std::uint64_t>(page.name_count.get(), page.names.size());
-    for (const host::LabelName& name : std::span(page.names).first(count)) {
+    for (const telemetry::LabelName& name : std::span(page.names).first(count)) {
       names_[name.label.get()].assign(name.text.data(),
                                       strnlen(name.text.data(), name.text.size()));
     }
@@ -40,8 +40,8 @@ class LabelNames {
     if (const auto found = names_.find(label); found != names_.end() && !found->second.empty()) {
       return plain_text(found->second);
     }
-    return label < host::kOpcodeLabel ? concat('#', label)
-                                      : concat("opcode ", label - host::kOpcodeLabel);
+    return label < telemetry::kOpcodeLabel ? concat('#', label)
+                                           : concat("opcode ", label - telemetry::kOpcodeLabel);
   }
 
  private:
@@ -57,18 +57,19 @@ struct RawWait {
   std::uint64_t began_ns;
 
   [[nodiscard]] WaitCause kind() const {
-    return cause < host::kWaitCauseNames.size() ? static_cast<WaitCause>(cause) : WaitCause::kNone;
+    return cause < telemetry::kWaitCauseNames.size() ? static_cast<WaitCause>(cause)
+                                                     : WaitCause::kNone;
   }
 };
 
-RawWait present_wait(const host::StatusPage& page) {
+RawWait present_wait(const telemetry::StatusPage& page) {
   return {page.wait_cause.get(),   page.wait_subject.get(),       page.wait_detail.get(),
           page.wait_operand.get(), page.entered_collective.get(), page.wait_began_ns.get()};
 }
 
-/// The meeting in `join()` is not counted, so the program's first call has its number too.
-std::uint64_t call_number(const host::StatusPage& page, std::uint64_t number) {
-  const auto join = static_cast<std::uint64_t>(host::Collective::kJoin);
+/// The barrier in `join()` is not counted, so the program's first call has its number too.
+std::uint64_t call_number(const telemetry::StatusPage& page, std::uint64_t number) {
+  const auto join = static_cast<std::uint64_t>(telemetry::Collective::kJoin);
   return page.entered_collective.get() == join ? 0 : number;
 }
 
@@ -80,8 +81,8 @@ v1::MutexId mutex_id(std::uint64_t home, std::uint64_t name) {
   return id;
 }
 
-std::string team_name(const host::StatusPage& page, std::uint64_t key) {
-  for (const host::TeamMembers& team : page.teams) {
+std::string team_name(const telemetry::StatusPage& page, std::uint64_t key) {
+  for (const telemetry::TeamRecord& team : page.teams) {
     if (team.key.get() == key) return text_of(team.name);
   }
   return "a team";
@@ -92,21 +93,21 @@ std::string describe_wanted_word(const RawWait& wait) {
   constexpr std::array<std::string_view, 6> kGoals{"become",           "differ from",
                                                    "become less than", "become at most",
                                                    "become more than", "become at least"};
-  const auto watched = host::WatchedWord::unpack(wait.subject);
+  const auto watched = telemetry::WatchedWord::unpack(wait.subject);
   return concat(
       "for word ", wait.detail, " of segment ", watched.segment_number, " to ",
       name_at(kGoals, watched.compare), ' ',
       watched.is_signed ? concat(static_cast<std::int64_t>(wait.operand)) : concat(wait.operand));
 }
 
-std::string describe_wait(const RawWait& wait, const host::StatusPage& page) {
+std::string describe_wait(const RawWait& wait, const telemetry::StatusPage& page) {
   const std::string peer =
-      wait.subject == host::kAnything ? "any rank" : concat("rank ", wait.subject);
+      wait.subject == telemetry::kAnything ? "any rank" : concat("rank ", wait.subject);
   switch (wait.kind()) {
     case WaitCause::kBarrier:
     case WaitCause::kCollective:
     case WaitCause::kQuiesce:
-      return concat("in ", name_at(host::kCollectiveNames, wait.collective), ' ', wait.subject,
+      return concat("in ", name_at(telemetry::kCollectiveNames, wait.collective), ' ', wait.subject,
                     wait.detail == detail::kWorldTeam ? "" : " of " + team_name(page, wait.detail));
     case WaitCause::kCompletion: return "for an operation to complete at " + peer;
     case WaitCause::kReply: return "for a reply from " + peer;
@@ -120,23 +121,23 @@ std::string describe_wait(const RawWait& wait, const host::StatusPage& page) {
     }
     case WaitCause::kMessage:
       return concat("for a message",
-                    wait.detail == host::kAnything
+                    wait.detail == telemetry::kAnything
                         ? ""
-                        : ' ' + quote(LabelNames(page)[host::kOpcodeLabel + wait.detail]),
+                        : ' ' + quote(LabelNames(page)[telemetry::kOpcodeLabel + wait.detail]),
                     " from ", peer);
     case WaitCause::kNone: break;
   }
   return {};
 }
 
-void add_members(const host::StatusPage& page, int job_size, v1::CollectiveCall& call) {
+void add_members(const telemetry::StatusPage& page, int job_size, v1::CollectiveCall& call) {
   const auto add = [&](std::uint64_t first, std::uint64_t last) {
     v1::RankRange& range = *call.add_members();
     range.set_first(static_cast<int>(first));
     range.set_last(static_cast<int>(last));
   };
   if (call.team() == detail::kWorldTeam) return add(0, job_size - 1);
-  for (const host::TeamMembers& team : page.teams) {
+  for (const telemetry::TeamRecord& team : page.teams) {
     if (team.key.get() != call.team()) continue;
     const std::size_t count = std::min<std::uint64_t>(team.range_count.get(), team.ranges.size());
     for (const auto& range : std::span(team.ranges).first(count)) {
@@ -145,12 +146,12 @@ void add_members(const host::StatusPage& page, int job_size, v1::CollectiveCall&
   }
 }
 
-void read_wait(const host::StatusPage& page, int job_size, v1::RankState& state) {
+void read_wait(const telemetry::StatusPage& page, int job_size, v1::RankState& state) {
   const RawWait raw = present_wait(page);
   const std::uint64_t now = monotonic_ns();
   if (raw.kind() == WaitCause::kNone || raw.began_ns > now) return;
   v1::Wait& wait = *state.mutable_wait();
-  wait.set_cause(name_at(host::kWaitCauseNames, raw.cause));
+  wait.set_cause(name_at(telemetry::kWaitCauseNames, raw.cause));
   wait.set_description(describe_wait(raw, page));
   *wait.mutable_duration() = to_proto(std::chrono::nanoseconds(now - raw.began_ns));
   switch (raw.kind()) {
@@ -182,7 +183,7 @@ void for_each_recent(const std::array<Entry, Size>& ring, std::uint64_t count, R
 
 }  // namespace
 
-void read_page(const host::StatusPage& page, int job_size, v1::RankState& state) {
+void read_page(const telemetry::StatusPage& page, int job_size, v1::RankState& state) {
   read_wait(page, job_size, state);
   if (const std::uint64_t handler = page.handler.get())
     state.set_handler(LabelNames(page)[handler]);
@@ -191,16 +192,16 @@ void read_page(const host::StatusPage& page, int job_size, v1::RankState& state)
 
   const RawWait wait = present_wait(page);
   const std::size_t claims = std::min<std::uint64_t>(page.claim_count.get(), page.claims.size());
-  for (const host::MutexClaim& claim : std::span(page.claims).first(claims)) {
+  for (const telemetry::MutexClaim& claim : std::span(page.claims).first(claims)) {
     const bool wanted = wait.kind() == WaitCause::kMutex && wait.subject == claim.rank.get() &&
                         wait.detail == claim.name.get();
     if (!wanted) *state.add_held_mutexes() = mutex_id(claim.rank.get(), claim.name.get());
   }
 
-  for (std::size_t route = 0; route < host::kRouteNames.size(); ++route) {
+  for (std::size_t route = 0; route < telemetry::kRouteNames.size(); ++route) {
     v1::Traffic total;
-    total.set_transport(name_at(host::kRouteNames, route));
-    for (const host::Traffic& traffic : page.traffic.at(route)) {
+    total.set_transport(name_at(telemetry::kRouteNames, route));
+    for (const telemetry::Traffic& traffic : page.traffic.at(route)) {
       total.set_operations(total.operations() + traffic.operations.get());
       total.set_bytes(total.bytes() + traffic.bytes.get());
     }
@@ -211,14 +212,14 @@ void read_page(const host::StatusPage& page, int job_size, v1::RankState& state)
   state.set_segment_bytes(page.segment_bytes.get());
 }
 
-std::string describe_circumstances(const host::StatusPage& page) {
+std::string describe_circumstances(const telemetry::StatusPage& page) {
   const std::uint64_t handler = page.handler.get();
   const std::string exception = text_of(page.uncaught_exception);
   return concat(handler == 0 ? "" : " in handler " + quote(LabelNames(page)[handler]),
                 exception.empty() ? "" : " after an uncaught " + exception);
 }
 
-void add_handler_counts(const host::StatusPage& page,
+void add_handler_counts(const telemetry::StatusPage& page,
                         std::map<std::string, std::uint64_t>& counts) {
   const LabelNames names(page);
   for (std::size_t index = 0; index < page.handled_by.size(); ++index) {
@@ -228,7 +229,7 @@ void add_handler_counts(const host::StatusPage& page,
   }
 }
 
-void read_peer_counts(std::span<const host::PeerCounts> counts, v1::RankState& state) {
+void read_peer_counts(std::span<const telemetry::PeerCounts> counts, v1::RankState& state) {
   for (std::size_t peer = 0; peer < counts.size(); ++peer) {
     const std::uint64_t sent = counts[peer].sent[0].get() + counts[peer].sent[1].get();
     const std::uint64_t handled = counts[peer].handled[0].get() + counts[peer].handled[1].get();
@@ -240,7 +241,7 @@ void read_peer_counts(std::span<const host::PeerCounts> counts, v1::RankState& s
   }
 }
 
-void read_events(const host::StatusPage& page, v1::RankState& state) {
+void read_events(const telemetry::StatusPage& page, v1::RankState& state) {
   using std::chrono::nanoseconds;
   const std::uint64_t now = monotonic_ns();
   const auto boot = std::chrono::system_clock::now() - nanoseconds(now);
@@ -256,10 +257,10 @@ void read_events(const host::StatusPage& page, v1::RankState& state) {
     if (wait.kind() == WaitCause::kNone || ended_ns < wait.began_ns) return;
     const std::string phrase = describe_wait(wait, page);
     *add(phrase.starts_with("in ") ? phrase.substr(3) : "wait " + phrase,
-         name_at(host::kWaitCauseNames, wait.cause), wait.began_ns)
+         name_at(telemetry::kWaitCauseNames, wait.cause), wait.began_ns)
          ->mutable_duration() = to_proto(nanoseconds(ended_ns - wait.began_ns));
   };
-  for_each_recent(page.events, page.event_count.get(), [&](const host::WaitEvent& event) {
+  for_each_recent(page.events, page.event_count.get(), [&](const telemetry::WaitEvent& event) {
     add_wait({event.cause.get(), event.subject.get(), event.detail.get(), event.operand.get(),
               event.collective.get(), event.began_ns.get()},
              event.ended_ns.get());

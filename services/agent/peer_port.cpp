@@ -3,8 +3,8 @@
 #include <deque>
 #include <mutex>
 
-#include "common/rpc/endpoints.hpp"
 #include "farside/v1/peer.grpc.pb.h"
+#include "rpc/endpoints.hpp"
 
 namespace farside::services {
 
@@ -94,15 +94,15 @@ class PeerPort::Service final : public v1::PeerService::CallbackService {
  public:
   Service(EventLoop& loop, const Address& address, const Tls& tls, const std::string& key,
           Accept accept)
-      : gate_(Tokens::parse(key, "the agent's key")),
+      : authenticator_(Tokens::parse(key, "the agent's key")),
         loop_(loop),
         accept_(std::make_shared<Accept>(std::move(accept))),
-        server_(address, "the other hosts' agents", tls, gate_, {this}) {}
+        server_(address, "the other hosts' agents", tls, authenticator_, {this}) {}
 
   PulseCall* Pulse(grpc::CallbackServerContext* context) override {
     auto reactor = std::make_shared<PulseReactor>(loop_);
     reactor->keep_until_done();
-    if (const auto grant = gate_.check(*context); !grant.ok()) {
+    if (const auto grant = authenticator_.check(*context); !grant.ok()) {
       reactor->close(to_grpc(grant.status()));
       return reactor.get();
     }
@@ -122,7 +122,7 @@ class PeerPort::Service final : public v1::PeerService::CallbackService {
   [[nodiscard]] int port() const { return server_.address().port; }
 
  private:
-  Gate gate_;
+  Authenticator authenticator_;
   EventLoop& loop_;
   const std::shared_ptr<Accept> accept_;
   RpcServer server_;

@@ -10,7 +10,7 @@
 #include <csignal>
 
 #include "base/failure.hpp"
-#include "host/agent_socket.hpp"
+#include "bootstrap/agent_socket.hpp"
 
 namespace farside::services {
 namespace {
@@ -22,7 +22,7 @@ bool readable(int fd) {
 
 }  // namespace
 
-Connection::Connection(Fd socket, pid_t pid)
+RankConnection::RankConnection(Fd socket, pid_t pid)
     : channel_(std::move(socket)),
       pid_(pid),
       process_(static_cast<int>(syscall(SYS_pidfd_open, pid, 0))) {
@@ -31,7 +31,8 @@ Connection::Connection(Fd socket, pid_t pid)
   setsockopt(channel_.fd(), SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
 }
 
-void Connection::send(host::Message message, std::initializer_list<int> descriptors) const {
+void RankConnection::send(bootstrap::Message message,
+                          std::initializer_list<int> descriptors) const {
   try {
     channel_.send(std::move(message), descriptors);
   } catch (const Error&) {
@@ -39,12 +40,12 @@ void Connection::send(host::Message message, std::initializer_list<int> descript
   }
 }
 
-void Connection::kill() const {
+void RankConnection::kill() const {
   if (process_) syscall(SYS_pidfd_send_signal, process_.get(), SIGKILL, nullptr, 0);
   shutdown(channel_.fd(), SHUT_RDWR);
 }
 
-Fd Connection::duplicate_socket() const { return Fd(fcntl(channel_.fd(), F_DUPFD_CLOEXEC, 0)); }
+Fd RankConnection::duplicate_socket() const { return Fd(fcntl(channel_.fd(), F_DUPFD_CLOEXEC, 0)); }
 
 RankPort::RankPort(EventLoop& loop, Fd socket, Listener& listener)
     : loop_(loop), listener_(listener), socket_(std::move(socket)) {
@@ -60,7 +61,7 @@ void RankPort::stop_listening() {
 
 bool RankPort::has_ranks() const {
   return std::any_of(connections_.begin(), connections_.end(),
-                     [](const Connection& each) { return each.rank.has_value(); });
+                     [](const RankConnection& each) { return each.rank.has_value(); });
 }
 
 void RankPort::accept_waiting() {
@@ -68,13 +69,13 @@ void RankPort::accept_waiting() {
     Fd socket(accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC));
     if (!socket && errno == EAGAIN) return;
     if (!socket) fail_errno("accept a rank's connection");
-    const ucred peer = host::peer_of(socket.get());
+    const ucred peer = bootstrap::peer_of(socket.get());
     if (peer.uid != geteuid()) {
-      Connection(std::move(socket), 0)
-          .send(host::Refused{ErrorCode::kDenied, "this agent belongs to another user"});
+      RankConnection(std::move(socket), 0)
+          .send(bootstrap::Refused{ErrorCode::kDenied, "this agent belongs to another user"});
       continue;
     }
-    Connection& added = connections_.emplace_back(std::move(socket), peer.pid);
+    RankConnection& added = connections_.emplace_back(std::move(socket), peer.pid);
     added.socket_watch_.emplace(loop_, added.channel_.fd(), [this, &added] { read(added, false); });
     if (added.process_) {
       added.process_watch_.emplace(loop_, added.process_.get(),
@@ -83,14 +84,14 @@ void RankPort::accept_waiting() {
   }
 }
 
-void RankPort::read(Connection& connection, bool process_ended) {
+void RankPort::read(RankConnection& connection, bool process_ended) {
   bool gone = process_ended;
   while (readable(connection.channel_.fd())) {
-    std::optional<host::Received> received;
+    std::optional<bootstrap::Received> received;
     try {
       received = connection.channel_.receive();
     } catch (const Error& error) {
-      listener_.on_message(connection, host::Fail{error.what()});
+      listener_.on_message(connection, bootstrap::Fail{error.what()});
     }
     if (!received) {
       gone = true;
@@ -100,7 +101,7 @@ void RankPort::read(Connection& connection, bool process_ended) {
   }
   if (!gone) return;
   listener_.on_gone(connection);
-  connections_.remove_if([&](const Connection& each) { return &each == &connection; });
+  connections_.remove_if([&](const RankConnection& each) { return &each == &connection; });
 }
 
 }  // namespace farside::services

@@ -5,18 +5,18 @@
 #include <list>
 #include <optional>
 
-#include "agent/event_loop.hpp"
-#include "host/channel.hpp"
+#include "bootstrap/channel.hpp"
+#include "common/event_loop.hpp"
 
 namespace farside::services {
 
 /// A process that has connected to the agent.
-class Connection {
+class RankConnection {
  public:
-  Connection(Fd socket, pid_t pid);
+  RankConnection(Fd socket, pid_t pid);
 
   /// Never throws. A process that cannot be written to is cut off, and then reported as gone.
-  void send(host::Message message, std::initializer_list<int> descriptors = {}) const;
+  void send(bootstrap::Message message, std::initializer_list<int> descriptors = {}) const;
   void kill() const;
 
   /// Keeps the socket open when this is destroyed.
@@ -30,7 +30,7 @@ class Connection {
  private:
   friend class RankPort;
 
-  host::Channel channel_;
+  bootstrap::Channel channel_;
   pid_t pid_;
   /// A child that the rank has forked keeps the socket open, so the process is watched as well.
   Fd process_;
@@ -44,15 +44,15 @@ class RankPort {
   class Listener {
    public:
     virtual ~Listener() = default;
-    virtual void on_message(Connection& from, host::Message message) = 0;
+    virtual void on_message(RankConnection& from, bootstrap::Message message) = 0;
     /// After its last message. The connection is destroyed next.
-    virtual void on_gone(Connection& connection) = 0;
+    virtual void on_gone(RankConnection& connection) = 0;
   };
 
   RankPort(EventLoop& loop, Fd socket, Listener& listener);
 
   /// Delivers now what `connection` has sent, and its end if that has come.
-  void drain(Connection& connection) { read(connection, false); }
+  void drain(RankConnection& connection) { read(connection, false); }
 
   /// Frees the socket's name for the next job.
   void stop_listening();
@@ -62,13 +62,13 @@ class RankPort {
 
  private:
   void accept_waiting();
-  void read(Connection& connection, bool process_ended);
+  void read(RankConnection& connection, bool process_ended);
 
   EventLoop& loop_;
   Listener& listener_;
   Fd socket_;
   std::optional<Watch> watch_;
-  std::list<Connection> connections_;
+  std::list<RankConnection> connections_;
 };
 
 }  // namespace farside::services

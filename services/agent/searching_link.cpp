@@ -10,9 +10,9 @@ struct Search {
   std::vector<Dialer> candidates;
   /// A port may belong to something that never answers, and the service may have come up at
   /// another meanwhile. It grows, so that a service under load is waited for in the end.
-  Duration patience = std::chrono::milliseconds(500);
+  Duration timeout = std::chrono::milliseconds(500);
   /// A refusal stays the reason, since the service gives up on this node and goes.
-  absl::Status trouble = absl::UnavailableError(
+  absl::Status last_error = absl::UnavailableError(
       "nothing answers at any of the step's ports; that node's ranks have not called join(), its "
       "name does not resolve, or a firewall blocks the ports from 20000 to 29999");
 };
@@ -28,9 +28,9 @@ class SearchingLink final : public Link {
       links_.push_back(dial({[this, index](const auto& response) { receive(index, response); },
                              [this, index](const auto& status) { closed(index, status); }}));
     }
-    timer_.start(search_->patience, [this] {
-      search_->patience = std::min<Duration>(search_->patience * 3 / 2, std::chrono::seconds(15));
-      end(search_->trouble);
+    timer_.start(search_->timeout, [this] {
+      search_->timeout = std::min<Duration>(search_->timeout * 3 / 2, std::chrono::seconds(15));
+      end(search_->last_error);
     });
   }
 
@@ -56,16 +56,16 @@ class SearchingLink final : public Link {
       return end(status);
     }
     if (absl::IsUnauthenticated(status)) {
-      search_->trouble = absl::UnavailableError(
+      search_->last_error = absl::UnavailableError(
           "a service there refuses the job's key; all nodes need the same token, from a "
           "shared home folder or FARSIDE_TOKEN");
     }
     if (absl::IsResourceExhausted(status)) {
-      search_->trouble = absl::UnavailableError(status.message());
+      search_->last_error = absl::UnavailableError(status.message());
     }
     links_[index].reset();
     if (std::none_of(links_.begin(), links_.end(), [](auto& link) { return link != nullptr; })) {
-      end(search_->trouble);
+      end(search_->last_error);
     }
   }
 

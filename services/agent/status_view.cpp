@@ -11,7 +11,7 @@
 namespace farside::services {
 namespace {
 
-using host::StatusPage;
+using telemetry::StatusPage;
 
 /// The counts of all pairs grow with the square of the size.
 constexpr int kMostRanksWithCounts = 1024;
@@ -25,7 +25,8 @@ std::optional<TimedWait> timed_wait(const StatusPage& page) {
   const std::uint64_t cause = page.wait_cause.get();
   const std::uint64_t began = page.wait_began_ns.get();
   const std::uint64_t now = monotonic_ns();
-  if (cause == 0 || cause >= host::kWaitCauseNames.size() || began == 0 || began > now) return {};
+  if (cause == 0 || cause >= telemetry::kWaitCauseNames.size() || began == 0 || began > now)
+    return {};
   return TimedWait{cause, now - began};
 }
 
@@ -52,18 +53,18 @@ class RankSeries {
              Metrics& metrics)
       : job_(job), ranks_(ranks), pages_(pages), metrics_(metrics) {}
 
-  void counter(const char* name, const char* help, host::Counter StatusPage::*member) {
+  void counter(const char* name, const char* help, telemetry::Counter StatusPage::*member) {
     each(name, help, [&](const StatusPage& page, auto add) {
       add({}, static_cast<double>((page.*member).get()));
     });
   }
 
-  void traffic(const char* name, const char* help, host::Counter host::Traffic::*member) {
+  void traffic(const char* name, const char* help, telemetry::Counter telemetry::Traffic::*member) {
     each(name, help, [&](const StatusPage& page, auto add) {
-      for (std::size_t route = 0; route < host::kRouteNames.size(); ++route) {
-        for (std::size_t kind = 0; kind < host::kOperationNames.size(); ++kind) {
-          add({{"transport", std::string(host::kRouteNames.at(route))},
-               {"kind", std::string(host::kOperationNames.at(kind))}},
+      for (std::size_t route = 0; route < telemetry::kRouteNames.size(); ++route) {
+        for (std::size_t kind = 0; kind < telemetry::kOperationNames.size(); ++kind) {
+          add({{"transport", std::string(telemetry::kRouteNames.at(route))},
+               {"kind", std::string(telemetry::kOperationNames.at(kind))}},
               static_cast<double>((page.traffic.at(route).at(kind).*member).get()));
         }
       }
@@ -72,7 +73,7 @@ class RankSeries {
 
   void barriers() {
     each("farside_barriers_total", "Barriers passed.", [](const StatusPage& page, auto add) {
-      constexpr auto kKind = static_cast<std::size_t>(host::Operation::kBarrier);
+      constexpr auto kKind = static_cast<std::size_t>(telemetry::Operation::kBarrier);
       std::uint64_t count = 0;
       for (const auto& route : page.traffic) count += route.at(kKind).operations.get();
       add({}, static_cast<double>(count));
@@ -85,14 +86,14 @@ class RankSeries {
          [&](const StatusPage& page, auto add) {
            const StatusView::WaitTimes& times = waited(page, shown[&page - pages_.data()]);
            for (std::size_t cause = 1; cause < times.size(); ++cause) {
-             add({{"cause", std::string(host::kWaitCauseNames.at(cause))}},
+             add({{"cause", std::string(telemetry::kWaitCauseNames.at(cause))}},
                  static_cast<double>(times.at(cause)) / kSecond);
            }
          });
     each("farside_current_wait_seconds", "How long the rank has been in its present wait.",
          [](const StatusPage& page, auto add) {
            if (const auto wait = timed_wait(page)) {
-             add({{"cause", std::string(host::kWaitCauseNames.at(wait->cause))}},
+             add({{"cause", std::string(telemetry::kWaitCauseNames.at(wait->cause))}},
                  static_cast<double>(wait->nanoseconds) / kSecond);
            }
          });
@@ -124,15 +125,15 @@ void StatusView::rename(std::string job) {
   job_ = std::move(job);
 }
 
-void StatusView::attach(const Fd& board, std::vector<int> ranks) {
+void StatusView::attach(const Fd& host_state, std::vector<int> ranks) {
   const std::lock_guard lock(mutex_);
-  board_.emplace(board);
+  host_state_.emplace(host_state);
   ranks_ = std::move(ranks);
   shown_waits_.assign(pages().size(), {});
 }
 
 std::span<StatusPage> StatusView::pages() const {
-  return board_ ? board_->status_pages() : std::span<StatusPage>();
+  return host_state_ ? host_state_->status_pages() : std::span<StatusPage>();
 }
 
 std::size_t StatusView::index_of(int rank) const {
@@ -141,17 +142,17 @@ std::size_t StatusView::index_of(int rank) const {
 
 void StatusView::read(int rank, bool include_events, v1::RankState& state) const {
   const std::lock_guard lock(mutex_);
-  if (!board_) return;
+  if (!host_state_) return;
   const std::size_t index = index_of(rank);
-  const auto job_size = static_cast<int>(board_->host_of_rank().size());
+  const auto job_size = static_cast<int>(host_state_->host_of_rank().size());
   read_page(pages()[index], job_size, state);
-  if (job_size <= kMostRanksWithCounts) read_peer_counts(board_->peer_counts(index), state);
+  if (job_size <= kMostRanksWithCounts) read_peer_counts(host_state_->peer_counts(index), state);
   if (include_events) read_events(pages()[index], state);
 }
 
 std::optional<int> StatusView::recorded_exit(int rank) const {
   const std::lock_guard lock(mutex_);
-  if (!board_) return std::nullopt;
+  if (!host_state_) return std::nullopt;
   const StatusPage& page = pages()[index_of(rank)];
   if (const auto signal = static_cast<int>(page.fatal_signal.get() & 0x7f)) {
     return W_EXITCODE(0, signal);
@@ -164,7 +165,7 @@ std::optional<int> StatusView::recorded_exit(int rank) const {
 
 std::string StatusView::circumstances(int rank) const {
   const std::lock_guard lock(mutex_);
-  return board_ ? describe_circumstances(pages()[index_of(rank)]) : "";
+  return host_state_ ? describe_circumstances(pages()[index_of(rank)]) : "";
 }
 
 bool StatusView::all_have_waited(Duration time) const {
@@ -210,9 +211,10 @@ Metrics StatusView::metrics() const {
   by_handler.append_to(metrics);
 
   RankSeries series(job_, ranks_, pages(), metrics);
-  series.traffic("farside_operations_total", "Operations started.", &host::Traffic::operations);
+  series.traffic("farside_operations_total", "Operations started.",
+                 &telemetry::Traffic::operations);
   series.traffic("farside_operation_bytes_total", "Bytes in the operations started.",
-                 &host::Traffic::bytes);
+                 &telemetry::Traffic::bytes);
   series.counter("farside_messages_handled_total", "Active messages handled.",
                  &StatusPage::messages_handled);
   series.counter("farside_back_pressure_stalls_total", "Sends that had to wait for credit or room.",

@@ -6,11 +6,11 @@
 #include <string>
 #include <vector>
 
-#include "common/metrics.hpp"
 #include "common/time.hpp"
-#include "common/totals.hpp"
 #include "farside/v1/rank.pb.h"
-#include "host/board.hpp"
+#include "metrics/metrics.hpp"
+#include "metrics/totals.hpp"
+#include "telemetry/host_shared_state.hpp"
 
 namespace farside::services {
 
@@ -25,7 +25,7 @@ class StatusView {
   void rename(std::string job);
 
   /// Once the job has started. `ranks` are this host's, ascending.
-  void attach(const Fd& board, std::vector<int> ranks);
+  void attach(const Fd& host_state, std::vector<int> ranks);
 
   /// Adds to `state` what the page of `rank` says.
   void read(int rank, bool include_events, v1::RankState& state) const;
@@ -41,12 +41,12 @@ class StatusView {
   [[nodiscard]] Metrics metrics() const;
 
  private:
-  [[nodiscard]] std::span<host::StatusPage> pages() const;
+  [[nodiscard]] std::span<telemetry::StatusPage> pages() const;
   [[nodiscard]] std::size_t index_of(int rank) const;
 
   std::string job_;
   mutable std::mutex mutex_;
-  std::optional<host::Board> board_;
+  std::optional<telemetry::HostSharedState> host_state_;
   std::vector<int> ranks_;
   /// By rank, as `waited` has last given them.
   mutable std::vector<WaitTimes> shown_waits_;

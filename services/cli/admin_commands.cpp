@@ -10,17 +10,15 @@
 #include <thread>
 
 #include "base/failure.hpp"
-#include "cli/admin_client.hpp"
 #include "cli/printing.hpp"
-#include "common/diagnosis.hpp"
+#include "client/admin_client.hpp"
 #include "common/names.hpp"
+#include "diagnosis/diagnosis.hpp"
 
-namespace farside::cli {
+namespace farside::services::cli {
 namespace {
 
 using google::protobuf::util::TimeUtil;
-using services::plain_text;
-using services::quote;
 
 std::string state_name(const v1::Job& job) {
   constexpr std::string_view kPrefix = "JOB_STATE_";
@@ -29,9 +27,9 @@ std::string state_name(const v1::Job& job) {
 }
 
 std::string time_run(const v1::Job& job) {
-  const auto end = job.has_end_time() ? job.end_time()
-                                      : services::to_timestamp(std::chrono::system_clock::now());
-  return services::format_roughly(services::from_proto(end - job.start_time()));
+  const auto end =
+      job.has_end_time() ? job.end_time() : to_timestamp(std::chrono::system_clock::now());
+  return format_roughly(from_proto(end - job.start_time()));
 }
 
 std::string headline(const v1::Job& job) {
@@ -52,10 +50,9 @@ std::vector<std::string> rank_row(const v1::RankState& rank) {
     operations += traffic.operations();
     bytes += traffic.bytes();
   }
-  std::string doing = services::describe_activity(rank);
+  std::string doing = describe_activity(rank);
   if (rank.has_wait()) {
-    doing +=
-        concat(" (", services::format_roughly(services::from_proto(rank.wait().duration())), ')');
+    doing += concat(" (", format_roughly(from_proto(rank.wait().duration())), ')');
   }
   return {concat(rank.rank()),
           rank.host().empty() ? "-" : rank.host(),
@@ -118,19 +115,18 @@ int exit_code_of(const v1::Job& job) {
 /// Asks after `job` until it has ended, for a watch that has lost the service or whose service has
 /// lost the job's agents. Returns its last state.
 v1::Job follow_through_outage(const AdminOptions& options, v1::Job job) {
-  using services::Clock;
-  constexpr std::chrono::minutes kServicePatience{1};
+  constexpr std::chrono::minutes kServiceTimeout{1};
   // Agents call a service that is back within half a second.
-  constexpr std::chrono::seconds kAgentPatience{3};
+  constexpr std::chrono::seconds kAgentTimeout{3};
   Clock::time_point service_seen = Clock::now();
-  Clock::time_point agents_due = Clock::now() + kAgentPatience;
+  Clock::time_point agents_due = Clock::now() + kAgentTimeout;
   while (true) {
     std::this_thread::sleep_for(std::chrono::milliseconds(250));
     try {
       // A new channel each time, since one that has failed waits ever longer to connect again.
       v1::Job news = AdminClient::for_job(options).job(job.name(), job.attempt());
       service_seen = Clock::now();
-      if (!has_ended(news)) agents_due = service_seen + kAgentPatience;
+      if (!has_ended(news)) agents_due = service_seen + kAgentTimeout;
       if (news.state() == v1::JOB_STATE_ABANDONED && service_seen < agents_due) continue;
       if (news.state() != job.state()) print_news(news, options.json);
       job = std::move(news);
@@ -138,8 +134,8 @@ v1::Job follow_through_outage(const AdminOptions& options, v1::Job job) {
     } catch (const Error& error) {
       const bool away = error.code() == ErrorCode::kUnreachable;
       // Otherwise a service with no history may have yet to hear of the job.
-      if (Clock::now() > (away ? service_seen + kServicePatience : agents_due)) throw;
-      if (away) agents_due = Clock::now() + kAgentPatience;
+      if (Clock::now() > (away ? service_seen + kServiceTimeout : agents_due)) throw;
+      if (away) agents_due = Clock::now() + kAgentTimeout;
     }
   }
 }
@@ -248,4 +244,4 @@ int abort_job(const AdminOptions& options, const std::string& reason) {
   return 0;
 }
 
-}  // namespace farside::cli
+}  // namespace farside::services::cli

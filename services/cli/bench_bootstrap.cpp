@@ -9,23 +9,23 @@
 #include <csignal>
 #include <fstream>
 
-#include "agent/launcher/children.hpp"
 #include "base/failure.hpp"
+#include "base/process.hpp"
 #include "base/resources.hpp"
-#include "cli/admin_client.hpp"
+#include "bench/simulated_job.hpp"
 #include "cli/printing.hpp"
-#include "cli/simulated_job.hpp"
+#include "client/admin_client.hpp"
 #include "common/names.hpp"
 #include "control/server.hpp"
 
-namespace farside::cli {
+namespace farside::services::cli {
 namespace {
 
 /// On a free loopback port, with a token of its own. Make it before anything here uses gRPC.
 class ChildControl {
  public:
   ChildControl() {
-    const auto tokens = services::Tokens::parse(services::random_hex(16), "the benchmark");
+    const auto tokens = Tokens::parse(random_hex(16), "the benchmark");
     access_.authorization = tokens.authorization();
     std::array<int, 2> ends{};
     if (pipe(ends.data()) != 0) fail_errno("start a control service");
@@ -47,7 +47,7 @@ class ChildControl {
     waitpid(pid_, nullptr, 0);
   }
 
-  [[nodiscard]] const services::Access& access() const { return access_; }
+  [[nodiscard]] const Access& access() const { return access_; }
 
   [[nodiscard]] std::uint64_t peak_bytes() const {
     std::ifstream status(concat("/proc/", pid_, "/status"));
@@ -59,15 +59,15 @@ class ChildControl {
   }
 
  private:
-  [[noreturn]] static void serve(const services::Tokens& tokens, const Fd& parent) {
+  [[noreturn]] static void serve(const Tokens& tokens, const Fd& parent) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    const services::ControlServer server({}, tokens, {}, {});
+    const ControlServer server({}, tokens, {}, {});
     const int port = server.address().port;
     if (write(parent.get(), &port, sizeof port) != sizeof port) _exit(kExitFailed);
     for (;;) pause();
   }
 
-  services::Access access_;
+  Access access_;
   pid_t pid_ = 0;
 };
 
@@ -80,9 +80,9 @@ struct Figures {
 };
 
 double seconds_of(const std::function<void()>& work) {
-  const services::TimePoint began = services::Clock::now();
+  const TimePoint began = Clock::now();
   work();
-  return std::chrono::duration<double>(services::Clock::now() - began).count();
+  return std::chrono::duration<double>(Clock::now() - began).count();
 }
 
 void expect_straggler(const v1::DiagnoseJobResponse& diagnosis, int rank) {
@@ -113,9 +113,9 @@ Figures measure(const ChildControl& control, const SimulatedJob::Shape& shape) {
 
 void check_fit(const SimulatedJob::Shape& shape) {
   const auto ranks = static_cast<std::uint64_t>(shape.hosts) * shape.ranks_per_host;
-  if (ranks > host::kMaxJobSize) {
+  if (ranks > bootstrap::kMaxJobSize) {
     fail(ErrorCode::kInvalidArgument, shape.hosts, " hosts of ", shape.ranks_per_host,
-         " ranks are more than the limit of ", host::kMaxJobSize, " ranks");
+         " ranks are more than the limit of ", bootstrap::kMaxJobSize, " ranks");
   }
   // The hosts get their tables side by side.
   const std::uint64_t bytes = ranks * shape.address_bytes * shape.hosts;
@@ -134,7 +134,7 @@ void check_fit(const SimulatedJob::Shape& shape) {
 }  // namespace
 
 int bench_bootstrap(BootstrapBenchOptions options) {
-  services::raise_file_limit();
+  raise_file_limit();
   // Upwards, since the service's peak of memory never falls.
   std::sort(options.hosts.begin(), options.hosts.end());
   const auto shape_of = [&](int hosts) {
@@ -166,4 +166,4 @@ int bench_bootstrap(BootstrapBenchOptions options) {
   return 0;
 }
 
-}  // namespace farside::cli
+}  // namespace farside::services::cli

@@ -14,18 +14,18 @@
 #include <array>
 #include <set>
 
+#include "auth/tokens.hpp"
 #include "base/failure.hpp"
 #include "base/rdma_ports.hpp"
 #include "base/resources.hpp"
 #include "base/settings.hpp"
-#include "cli/admin_client.hpp"
+#include "bootstrap/spawn.hpp"
 #include "cli/printing.hpp"
+#include "client/admin_client.hpp"
 #include "common/files.hpp"
 #include "common/names.hpp"
-#include "common/tokens.hpp"
-#include "host/spawn.hpp"
 
-namespace farside::cli {
+namespace farside::services::cli {
 namespace {
 
 enum class Verdict { kOk, kWarning, kFailed };
@@ -60,8 +60,8 @@ Finding check_devices() {
   for (const std::string& name : wanted) {
     if (name.starts_with('^')) break;  // A list of those to leave out.
     if (name != "all" && !rdma.contains(name) && !tcp.contains(name)) {
-      return {Verdict::kFailed, concat("UCX_NET_DEVICES names ", services::quote(name),
-                                       ", which is not up here. ", found)};
+      return {Verdict::kFailed,
+              concat("UCX_NET_DEVICES names ", quote(name), ", which is not up here. ", found)};
     }
   }
   if (usable != rdma) {
@@ -80,14 +80,14 @@ Finding check_ucx_job() {
   posix_spawn_file_actions_adddup2(&files, errors.get(), STDERR_FILENO);
   pid_t pid = 0;
   const int problem = posix_spawn(&pid, command.front().c_str(), &files, nullptr,
-                                  host::c_strings(command).data(), environ);
+                                  bootstrap::c_strings(command).data(), environ);
   posix_spawn_file_actions_destroy(&files);
   if (problem != 0) fail_errno("start a job", problem);
   if (int status = 0; waitpid(pid, &status, 0) == pid && status == 0) {
     return {Verdict::kOk, "two ranks on this host have read each other's memory through UCX"};
   }
   const std::string text =
-      services::read_small_file(concat("/proc/self/fd/", errors.get()), "the job's errors");
+      read_small_file(concat("/proc/self/fd/", errors.get()), "the job's errors");
   const std::string_view lines = trim(text);
   return {Verdict::kFailed, std::string(lines.substr(lines.rfind('\n') + 1))};
 }
@@ -148,16 +148,15 @@ Finding check_control(const AdminOptions& options) {
 
 Finding check_token(const AdminOptions& options) {
   if (!options.control) {
-    static_cast<void>(services::Tokens::load(options.credentials.token_file));
+    static_cast<void>(Tokens::load(options.credentials.token_file));
     return {Verdict::kOk, "it can be read"};
   }
   const v1::GetAccessResponse access = AdminClient::for_job(options).access();
   const auto& scopes = access.scopes();
   return {std::find(scopes.begin(), scopes.end(), "join") != scopes.end() ? Verdict::kOk
                                                                           : Verdict::kWarning,
-          concat("accepted as ", services::quote(access.name()), ", with scopes ",
-                 absl::StrJoin(scopes, ","), access.jobs().empty() ? "" : ", for jobs ",
-                 absl::StrJoin(access.jobs(), ","))};
+          concat("accepted as ", quote(access.name()), ", with scopes ", absl::StrJoin(scopes, ","),
+                 access.jobs().empty() ? "" : ", for jobs ", absl::StrJoin(access.jobs(), ","))};
 }
 
 /// Nothing if the service keeps no history, or cannot be asked, which `check_token` reports.
@@ -172,7 +171,7 @@ std::optional<Finding> check_history(const AdminOptions& options) {
   const v1::HistoryHealth& history = access.history();
   if (history.problem().empty()) return Finding{Verdict::kOk, "the service can write it"};
   return Finding{Verdict::kFailed,
-                 concat(services::plain_text(history.problem()), "; ", history.unwritten_attempts(),
+                 concat(plain_text(history.problem()), "; ", history.unwritten_attempts(),
                         " attempts wait in the service's memory; make room before it stops")};
 }
 
@@ -215,4 +214,4 @@ int examine_host(const AdminOptions& options) {
   return code;
 }
 
-}  // namespace farside::cli
+}  // namespace farside::services::cli

@@ -7,7 +7,7 @@
 #include "cli/arguments/flags.hpp"
 #include "common/variables.hpp"
 
-namespace farside::cli {
+namespace farside::services::cli {
 namespace {
 
 /// A closed standard descriptor would be given to the next file that is opened.
@@ -34,7 +34,7 @@ int dispatch(int argc, char** argv) {
   for (const auto& command : commands) {
     if (!command->chosen()) continue;
     if (command->checks_variables()) {
-      for (const std::string& warning : services::warn_of_unknown_variables(environ)) {
+      for (const std::string& warning : warn_of_unknown_variables(environ)) {
         std::fprintf(stderr, "farside: %s\n", warning.c_str());
       }
     }
@@ -45,27 +45,28 @@ int dispatch(int argc, char** argv) {
 }
 
 }  // namespace
-}  // namespace farside::cli
+}  // namespace farside::services::cli
 
 int main(int argc, char** argv) {
   using namespace farside;
+  using namespace farside::services;
   cli::fill_standard_descriptors();
   // Failures reach the user as status codes. gRPC's own log would repeat them at length.
   if (!text_setting("GRPC_VERBOSITY")) gpr_set_log_function([](gpr_log_func_args*) {});
-  int code = cli::kExitFailed;
+  int code = kExitFailed;
   try {
     code = cli::dispatch(argc, argv);
   } catch (const Error& error) {
     std::fprintf(stderr, "farside: %s\n", error.what());
-    if (error.code() == ErrorCode::kInvalidArgument) code = cli::kExitUsage;
-    if (error.code() == ErrorCode::kUnreachable) code = cli::kExitUnreachable;
+    if (error.code() == ErrorCode::kInvalidArgument) code = kExitUsage;
+    if (error.code() == ErrorCode::kUnreachable) code = kExitUnreachable;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "farside: %s\n", error.what());
   }
   // gRPC's threads are still running, and must not meet destroyed statics.
   if (std::fflush(nullptr) != 0 || std::ferror(stdout) != 0) {
     std::fputs("farside: cannot write the output\n", stderr);
-    if (code == 0) code = cli::kExitFailed;
+    if (code == 0) code = kExitFailed;
   }
   _exit(code);
 }

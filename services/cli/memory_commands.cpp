@@ -6,18 +6,18 @@
 #include <cstdio>
 
 #include "base/failure.hpp"
-#include "cli/gateway_client.hpp"
-#include "cli/npy.hpp"
+#include "cli/formats/npy.hpp"
+#include "cli/formats/slices.hpp"
 #include "cli/output_file.hpp"
 #include "cli/printing.hpp"
-#include "cli/slices.hpp"
+#include "client/gateway_client.hpp"
 #include "common/elements.hpp"
 #include "common/names.hpp"
 #include "common/ranks.hpp"
 #include "gateway/limits.hpp"
 #include "gateway/selection.hpp"
 
-namespace farside::cli {
+namespace farside::services::cli {
 namespace {
 
 /// Shows only on a terminal.
@@ -25,13 +25,13 @@ class ProgressBar {
  public:
   explicit ProgressBar(std::uint64_t total) : total_(total) {}
   ~ProgressBar() {
-    if (drawn_ != services::TimePoint()) std::fputc('\n', stderr);
+    if (drawn_ != TimePoint()) std::fputc('\n', stderr);
   }
 
   void advance(std::uint64_t bytes) {
     constexpr int kWidth = 30;
     done_ += bytes;
-    const services::TimePoint now = services::Clock::now();
+    const TimePoint now = Clock::now();
     if (!shown_ || bytes == 0 ||
         (done_ < total_ && now - drawn_ < std::chrono::milliseconds(100))) {
       return;
@@ -47,7 +47,7 @@ class ProgressBar {
   bool shown_ = isatty(STDERR_FILENO) != 0;
   std::uint64_t total_;
   std::uint64_t done_ = 0;
-  services::TimePoint drawn_;
+  TimePoint drawn_;
 };
 
 /// What `NAME[SLICES]` means in the options' job.
@@ -79,16 +79,15 @@ void check_file_fits(const NpyReader& file, const std::string& path, const Chose
   const std::string wanted = npy_type_name(exposure.type(), exposure.element_bytes());
   if (file.type_name() != wanted) {
     if (opaque && exposure.shape().empty() && file.type() > v1::ELEMENT_TYPE_OPAQUE) return;
-    fail(ErrorCode::kInvalidArgument, "the type of ", services::quote(path), " is ",
-         file.type_name(), ", and that of ", services::quote(exposure.name()), " is ", wanted,
+    fail(ErrorCode::kInvalidArgument, "the type of ", quote(path), " is ", file.type_name(),
+         ", and that of ", quote(exposure.name()), " is ", wanted,
          file.has_fields() && !opaque
              ? "; save one field"
              : concat("; save values.", opaque ? "view" : "astype", "('", wanted, "')"));
   }
-  if (services::squeezed(file.shape()) != services::squeezed(chosen.sliced.shape)) {
-    fail(ErrorCode::kInvalidArgument, services::quote(path), " has the shape ",
-         services::shape_text(file.shape()), ", and the slices ",
-         services::shape_text(chosen.sliced.shape));
+  if (squeezed(file.shape()) != squeezed(chosen.sliced.shape)) {
+    fail(ErrorCode::kInvalidArgument, quote(path), " has the shape ", shape_text(file.shape()),
+         ", and the slices ", shape_text(chosen.sliced.shape));
   }
 }
 
@@ -100,7 +99,7 @@ void put_rows(NpyReader& file, const Chosen& chosen, ProgressBar& progress) {
   bool begun = false;
   chosen.gateway.put(update, [&](std::string& data) {
     try {
-      file.read(data, services::kPieceBytes);
+      file.read(data, kPieceBytes);
     } catch (const Error& error) {
       if (!begun) throw;
       fail_as_broken_put(error);
@@ -119,16 +118,16 @@ void put_columns(NpyReader& file, const Chosen& chosen, ProgressBar& progress) {
   *update.mutable_region() = chosen.sliced.region;
   update.set_type(file.type());
   auto& ranges = *update.mutable_region()->mutable_ranges();
-  services::Selection transposed{.dimensions = static_cast<std::size_t>(ranges.size()),
-                                 .element_bytes = chosen.exposure.element_bytes()};
+  Selection transposed{.dimensions = static_cast<std::size_t>(ranges.size()),
+                       .element_bytes = chosen.exposure.element_bytes()};
   std::transform(ranges.rbegin(), ranges.rend(), transposed.axes.begin(), [](const auto& range) {
-    return services::Axis{range.start(), range.count(), range.step() == 0 ? 1 : range.step()};
+    return Axis{range.start(), range.count(), range.step() == 0 ? 1 : range.step()};
   });
 
-  const auto put_piece = [&](const services::Selection& piece) {
+  const auto put_piece = [&](const Selection& piece) {
     std::vector<std::int64_t> shape;
     for (v1::Range& range : ranges) {
-      const services::Axis& axis = piece.axes.at(piece.dimensions - 1 - shape.size());
+      const Axis& axis = piece.axes.at(piece.dimensions - 1 - shape.size());
       range.set_start(axis.start);
       range.set_count(axis.count);
       shape.push_back(axis.count);
@@ -138,12 +137,12 @@ void put_columns(NpyReader& file, const Chosen& chosen, ProgressBar& progress) {
     elements = to_row_major(elements, shape, piece.element_bytes);
     std::string_view unsent = elements;
     chosen.gateway.put(update, [&](std::string& data) {
-      data = unsent.substr(0, services::kPieceBytes);
+      data = unsent.substr(0, kPieceBytes);
       unsent.remove_prefix(data.size());
       progress.advance(data.size());
     });
   };
-  services::Pieces pieces(transposed, kTransposedBytes);
+  Pieces pieces(transposed, kTransposedBytes);
   put_piece(pieces.next());
   try {
     while (!pieces.done()) put_piece(pieces.next());
@@ -164,10 +163,10 @@ int list_exposures(const MemoryOptions& options) {
       if (owner.bytes() != 0) owners.push_back(owner.rank());
       bytes += owner.bytes();
     }
-    rows.push_back({exposure.name(), services::type_name(exposure.type()),
-                    exposure.shape().empty() ? "segment" : services::shape_text(exposure.shape()),
+    rows.push_back({exposure.name(), type_name(exposure.type()),
+                    exposure.shape().empty() ? "segment" : shape_text(exposure.shape()),
                     short_bytes(bytes), exposure.writable() ? "read-write" : "read-only",
-                    owners.empty() ? "none" : services::name_ranks(owners)});
+                    owners.empty() ? "none" : name_ranks(owners)});
   }
   if (!options.admin.json) print_table(rows);
   return 0;
@@ -205,4 +204,4 @@ int put_from_file(const MemoryOptions& options) {
   return 0;
 }
 
-}  // namespace farside::cli
+}  // namespace farside::services::cli

@@ -10,7 +10,7 @@
 #include "base/failure.hpp"
 #include "common/names.hpp"
 
-namespace farside::cli {
+namespace farside::services::cli {
 namespace {
 
 /// The absolute path of the file that `open` would write or create.
@@ -24,7 +24,7 @@ std::filesystem::path behind_links(const std::string& given) {
 
 }  // namespace
 
-OutputFile::OutputFile(const std::string& path) : action_("write " + services::quote(path)) {
+OutputFile::OutputFile(const std::string& path) : action_("write " + quote(path)) {
   // `write` then fails with EFBIG, and the error names the limit.
   std::signal(SIGXFSZ, SIG_IGN);
   if (path == "-") return;
@@ -80,4 +80,4 @@ void OutputFile::replace_target() const {
   if (folder && fsync(folder.get()) != 0 && errno != EINVAL) fail_errno(action_);
 }
 
-}  // namespace farside::cli
+}  // namespace farside::services::cli

@@ -9,7 +9,7 @@
 
 #include "cli/temporary_name.hpp"
 
-namespace farside::cli {
+namespace farside::services::cli {
 
 /// A regular file is replaced only once all of the new one is on the disk, and keeps its owner and
 /// permissions. However the process ends, it leaves no other file. Anything else, such as a pipe,
@@ -35,4 +35,4 @@ class OutputFile {
   std::FILE* file_ = stdout;
 };
 
-}  // namespace farside::cli
+}  // namespace farside::services::cli

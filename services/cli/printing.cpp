@@ -10,7 +10,7 @@
 
 #include "common/names.hpp"
 
-namespace farside::cli {
+namespace farside::services::cli {
 
 void print_line(const std::string& line) {
   std::puts(line.c_str());
@@ -22,13 +22,13 @@ void print_table(const std::vector<std::vector<std::string>>& rows) {
   for (const auto& row : rows) {
     widths.resize(std::max(widths.size(), row.size()));
     for (std::size_t column = 0; column < row.size(); ++column) {
-      widths[column] = std::max(widths[column], services::plain_text(row[column]).size());
+      widths[column] = std::max(widths[column], plain_text(row[column]).size());
     }
   }
   for (const auto& row : rows) {
     std::string line;
     for (std::size_t column = 0; column < row.size(); ++column) {
-      line += fmt::format("{:<{}}  ", services::plain_text(row[column]), widths[column]);
+      line += fmt::format("{:<{}}  ", plain_text(row[column]), widths[column]);
     }
     print_line(line.substr(0, line.find_last_not_of(' ') + 1));
   }
@@ -44,7 +44,7 @@ std::string to_json(const google::protobuf::Message& message) {
 
 std::string to_json(const std::string& text) {
   google::protobuf::Value value;
-  value.set_string_value(services::plain_text(text));
+  value.set_string_value(plain_text(text));
   return to_json(value);
 }
 
@@ -57,4 +57,4 @@ std::string short_bytes(std::uint64_t bytes) {
   return fmt::format("{:.1f} {}", amount, kUnits.at(unit));
 }
 
-}  // namespace farside::cli
+}  // namespace farside::services::cli

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-namespace farside::cli {
+namespace farside::services::cli {
 
 /// Writes a line to standard output, at once.
 void print_line(const std::string& line);
@@ -21,4 +21,4 @@ std::string to_json(const std::string& text);
 /// `512 B` or `1.5 GiB`.
 std::string short_bytes(std::uint64_t bytes);
 
-}  // namespace farside::cli
+}  // namespace farside::services::cli

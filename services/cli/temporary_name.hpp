@@ -12,7 +12,7 @@
 #include "base/fd.hpp"
 #include "common/names.hpp"
 
-namespace farside::cli {
+namespace farside::services::cli {
 
 /// An unused, hidden name in a folder. A child process removes the file of that name once this is
 /// destroyed or this process has died, since SIGKILL runs no handler.
@@ -34,7 +34,7 @@ class TemporaryName {
 };
 
 inline TemporaryName::TemporaryName(const std::filesystem::path& folder)
-    : path_(folder / (".farside-" + services::random_hex(8))) {
+    : path_(folder / (".farside-" + random_hex(8))) {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) fail_errno("make a pipe");
   const Fd reader(ends[0]);
@@ -53,9 +53,9 @@ inline TemporaryName::TemporaryName(const std::filesystem::path& folder)
     unlink(path());
     _exit(0);
   }
-  const int trouble = errno;
+  const int last_error = errno;
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  if (child_ < 0) fail_errno("start the process that removes an unfinished file", trouble);
+  if (child_ < 0) fail_errno("start the process that removes an unfinished file", last_error);
   // `timeout` and a shell's `kill %1` send SIGKILL to the whole group.
   setpgid(child_, child_);
 }
@@ -65,4 +65,4 @@ inline TemporaryName::~TemporaryName() {
   TEMP_FAILURE_RETRY(waitpid(child_, nullptr, 0));
 }
 
-}  // namespace farside::cli
+}  // namespace farside::services::cli

@@ -6,12 +6,12 @@
 #include <iostream>
 #include <limits>
 
-#include "cli/admin_client.hpp"
 #include "cli/output_file.hpp"
 #include "cli/printing.hpp"
+#include "client/admin_client.hpp"
 #include "common/ranks.hpp"
 
-namespace farside::cli {
+namespace farside::services::cli {
 namespace {
 
 std::int64_t start_ns(const v1::Event& event) {
@@ -53,7 +53,7 @@ void write_events(const OutputFile& out, const std::vector<v1::RankState>& ranks
         out.write(fmt::format(R"("ph":"i","s":"t","args":{{"peer":{}}}}})", event.peer()));
       } else {
         out.write(fmt::format(R"("ph":"X","dur":{}}})",
-                              microseconds(services::from_proto(event.duration()).count())));
+                              microseconds(from_proto(event.duration()).count())));
       }
     }
   }
@@ -69,7 +69,7 @@ int write_trace(const AdminOptions& options, const std::optional<std::string>& f
     if (rank.activity() == v1::ACTIVITY_UNSPECIFIED) silent.push_back(rank.rank());
   }
   if (!silent.empty()) {
-    std::cerr << "farside: the trace lacks " << services::name_ranks(silent)
+    std::cerr << "farside: the trace lacks " << name_ranks(silent)
               << ", whose agent does not answer\n";
   }
   const OutputFile out(file.value_or("-"));
@@ -78,4 +78,4 @@ int write_trace(const AdminOptions& options, const std::optional<std::string>& f
   return 0;
 }
 
-}  // namespace farside::cli
+}  // namespace farside::services::cli

@@ -11,26 +11,20 @@
 #include <memory>
 
 #include "base/failure.hpp"
-#include "base/fd.hpp"
+#include "base/socket.hpp"
 #include "common/names.hpp"
 
 namespace farside::services {
 namespace {
 
-using Resolved = std::unique_ptr<addrinfo, decltype(&freeaddrinfo)>;
-
-Resolved resolve(const Address& address, int socket_type) {
-  const addrinfo hints{.ai_flags = AI_NUMERICSERV, .ai_socktype = socket_type};
-  addrinfo* list = nullptr;
-  const int problem =
-      getaddrinfo(address.host.c_str(), concat(address.port).c_str(), &hints, &list);
-  return {problem == 0 ? list : nullptr, freeaddrinfo};
+ResolvedAddress resolve(const Address& address, int socket_type) {
+  return {address.host, concat(address.port), socket_type};
 }
 
 /// Each once, in the resolver's order.
 std::vector<std::string> numbers_of(const Address& address) {
   std::vector<std::string> numbers;
-  const Resolved list = resolve(address, SOCK_STREAM);
+  const ResolvedAddress list = resolve(address, SOCK_STREAM);
   for (const addrinfo* entry = list.get(); entry != nullptr; entry = entry->ai_next) {
     std::string number = number_of(entry->ai_addr);
     if (std::find(numbers.begin(), numbers.end(), number) == numbers.end()) {
@@ -41,13 +35,6 @@ std::vector<std::string> numbers_of(const Address& address) {
 }
 
 }  // namespace
-
-std::string number_of(const sockaddr* address) {
-  std::array<char, NI_MAXHOST> number{};
-  getnameinfo(address, address->sa_family == AF_INET6 ? sizeof(sockaddr_in6) : sizeof(sockaddr_in),
-              number.data(), number.size(), nullptr, 0, NI_NUMERICHOST);
-  return number.data();
-}
 
 Address Address::parse(std::string_view text) {
   const std::string_view plain = trim(text);
@@ -78,8 +65,8 @@ bool Address::is_loopback() const {
   return host == "::1" || absl::EqualsIgnoreCase(host, "localhost");
 }
 
-Route route_to(const Address& peer) {
-  const Resolved list = resolve(peer, SOCK_DGRAM);
+RouteEnds route_to(const Address& peer) {
+  const ResolvedAddress list = resolve(peer, SOCK_DGRAM);
   for (const addrinfo* entry = list.get(); entry != nullptr; entry = entry->ai_next) {
     const Fd probe(socket(entry->ai_family, SOCK_DGRAM | SOCK_CLOEXEC, 0));
     sockaddr_storage storage{};
@@ -103,18 +90,15 @@ std::vector<BoundSocket> bind_sockets(const Address& address, std::string_view p
   int problem = 0;
   for (const std::string& host : hosts) {
     Address own{host, bound.empty() ? address.port : bound.front().address.port};
-    const Resolved entry = resolve(own, SOCK_STREAM);
+    const ResolvedAddress entry = resolve(own, SOCK_STREAM);
     Fd socket(::socket(entry->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-    sockaddr_in6 taken{};  // The port is at the same place in both families.
-    socklen_t length = sizeof taken;
     const int on = 1;
     const int off = 0;
     if (socket && setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) == 0 &&
         (entry->ai_family != AF_INET6 ||
          setsockopt(socket.get(), IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof off) == 0) &&
-        bind(socket.get(), entry->ai_addr, entry->ai_addrlen) == 0 &&
-        getsockname(socket.get(), reinterpret_cast<sockaddr*>(&taken), &length) == 0) {
-      own.port = ntohs(taken.sin6_port);
+        bind(socket.get(), entry->ai_addr, entry->ai_addrlen) == 0) {
+      own.port = port_of(socket);
       bound.push_back({std::move(socket), std::move(own)});
       if (address.is_wildcard()) break;
     } else if (problem = errno; problem == EADDRINUSE) {

@@ -27,16 +27,13 @@ struct Address {
 };
 
 /// The IP addresses at both ends of a connection.
-struct Route {
+struct RouteEnds {
   std::string local;
   std::string remote;
 };
 
 /// The way that packets to `peer` take, or empty addresses if there is none. Sends none.
-Route route_to(const Address& peer);
-
-/// The IP address in a socket's address of either family.
-std::string number_of(const sockaddr* address);
+RouteEnds route_to(const Address& peer);
 
 /// A TCP socket that is bound, and does not block.
 struct BoundSocket {

@@ -5,8 +5,9 @@
 #include <unistd.h>
 
 #include "base/failure.hpp"
+#include "base/random.hpp"
+#include "bootstrap/messages.hpp"
 #include "common/limits.hpp"
-#include "host/messages.hpp"
 
 namespace farside::services {
 namespace {
@@ -21,9 +22,9 @@ bool is_utf8(std::string_view text) {
 
 void check_name(std::string_view kind, std::string_view name) {
   if (name.empty()) fail(ErrorCode::kInvalidArgument, "the ", kind, " name is empty");
-  if (name.size() > host::kMaxNameBytes) {
+  if (name.size() > bootstrap::kMaxNameBytes) {
     fail(ErrorCode::kTooLarge, "the ", kind, " name has ", name.size(), " bytes; the limit is ",
-         host::kMaxNameBytes);
+         bootstrap::kMaxNameBytes);
   }
   if (!is_utf8(name)) {
     fail(ErrorCode::kInvalidArgument, "the ", kind, " name ", quote(name), " is not UTF-8");
@@ -50,7 +51,7 @@ std::string quote(std::string_view text) { return concat('\'', plain_text(text),
 
 std::string random_hex(std::size_t bytes) {
   std::string random(bytes, '\0');
-  if (getentropy(random.data(), bytes) != 0) fail_errno("get random bytes");
+  fill_random(std::as_writable_bytes(std::span(random)));
   return absl::BytesToHexString(random);
 }
 

@@ -1,8 +1,8 @@
 #include "common/ranks.hpp"
 
 #include "base/failure.hpp"
+#include "bootstrap/messages.hpp"
 #include "common/names.hpp"
-#include "host/messages.hpp"
 
 namespace farside::services {
 
@@ -47,9 +47,9 @@ std::string describe_barrier_timeout(std::string_view name, std::span<const int>
 }
 
 void check_rank(int rank, int size) {
-  if (size < 1 || size > host::kMaxJobSize) {
+  if (size < 1 || size > bootstrap::kMaxJobSize) {
     fail(ErrorCode::kOutOfRange, "the size is ", size, "; it must be from 1 to ",
-         host::kMaxJobSize);
+         bootstrap::kMaxJobSize);
   }
   if (rank < 0 || rank >= size) {
     fail(ErrorCode::kOutOfRange, "rank ", rank, " is outside a job of size ", size);

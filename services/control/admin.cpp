@@ -6,8 +6,8 @@
 #include <limits>
 
 #include "base/failure.hpp"
-#include "common/diagnosis.hpp"
 #include "common/names.hpp"
+#include "diagnosis/diagnosis.hpp"
 
 namespace farside::services {
 namespace {
@@ -189,7 +189,7 @@ void AdminCall::serve(const v1::LocateExposuresRequest& request,
   const Attempt* live = find_running(request.job());
   if (live == nullptr) return;
   const auto name = request.has_name() ? std::optional(request.name()) : std::nullopt;
-  for (v1::Location& location : live->catalogue().locate(name)) {
+  for (v1::Location& location : live->exposures().locate(name)) {
     if (!grant_.has(Scope::kWrite)) location.clear_write_key();
     *response.add_locations() = std::move(location);
   }

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "common/grant.hpp"
+#include "auth/grant.hpp"
 #include "control/coordinator.hpp"
 
 namespace farside::services {

@@ -1,20 +1,21 @@
 #include <deque>
 
 #include "common/names.hpp"
-#include "common/status.hpp"
 #include "control/admin.hpp"
 #include "control/services.hpp"
 #include "farside/v1/admin.grpc.pb.h"
+#include "rpc/status.hpp"
 
 namespace farside::services {
 namespace {
 
 class WatchReactor final : public grpc::ServerWriteReactor<v1::WatchJobsResponse>, public Watcher {
  public:
-  WatchReactor(Core& core, Gate& gate, const grpc::ServerContextBase& context, std::string job)
+  WatchReactor(Core& core, Authenticator& authenticator, const grpc::ServerContextBase& context,
+               std::string job)
       : core_(core), job_(std::move(job)) {
     core_.count_streams(1);
-    const absl::StatusOr<Grant> grant = gate.check(context);
+    const absl::StatusOr<Grant> grant = authenticator.check(context);
     core_.with([&](Coordinator& coordinator) {
       if (!follow(grant)) return;
       try {
@@ -27,7 +28,7 @@ class WatchReactor final : public grpc::ServerWriteReactor<v1::WatchJobsResponse
       for (const auto& [name, attempt] : coordinator.jobs()) offer(attempt.job());
     });
     if (!grant.ok()) return;
-    token_watch_.emplace(gate, context, [this](const absl::StatusOr<Grant>& now) {
+    token_watch_.emplace(authenticator, context, [this](const absl::StatusOr<Grant>& now) {
       core_.with([&](Coordinator&) { follow(now); });
     });
   }
@@ -104,12 +105,13 @@ class WatchReactor final : public grpc::ServerWriteReactor<v1::WatchJobsResponse
   std::optional<TokenWatch> token_watch_;
 };
 
-class AdminFace final : public v1::AdminService::CallbackService {
+class AdminMethods final : public v1::AdminService::CallbackService {
  public:
   using Context = grpc::CallbackServerContext;
   using Reactor = grpc::ServerUnaryReactor;
 
-  AdminFace(Core& core, Gate& gate) : core_(core), gate_(gate) {}
+  AdminMethods(Core& core, Authenticator& authenticator)
+      : core_(core), authenticator_(authenticator) {}
 
   Reactor* ListJobs(Context* context, const v1::ListJobsRequest* request,
                     v1::ListJobsResponse* response) override {
@@ -154,7 +156,7 @@ class AdminFace final : public v1::AdminService::CallbackService {
   }
   // gRPC owns the reactor until its OnDone.
   WatchReactor* WatchJobs(Context* context, const v1::WatchJobsRequest* request) override {
-    return new WatchReactor(core_, gate_, *context, request->job());
+    return new WatchReactor(core_, authenticator_, *context, request->job());
   }
 
  private:
@@ -165,7 +167,7 @@ class AdminFace final : public v1::AdminService::CallbackService {
     const auto done = [this, reactor](const absl::Status& status) {
       core_.once_recorded([reactor, status] { reactor->Finish(to_grpc(status)); });
     };
-    const absl::StatusOr<Grant> grant = gate_.check(context);
+    const absl::StatusOr<Grant> grant = authenticator_.check(context);
     if (!grant.ok()) {
       reactor->Finish(to_grpc(grant.status()));
       return reactor;
@@ -181,13 +183,13 @@ class AdminFace final : public v1::AdminService::CallbackService {
   }
 
   Core& core_;
-  Gate& gate_;
+  Authenticator& authenticator_;
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> make_admin_service(Core& core, Gate& gate) {
-  return std::make_unique<AdminFace>(core, gate);
+std::unique_ptr<grpc::Service> make_admin_service(Core& core, Authenticator& authenticator) {
+  return std::make_unique<AdminMethods>(core, authenticator);
 }
 
 }  // namespace farside::services

@@ -4,10 +4,10 @@
 #include <numeric>
 
 #include "base/failure.hpp"
+#include "bootstrap/messages.hpp"
 #include "common/address.hpp"
-#include "common/diagnosis.hpp"
 #include "common/names.hpp"
-#include "host/messages.hpp"
+#include "diagnosis/diagnosis.hpp"
 
 namespace farside::services {
 namespace {
@@ -21,14 +21,14 @@ v1::Outcome tidied(v1::Outcome outcome) {
 google::protobuf::Timestamp wall_time() { return to_timestamp(std::chrono::system_clock::now()); }
 
 bool is_unplaced(const v1::Registration& registration) {
-  return registration.has_seat() && registration.ranks().empty();
+  return registration.has_slot() && registration.ranks().empty();
 }
 
 /// For an unplaced host, as if all hosts had as many ranks.
 int likely_size(const v1::Registration& registration, int limit) {
   if (!is_unplaced(registration)) return registration.size();
-  const v1::Seat& seat = registration.seat();
-  return static_cast<int>(std::min<std::int64_t>(std::int64_t{seat.hosts()} * seat.ranks(), limit));
+  const v1::HostSlot& slot = registration.slot();
+  return static_cast<int>(std::min<std::int64_t>(std::int64_t{slot.hosts()} * slot.ranks(), limit));
 }
 
 }  // namespace
@@ -64,14 +64,14 @@ void Attempt::set_size(int size, const std::string& host_name) {
 }
 
 void Attempt::place_hosts() {
-  if (!seating_.has_unplaced() || !seating_.full() || outcome_) return;
-  const std::int64_t total = seating_.size();
+  if (!slots_.has_unplaced() || !slots_.full() || outcome_) return;
+  const std::int64_t total = slots_.size();
   if (total > size_limit_) {
     fail(ErrorCode::kTooLarge, "the job has ", total, " ranks; this control service's limit is ",
          size_limit_);
   }
-  seats_deadline_ = kNever;
-  for (const Seating::Share& share : seating_.place()) {
+  slots_deadline_ = kNever;
+  for (const HostSlots::Share& share : slots_.place()) {
     set_size(static_cast<int>(total), share.host->name);
     std::vector<int> ranks(share.ranks);
     std::iota(ranks.begin(), ranks.end(), share.first_rank);
@@ -109,8 +109,8 @@ void Attempt::attach(Stream& stream, const v1::Registration& registration, const
       set_size(registration.size(), host.name);
       roster_.claim(host, registration.size(), ranks);
     }
-    if (registration.has_seat() && !running_ && !resumes) {
-      seating_.take(host, registration.seat(), is_unplaced(registration));
+    if (registration.has_slot() && !running_ && !resumes) {
+      slots_.take(host, registration.slot(), is_unplaced(registration));
     }
   } catch (const Error& error) {
     if (running_ || resumes) {
@@ -122,7 +122,7 @@ void Attempt::attach(Stream& stream, const v1::Registration& registration, const
 
   dismiss(host, absl::UnavailableError("the agent has opened another stream"));
   // It sends again what still stands.
-  for (const int rank : host.ranks) catalogue_.forget(rank);
+  for (const int rank : host.ranks) exposures_.forget(rank);
   host.stream = &stream;
   host.started = resumes;
   if (!resumes) host.earlier_totals.emplace();
@@ -130,7 +130,7 @@ void Attempt::attach(Stream& stream, const v1::Registration& registration, const
   host.finished = host.exiting = false;
   return_deadline_ = kNever;
   if (is_unplaced(registration)) {
-    seats_deadline_ = std::min(seats_deadline_, now + from_proto(registration.seat().timeout()));
+    slots_deadline_ = std::min(slots_deadline_, now + from_proto(registration.slot().timeout()));
   }
   attached_[&stream] = &host;
   if (!running_ && registration.has_start_time()) start_time_ = registration.start_time();
@@ -188,7 +188,7 @@ void Attempt::handle(Host& host, const v1::AttachRequest& request, TimePoint now
     case Request::kExposed: return expose(host, request.exposed());
     case Request::kWithdrawn:
       check_owner(host, request.withdrawn().rank());
-      return catalogue_.remove(request.withdrawn());
+      return exposures_.remove(request.withdrawn());
     case Request::kUsage:
       host.totals = Totals::of(request.usage());
       if (!host.earlier_totals) host.earlier_totals = host.totals;
@@ -257,7 +257,7 @@ void Attempt::expose(Host& host, const v1::ExposedPart& part) {
     fail(ErrorCode::kMismatch, "host ", host.name, " has sent a malformed exposure");
   }
   check_owner(host, exposure.owners(0).rank());
-  catalogue_.add(part);
+  exposures_.add(part);
   host.stream->send(make_response([&](v1::AttachResponse& response) {
     response.mutable_exposed()->set_rank(exposure.owners(0).rank());
     response.mutable_exposed()->set_handle(exposure.handle());
@@ -307,8 +307,8 @@ void Attempt::detach(Stream& stream) {
   if (host.finished || outcome_ || running_) return;
   // Nothing has been promised yet, so this agent or another may bring these ranks again.
   roster_.release(host);
-  seating_.release(host);
-  if (!seating_.has_unplaced()) seats_deadline_ = kNever;
+  slots_.release(host);
+  if (!slots_.has_unplaced()) slots_deadline_ = kNever;
   if (roster_.joined().count() == 0) join_deadline_ = kNever;
   std::erase(leaving_, &host);
   hosts_.erase(std::string(host.agent_id));
@@ -323,9 +323,9 @@ void Attempt::expire(TimePoint now) {
       if (std::exchange(host->exiting, false)) leaving_.push_back(host);
     }
   }
-  if (!outcome_ && seating_.has_unplaced() && seats_deadline_ <= now) {
+  if (!outcome_ && slots_.has_unplaced() && slots_deadline_ <= now) {
     end(make_outcome(v1::CAUSE_JOIN_TIMEOUT, concat("job ", quote(name_), " timed out waiting for ",
-                                                    seating_.describe_missing())),
+                                                    slots_.describe_missing())),
         now);
   }
   if (!outcome_ && !running_ && join_deadline_ <= now) {
@@ -344,7 +344,7 @@ TimePoint Attempt::next_deadline() const {
   const TimePoint always = std::min(inspections_.next_deadline(), return_deadline_);
   if (outcome_) return always;
   return std::min({always, barriers_.next_deadline(), exits_deadline_,
-                   seating_.has_unplaced() ? seats_deadline_ : kNever,
+                   slots_.has_unplaced() ? slots_deadline_ : kNever,
                    running_ ? kNever : join_deadline_});
 }
 

@@ -7,14 +7,14 @@
 #include <vector>
 
 #include "control/archive.hpp"
-#include "control/catalogue.hpp"
 #include "control/exchanges.hpp"
+#include "control/exposure_registry.hpp"
 #include "control/groups.hpp"
+#include "control/host_slots.hpp"
 #include "control/inspections.hpp"
 #include "control/plan.hpp"
 #include "control/rank_barriers.hpp"
 #include "control/roster.hpp"
-#include "control/seating.hpp"
 
 namespace farside::services {
 
@@ -86,7 +86,7 @@ class Attempt {
   }
 
   [[nodiscard]] Inspections& inspections() { return inspections_; }
-  [[nodiscard]] const Catalogue& catalogue() const { return catalogue_; }
+  [[nodiscard]] const ExposureRegistry& exposures() const { return exposures_; }
   [[nodiscard]] const Groups& groups() const { return groups_; }
   /// False while a host of a job that this service has found running has yet to come back.
   [[nodiscard]] bool heard_from_all() const { return roster_.joined().complete(); }
@@ -130,7 +130,7 @@ class Attempt {
   int size_limit_;
   /// Until then the size is an estimate, and no rank is claimed.
   bool sized_;
-  Seating seating_;
+  HostSlots slots_;
   google::protobuf::Timestamp start_time_;
   std::optional<google::protobuf::Timestamp> end_time_;
   /// By agent id.
@@ -142,13 +142,13 @@ class Attempt {
   Exchanges exchanges_;
   RankBarriers barriers_;
   Groups groups_;
-  Catalogue catalogue_;
+  ExposureRegistry exposures_;
   Inspections inspections_{roster_};
   std::optional<Plan> plan_;
   TimePoint first_call_ = kNever;
   std::optional<Duration> startup_;
   TimePoint join_deadline_ = kNever;
-  TimePoint seats_deadline_ = kNever;
+  TimePoint slots_deadline_ = kNever;
   TimePoint exits_deadline_ = kNever;
   TimePoint return_deadline_ = kNever;
   bool running_ = false;

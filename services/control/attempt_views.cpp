@@ -37,8 +37,8 @@ Record Attempt::record() const {
     record.add_findings(finishing_ ? "all ranks finished"
                                    : "all its agents went without a word: they were killed, or "
                                      "lost the control service");
-  } else if (seating_.has_unplaced()) {
-    record.add_findings("no rank starts before the job has " + seating_.describe_missing());
+  } else if (slots_.has_unplaced()) {
+    record.add_findings("no rank starts before the job has " + slots_.describe_missing());
   }
   for (const std::string& line : last_findings_) record.add_findings("at that moment: " + line);
   return record;

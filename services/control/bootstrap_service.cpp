@@ -2,10 +2,10 @@
 
 #include <deque>
 
-#include "common/status.hpp"
 #include "control/control_metrics.hpp"
 #include "control/services.hpp"
 #include "farside/v1/bootstrap.grpc.pb.h"
+#include "rpc/status.hpp"
 
 namespace farside::services {
 namespace {
@@ -20,16 +20,16 @@ std::string host_of_peer(const std::string& peer) {
 class AttachReactor final : public grpc::ServerBidiReactor<v1::AttachRequest, v1::AttachResponse>,
                             public Stream {
  public:
-  AttachReactor(Core& core, Gate& gate, const grpc::ServerContextBase& context)
+  AttachReactor(Core& core, Authenticator& authenticator, const grpc::ServerContextBase& context)
       : core_(core), peer_(host_of_peer(context.peer())) {
-    const absl::StatusOr<Grant> grant = gate.check(context);
+    const absl::StatusOr<Grant> grant = authenticator.check(context);
     if (!grant.ok()) {
       Finish(to_grpc(grant.status()));
       return;
     }
     core_.count_streams(1);
     StartRead(&request_);
-    token_watch_.emplace(gate, context, [this](const absl::StatusOr<Grant>& now) {
+    token_watch_.emplace(authenticator, context, [this](const absl::StatusOr<Grant>& now) {
       core_.with([&](Coordinator&) { follow(now); });
     });
   }
@@ -124,19 +124,21 @@ class AttachReactor final : public grpc::ServerBidiReactor<v1::AttachRequest, v1
 
 class BarrierReactor final : public grpc::ServerUnaryReactor, public Call {
  public:
-  BarrierReactor(Core& core, Gate& gate, const grpc::ServerContextBase& context,
+  BarrierReactor(Core& core, Authenticator& authenticator, const grpc::ServerContextBase& context,
                  const v1::BarrierRequest& request)
       : core_(core) {
-    const absl::Status admission = permission(gate.check(context), Scope::kWrite, request.job());
+    const absl::Status admission =
+        permission(authenticator.check(context), Scope::kWrite, request.job());
     if (!admission.ok()) {
       close(admission);
       return;
     }
     core_.with([&](Coordinator& coordinator) { coordinator.arrive(*this, request); });
-    token_watch_.emplace(gate, context, [this, &request](const absl::StatusOr<Grant>& now) {
-      const absl::Status allowed = permission(now, Scope::kWrite, request.job());
-      if (!allowed.ok()) leave(allowed);
-    });
+    token_watch_.emplace(
+        authenticator, context, [this, &request](const absl::StatusOr<Grant>& now) {
+          const absl::Status allowed = permission(now, Scope::kWrite, request.job());
+          if (!allowed.ok()) leave(allowed);
+        });
   }
 
   void close(const absl::Status& status) override {
@@ -163,28 +165,29 @@ class BarrierReactor final : public grpc::ServerUnaryReactor, public Call {
   std::optional<TokenWatch> token_watch_;
 };
 
-class BootstrapFace final : public v1::BootstrapService::CallbackService {
+class BootstrapMethods final : public v1::BootstrapService::CallbackService {
  public:
-  BootstrapFace(Core& core, Gate& gate) : core_(core), gate_(gate) {}
+  BootstrapMethods(Core& core, Authenticator& authenticator)
+      : core_(core), authenticator_(authenticator) {}
 
   // gRPC owns a reactor until its OnDone.
   AttachReactor* Attach(grpc::CallbackServerContext* context) override {
-    return new AttachReactor(core_, gate_, *context);
+    return new AttachReactor(core_, authenticator_, *context);
   }
   BarrierReactor* Barrier(grpc::CallbackServerContext* context, const v1::BarrierRequest* request,
                           v1::BarrierResponse* /*response*/) override {
-    return new BarrierReactor(core_, gate_, *context, *request);
+    return new BarrierReactor(core_, authenticator_, *context, *request);
   }
 
  private:
   Core& core_;
-  Gate& gate_;
+  Authenticator& authenticator_;
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> make_bootstrap_service(Core& core, Gate& gate) {
-  return std::make_unique<BootstrapFace>(core, gate);
+std::unique_ptr<grpc::Service> make_bootstrap_service(Core& core, Authenticator& authenticator) {
+  return std::make_unique<BootstrapMethods>(core, authenticator);
 }
 
 }  // namespace farside::services

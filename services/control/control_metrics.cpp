@@ -9,7 +9,8 @@
 namespace farside::services {
 namespace {
 
-void add_fleet_series(std::span<const JobSummary> live, const Ledger& ledger, Metrics& metrics) {
+void add_fleet_series(std::span<const JobSummary> live, const EndedJobTotals& ended_totals,
+                      Metrics& metrics) {
   double running = 0;
   std::map<std::string, double> ranks{{"awaited", 0}, {"joined", 0}, {"running", 0}};
   for (const JobSummary& job : live) {
@@ -26,7 +27,7 @@ void add_fleet_series(std::span<const JobSummary> live, const Ledger& ledger, Me
   by_state.append_to(metrics);
 
   Family ended("farside_control_jobs_ended_total", "Jobs that have ended.");
-  for (const auto& [how, count] : ledger.ended()) {
+  for (const auto& [how, count] : ended_totals.ended()) {
     ended.add({{"outcome", how}}, static_cast<double>(count));
   }
   ended.append_to(metrics);
@@ -34,9 +35,9 @@ void add_fleet_series(std::span<const JobSummary> live, const Ledger& ledger, Me
   metrics.push_back({"farside_control_startup_seconds",
                      "From a job's first agent's call until all its ranks had joined.",
                      prometheus::MetricType::Histogram,
-                     {ledger.startups()}});
+                     {ended_totals.startups()}});
   Totals::Families totals("farside_control_");
-  totals.add({}, ledger.totals(live), true);
+  totals.add({}, ended_totals.totals(live), true);
   totals.append_to(metrics);
 }
 
@@ -62,16 +63,16 @@ void add_live_series(std::span<const JobSummary> live, Metrics& metrics) {
 
 }  // namespace
 
-Metrics control_metrics(std::span<const JobSummary> live, const Ledger& ledger,
+Metrics control_metrics(std::span<const JobSummary> live, const EndedJobTotals& ended_totals,
                         std::size_t barrier_waiters, TimePoint now) {
   Metrics metrics;
-  add_fleet_series(live, ledger, metrics);
+  add_fleet_series(live, ended_totals, metrics);
   Family("farside_control_barrier_waiters", "gRPC clients that wait at a barrier.")
       .add({}, static_cast<double>(barrier_waiters))
       .append_to(metrics);
   add_live_series(live, metrics);
 
-  std::vector<JobSummary> lasting = ledger.recent(live, now);
+  std::vector<JobSummary> lasting = ended_totals.recent(live, now);
   lasting.insert(lasting.end(), live.begin(), live.end());
   Totals::Families totals("farside_control_job_");
   Family startup("farside_control_job_startup_seconds", "How long the job's ranks took to join.");

@@ -6,13 +6,13 @@
 #include <string>
 
 #include "common/address.hpp"
-#include "common/metrics.hpp"
-#include "control/ledger.hpp"
+#include "control/ended_job_totals.hpp"
+#include "metrics/metrics.hpp"
 
 // What a control service shows Prometheus.
 namespace farside::services {
 
-Metrics control_metrics(std::span<const JobSummary> live, const Ledger& ledger,
+Metrics control_metrics(std::span<const JobSummary> live, const EndedJobTotals& ended_totals,
                         std::size_t barrier_waiters, TimePoint now);
 
 /// What to list for an agent that calls from the IP address `peer`, and says that it serves metrics

@@ -5,8 +5,8 @@
 #include "base/failure.hpp"
 #include "common/names.hpp"
 #include "common/ranks.hpp"
-#include "common/status.hpp"
 #include "control/control_metrics.hpp"
+#include "rpc/status.hpp"
 
 namespace farside::services {
 namespace {
@@ -78,9 +78,9 @@ void Coordinator::check(const v1::Registration& registration) const {
   check_name("job", registration.job());
   check_name("agent", registration.agent_id());
   check_name("host", registration.host_name());
-  if (registration.has_seat()) {
-    check_rank(registration.seat().index(), registration.seat().hosts());
-    check_rank(0, registration.seat().ranks());
+  if (registration.has_slot()) {
+    check_rank(registration.slot().index(), registration.slot().hosts());
+    check_rank(0, registration.slot().ranks());
     if (registration.ranks().empty()) return;
   }
   check_rank(0, registration.size());
@@ -112,7 +112,7 @@ void Coordinator::amend(Record record, const v1::Outcome& failure) {
   add_late_failure(record, failure);
   options_.keep(record);
   const v1::Job& job = record.job();
-  ledger_.amend(job);
+  ended_totals_.amend(job);
   options_.log(concat("job ", quote(job.name()), " attempt ", job.attempt(),
                       " has failed: ", job.outcome().message()));
   archive_.add(std::move(record));
@@ -157,7 +157,7 @@ Coordinator::Jobs::iterator Coordinator::find_or_begin(const v1::Registration& r
   options_.log(concat("job ", quote(name), " attempt ", number,
                       claimed != 0 ? " resumes, " : " begins, ",
                       registration.size() != 0 ? concat("size ", registration.size())
-                                               : concat(registration.seat().hosts(), " hosts")));
+                                               : concat(registration.slot().hosts(), " hosts")));
   return jobs_.try_emplace(name, number, registration, options_.limits.job_size).first;
 }
 
@@ -228,7 +228,7 @@ void Coordinator::retire(Jobs::iterator job) {
   Record record = job->second.retire();
   options_.keep(record);
   publish(job->second);
-  ledger_.close(job->second.summary(), record.job(), options_.clock());
+  ended_totals_.close(job->second.summary(), record.job(), options_.clock());
   jobs_.erase(job);
   const v1::Job& ended = record.job();
   options_.log(concat("job ", quote(ended.name()), " attempt ", ended.attempt(), " ended: ",
@@ -241,7 +241,7 @@ void Coordinator::publish(Attempt& attempt) {
   const bool news = std::exchange(attempt.published, attempt.state()) != attempt.state();
   if (news && attempt.state() != v1::JOB_STATE_JOINING) options_.keep(attempt.record());
   if (news && attempt.state() == v1::JOB_STATE_RUNNING) {
-    if (const auto startup = attempt.startup()) ledger_.note_start(*startup);
+    if (const auto startup = attempt.startup()) ended_totals_.note_start(*startup);
   }
   if (news && !watches_.empty()) watches_.publish(attempt.job());
 }
@@ -249,7 +249,7 @@ void Coordinator::publish(Attempt& attempt) {
 Metrics Coordinator::metrics() const {
   std::vector<JobSummary> live;
   for (const auto& [name, attempt] : jobs_) live.push_back(attempt.summary());
-  return control_metrics(live, ledger_, barriers_.waiters(), options_.clock());
+  return control_metrics(live, ended_totals_, barriers_.waiters(), options_.clock());
 }
 
 std::vector<ScrapeTarget> Coordinator::targets() const {

@@ -11,8 +11,8 @@
 #include "control/archive.hpp"
 #include "control/attempt.hpp"
 #include "control/client_barriers.hpp"
+#include "control/ended_job_totals.hpp"
 #include "control/gateway_list.hpp"
-#include "control/ledger.hpp"
 #include "control/limits.hpp"
 #include "control/watches.hpp"
 
@@ -96,7 +96,7 @@ class Coordinator {
   Archive archive_;
   Watches watches_;
   GatewayList gateways_;
-  Ledger ledger_;
+  EndedJobTotals ended_totals_;
   ClientBarriers barriers_;
   TimePoint next_deadline_ = kNever;
   /// Until then, the names of attempts that an earlier service lost are kept for their agents.

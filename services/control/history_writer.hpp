@@ -7,8 +7,8 @@
 #include <string>
 #include <thread>
 
-#include "common/metrics.hpp"
 #include "control/history.hpp"
+#include "metrics/metrics.hpp"
 
 namespace farside::services {
 

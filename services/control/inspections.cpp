@@ -8,7 +8,7 @@ namespace farside::services {
 
 Inspections::Open& Inspections::open(std::uint64_t id, int first, int last, TimePoint now,
                                      Done done) {
-  Open& inspection = open_[id] = {.deadline = now + kPatience, .done = std::move(done)};
+  Open& inspection = open_[id] = {.deadline = now + kIoTimeout, .done = std::move(done)};
   for (int rank = first; rank <= last; ++rank) {
     v1::RankState& state = inspection.ranks.emplace_back();
     state.set_rank(rank);

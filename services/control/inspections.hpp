@@ -19,7 +19,7 @@ class Inspections {
 
   static constexpr std::size_t kMaxOpen = 16;
   /// An agent that is slower than this counts as not answering.
-  static constexpr Duration kPatience = std::chrono::seconds(2);
+  static constexpr Duration kIoTimeout = std::chrono::seconds(2);
 
   explicit Inspections(const Roster& roster) : roster_(roster) {}
 

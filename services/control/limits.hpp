@@ -1,13 +1,13 @@
 #pragma once
 
-#include "host/messages.hpp"
+#include "bootstrap/messages.hpp"
 
 namespace farside::services {
 
 /// Of one control service, and set by its operator.
 struct ControlLimits {
   int jobs = 4096;
-  int job_size = host::kMaxJobSize;
+  int job_size = bootstrap::kMaxJobSize;
   int watches = 256;
   /// How many ended attempts keep their number, outcome and diagnosis.
   int kept_jobs = 10'000;

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/failure.hpp"
-#include "host/messages.hpp"
+#include "bootstrap/messages.hpp"
 
 namespace farside::services {
 
@@ -29,9 +29,9 @@ void Roster::claim(Host& host, int size, std::span<const int> ranks) {
            "; give each host its own index or ranks, and each job its own name");
     }
   }
-  if (host.ranks.size() + fresh.size() > host::kMaxRanksPerHost) {
+  if (host.ranks.size() + fresh.size() > bootstrap::kMaxRanksPerHost) {
     fail(ErrorCode::kTooLarge, "host ", host.name, " has ", host.ranks.size() + fresh.size(),
-         " ranks; the limit is ", host::kMaxRanksPerHost);
+         " ranks; the limit is ", bootstrap::kMaxRanksPerHost);
   }
   for (const int rank : fresh) owner_[rank] = &host;
   host.ranks.insert(host.ranks.end(), fresh.begin(), fresh.end());

@@ -8,9 +8,9 @@
 
 #include "common/outcome.hpp"
 #include "common/ranks.hpp"
-#include "common/totals.hpp"
 #include "control/rank_set.hpp"
 #include "control/stream.hpp"
+#include "metrics/totals.hpp"
 
 namespace farside::services {
 
@@ -18,7 +18,7 @@ namespace farside::services {
 struct Host {
   std::string agent_id;
   std::string name;
-  /// Its `--host-index`, if it has a seat.
+  /// Its `--host-index`, if it has a slot.
   std::optional<int> index;
   /// Null while the agent is away, and once it has been dismissed.
   Stream* stream = nullptr;

@@ -1,9 +1,9 @@
 #include "control/server.hpp"
 
 #include "base/failure.hpp"
-#include "common/rpc/endpoints.hpp"
 #include "control/control_metrics.hpp"
 #include "control/services.hpp"
+#include "rpc/endpoints.hpp"
 
 namespace farside::services {
 
@@ -11,25 +11,25 @@ struct ControlServer::Parts {
   Parts(Address address, Tokens tokens, const Tls& tls, CoordinatorOptions options,
         HistoryWriter* history)
       : log(options.log),
-        gate(std::move(tokens)),
+        authenticator(std::move(tokens)),
         core(std::move(options), history),
-        server(std::move(address), "the control service", tls, gate, {bootstrap.get(), admin.get()},
-               log) {}
+        server(std::move(address), "the control service", tls, authenticator,
+               {bootstrap.get(), admin.get()}, log) {}
 
   /// Tells of a job whether `caller` may see its name.
   std::function<bool(const std::string&)> jobs_shown_to(const MetricsServer::Caller& caller) {
     if (caller.authorization.empty()) return [](const std::string&) { return false; };
-    const absl::StatusOr<Grant> grant = gate.check(caller.authorization);
+    const absl::StatusOr<Grant> grant = authenticator.check(caller.authorization);
     if (!grant.ok()) fail(ErrorCode::kDenied, "the token is wrong");
     grant->require(Scope::kMetrics);
     return [grant = *grant](const std::string& job) { return grant.covers(job); };
   }
 
   RpcServer::Log log;
-  Gate gate;
+  Authenticator authenticator;
   Core core;
-  std::unique_ptr<grpc::Service> bootstrap = make_bootstrap_service(core, gate);
-  std::unique_ptr<grpc::Service> admin = make_admin_service(core, gate);
+  std::unique_ptr<grpc::Service> bootstrap = make_bootstrap_service(core, authenticator);
+  std::unique_ptr<grpc::Service> admin = make_admin_service(core, authenticator);
   RpcServer server;
 };
 
@@ -45,7 +45,7 @@ const Address& ControlServer::address() const { return parts_->server.address();
 Metrics ControlServer::metrics() const {
   Metrics metrics = parts_->server.metrics();
   Family("farside_control_denied_calls_total", "Calls refused for a missing or wrong token.")
-      .add({}, static_cast<double>(parts_->gate.denied()))
+      .add({}, static_cast<double>(parts_->authenticator.denied()))
       .append_to(metrics);
   parts_->core.with([&](const Coordinator& logic) { append(metrics, logic.metrics()); });
   if (const HistoryWriter* history = parts_->core.history()) append(metrics, history->metrics());
@@ -66,7 +66,9 @@ std::string ControlServer::targets(const MetricsServer::Caller& caller) const {
   return describe_targets(targets, caller.host, shown);
 }
 
-void ControlServer::accept(Tokens tokens) const { parts_->gate.replace(std::move(tokens)); }
+void ControlServer::accept(Tokens tokens) const {
+  parts_->authenticator.replace(std::move(tokens));
+}
 
 void ControlServer::drain(Duration limit) const {
   parts_->core.with([](Coordinator& coordinator) { coordinator.wind_down(); });

@@ -2,12 +2,12 @@
 
 #include <memory>
 
+#include "auth/tls.hpp"
+#include "auth/tokens.hpp"
 #include "common/address.hpp"
-#include "common/metrics_server.hpp"
-#include "common/tls.hpp"
-#include "common/tokens.hpp"
 #include "control/coordinator.hpp"
 #include "control/history_writer.hpp"
+#include "metrics/metrics_server.hpp"
 
 namespace farside::services {
 

@@ -4,13 +4,13 @@
 
 #include <memory>
 
-#include "common/rpc/gate.hpp"
 #include "control/core.hpp"
+#include "rpc/authenticator.hpp"
 
-// The gRPC faces of the control service. `core` and `gate` must outlive them.
+// The gRPC services of the control service. `core` and `authenticator` must outlive them.
 namespace farside::services {
 
-std::unique_ptr<grpc::Service> make_bootstrap_service(Core& core, Gate& gate);
-std::unique_ptr<grpc::Service> make_admin_service(Core& core, Gate& gate);
+std::unique_ptr<grpc::Service> make_bootstrap_service(Core& core, Authenticator& authenticator);
+std::unique_ptr<grpc::Service> make_admin_service(Core& core, Authenticator& authenticator);
 
 }  // namespace farside::services

@@ -8,11 +8,12 @@ class AdminRelay final : public v1::AdminService::Service {
  public:
   using Context = grpc::ServerContext;
 
-  AdminRelay(GatewayParts& parts, Gate& gate) : parts_(parts), gate_(gate) {}
+  AdminRelay(GatewayParts& parts, Authenticator& authenticator)
+      : parts_(parts), authenticator_(authenticator) {}
 
   grpc::Status ListJobs(Context* context, const v1::ListJobsRequest* request,
                         v1::ListJobsResponse* response) override {
-    return run_call(parts_, gate_, *context, [&](GatewayCall&, const Grant& grant) {
+    return run_call(parts_, authenticator_, *context, [&](GatewayCall&, const Grant& grant) {
       grant.require(Scope::kRead);
       // A page token names a job, so it is passed on only where the caller may know that.
       v1::ListJobsRequest question = *request;
@@ -37,27 +38,27 @@ class AdminRelay final : public v1::AdminService::Service {
   grpc::Status FindGateways(Context* context, const v1::FindGatewaysRequest* /*request*/,
                             v1::FindGatewaysResponse* response) override {
     // An empty address is this one.
-    return run_call(parts_, gate_, *context,
+    return run_call(parts_, authenticator_, *context,
                     [&](GatewayCall&, const Grant&) { response->add_addresses(); });
   }
 
  private:
   template <class Question, class Answer>
   grpc::Status relay(Context& context, const Question& request, Answer& response) {
-    return run_call(parts_, gate_, context, [&](GatewayCall&, const Grant& grant) {
+    return run_call(parts_, authenticator_, context, [&](GatewayCall&, const Grant& grant) {
       grant.require(Scope::kRead, request.job());
       response = parts_.control.call(request);
     });
   }
 
   GatewayParts& parts_;
-  Gate& gate_;
+  Authenticator& authenticator_;
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> make_admin_relay(GatewayParts& parts, Gate& gate) {
-  return std::make_unique<AdminRelay>(parts, gate);
+std::unique_ptr<grpc::Service> make_admin_relay(GatewayParts& parts, Authenticator& authenticator) {
+  return std::make_unique<AdminRelay>(parts, authenticator);
 }
 
 }  // namespace farside::services

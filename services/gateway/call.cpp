@@ -5,7 +5,7 @@
 
 #include "common/names.hpp"
 #include "gateway/limits.hpp"
-#include "gateway/refusal.hpp"
+#include "gateway/status_error.hpp"
 #include "rma/applier.hpp"
 
 namespace farside::services {
@@ -14,8 +14,8 @@ namespace {
 using absl::StatusCode;
 using detail::Verb;
 
-StatusCode code_of(const std::exception& failure) {
-  if (const auto* refusal = dynamic_cast<const Refusal*>(&failure)) return refusal->code();
+StatusCode status_code_of(const std::exception& failure) {
+  if (const auto* refusal = dynamic_cast<const StatusError*>(&failure)) return refusal->code();
   const auto* error = dynamic_cast<const Error*>(&failure);
   if (error == nullptr) return StatusCode::kInternal;
   switch (error->code()) {
@@ -35,7 +35,7 @@ std::span<std::byte> memory_of(std::string& text) {
   return std::as_writable_bytes(std::span(text));
 }
 
-[[noreturn]] void refuse_bad_blocks(const Reachable& target) {
+[[noreturn]] void refuse_bad_blocks(const ResolvedExposure& target) {
   refuse(StatusCode::kInternal, "the control service has a bad block of ", target.title());
 }
 
@@ -79,7 +79,7 @@ void GatewayCall::check_token() const {
          " has been removed from the gateway's token file, or narrowed there");
 }
 
-std::shared_ptr<const Reachable> GatewayCall::find(const v1::Region& region) {
+std::shared_ptr<const ResolvedExposure> GatewayCall::find(const v1::Region& region) {
   check_name("job", region.job());
   check_name("exposed", region.name());
   return parts_.directory.find(region.job(), region.name(), region.handle());
@@ -131,8 +131,8 @@ void GatewayCall::for_each_share(const TransferPlan& plan, const Selection& piec
   }
 }
 
-void GatewayCall::ask(const Reachable& target, int owner, bool writes,
-                      detail::FunctionRef<void(GuestLine&, const GuestPass&)> request) {
+void GatewayCall::ask(const ResolvedExposure& target, int owner, bool writes,
+                      detail::FunctionRef<void(ClientConnection&, const Capability&)> request) {
   check_token();
   if (target.forgotten) {
     const v1::Exposure& exposure = target.exposure();
@@ -140,17 +140,17 @@ void GatewayCall::ask(const Reachable& target, int owner, bool writes,
                writes, request);
   }
   const v1::Location& location = target.location;
-  const GuestPass pass{target.exposure().handle(), writes && location.write_key() != 0
-                                                       ? location.write_key()
-                                                       : location.read_key()};
+  const Capability capability{target.exposure().handle(), writes && location.write_key() != 0
+                                                              ? location.write_key()
+                                                              : location.read_key()};
   try {
-    target.lines.at(owner)->use([&](GuestLine& line) {
-      const std::uint64_t served_before = line.served();
+    target.pools.at(owner)->use([&](ClientConnection& connection) {
+      const std::uint64_t served_before = connection.served();
       try {
-        request(line, pass);
+        request(connection, capability);
       } catch (const Error& error) {
-        may_have_written_ |=
-            writes && (error.code() == ErrorCode::kUnreachable || line.served() != served_before);
+        may_have_written_ |= writes && (error.code() == ErrorCode::kUnreachable ||
+                                        connection.served() != served_before);
         throw;
       }
       may_have_written_ |= writes;
@@ -159,23 +159,20 @@ void GatewayCall::ask(const Reachable& target, int owner, bool writes,
     if (error.code() != ErrorCode::kStaleHandle && error.code() != ErrorCode::kUnreachable) throw;
     // The control service may know why: the job has ended, or runs anew.
     try {
-      parts_.directory.look_up(target.job, target.exposure().name(), pass.handle);
-    } catch (const Refusal& refusal) {
+      parts_.directory.look_up(target.job, target.exposure().name(), capability.handle);
+    } catch (const StatusError& refusal) {
       if (refusal.code() != StatusCode::kUnavailable) throw;
     }
-    refuse(code_of(error), "cannot reach ", target.title(), " at rank ",
+    refuse(status_code_of(error), "cannot reach ", target.title(), " at rank ",
            target.exposure().owners(owner).rank(), ": ", error.what());
   }
 }
 
-void GatewayCall::transfer(const TransferPlan& plan, const Selection& piece, std::string& source,
-                           std::string& result) {
-  if (has_result(plan.action.verb)) result.resize(piece.bytes());
-  transfer(plan, piece, memory_of(source), memory_of(result));
-}
-
-void GatewayCall::transfer(const TransferPlan& plan, const Selection& piece,
-                           std::span<std::byte> source, std::span<std::byte> result) {
+void GatewayCall::transfer(const TransferPlan& plan, const Selection& piece, std::string& data,
+                           std::string& earlier) {
+  if (has_result(plan.action.verb)) earlier.resize(piece.bytes());
+  const std::span<std::byte> source = memory_of(data);
+  const std::span<std::byte> result = memory_of(earlier);
   const bool writes = reads_source(plan.action.verb);
   const bool reads = has_result(plan.action.verb);
   if (writes) piece.mirror(source.data());
@@ -187,24 +184,25 @@ void GatewayCall::transfer(const TransferPlan& plan, const Selection& piece,
   for_each_share(plan, piece, [&](int owner, const Selection::Share& share) {
     const detail::Transfer part{plan.action, source.subspan(writes ? share.local_offset : 0),
                                 result.subspan(reads ? share.local_offset : 0)};
-    ask(*plan.target, owner, writes, [&](GuestLine& line, const GuestPass& pass) {
-      line.transfer(pass, share.remote_offset, part, share.layout);
-    });
+    ask(*plan.target, owner, writes,
+        [&](ClientConnection& connection, const Capability& capability) {
+          connection.transfer(capability, share.remote_offset, part, share.layout);
+        });
     covered += share.bytes;
   });
   // `result` may hold an earlier call's bytes.
   if (covered != piece.bytes()) refuse_bad_blocks(*plan.target);
   if (reads) piece.mirror(result.data());
-  if (reads) parts_.tally.bytes_read += piece.bytes();
-  if (writes) parts_.tally.bytes_written += piece.bytes();
+  if (reads) parts_.counters.bytes_read += piece.bytes();
+  if (writes) parts_.counters.bytes_written += piece.bytes();
 }
 
 std::int64_t GatewayCall::apply(const AtomicPlan& plan) {
   std::uint64_t earlier = 0;
   for_each_share(plan.word, plan.word.selection, [&](int owner, const Selection::Share& share) {
     ask(*plan.word.target, owner, plan.call.op != detail::AtomicOp::kLoad,
-        [&](GuestLine& line, const GuestPass& pass) {
-          earlier = line.atomic(pass, share.remote_offset, plan.call);
+        [&](ClientConnection& connection, const Capability& capability) {
+          earlier = connection.atomic(capability, share.remote_offset, plan.call);
         });
   });
   return plan.call.width == 4 && plan.is_signed ? static_cast<std::int32_t>(earlier)
@@ -256,7 +254,7 @@ void GatewayCall::serve(const v1::BatchRequest& request, v1::BatchResponse& resp
       steps.push_back(plan_operation(*this, operation));
     } catch (const std::exception& failure) {
       if (request.operations_size() == 1) throw;
-      refuse(code_of(failure), "operation ", steps.size(), ": ", failure.what());
+      refuse(status_code_of(failure), "operation ", steps.size(), ": ", failure.what());
     }
     if (const auto* step = std::get_if<PlannedTransfer>(&steps.back())) {
       bytes += step->plan.selection.bytes();
@@ -286,11 +284,12 @@ void GatewayCall::serve(const v1::SendRequest& request, v1::SendResponse& respon
   if (request.to_case() == v1::SendRequest::TO_NOT_SET) refuse_argument("give a rank or a group");
   const std::span words(request.words().data(), request.words().size());
   const Bytes data = std::as_bytes(std::span(request.data()));
-  if (words.size_bytes() + data.size() > kMaxGuestMessageBytes) {
+  if (words.size_bytes() + data.size() > kMaxClientMessageBytes) {
     refuse_argument("the message has ", words.size_bytes() + data.size(), " bytes; the limit is ",
-                    kMaxGuestMessageBytes);
+                    kMaxClientMessageBytes);
   }
-  const std::shared_ptr<const Reachable> target = parts_.directory.find(request.job(), "", 0);
+  const std::shared_ptr<const ResolvedExposure> target =
+      parts_.directory.find(request.job(), "", 0);
   const auto& opcodes = target->exposure().opcodes();
   if (std::count(opcodes.begin(), opcodes.end(), request.opcode()) == 0) {
     refuse(StatusCode::kPermissionDenied, target->title(), " accepts no message of opcode ",
@@ -305,15 +304,16 @@ void GatewayCall::serve(const v1::SendRequest& request, v1::SendResponse& respon
     response.add_ranks(request.rank());
   }
   for (const int rank : response.ranks()) {
-    ask(*target, target->owner_with(rank), true, [&](GuestLine& line, const GuestPass& pass) {
-      line.send(pass, request.opcode(), words, data);
-    });
+    ask(*target, target->owner_with(rank), true,
+        [&](ClientConnection& connection, const Capability& capability) {
+          connection.send(capability, request.opcode(), words, data);
+        });
   }
 }
 
 absl::Status GatewayCall::status_of(const std::exception& failure) const {
   const std::string message = plain_text(failure.what());
-  if (!may_have_written_) return {code_of(failure), message};
+  if (!may_have_written_) return {status_code_of(failure), message};
   return absl::AbortedError("the write broke off, and may have been applied in part: " + message);
 }
 

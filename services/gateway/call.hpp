@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "common/grant.hpp"
+#include "auth/grant.hpp"
+#include "gateway/counters.hpp"
 #include "gateway/plan.hpp"
 #include "gateway/revocation.hpp"
-#include "gateway/tally.hpp"
 
 namespace farside::services {
 
@@ -18,14 +18,14 @@ struct GatewayParts {
   GatewayParts(Access access, std::function<void(const std::string&)> write_log)
       : control(std::move(access)), log(std::move(write_log)) {}
 
-  ControlLine control;
+  ControlConnection control;
   Directory directory{control};
-  Tally tally;
+  GatewayCounters counters;
   RevokedCalls revoked;
   std::function<void(const std::string&)> log;
 };
 
-/// One client's call: what it may do, and the doing of it. Methods throw `Refusal`
+/// One client's call: what it may do, and the doing of it. Methods throw `StatusError`
 /// or `Error`, which `status_of` turns into the call's end.
 class GatewayCall {
  public:
@@ -39,13 +39,10 @@ class GatewayCall {
   TransferPlan plan(detail::Verb verb, const v1::Update& update);
   AtomicPlan plan(const v1::AtomicRequest& request);
 
-  /// Does the plan's action to one piece of its selection. `source` holds the piece's data if the
-  /// verb takes any, and is spoilt. `result` is filled if the verb has one.
-  void transfer(const TransferPlan& plan, const Selection& piece, std::span<std::byte> source,
-                std::span<std::byte> result);
-  /// The same, and gives `result` its size.
-  void transfer(const TransferPlan& plan, const Selection& piece, std::string& source,
-                std::string& result);
+  /// Does the plan's action to one piece of its selection. `data` holds the piece's if the
+  /// verb takes any, and is spoilt. `earlier` gets the verb's result, if it has one.
+  void transfer(const TransferPlan& plan, const Selection& piece, std::string& data,
+                std::string& earlier);
   std::int64_t apply(const AtomicPlan& plan);
 
   void serve(const v1::ListExposuresRequest& request, v1::ListExposuresResponse& response);
@@ -60,12 +57,12 @@ class GatewayCall {
   [[nodiscard]] const std::vector<std::string>& writes() const { return writes_; }
 
  private:
-  std::shared_ptr<const Reachable> find(const v1::Region& region);
+  std::shared_ptr<const ResolvedExposure> find(const v1::Region& region);
   /// Calls `visit(owner, share)` for each owner of some of the piece.
   template <class Visit>
   static void for_each_share(const TransferPlan& plan, const Selection& piece, Visit visit);
-  void ask(const Reachable& target, int owner, bool writes,
-           detail::FunctionRef<void(GuestLine&, const GuestPass&)> request);
+  void ask(const ResolvedExposure& target, int owner, bool writes,
+           detail::FunctionRef<void(ClientConnection&, const Capability&)> request);
 
   GatewayParts& parts_;
   const Grant& grant_;

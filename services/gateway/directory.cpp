@@ -4,15 +4,15 @@
 #include <farside/error.hpp>
 
 #include "common/names.hpp"
-#include "gateway/refusal.hpp"
+#include "gateway/status_error.hpp"
 
 namespace farside::services {
 namespace {
 
-bool still_exposed(const Reachable& reachable) {
+bool still_exposed(const ResolvedExposure& reachable) {
   try {
-    reachable.lines.front()->use([&](GuestLine& line) {
-      line.probe({reachable.exposure().handle(), reachable.location.read_key()});
+    reachable.pools.front()->use([&](ClientConnection& connection) {
+      connection.probe({reachable.exposure().handle(), reachable.location.read_key()});
     });
     return true;
   } catch (const Error&) {
@@ -22,12 +22,12 @@ bool still_exposed(const Reachable& reachable) {
 
 }  // namespace
 
-std::string Reachable::title() const {
+std::string ResolvedExposure::title() const {
   const std::string& name = exposure().name();
   return concat(name.empty() ? "" : quote(name) + " of ", "job ", quote(job));
 }
 
-int Reachable::owner_with(int rank) const {
+int ResolvedExposure::owner_with(int rank) const {
   const auto& owners = exposure().owners();
   const auto found = std::partition_point(
       owners.begin(), owners.end(), [&](const v1::Owner& owner) { return owner.rank() < rank; });
@@ -37,17 +37,19 @@ int Reachable::owner_with(int rank) const {
   return static_cast<int>(found - owners.begin());
 }
 
-std::shared_ptr<const Reachable> Directory::find(const std::string& job, const std::string& name,
-                                                 std::uint64_t handle) {
-  std::shared_ptr<const Reachable> known = remembered({job, name});
+std::shared_ptr<const ResolvedExposure> Directory::find(const std::string& job,
+                                                        const std::string& name,
+                                                        std::uint64_t handle) {
+  std::shared_ptr<const ResolvedExposure> known = remembered({job, name});
   if (known && (handle == 0 ? still_exposed(*known) : handle == known->exposure().handle())) {
     return known;
   }
   return look_up(job, name, handle);
 }
 
-std::shared_ptr<const Reachable> Directory::look_up(const std::string& job, const std::string& name,
-                                                    std::uint64_t handle) {
+std::shared_ptr<const ResolvedExposure> Directory::look_up(const std::string& job,
+                                                           const std::string& name,
+                                                           std::uint64_t handle) {
   v1::LocateExposuresRequest request;
   request.set_job(job);
   request.set_name(name);
@@ -74,7 +76,7 @@ std::shared_ptr<const Reachable> Directory::look_up(const std::string& job, cons
          quote(job), " is from an earlier attempt or exposure; look the name up again");
 }
 
-std::shared_ptr<const Reachable> Directory::remembered(const Key& key) {
+std::shared_ptr<const ResolvedExposure> Directory::remembered(const Key& key) {
   const std::lock_guard lock(mutex_);
   const auto found = entries_.find(key);
   if (found == entries_.end()) return nullptr;
@@ -82,16 +84,16 @@ std::shared_ptr<const Reachable> Directory::remembered(const Key& key) {
   return found->second.reachable;
 }
 
-std::shared_ptr<const Reachable> Directory::remember(const Key& key, v1::Location location) {
-  const auto reachable = std::make_shared<Reachable>();
+std::shared_ptr<const ResolvedExposure> Directory::remember(const Key& key, v1::Location location) {
+  const auto reachable = std::make_shared<ResolvedExposure>();
   reachable->job = key.first;
   reachable->location = std::move(location);
   const std::lock_guard lock(mutex_);
   for (const v1::GuestPort& port : reachable->location.ports()) {
-    std::weak_ptr<RankLines>& shared = lines_[{port.host(), port.port()}];
-    std::shared_ptr<RankLines> lines = shared.lock();
-    if (!lines) shared = lines = std::make_shared<RankLines>(port.host(), port.port());
-    reachable->lines.push_back(std::move(lines));
+    std::weak_ptr<RankConnectionPool>& shared = lines_[{port.host(), port.port()}];
+    std::shared_ptr<RankConnectionPool> pools = shared.lock();
+    if (!pools) shared = pools = std::make_shared<RankConnectionPool>(port.host(), port.port());
+    reachable->pools.push_back(std::move(pools));
   }
   Entry& entry = entries_[key];
   entry.used = true;

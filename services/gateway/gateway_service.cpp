@@ -1,8 +1,6 @@
 // Each call has a thread, which holds one piece of data at a time and blocks on its own client
 // alone. gRPC's flow control does the rest.
 
-#include <google/protobuf/io/coded_stream.h>
-
 #include <functional>
 #include <thread>
 
@@ -10,8 +8,8 @@
 #include "common/time.hpp"
 #include "farside/v1/gateway.grpc.pb.h"
 #include "gateway/limits.hpp"
-#include "gateway/refusal.hpp"
 #include "gateway/services.hpp"
+#include "gateway/status_error.hpp"
 
 namespace farside::services {
 namespace {
@@ -29,19 +27,6 @@ template <class Writer, class Response>
 void respond(Writer& writer, const Response& response, bool last = false) {
   if (last) return writer.WriteLast(response, {});
   if (!writer.Write(response)) refuse_as_cancelled();
-}
-
-/// A serialised `GetResponse`, so that the ranks' bytes land in the buffer that gRPC sends.
-grpc::ByteBuffer read_piece(GatewayCall& call, const TransferPlan& plan, const Selection& piece) {
-  constexpr std::uint8_t kHasLength = 2;
-  std::array<std::uint8_t, 6> field{v1::GetResponse::kDataFieldNumber << 3 | kHasLength};
-  const std::uint8_t* end =
-      google::protobuf::io::CodedOutputStream::WriteVarint32ToArray(piece.bytes(), &field[1]);
-  const std::array slices{grpc::Slice(field.data(), end - field.data()),
-                          grpc::Slice(piece.bytes())};
-  auto* data = const_cast<std::uint8_t*>(slices[1].begin());
-  call.transfer(plan, piece, {}, std::as_writable_bytes(std::span(data, piece.bytes())));
-  return {slices.data(), slices.size()};
 }
 
 /// Applies a stream of requests. `pass_on(earlier)` gets each piece's result, if the verb has one.
@@ -97,19 +82,13 @@ void sleep_unless_cancelled(const GatewayCall& call, const Context& context, Tim
   }
 }
 
-class GatewayFace final : public v1::GatewayService::Service {
+class GatewayMethods final : public v1::GatewayService::Service {
  public:
   template <class Response, class Request>
   using Duplex = grpc::ServerReaderWriter<Response, Request>;
 
-  GatewayFace(GatewayParts& parts, Gate& gate) : parts_(parts), gate_(gate) {
-    // As gRPC's own WithSplitStreamingMethod_Get, but for responses that are serialised already.
-    const auto* get = v1::GetRequest::descriptor()->file()->service(0)->FindMethodByName("Get");
-    MarkMethodStreamed(
-        get->index(),
-        new grpc::internal::SplitServerStreamingHandler<v1::GetRequest, grpc::ByteBuffer>(
-            std::bind_front(&GatewayFace::serve_get, this)));
-  }
+  GatewayMethods(GatewayParts& parts, Authenticator& authenticator)
+      : parts_(parts), authenticator_(authenticator) {}
 
   grpc::Status ListExposures(Context* context, const v1::ListExposuresRequest* request,
                              v1::ListExposuresResponse* response) override {
@@ -132,14 +111,15 @@ class GatewayFace final : public v1::GatewayService::Service {
     return run(context, [](auto&) {});
   }
 
-  grpc::Status Zeros(Context* context, const v1::ZerosRequest* request,
-                     grpc::ServerWriter<v1::ZerosResponse>* writer) override {
-    return run_call(parts_, gate_, *context, [&](GatewayCall&, const Grant& grant) {
-      grant.require(Scope::kRead);
-      v1::ZerosResponse response;
-      for (std::uint64_t left = request->bytes(); left != 0; left -= response.data().size()) {
-        response.mutable_data()->resize(std::min(left, kPieceBytes));
-        respond(*writer, response);
+  grpc::Status Get(Context* context, const v1::GetRequest* request,
+                   grpc::ServerWriter<v1::GetResponse>* writer) override {
+    return run(context, [&](GatewayCall& call) {
+      const TransferPlan plan = call.plan(request->region());
+      v1::GetResponse response;
+      std::string nothing;
+      for (Pieces pieces(plan.selection, kPieceBytes); !pieces.done();) {
+        call.transfer(plan, pieces.next(), nothing, *response.mutable_data());
+        respond(*writer, response, pieces.done());
       }
     });
   }
@@ -193,41 +173,30 @@ class GatewayFace final : public v1::GatewayService::Service {
         if (v1::SubscribeRequest next; request.paced() && !stream->Read(&next)) return;
         sleep_unless_cancelled(call, *context, start + ++frame * interval);
         const std::int64_t due = (Clock::now() - start) / interval;
-        parts_.tally.dropped_frames += due - std::exchange(frame, due);
+        parts_.counters.dropped_frames += due - std::exchange(frame, due);
       }
     });
   }
 
  private:
-  grpc::Status serve_get(Context* context,
-                         grpc::ServerSplitStreamer<v1::GetRequest, grpc::ByteBuffer>* stream) {
-    return run(context, [&](GatewayCall& call) {
-      v1::GetRequest request;
-      if (!stream->Read(&request)) refuse_argument("the call has no request that can be read");
-      const TransferPlan plan = call.plan(request.region());
-      for (Pieces pieces(plan.selection, kPieceBytes); !pieces.done();) {
-        const grpc::ByteBuffer response = read_piece(call, plan, pieces.next());
-        respond(*stream, response, pieces.done());
-      }
-    });
-  }
-
   template <class Work>
   grpc::Status run(Context* context, const Work& work) {
-    return run_call(parts_, gate_, *context, [&](GatewayCall& call, const Grant&) { work(call); });
+    return run_call(parts_, authenticator_, *context,
+                    [&](GatewayCall& call, const Grant&) { work(call); });
   }
 
   GatewayParts& parts_;
-  Gate& gate_;
+  Authenticator& authenticator_;
 };
 
-absl::Status run_granted(GatewayParts& parts, Gate& gate, const Grant& grant, Context& context,
+absl::Status run_granted(GatewayParts& parts, Authenticator& authenticator, const Grant& grant,
+                         Context& context,
                          detail::FunctionRef<void(GatewayCall&, const Grant&)> work) {
-  const RevokedCalls::Watch watch(parts.revoked, gate, context, grant);
+  const RevokedCalls::Watch watch(parts.revoked, authenticator, context, grant);
   GatewayCall call(parts, grant, watch.revoked());
   absl::Status status;
   try {
-    if (++parts.tally.calls_in_progress > kMaxGatewayCalls) {
+    if (++parts.counters.calls_in_progress > kMaxGatewayCalls) {
       refuse(absl::StatusCode::kResourceExhausted, "the gateway has its limit of ",
              kMaxGatewayCalls, " calls in progress");
     }
@@ -235,7 +204,7 @@ absl::Status run_granted(GatewayParts& parts, Gate& gate, const Grant& grant, Co
   } catch (const std::exception& failure) {
     status = call.status_of(failure);
   }
-  --parts.tally.calls_in_progress;
+  --parts.counters.calls_in_progress;
   for (const std::string& write : call.writes()) {
     parts.log(concat(write, " by token ", quote(grant.name), " at ", context.peer(), ": ",
                      status.ToString()));
@@ -245,17 +214,19 @@ absl::Status run_granted(GatewayParts& parts, Gate& gate, const Grant& grant, Co
 
 }  // namespace
 
-grpc::Status run_call(GatewayParts& parts, Gate& gate, grpc::ServerContext& context,
+grpc::Status run_call(GatewayParts& parts, Authenticator& authenticator,
+                      grpc::ServerContext& context,
                       detail::FunctionRef<void(GatewayCall&, const Grant&)> work) {
-  const absl::StatusOr<Grant> grant = gate.check(context);
+  const absl::StatusOr<Grant> grant = authenticator.check(context);
   const absl::Status status =
-      grant.ok() ? run_granted(parts, gate, *grant, context, work) : grant.status();
+      grant.ok() ? run_granted(parts, authenticator, *grant, context, work) : grant.status();
   if (!status.ok()) context.AddTrailingMetadata(kRefusalKey, "1");
   return to_grpc(status);
 }
 
-std::unique_ptr<grpc::Service> make_gateway_service(GatewayParts& parts, Gate& gate) {
-  return std::make_unique<GatewayFace>(parts, gate);
+std::unique_ptr<grpc::Service> make_gateway_service(GatewayParts& parts,
+                                                    Authenticator& authenticator) {
+  return std::make_unique<GatewayMethods>(parts, authenticator);
 }
 
 }  // namespace farside::services

@@ -11,7 +11,7 @@ inline constexpr std::size_t kPieceBytes = 256 * 1024;
 inline constexpr int kMaxGatewayRequestBytes = 512 * 1024;
 inline constexpr int kMaxBatchOperations = 1024;
 inline constexpr int kMaxGatewayCalls = 256;
-inline constexpr int kMaxLinesToRank = 4;
+inline constexpr int kMaxConnectionsToRank = 4;
 
 /// The trailing metadata that tells a gateway's own status from one that gRPC has made.
 inline constexpr const char* kRefusalKey = "farside-refusal";

@@ -5,7 +5,7 @@
 
 #include "common/elements.hpp"
 #include "common/names.hpp"
-#include "gateway/refusal.hpp"
+#include "gateway/status_error.hpp"
 
 namespace farside::services {
 namespace {
@@ -24,7 +24,7 @@ bool is_untyped(const v1::Exposure& exposure) {
   return is_segment(exposure) && exposure.type() == v1::ELEMENT_TYPE_OPAQUE;
 }
 
-Axis axis_of(const Reachable& target, int dimension, const v1::Range& range) {
+Axis axis_of(const ResolvedExposure& target, int dimension, const v1::Range& range) {
   if (range.count() < 0) refuse_argument("the count in dimension ", dimension, " is negative");
   const std::int64_t extent = target.exposure().shape(dimension);
   if (range.count() == 0) return {};
@@ -57,7 +57,7 @@ void select_patch(TransferPlan& plan, const v1::Region& region) {
 }
 
 void select_bytes(TransferPlan& plan, const v1::Region& region, std::uint64_t unit) {
-  const Reachable& target = *plan.target;
+  const ResolvedExposure& target = *plan.target;
   if (!region.has_bytes() || !region.ranges().empty()) {
     refuse_argument(target.title(), " is a segment; it takes a rank's bytes, and no ranges");
   }
@@ -79,8 +79,8 @@ void select_bytes(TransferPlan& plan, const v1::Region& region, std::uint64_t un
 }
 
 /// `unit` is the size of a segment's elements for this call.
-TransferPlan select(std::shared_ptr<const Reachable> target, const v1::Region& region, Verb verb,
-                    std::uint64_t unit) {
+TransferPlan select(std::shared_ptr<const ResolvedExposure> target, const v1::Region& region,
+                    Verb verb, std::uint64_t unit) {
   TransferPlan plan{std::move(target)};
   is_segment(plan.target->exposure()) ? select_bytes(plan, region, unit)
                                       : select_patch(plan, region);
@@ -89,7 +89,7 @@ TransferPlan select(std::shared_ptr<const Reachable> target, const v1::Region& r
   return plan;
 }
 
-void require_writable(const Reachable& target) {
+void require_writable(const ResolvedExposure& target) {
   if (target.exposure().writable()) return;
   refuse(absl::StatusCode::kPermissionDenied, target.title(), " is exposed read-only");
 }
@@ -125,11 +125,11 @@ void set_accumulation(detail::Action& action, const v1::Update& update) {
 
 }  // namespace
 
-TransferPlan plan_get(std::shared_ptr<const Reachable> target, const v1::Region& region) {
+TransferPlan plan_get(std::shared_ptr<const ResolvedExposure> target, const v1::Region& region) {
   return select(std::move(target), region, Verb::kGet, 1);
 }
 
-TransferPlan plan_write(std::shared_ptr<const Reachable> target, Verb verb,
+TransferPlan plan_write(std::shared_ptr<const ResolvedExposure> target, Verb verb,
                         const v1::Update& update) {
   const v1::Exposure& exposure = target->exposure();
   require_writable(*target);
@@ -147,7 +147,8 @@ TransferPlan plan_write(std::shared_ptr<const Reachable> target, Verb verb,
   return plan;
 }
 
-AtomicPlan plan_atomic(std::shared_ptr<const Reachable> target, const v1::AtomicRequest& request) {
+AtomicPlan plan_atomic(std::shared_ptr<const ResolvedExposure> target,
+                       const v1::AtomicRequest& request) {
   const v1::Exposure& exposure = target->exposure();
   if (request.operation() == v1::ATOMIC_OPERATION_UNSPECIFIED ||
       !v1::AtomicOperation_IsValid(request.operation())) {

@@ -5,9 +5,9 @@
 #include <map>
 #include <mutex>
 
-#include "common/rpc/gate.hpp"
 #include "common/time.hpp"
-#include "gateway/refusal.hpp"
+#include "gateway/status_error.hpp"
+#include "rpc/authenticator.hpp"
 
 namespace farside::services {
 
@@ -18,9 +18,10 @@ class RevokedCalls {
   /// Follows one call's token. `grant` is what that could do when the call began.
   class Watch {
    public:
-    Watch(RevokedCalls& calls, Gate& gate, grpc::ServerContext& context, const Grant& grant)
+    Watch(RevokedCalls& calls, Authenticator& authenticator, grpc::ServerContext& context,
+          const Grant& grant)
         : calls_(calls), context_(context) {
-      token_.emplace(gate, context, [this, &grant](const absl::StatusOr<Grant>& now) {
+      token_.emplace(authenticator, context, [this, &grant](const absl::StatusOr<Grant>& now) {
         if (now.ok() && (grant.scopes & ~now->scopes).none() &&
             (now->jobs.empty() || now->jobs == grant.jobs)) {
           return;

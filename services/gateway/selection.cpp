@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "guest/protocol.hpp"
+#include "kernels/untorn_copy.hpp"
 
 namespace farside::services {
 namespace {

@@ -1,11 +1,11 @@
 #include "gateway/server.hpp"
 
 #include "common/names.hpp"
-#include "common/rpc/endpoints.hpp"
 #include "common/time.hpp"
 #include "gateway/limits.hpp"
-#include "gateway/refusal.hpp"
 #include "gateway/services.hpp"
+#include "gateway/status_error.hpp"
+#include "rpc/endpoints.hpp"
 
 namespace farside::services {
 namespace {
@@ -32,9 +32,9 @@ struct GatewayServer::Parts {
   Parts(Address address, Tokens tokens, const Tls& tls, const Access& access,
         std::function<void(const std::string&)> log)
       : control(access.address),
-        gate(std::move(tokens)),
+        authenticator(std::move(tokens)),
         shared(access, log),
-        server(std::move(address), "the gateway", tls, gate, {gateway.get(), admin.get()},
+        server(std::move(address), "the gateway", tls, authenticator, {gateway.get(), admin.get()},
                std::move(log), bound_memory) {}
 
   /// Makes the directory forget the keys that an earlier form of the gateway's token has fetched.
@@ -56,12 +56,12 @@ struct GatewayServer::Parts {
   Address control;
   std::optional<std::string> own_access;
   TimePoint token_known;
-  Gate gate;
+  Authenticator authenticator;
   GatewayParts shared;
-  std::unique_ptr<grpc::Service> gateway = make_gateway_service(shared, gate);
-  std::unique_ptr<grpc::Service> admin = make_admin_relay(shared, gate);
+  std::unique_ptr<grpc::Service> gateway = make_gateway_service(shared, authenticator);
+  std::unique_ptr<grpc::Service> admin = make_admin_relay(shared, authenticator);
   RpcServer server;
-  absl::StatusCode trouble = absl::StatusCode::kOk;
+  absl::StatusCode last_error = absl::StatusCode::kOk;
   TimePoint next_sweep;
 };
 
@@ -75,14 +75,14 @@ GatewayServer::~GatewayServer() = default;
 const Address& GatewayServer::address() const { return parts_->server.address(); }
 
 Metrics GatewayServer::metrics() const {
-  Metrics metrics = parts_->shared.tally.metrics();
+  Metrics metrics = parts_->shared.counters.metrics();
   append(metrics, parts_->server.metrics());
   return metrics;
 }
 
 void GatewayServer::accept(Tokens tokens) const {
   parts_->shared.control.set_authorization(tokens.authorization());
-  parts_->gate.replace(std::move(tokens));
+  parts_->authenticator.replace(std::move(tokens));
 }
 
 void GatewayServer::tend() {
@@ -93,9 +93,9 @@ void GatewayServer::tend() {
   request.mutable_address()->set_port(address().port);
   try {
     parts_->shared.control.call(request);
-    parts_->trouble = absl::StatusCode::kOk;
-  } catch (const Refusal& refusal) {
-    if (std::exchange(parts_->trouble, refusal.code()) != refusal.code()) {
+    parts_->last_error = absl::StatusCode::kOk;
+  } catch (const StatusError& refusal) {
+    if (std::exchange(parts_->last_error, refusal.code()) != refusal.code()) {
       parts_->shared.log("clients must be given this gateway's address: " +
                          plain_text(refusal.what()));
     }

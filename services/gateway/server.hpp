@@ -3,9 +3,9 @@
 #include <functional>
 #include <memory>
 
-#include "common/access.hpp"
-#include "common/metrics.hpp"
-#include "common/tokens.hpp"
+#include "auth/access.hpp"
+#include "auth/tokens.hpp"
+#include "metrics/metrics.hpp"
 
 namespace farside::services {
 

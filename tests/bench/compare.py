@@ -1,8 +1,8 @@
 """Runs Farside beside the packaged peers and the floors, and prints the ratios.
 
 A machine's speed drifts, so a row's contenders run right after each other, for several rounds, and
-the round with the median ratio counts. Nothing else should run meanwhile.
-Exits with 1 if a row misses its target.
+the round with the median ratio counts. No round is dropped or taken again. Nothing else should run
+meanwhile. Exits with 1 if a row misses its target.
 """
 
 import argparse
@@ -15,13 +15,11 @@ from functools import partial
 from pathlib import Path
 
 from bootstrap import check_bootstrap
-from contenders import Contender, Contenders, Times, busy_core, try_peer
+from contenders import Contender, Contenders, busy_core, try_peer
 from gateway import check_gateway
-from gauge import Gauge
-from rows import (FACE_NANOSECONDS, FACE_SHARE, IDLE_SHARE, ROWS, SAME_HOST, TCP, Row,
-                  format_ratio, format_time)
+from rows import IDLE_SHARE, ROWS, SAME_HOST, TCP, Row, format_ratio, format_time
 
-FACE_TITLES = {"gasnet": "gasnet.h", "armci": "armci.h"}
+INTERFACE_TITLES = {"gasnet": "gasnet.h", "armci": "armci.h"}
 
 # A contender's times, by round.
 Samples = dict[int, float]
@@ -34,7 +32,6 @@ class Line:
     title: str
     own: Samples
     peer: Samples
-    is_face: bool
 
     def ratio(self, number: int) -> float:
         return self.peer[number] / self.own[number]
@@ -43,29 +40,26 @@ class Line:
         return sorted(self.peer, key=self.ratio)
 
 
-def measure(contenders: Contenders, gauge: Gauge, row: Row,
-            rounds: int) -> tuple[list[Line], Samples, str]:
+def measure(contenders: Contenders, row: Row, rounds: int) -> tuple[list[Line], Samples, str]:
     """The row's lines, its floor, and the best peer's name with any that failed."""
     setting = row.setting
     own: dict[str, Contender] = {}
     if row.native:
         own[row.title] = partial(contenders.farside, setting)
-    for face in row.faces:
-        title = f"the same through {FACE_TITLES[face]}" if row.native else row.title
-        own[title] = partial(contenders.face, face, setting)
+    for kind in row.through:
+        title = f"the same through {INTERFACE_TITLES[kind]}" if row.native else row.title
+        own[title] = partial(contenders.through, kind, setting)
     kinds = {*row.peers, "floor"} if setting in (SAME_HOST, TCP) else set(row.peers)
-    others = [(kind, *peer) for kind in sorted(kinds) for peer in contenders.peers(kind, setting)]
-
-    def times_of(run: Contender, name: str) -> Times:
-        return gauge.steadily(partial(run, name)) if setting in (SAME_HOST, TCP) else run(name)
+    others = [(kind, *peer) for kind in sorted(kinds)
+              for peer in contenders.peers(kind, setting, row.name)]
 
     own_times: dict[str, Samples] = defaultdict(dict)
     times: list[Samples] = [{} for _ in others]
     for number in range(rounds):
         for title, run in own.items():
-            own_times[title][number] = times_of(run, row.name)[row.name]
+            own_times[title][number] = run(row.name)[row.name]
         for samples, (_, title, run) in zip(times, others):
-            if time := try_peer(title, partial(times_of, run), row.name).get(row.name):
+            if time := try_peer(title, run, row.name).get(row.name):
                 samples[number] = time
 
     ran = [(kind, title, samples) for (kind, title, _), samples in zip(others, times) if samples]
@@ -76,27 +70,27 @@ def measure(contenders: Contenders, gauge: Gauge, row: Row,
     best_title += "".join(f"; runs of {title} that failed: {count}"
                           for title, count in failures.items())
     floor = next((samples for kind, _, samples in ran if kind == "floor"), {})
-    return [Line(title, samples, best, title != row.title)
-            for title, samples in own_times.items()], floor, best_title
+    return [Line(title, samples, best) for title, samples in own_times.items()], floor, best_title
 
 
-def compare(contenders: Contenders, gauge: Gauge, row: Row, rounds: int) -> int:
+def compare(contenders: Contenders, row: Row, rounds: int) -> int:
     """Prints the row's lines, and returns how many miss."""
-    lines, floor, peer = measure(contenders, gauge, row, rounds)
+    lines, floor, peer = measure(contenders, row, rounds)
     misses = 0
     for line in lines:
         ordered = line.rounds_by_ratio()
         middle = ordered[(len(ordered) - 1) // 2]
-        most = line.peer[middle] / row.target
-        if line.is_face:
-            most += max(most * FACE_SHARE, FACE_NANOSECONDS)
-        met = line.own[middle] <= most
+        if row.bound_by_floor:
+            met = statistics.median(line.own[each] / floor[each] for each in floor) <= row.target
+        else:
+            met = line.ratio(middle) >= row.target
+        target = f"{row.target:g}x" + (" the floor's time" if row.bound_by_floor else "")
         misses += not met
         least, ratio, greatest = (format_ratio(line.ratio(number))
                                   for number in (ordered[0], middle, ordered[-1]))
         print(f"| {line.title} | {format_time(line.own[middle])} | {format_time(floor.get(middle))}"
               f" | {format_time(line.peer[middle])}, {peer} | {ratio}x | {least}-{greatest}"
-              f" | {round(row.target, 2):g}x | {'met' if met else 'MISSED'} |", flush=True)
+              f" | {target} | {'met' if met else 'MISSED'} |", flush=True)
     return misses
 
 
@@ -122,7 +116,6 @@ def main() -> int:
     options = parser.parse_args()
 
     contenders = Contenders(options.build.resolve())
-    gauge = Gauge(lambda: contenders.floor(SAME_HOST, "gauge")["gauge"])
     print("| Work | Farside | Floor | Best packaged peer | Speed-up | Range | Target | |")
     print("|---|---|---|---|---|---|---|---|")
     misses = 0
@@ -131,8 +124,7 @@ def main() -> int:
         if rows and options.tcp in (None, setting.tcp):
             print(f"| **{setting.title}** | | | | | | | |")
             with busy_core() if setting.disturbed else nullcontext():
-                misses += sum(compare(contenders, gauge, row, options.rounds) for row in rows)
-    print(f"\nThe cores were not near for {gauge.kept_unsteady} of {gauge.kept} samples.")
+                misses += sum(compare(contenders, row, options.rounds) for row in rows)
     if "bootstrap" in options.only:
         print()
         misses += check_bootstrap(contenders.binary)

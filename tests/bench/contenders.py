@@ -96,12 +96,12 @@ class Contenders:
             setting, [self.binary, "bench", "--as-rank", "-o", "json", "--only", name])
         return {row["name"]: row["nanoseconds"] for row in json.loads(report)["results"]}
 
-    def face(self, kind: str, setting: Setting, name: str) -> Times:
-        if program := {"gasnet": "face_gasnet", "whole": "bench_whole"}.get(kind):
+    def through(self, kind: str, setting: Setting, name: str) -> Times:
+        if program := {"gasnet": "farside_gasnet", "whole": "bench_whole"}.get(kind):
             return times_from(lambda: self.launch(setting, [str(self.programs / program), name]),
                               name)
         transport = {"FARSIDE_TRANSPORT": "ucx" if setting.tcp else "auto"}
-        return self.mpi("openmpi", f"face_{kind}", setting, transport, name)
+        return self.mpi("openmpi", f"farside_{kind}", setting, transport, name)
 
     def idle_share(self, setting: Setting) -> float:
         return float(self.launch(setting, [str(self.programs / "bench_idle")]))
@@ -110,7 +110,7 @@ class Contenders:
         command = [str(self.programs / "bench_floors"), name, "tcp" if setting.tcp else "memory"]
         return fastest_lines(output_of(start(command)))
 
-    def peers(self, kind: str, setting: Setting) -> Iterator[tuple[str, Contender]]:
+    def peers(self, kind: str, setting: Setting, name: str) -> Iterator[tuple[str, Contender]]:
         """Each way to run a kind of peer, with its name."""
         if kind == "floor":
             yield "floor", partial(self.floor, setting)
@@ -125,6 +125,9 @@ class Contenders:
                 run = partial(self.mpi, mpi, f"peer_{kind}", setting)
                 # Without this, Global Arrays on MPICH get wrong sums.
                 mend = {"ARMCI_USE_WIN_ALLOCATE": "0"} if (kind, mpi) == (*GA, "mpich") else {}
+                if mpi == "mpich" and name == "fetch_add_busy":
+                    yield f"{title} with a progress thread", partial(
+                        run, {"MPIR_CVAR_ASYNC_PROGRESS": "1"})
                 for tuning in ({}, UCX_TUNED) if setting.tcp and mpi == "mpich" else ({},):
                     if kind in ("mpi", "whole"):
                         yield title, partial(run, tuning)

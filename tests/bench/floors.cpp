@@ -20,9 +20,9 @@
 #include <thread>
 #include <vector>
 
-#include "base/doorbell.hpp"
 #include "base/failure.hpp"
 #include "base/fd.hpp"
+#include "transport/shm/doorbell.hpp"
 
 namespace {
 
@@ -115,7 +115,6 @@ void measure_messages(Floors& floors) {
     publish(shared.back[turn % kSlots], turn);
   };
   floors.measure("request_reply", 200'000, ask, answer);
-  floors.measure("gauge", 5'000, ask, answer);
   floors.measure(
       "flood", 4'000'000,
       [](Shared& shared, long turn) {

@@ -3,6 +3,7 @@
 import statistics
 import subprocess
 import time
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -20,17 +21,21 @@ def timed(count, call):
     return (time.perf_counter_ns() - began) / count
 
 
-def from_cpp(scene):
-    return fastest_lines(subprocess.run([BUILD / "tests/bin/bench_gateway", scene.gateway.address],
+PROGRAM = BUILD / "tests/bin/bench_gateway"
+
+
+def from_cpp(scene, bare):
+    return fastest_lines(subprocess.run([PROGRAM, scene.gateway.address, bare.address],
                                         check=True, stdout=subprocess.PIPE, text=True).stdout)
 
 
-def from_python(scene):
-    big, line = scene.job.array("big"), scene.line()
-    zeros = gateway.ZerosRequest(bytes=big.nbytes)
+def from_python(scene, bare):
+    big, line, bare_line = scene.job.array("big"), scene.line(), scene.line(bare)
+    zeros = gateway.GetRequest(region={"bytes": {"length": big.nbytes}})
     line.call("Ping", gateway.PingRequest())
     return {
-        "bare_stream": timed(1, lambda: sum(len(one.data) for one in line.stream("Zeros", zeros))),
+        "bare_stream": timed(1, lambda: sum(len(one.data)
+                                            for one in bare_line.stream("Get", zeros))),
         "read": timed(1, lambda: np.asarray(big)),
         "empty_call": timed(2000, lambda: line.call("Ping", gateway.PingRequest())),
         "element": timed(2000, lambda: big[5, 7])}
@@ -69,10 +74,12 @@ def check_gateway(rounds):
         print("|", " | ".join([*cells, "met" if met else "MISSED"]), "|", flush=True)
 
     print("| Work | Gateway | Bare gRPC | Ratio | Target | |\n|---|---|---|---|---|---|")
-    with Scene() as scene:
+    with Scene() as scene, subprocess.Popen([PROGRAM], stdin=subprocess.PIPE,
+                                            stdout=subprocess.PIPE, text=True) as server:
+        bare_server = SimpleNamespace(address=server.stdout.readline().strip())
         scene.start_services().exhibit(1024, hosts=1)
         for language, measure in (("C++", from_cpp), ("Python", from_python)):
-            samples = [measure(scene) for _ in range(rounds)]
+            samples = [measure(scene, bare_server) for _ in range(rounds)]
             bare, read = median_pair(samples, "bare_stream", "read")
             empty, element = median_pair(samples, "empty_call", "element")
             report(f"read 1 GiB, from {language}", format_time(read), format_time(bare),

@@ -1,12 +1,17 @@
-// Reads the exhibit's array "big" through the gateway at HOST:PORT, beside calls that do nothing.
-// Prints nanoseconds by name.
+// `bench_gateway GATEWAY BARE` reads the exhibit's array "big" through the gateway at the first
+// HOST:PORT, beside calls that do nothing, and prints nanoseconds by name. With no arguments it is
+// the bare server for the second: it prints its address, and answers `Get` with zeros until its
+// input ends.
+
+#include <grpcpp/server_builder.h>
 
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
 
-#include "common/rpc/endpoints.hpp"
 #include "farside/v1/gateway.grpc.pb.h"
+#include "gateway/limits.hpp"
+#include "rpc/endpoints.hpp"
 
 namespace {
 
@@ -24,13 +29,40 @@ void drain(const std::unique_ptr<grpc::ClientReader<Response>>& reader) {
   require(reader->Finish());
 }
 
+class Zeros final : public v1::GatewayService::Service {
+  grpc::Status Get(grpc::ServerContext* /*context*/, const v1::GetRequest* request,
+                   grpc::ServerWriter<v1::GetResponse>* writer) override {
+    v1::GetResponse response;
+    for (std::uint64_t left = request->region().bytes().length(); left != 0;
+         left -= response.data().size()) {
+      response.mutable_data()->resize(std::min(left, services::kPieceBytes));
+      if (!writer->Write(response)) break;
+    }
+    return grpc::Status::OK;
+  }
+};
+
+int serve_zeros() {
+  Zeros zeros;
+  int port = 0;
+  const auto server = grpc::ServerBuilder()
+                          .AddListeningPort("127.0.0.1:0", grpc::InsecureServerCredentials(), &port)
+                          .RegisterService(&zeros)
+                          .BuildAndStart();
+  std::printf("127.0.0.1:%d\n", port);
+  std::fflush(stdout);
+  while (std::getchar() != EOF) continue;
+  return 0;
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
-  if (argc != 2) return 2;
+  if (argc != 3) return argc == 1 ? serve_zeros() : 2;
   const services::Access access{services::Address::parse(argv[1]),
                                 services::Tokens::load(std::nullopt).authorization()};
   v1::GatewayService::Stub stub(services::open_channel(access));
+  v1::GatewayService::Stub bare(services::open_channel({services::Address::parse(argv[2])}));
   const auto time = [&](int count, const auto& call) {
     const auto start = std::chrono::steady_clock::now();
     for (int done = 0; done < count; ++done) {
@@ -52,13 +84,14 @@ int main(int argc, char** argv) {
   whole.mutable_region()->set_job(question.job());
   whole.mutable_region()->set_name(question.name());
   whole.mutable_region()->set_handle(listed.exposures(0).handle());
-  v1::ZerosRequest zeros;
-  zeros.set_bytes(listed.exposures(0).shape(0) * listed.exposures(0).shape(1) * sizeof(double));
+  v1::GetRequest zeros;
+  zeros.mutable_region()->mutable_bytes()->set_length(
+      listed.exposures(0).shape(0) * listed.exposures(0).shape(1) * sizeof(double));
   v1::BatchRequest one;
   v1::Region& element = *one.add_operations()->mutable_get() = whole.region();
   for (int dimension = 0; dimension < 2; ++dimension) element.add_ranges()->set_count(1);
 
-  std::printf("bare_stream %f\n", time(1, [&](auto* call) { drain(stub.Zeros(call, zeros)); }));
+  std::printf("bare_stream %f\n", time(1, [&](auto* call) { drain(bare.Get(call, zeros)); }));
   std::printf("read %f\n", time(1, [&](auto* call) { drain(stub.Get(call, whole)); }));
   constexpr int kCalls = 3000;
   v1::PingResponse nothing;

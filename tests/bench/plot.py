@@ -1,4 +1,4 @@
-"""Draws the speed-ups of a Markdown page whose tables are those that `make bench` prints."""
+"""Draws the speed-ups of a Markdown page whose table has the first six columns of `make bench`."""
 
 import argparse
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-COLUMNS = 8
+COLUMNS = 6
 
 
 @dataclass(frozen=True)
@@ -15,24 +15,21 @@ class Mark:
     ratio: float
     least: float
     greatest: float
-    target: float
-    met: bool
 
 
 def read_groups(page: str) -> dict[str, list[Mark]]:
-    """The rows under each bold heading, without those that repeat a row through a face."""
+    """The rows under each bold heading."""
     groups: dict[str, list[Mark]] = {}
     for line in page.splitlines():
         cells = [cell.strip() for cell in line.split("|")[1:-1]]
         if len(cells) != COLUMNS:
             continue
-        title, _, _, _, ratio, spread, target, verdict = cells
+        title, _, _, _, ratio, spread = cells
         if title.startswith("**"):
             marks = groups.setdefault(title.strip("*"), [])
-        elif ratio.endswith("x") and not title.startswith("the same"):
+        elif ratio.endswith("x"):
             least, greatest = map(float, spread.split("-"))
-            marks.append(Mark(title.replace("`", ""), float(ratio[:-1]), least, greatest,
-                              float(target[:-1]), verdict == "met"))
+            marks.append(Mark(title.replace("`", ""), float(ratio[:-1]), least, greatest))
     return groups
 
 
@@ -46,10 +43,9 @@ def draw(groups: dict[str, list[Mark]]) -> Figure:
         if isinstance(each, str):
             label.set_fontweight("bold")
             continue
-        colour, name = ("tab:blue", "met") if each.met else ("tab:orange", "missed")
+        colour = "tab:blue" if each.ratio >= 1 else "tab:orange"
         axes.hlines(place, each.least, each.greatest, color=colour)
-        axes.plot(each.ratio, place, "o" if each.met else "s", color=colour, label=name)
-        axes.plot(each.target, place, "|", color="black", markersize=10, label="target")
+        axes.plot(each.ratio, place, "o" if each.ratio >= 1 else "s", color=colour)
     axes.axvline(1, color="grey", linewidth=1)
     axes.set(xscale="log", ylim=(len(lines), -1),
              xlabel="Speed-up over the best peer: median and range")
@@ -57,8 +53,6 @@ def draw(groups: dict[str, list[Mark]]) -> Figure:
     axes.tick_params(axis="y", length=0)
     axes.grid(color="0.92")
     axes.set_axisbelow(True)
-    handles = {name: handle for handle, name in zip(*axes.get_legend_handles_labels())}
-    axes.legend(handles.values(), handles.keys(), loc="upper right")
     return figure
 
 

@@ -1,4 +1,4 @@
-"""Builds the C benchmarks: the peers, and the same sources against Farside's faces."""
+"""Builds the C benchmarks: the peers, and the same sources against Farside's C interfaces."""
 
 import subprocess
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 MPI_NAMES = {"openmpi": "Open MPI", "mpich": "MPICH"}
 
 HERE = Path(__file__).resolve().parent
-FACES = HERE.parent.parent / "dataplane/compat"
+LAYERS = HERE.parent.parent / "dataplane/compat"
 
 
 def build_programs(build: Path, programs: Path) -> None:
@@ -17,13 +17,13 @@ def build_programs(build: Path, programs: Path) -> None:
         subprocess.run([compiler, "-O2", "-Wall", "-Wextra", "-Werror", str(HERE / source), "-o",
                         str(programs / name), *flags], check=True)
 
-    def face(folder: str, library: str) -> list[str]:
-        return [f"-I{FACES}/{folder}/include", f"-L{build}/lib", f"-Wl,-rpath,{build}/lib",
+    def layer(folder: str, library: str) -> list[str]:
+        return [f"-I{LAYERS}/{folder}/include", f"-L{build}/lib", f"-Wl,-rpath,{build}/lib",
                 f"-l{library}"]
 
     def compile_armci(role: str, mpi: str, armci: list[str]) -> None:
         compile_c(f"mpicc.{mpi}", "peers/armci.c", f"{role}_armci_{mpi}", armci)
-        compile_c(f"mpicc.{mpi}", "faces/global_arrays.c", f"{role}_global_arrays_{mpi}",
+        compile_c(f"mpicc.{mpi}", "compat/global_arrays.c", f"{role}_global_arrays_{mpi}",
                   [f"-lga-{mpi}", *armci, f"-lscalapack-{mpi}", "-llapack", "-lblas", "-lgfortran",
                    "-lm"])
 
@@ -32,5 +32,5 @@ def build_programs(build: Path, programs: Path) -> None:
         compile_c(f"mpicc.{mpi}", "whole/with_mpi.c", f"peer_whole_{mpi}",
                   [str(build / "tests/bench/libbench_kernels.a")])
         compile_armci("peer", mpi, [f"-larmci-{mpi}"])
-    compile_armci("face", "openmpi", face("armci", "farside-armci-openmpi"))
-    compile_c("cc", "faces/gasnet.c", "face_gasnet", face("gasnet", "farside-gasnet"))
+    compile_armci("farside", "openmpi", layer("armci", "farside-armci-openmpi"))
+    compile_c("cc", "compat/gasnet.c", "farside_gasnet", layer("gasnet", "farside-gasnet"))

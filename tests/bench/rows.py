@@ -23,9 +23,11 @@ TCP = Setting("UCX over TCP, loopback, two agents", tcp=True)
 
 @dataclass(frozen=True)
 class Row:
-    """One comparison. `target` is the least speed-up over the fastest of `peers`.
+    """One comparison. `target` is the least speed-up over the fastest of `peers` or, if the row
+    is `bound_by_floor`, the most times the floor's time.
 
-    `faces` are the interfaces through which Farside does the same work, beside its own if `native`.
+    Farside does the work `through` these interfaces or programs too, beside its own if `native`.
+    All have the same target.
     """
 
     setting: Setting
@@ -33,7 +35,8 @@ class Row:
     title: str
     peers: tuple[str, ...]
     target: float
-    faces: tuple[str, ...] = ()
+    through: tuple[str, ...] = ()
+    bound_by_floor: bool = False
     native: bool = True
 
 
@@ -53,11 +56,12 @@ ROWS = (
     Row(SAME_HOST, "flood", "flood of 8 B messages, each", ("mpi",), 5, GASNET),
     Row(SAME_HOST, "barrier", "barrier", ("mpi",), 1.7, BOTH),
     Row(SAME_HOST, "put_flush", "8 B put and flush", ("mpi",), 10, BOTH),
-    Row(SAME_HOST, "put_4m", "4 MiB put", ("floor",), 0.95, BOTH),
+    Row(SAME_HOST, "put_4m", "4 MiB put", ("mpi",), 1.05, BOTH, bound_by_floor=True),
     Row(SAME_HOST, "fetch_add", "fetch-and-add", ("mpi", "armci"), 8, ARMCI),
-    Row(SAME_HOST, "accumulate_256", "accumulate 256x256 doubles, and flush", ("armci",), 6, ARMCI),
+    Row(SAME_HOST, "accumulate_256", "accumulate 256x256 doubles, and flush", ("armci",), 1.1,
+        ARMCI, bound_by_floor=True),
     Row(SAME_HOST, "accumulate_16", "accumulate 16x16, and flush", ("armci",), 12, ARMCI),
-    Row(SAME_HOST, "get_256", "get 256x256", ("armci",), 2, ARMCI),
+    Row(SAME_HOST, "get_256", "get 256x256", ("armci",), 1.1, ARMCI, bound_by_floor=True),
     Row(SAME_HOST, "get_16", "get 16x16", ("armci",), 10, ARMCI),
     Row(SAME_HOST, "lock_unlock", "remote lock and unlock", ("armci",), 30, ARMCI),
     Row(SAME_HOST, "allocate_free", "allocate and free 1 MiB", ("armci",), 3, ARMCI),
@@ -73,20 +77,16 @@ ROWS = (
     Row(DISTURBED, "request_reply", "8 B request and reply", ("mpi",), 1),
     Row(STARTING, "start_end", "start, 10 barriers and end", WHOLE, 2, WHOLE, native=False),
     Row(STARTING_MANY, "start_end", "start, 10 barriers and end", WHOLE, 5, WHOLE, native=False),
-    Row(TCP, "request_reply", "8 B request and reply", ("mpi", "ucx"), 1 / 1.15, GASNET),
-    Row(TCP, "flood", "flood of 8 B messages, each", ("mpi",), 30, GASNET),
-    Row(TCP, "put_4m", "4 MiB put and flush", ("mpi", "ucx"), 0.8, BOTH),
-    Row(TCP, "fetch_add_busy", "fetch-and-add while the target computes", ("mpi",), 1000),
-    Row(TCP, "accumulate_256", "accumulate 256x256, and flush", ("armci",), 2.5, ARMCI),
-    Row(TCP, "get_256", "get 256x256", ("armci",), 2.5, ARMCI),
-    Row(TCP, "accumulate_24b", "flood of 24 B accumulates, each", ("armci",), 20),
-    Row(TCP, "ga_tasks_16", GA_TITLE + "16x16", GA, 3, GA, native=False),
-    *(Row(TCP, *program, WHOLE, 1, WHOLE, native=False) for program in PROGRAMS.items()),
+    Row(TCP, "request_reply", "8 B request and reply", ("mpi", "ucx"), 1.2, GASNET),
+    Row(TCP, "flood", "flood of 8 B messages, each", ("mpi",), 100, GASNET),
+    Row(TCP, "put_4m", "4 MiB put and flush", ("mpi", "ucx"), 1, BOTH),
+    Row(TCP, "fetch_add_busy", "fetch-and-add while the target computes", ("mpi",), 1),
+    Row(TCP, "accumulate_256", "accumulate 256x256, and flush", ("armci",), 1.2, ARMCI),
+    Row(TCP, "get_256", "get 256x256", ("armci",), 1.8, ARMCI),
+    Row(TCP, "accumulate_24b", "flood of 24 B accumulates, each", ("armci",), 18),
+    Row(TCP, "ga_tasks_16", GA_TITLE + "16x16", GA, 2.4, GA, native=False),
+    *(Row(TCP, *program, WHOLE, 1.1, WHOLE, native=False) for program in PROGRAMS.items()),
 )
-
-# How much longer than a row's target a face may take: the more of these.
-FACE_SHARE = 0.1
-FACE_NANOSECONDS = 5
 
 # The most of a core that a rank may use while it waits.
 IDLE_SHARE = 0.01

@@ -38,9 +38,9 @@ def validator(module, name):
     return jsonschema.Draft7Validator(schema)
 
 
-def check_board(board):
-    validator("dashboard", "Dashboard").validate(board)
-    for panel in board["panels"]:
+def check_board(host_state):
+    validator("dashboard", "Dashboard").validate(host_state)
+    for panel in host_state["panels"]:
         validator(panel["type"], "Options").validate(panel["options"])
         if custom := panel["fieldConfig"]["defaults"].get("custom"):
             validator("common", "GraphFieldConfig").validate(custom)

@@ -59,7 +59,7 @@ class Monitoring(unittest.TestCase):
                 if series["value"][1] != "NaN"]
 
     def test_every_panel_has_data(self):
-        empty = [target for board in dashboards() for panel in board["panels"]
+        empty = [target for host_state in dashboards() for panel in host_state["panels"]
                  for target in panel["targets"]]
         self.assertGreater(len(empty), 30)
 
@@ -80,15 +80,15 @@ class Monitoring(unittest.TestCase):
             self.fail(f"{error}; no data for {[target['expr'] for target in empty]}")
 
     def test_every_variable_has_values(self):
-        for board in dashboards():
-            source, choice = board["templating"]["list"]
+        for host_state in dashboards():
+            source, choice = host_state["templating"]["list"]
             series, label = re.fullmatch(r"label_values\((.*), (\w+)\)", choice["query"]).groups()
             self.assertEqual(source["type"], "datasource")
             self.assertIn(label, self.query(series)[0]["metric"])
 
     def test_the_heat_map_shows_the_straggler(self):
-        [query] = [panel["targets"][0]["expr"] for board in dashboards()
-                   for panel in board["panels"] if panel["type"] == "heatmap"]
+        [query] = [panel["targets"][0]["expr"] for host_state in dashboards()
+                   for panel in host_state["panels"] if panel["type"] == "heatmap"]
 
         def bright():
             rows = self.query(query)

@@ -1,4 +1,4 @@
-# The faces' headers promise to work in strict C99.
+# The compatibility layers' headers promise to work in strict C99.
 function(farside_add_c_program name)
   add_executable(${name} ${ARGN})
   set_target_properties(${name} PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF UNITY_BUILD OFF)

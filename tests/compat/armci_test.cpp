@@ -1,6 +1,7 @@
 #include <filesystem>
 #include <tuple>
 
+#include "base/settings.hpp"
 #include "base/text.hpp"
 #include "support/jobs.hpp"
 #include "support/matchers.hpp"
@@ -15,7 +16,7 @@ class UnderMpi : public testing::Test {
   virtual std::string mpi() const = 0;
 
   [[nodiscard]] std::string program(const std::string& name) const {
-    return concat(PROGRAMS "/", name, '_', mpi());
+    return concat(text_setting("COMPAT_PROGRAMS").value_or(PROGRAMS), '/', name, '_', mpi());
   }
   [[nodiscard]] bool has(const std::string& name) const {
     return std::filesystem::exists(program(name));

@@ -1,6 +1,7 @@
 #include <csignal>
 #include <tuple>
 
+#include "base/settings.hpp"
 #include "base/text.hpp"
 #include "support/jobs.hpp"
 #include "support/matchers.hpp"
@@ -11,7 +12,10 @@ namespace {
 using testing::AnyOf;
 using testing::Values;
 
-std::string gasnet_program(const std::string& name) { return PROGRAMS "/gasnet_" + name; }
+/// `make test-threads` names those of another build.
+std::string gasnet_program(const std::string& name) {
+  return text_setting("COMPAT_PROGRAMS").value_or(PROGRAMS) + "/gasnet_" + name;
+}
 
 using ModeTransportNodes = std::tuple<std::string, std::string, int>;
 class GasnetSuite : public testing::TestWithParam<ModeTransportNodes> {};

@@ -7,8 +7,8 @@
 #include <fstream>
 #include <random>
 
+#include "bootstrap/agent_socket.hpp"
 #include "farside/v1/admin.pb.h"
-#include "host/agent_socket.hpp"
 #include "scene.hpp"
 
 namespace farside::test {
@@ -307,10 +307,10 @@ TEST_F(StrayBytes, OnAnyPortHarmNoJob) {
         ASSERT_TRUE(eventually([&] { return bool(strangers.emplace_back(target->call())); }));
         send(strangers.back().get(), message.data(), message.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
       }
-      ASSERT_TRUE(strangers.emplace_back(host::connect_to_agent(socket_name)));
+      ASSERT_TRUE(strangers.emplace_back(bootstrap::connect_to_agent(socket_name)));
       send(strangers.back().get(), message.data(), message.size(), MSG_NOSIGNAL);
     }
-    strangers.push_back(host::connect_to_agent(socket_name));
+    strangers.push_back(bootstrap::connect_to_agent(socket_name));
   };
   pester();
   folder.write("join", "");

@@ -5,7 +5,7 @@
 
 #include <array>
 
-#include "common/log_writer.hpp"
+#include "daemon/log_writer.hpp"
 #include "scene.hpp"
 
 namespace farside::test {

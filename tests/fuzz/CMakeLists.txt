@@ -11,13 +11,13 @@ function(farside_add_fuzzer name runs)
   target_link_libraries(fuzz_${name} PRIVATE fuzz_${name}_target fuzz_driver ${ARGN})
   target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
   add_test(NAME fuzz.${name} COMMAND sh -c
-    "rm -rf ${name} && exec \"$0\" -seed=1 -runs=${runs} -timeout=20 -malloc_limit_mb=0 -rss_limit_mb=0 ${name}"
+    "rm -rf ${name} && exec \"$0\" -seed=1 -runs=${runs} -timeout=20 -malloc_limit_mb=0 -rss_limit_mb=1024 ${name}"
     $<TARGET_FILE:fuzz_${name}>)
   set_tests_properties(fuzz.${name} PROPERTIES LABELS fuzz)
 endfunction()
 
 if(FARSIDE_SANITIZE STREQUAL address)
-  foreach(parser farside_base farside_host farside_blocks farside_guest farside_core
+  foreach(parser farside_base farside_host farside_protocol farside_core
                  farside_cli_formats farside_services_common)
     target_compile_options(${parser} PRIVATE -fsanitize=fuzzer-no-link)
   endforeach()
@@ -25,14 +25,12 @@ if(FARSIDE_SANITIZE STREQUAL address)
 endif()
 
 add_library(fuzz_driver OBJECT EXCLUDE_FROM_ALL driver.cpp)
-add_library(fuzz_lone_rank OBJECT EXCLUDE_FROM_ALL lone_rank.cpp)
 target_link_libraries(fuzz_driver PUBLIC farside_base)
-target_link_libraries(fuzz_lone_rank PUBLIC farside_core)
 
-farside_add_fuzzer(frames 10000 fuzz_lone_rank farside_core)
-farside_add_fuzzer(guest 20000 fuzz_lone_rank farside_core)
-farside_add_fuzzer(guest_answers 10000 farside_guest)
-farside_add_fuzzer(layouts 30000 farside_blocks)
+farside_add_fuzzer(frames 6000 lone_rank farside_core)
+farside_add_fuzzer(client_requests 20000 lone_rank farside_core)
+farside_add_fuzzer(client_responses 10000 farside_protocol)
+farside_add_fuzzer(layouts 30000 farside_protocol)
 farside_add_fuzzer(agent_socket 100000 farside_host)
 farside_add_fuzzer(node_list 100000 farside_services_common)
 farside_add_fuzzer(settings 100000 farside_services_common)

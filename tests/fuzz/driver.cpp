@@ -37,7 +37,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
 
 /// A tagged message may ask for any amount, and is refused if that is not to be had.
 extern "C" [[gnu::visibility("default")]] const char* __asan_default_options() {
-  return "allocator_may_return_null=1:max_allocation_size_mb=256";
+  return "allocator_may_return_null=1:max_allocation_size_mb=64:quarantine_size_mb=64";
 }
 
 // NOLINTEND(readability-identifier-naming)

@@ -1,6 +1,6 @@
 // Slurm's lists of nodes.
 
-#include "common/slurm_step.hpp"
+#include "slurm/slurm_step.hpp"
 #include "target.hpp"
 
 namespace farside::fuzz {

@@ -1,6 +1,6 @@
 // NumPy's files, as `farside put` reads them.
 
-#include "cli/npy.hpp"
+#include "cli/formats/npy.hpp"
 
 #include <unistd.h>
 

@@ -3,9 +3,9 @@
 
 #include "base/settings.hpp"
 
+#include "auth/tokens.hpp"
 #include "common/address.hpp"
 #include "common/time.hpp"
-#include "common/tokens.hpp"
 #include "target.hpp"
 
 namespace farside::fuzz {

@@ -1,6 +1,6 @@
 // NAME[SLICES] of `farside get` and `put`, on an array and on a segment.
 
-#include "cli/slices.hpp"
+#include "cli/formats/slices.hpp"
 
 #include "target.hpp"
 

@@ -23,6 +23,16 @@ FLOAT64 = exposure.ELEMENT_TYPE_FLOAT64
 MOST = 2**63 - 1
 
 
+# As in dataplane/transport/tcp/connection.hpp and dataplane/protocol/records.hpp.
+MAGIC = 0x0245_4449_5352_4146
+RESPONSE, AUTHORIZE, GET, FETCH_ATOMIC = 0, 11, 14, 15
+
+
+def frame(key, kind, descriptor, magic=MAGIC):
+    body = struct.pack("=2HIQ2HI", AUTHORIZE, 8, 0, key, kind, len(descriptor), 0) + descriptor
+    return struct.pack("=Q2I", magic, 0, len(body)) + body
+
+
 def region(name, *ranges, **more):
     return gateway.Region(job="exhibit", name=name, **more,
                           ranges=[dict(zip(("start", "count", "step"), each)) for each in ranges])
@@ -135,20 +145,20 @@ class Refusals(SharedScene):
         request = admin.LocateExposuresRequest(job="exhibit", name="raw")
         (found,) = self.scene.line(self.scene.control).call("LocateExposures", request).locations
 
-        def ask(key, offset, magic=0x01475346):
-            """Swaps a word, as in dataplane/guest/protocol.hpp."""
+        def ask(key, offset, magic=MAGIC):
+            """Swaps a word. Returns what follows the headers of the frame and of its record."""
             with socket.create_connection((found.ports[1].host, found.ports[1].port)) as rank:
                 rank.settimeout(DEADLINE)
-                rank.sendall(struct.pack("=II3Q3QII", magic, 2, found.exposure.handle, key, 32,
-                                         offset, 0, 0, 1, 8))
-                return rank.recv(4096)[8:]
+                atomic = struct.pack("=4Q2I", found.exposure.handle, offset, 0, 0, 1, 8)
+                rank.sendall(frame(key, FETCH_ATOMIC, atomic, magic))
+                return rank.recv(4096)[24:]
 
         self.assertEqual(ask(found.write_key, 4088), bytes(8))
         self.assertIn(b"outside this rank's 4096 bytes", ask(found.write_key, 2**64 - 8))
-        self.assertIn(b"misaligned", ask(found.write_key, 1))
+        self.assertIn(b"not aligned", ask(found.write_key, 1))
         self.assertIn(b"lacks the scope 'write'", ask(found.read_key, 0))
         self.assertIn(b"key is wrong", ask(1, 0))
-        self.assertIn(b"no request of", ask(found.write_key, 0, magic=0))
+        self.assertEqual(ask(found.write_key, 0, magic=0), b"")
 
 
 class Lifetimes(SceneTest):
@@ -173,13 +183,12 @@ class Lifetimes(SceneTest):
         scene.command("make fresh")
         request = admin.LocateExposuresRequest(job="exhibit", name="fresh")
         (found,) = scene.line(scene.control).call("LocateExposures", request).locations
-        size = 1 << 18
+        size = 1 << 16
         with socket.create_connection((found.ports[0].host, found.ports[0].port), DEADLINE) as rank:
-            # A get of one block, as in dataplane/guest/protocol.hpp.
-            rank.sendall(struct.pack("=II3Q B3xI16x 2Q2I", 0x01475346, 1, found.exposure.handle,
-                                     found.read_key, 48, 1, 8, 0, 0, size, 1))
+            rank.sendall(frame(found.read_key, GET,
+                               struct.pack("=3Q", found.exposure.handle, 0, size)))
             answer = rank.makefile("rb", buffering=0)
-            self.assertEqual(struct.unpack("=iI", answer.read(8)), (0, size))
+            self.assertEqual(struct.unpack("=16x2HI", answer.read(24)), (RESPONSE, 0, size))
             scene.command("withdraw fresh")
             scene.command("spoil fresh")
             with io.BufferedReader(answer) as rest:

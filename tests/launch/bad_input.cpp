@@ -1,7 +1,7 @@
 // Mistakes in starting a job, each of which must be named.
 
 #include "base/text.hpp"
-#include "host/messages.hpp"
+#include "bootstrap/messages.hpp"
 #include "support/jobs.hpp"
 #include "support/matchers.hpp"
 #include "support/temp_folder.hpp"
@@ -109,7 +109,7 @@ TEST(BadInput, RanksThatDisagreeOnASetting) {
 }
 
 TEST(BadInput, ARankOfAnotherVersion) {
-  EXPECT_THAT(run_job(2, puppet(concat("0:join 1:pose=", host::kProtocolVersion))),
+  EXPECT_THAT(run_job(2, puppet(concat("0:join 1:pose=", bootstrap::kProtocolVersion))),
               fails(1, "disagree on the library's version.*'0.0.1'"));
   EXPECT_THAT(run_job(2, puppet("0:join 1:pose=0")), fails(1, "version '0.0.1' .*use one release"));
 }

@@ -44,7 +44,7 @@ class Descendants : public testing::Test {
   void SetUp() override {
     ASSERT_TRUE(job.prints("\n", 2));
     std::istringstream numbers(job.out());
-    for (pid_t pid = 0; numbers >> keeper && numbers >> pid;) pids.push_back(pid);
+    for (pid_t pid = 0; numbers >> reaper && numbers >> pid;) pids.push_back(pid);
     ASSERT_EQ(pids.size(), 6);
     ASSERT_TRUE(std::all_of(pids.begin(), pids.end(), alive));
   }
@@ -56,7 +56,7 @@ class Descendants : public testing::Test {
   Process job{launch(2) + shell("sleep 100 & child=$!;"
                                 "orphan=$(env -i setsid sleep 100 >/dev/null & echo $!);"
                                 "echo $PPID $$ $PPID $child $PPID $orphan; wait")};
-  pid_t keeper = 0;
+  pid_t reaper = 0;
   std::vector<pid_t> pids;
 };
 
@@ -70,8 +70,8 @@ TEST_F(Descendants, EndWhenTheLaunchersProcessGroupIsKilled) {
   expect_none_left();
 }
 
-TEST_F(Descendants, EndWhenTheKeeperIsKilled) {
-  kill(keeper, SIGKILL);
+TEST_F(Descendants, EndWhenTheReaperIsKilled) {
+  kill(reaper, SIGKILL);
   EXPECT_THAT(job.wait(), fails(128 + SIGKILL, "killed by signal 9"));
   expect_none_left();
 }

@@ -1,4 +1,4 @@
-/* Doorbell of dataplane/base/doorbell.hpp, as Backoff uses it. A sender has no fence between the
+/* Doorbell of dataplane/transport/shm/doorbell.hpp, as Backoff uses it. A sender has no fence between the
  * store of its work and the load of the bell, so the store waits in a buffer here, as on x86, and
  * the load may overtake it. The sleeping rank either has one thread, which takes its flag back
  * when it wakes, or a second one at the same bell, for which nothing ever comes.

@@ -1,6 +1,6 @@
 // Has callgrind count the instructions of each same-host fast path. A job of one rank never waits,
 // so the counts repeat exactly. It takes the same paths as a larger one, except that its all-reduce
-// has no neighbours to meet on the stage.
+// has no neighbours to exchange with.
 
 #include <valgrind/callgrind.h>
 

@@ -20,12 +20,15 @@ using Levels = std::map<std::string, int, std::less<>>;
 
 // A file may include from its own layer and from those of a lower level. The public headers are
 // the words that all layers share.
-const Levels kDataPlaneLevels{{"include", 0},   {"base", 1},   {"host", 2},   {"transport", 3},
-                              {"messaging", 4}, {"sync", 5},   {"memory", 6}, {"am", 7},
-                              {"rma", 7},       {"team", 8},   {"guest", 8},  {"array", 9},
-                              {"job", 10},      {"compat", 11}};
-const Levels kServiceLevels{{"common", 0},  {"control", 1}, {"agent", 1},
-                            {"gateway", 1}, {"bench", 1},   {"cli", 2}};
+const Levels kDataPlaneLevels{{"include", 0},  {"base", 1},      {"bootstrap", 2}, {"kernels", 2},
+                              {"topology", 2}, {"transport", 2}, {"telemetry", 3}, {"protocol", 3},
+                              {"progress", 4}, {"am", 5},        {"coll", 6},      {"memory", 7},
+                              {"rma", 8},      {"team", 8},      {"array", 9},     {"exposure", 9},
+                              {"runtime", 10}, {"api", 11},      {"compat", 12}};
+const Levels kServiceLevels{{"common", 0},   {"auth", 1},    {"diagnosis", 1}, {"metrics", 1},
+                            {"daemon", 2},   {"rpc", 2},     {"slurm", 2},     {"agent", 3},
+                            {"control", 3},  {"gateway", 3}, {"bench", 4},     {"client", 4},
+                            {"launcher", 5}, {"cli", 6}};
 
 /// Empty for a path such as `<array>` that has none.
 std::string_view first_folder(std::string_view path) {
@@ -50,15 +53,16 @@ std::string objection(std::string_view file, std::string_view header) {
     return "UCX belongs to transport/ucx";
   }
   if (from == "compat" && to != from && levels.contains(to))
-    return "a face uses only the public API";
+    return "a compatibility layer uses only the public API";
   if (levels.contains(to)) return runs_downwards(levels, from, to) ? "" : "it is not a lower layer";
   if (in_data_plane) {
     const bool control_plane = to.starts_with("grpc") || to == "google" || to == "prometheus" ||
                                header.ends_with(".pb.h") || kServiceLevels.contains(to);
     return control_plane ? "the data plane has nothing of the control plane" : "";
   }
-  if (from == "agent" && kDataPlaneLevels.contains(to) && to != "base" && to != "host") {
-    return "the agent sees only base and host";
+  if (from == "agent" && kDataPlaneLevels.contains(to) && to != "base" && to != "bootstrap" &&
+      to != "telemetry") {
+    return "the agent sees only base, bootstrap and telemetry";
   }
   return "";
 }
@@ -94,18 +98,18 @@ TEST(Layers, IncludesRunOneWay) {
 
 TEST(Layers, TheRuleCatchesEachKindOfBreach) {
   for (const auto& [file, header] : std::initializer_list<std::pair<const char*, const char*>>{
-           {"dataplane/sync/a.cpp", "memory/b.hpp"},
+           {"dataplane/coll/a.cpp", "memory/b.hpp"},
            {"dataplane/am/a.cpp", "rma/b.hpp"},
-           {"dataplane/base/a.cpp", "../job/b.hpp"},
+           {"dataplane/base/a.cpp", "../api/b.hpp"},
            {"dataplane/include/farside/a.hpp", "base/b.hpp"},
            {"dataplane/transport/shm/a.cpp", "ucp/api/ucp.h"},
-           {"dataplane/job/a.cpp", "grpcpp/grpcpp.h"},
-           {"dataplane/job/a.cpp", "farside/v1/job.pb.h"},
-           {"dataplane/job/a.cpp", "common/b.hpp"},
-           {"dataplane/compat/gasnet/a.cpp", "job/runtime.hpp"},
+           {"dataplane/api/a.cpp", "grpcpp/grpcpp.h"},
+           {"dataplane/api/a.cpp", "farside/v1/job.pb.h"},
+           {"dataplane/api/a.cpp", "common/b.hpp"},
+           {"dataplane/compat/gasnet/a.cpp", "runtime/runtime.hpp"},
            {"dataplane/elsewhere/a.cpp", "vector"},
            {"services/agent/a.cpp", "control/b.hpp"},
-           {"services/agent/a.cpp", "messaging/b.hpp"},
+           {"services/agent/a.cpp", "progress/b.hpp"},
            {"services/common/a.cpp", "cli/b.hpp"}}) {
     EXPECT_NE(objection(file, header), "") << file << " includes " << header;
   }
@@ -120,7 +124,9 @@ TEST(Library, HasASonameAndExportsOnlyWhatItsHeadersDefine) {
   for (const std::string& symbol : symbols) {
     if (symbol.ends_with(" for farside::Error")) continue;
     ASSERT_TRUE(symbol.starts_with("farside::")) << symbol;
-    const std::string path = symbol.substr(symbol.starts_with("farside::detail::") ? 17 : 9);
+    const std::string path = symbol.substr(symbol.starts_with("farside::detail::") ? 17
+                                           : symbol.starts_with("farside::core::") ? 15
+                                                                                   : 9);
     const std::string name = path.substr(0, path.find_first_of(":(["));
     // A class that is only a friend is followed by a semicolon.
     const bool is_class = path.starts_with(name + "::");

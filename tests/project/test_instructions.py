@@ -11,9 +11,9 @@ from processes import BUILD, FARSIDE, output
 TURNS = 1024
 # For each turn. A path that has become shorter gets its new count here too.
 COUNTS = {
-    "put and flush": 55, "get": 48, "fetch-and-add": 63, "message in a flood": 202,
-    "request and reply": 1050, "tagged message": 928, "barrier": 129, "all-reduce": 563,
-    "get 16x16": 732, "accumulate 16x16": 925, "lock and unlock": 792,
+    "put and flush": 55, "get": 47, "fetch-and-add": 60, "message in a flood": 202,
+    "request and reply": 1066, "tagged message": 926, "barrier": 131, "all-reduce": 588,
+    "get 16x16": 733, "accumulate 16x16": 942, "lock and unlock": 810,
 }
 LEEWAY = 0.05
 

@@ -105,8 +105,9 @@ class Chaos(SceneTest):
         survivor = scene.launchers[1 - host]
         self.assertEqual(survivor.wait(), 1, survivor.output())
         message = self.only_message(survivor)
-        self.assertEqual(re.findall(r"(?:agent of|missing:) ranks (\S+)", message),
-                         [f"{2 * host}-{2 * host + 1}"], message)
+        # Only a host that has registered has said which ranks are its own.
+        self.assertIn(re.findall(r"(?:agent of|missing:) (ranks \S+|host index \d+)", message),
+                      ([f"ranks {2 * host}-{2 * host + 1}"], [f"host index {host}"]), message)
 
     def kill_gateway(self, scene, guest, rank):
         scene.gateway.kill()

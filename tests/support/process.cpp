@@ -13,7 +13,7 @@
 #include <thread>
 
 #include "base/failure.hpp"
-#include "host/spawn.hpp"
+#include "bootstrap/spawn.hpp"
 #include "support/temp_folder.hpp"
 
 namespace farside::test {
@@ -47,7 +47,7 @@ std::vector<std::string> test_environment(std::vector<std::string> variables) {
       add_default(std::string(text.substr(0, text.find('='))), "");
     }
   }
-  return host::environment_with(std::move(variables));
+  return bootstrap::environment_with(std::move(variables));
 }
 
 }  // namespace
@@ -95,7 +95,7 @@ Process::Process(Command command, ProcessOptions options)
   std::vector<std::string> environment = test_environment(std::move(options.variables));
   const int problem =
       posix_spawnp(&pid_, command.front().c_str(), &files, &attributes,
-                   host::c_strings(command).data(), host::c_strings(environment).data());
+                   bootstrap::c_strings(command).data(), bootstrap::c_strings(environment).data());
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&files);
   if (problem != 0) fail_errno(concat("run ", command.front()), problem);

@@ -97,9 +97,9 @@ class Process:
         self._file.close()
 
     def children(self):
-        """With a launcher's ranks in place of its keeper."""
+        """With a launcher's ranks in place of its reaper."""
         found = []
         for child in children_of(self.pid):
-            is_keeper = Path(f"/proc/{child}/comm").read_text() == "farside-keeper\n"
-            found += children_of(child) if is_keeper else [child]
+            is_reaper = Path(f"/proc/{child}/comm").read_text() == "farside-reaper\n"
+            found += children_of(child) if is_reaper else [child]
         return found

@@ -19,7 +19,7 @@
 #include <thread>
 #include <vector>
 
-#include "host/rendezvous.hpp"
+#include "bootstrap/rendezvous.hpp"
 
 namespace {
 
@@ -43,9 +43,9 @@ void await_signals(Argument count) {
 
 /// Greets the agent as a library of another release would.
 void pose_as_other_release(Argument protocol) {
-  const farside::host::Rendezvous meeting = farside::host::meet_agent();
-  meeting.agent.send(farside::host::Hello{static_cast<std::uint32_t>(std::stoul(protocol)), "0.0.1",
-                                          meeting.rank, meeting.size});
+  const farside::bootstrap::Rendezvous meeting = farside::bootstrap::find_agent();
+  meeting.agent.send(farside::bootstrap::Hello{static_cast<std::uint32_t>(std::stoul(protocol)),
+                                               "0.0.1", meeting.rank, meeting.size});
   std::ignore = meeting.agent.receive();
 }
 

@@ -1,2 +1,3 @@
 add_subdirectory(dataplane)
+add_subdirectory(protocol)
 add_subdirectory(services)

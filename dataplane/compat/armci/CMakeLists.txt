@@ -11,7 +11,7 @@ foreach(mpi package IN ZIP_LISTS mpis mpi_packages)
     continue()
   endif()
   set(target farside_armci_${mpi})
-  farside_add_face(${target} PACKAGE farside-armci-${mpi} EXPORT armci_${mpi} HEADERS farside-armci
+  farside_add_layer(${target} PACKAGE farside-armci-${mpi} EXPORT armci_${mpi} HEADERS farside-armci
     DESCRIPTION "The ARMCI interface on Farside, for programs that use ${mpi}" REQUIRES ${package}
     COMPONENT ${mpi} SOURCES groups.cpp memory.cpp messages.cpp startup.cpp sync.cpp transfers.cpp)
   target_include_directories(${target} SYSTEM PUBLIC ${FARSIDE_${mpi}_INCLUDE_DIRS})

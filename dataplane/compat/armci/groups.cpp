@@ -37,7 +37,7 @@ ARMCI_Group adopt(MPI_Comm comm) {
 
 void check_member(const ARMCI_Group& group, int rank) {
   if (rank < 0 || rank >= group.size) {
-    fail(ErrorCode::kOutOfRange, "a group of ", group.size, " processes has no rank ", rank);
+    throw_error(ErrorCode::kOutOfRange, "a group of ", group.size, " processes has no rank ", rank);
   }
 }
 
@@ -46,7 +46,8 @@ ARMCI_Group create(std::span<const int> ranks, const ARMCI_Group& parent) {
   std::vector<bool> listed(parent.size);
   for (const int rank : ranks) {
     check_member(parent, rank);
-    if (listed[rank]) fail(ErrorCode::kInvalidArgument, "the list has rank ", rank, " twice");
+    if (listed[rank])
+      throw_error(ErrorCode::kInvalidArgument, "the list has rank ", rank, " twice");
     listed[rank] = true;
   }
   if (!listed[own]) return kOutsider;
@@ -61,7 +62,8 @@ ARMCI_Group create(std::span<const int> ranks, const ARMCI_Group& parent) {
 void release(ARMCI_Group& group) {
   State& shared = state();
   const Team team = team_of(&group);
-  if (group.comm == shared.world.comm) fail(ErrorCode::kMisuse, "the world group cannot be freed");
+  if (group.comm == shared.world.comm)
+    throw_error(ErrorCode::kMisuse, "the world group cannot be freed");
   if (group.comm == shared.default_group.comm) shared.default_group = shared.world;
   {
     const auto held = shared.lock(shared.tables_guard);
@@ -79,7 +81,7 @@ Team team_of(const ARMCI_Group* group) {
   const auto held = shared.lock<std::shared_lock<std::shared_mutex>>(shared.tables_guard);
   const auto found = group == nullptr ? shared.groups.end() : shared.groups.find(group->comm);
   if (found == shared.groups.end()) {
-    fail(ErrorCode::kStaleHandle, "the group has been freed, or this process is not in it");
+    throw_error(ErrorCode::kStaleHandle, "the group has been freed, or this process is not in it");
   }
   return found->second.team;
 }
@@ -130,7 +132,7 @@ int ARMCI_Group_rank(ARMCI_Group* group, int* rank) {
 void ARMCI_Group_size(ARMCI_Group* group, int* size) { *size = group->size; }
 
 int ARMCI_Absolute_id(ARMCI_Group* group, int group_rank) {
-  return or_die(__func__, [=] { return team_of(group).job_rank(group_rank); });
+  return value_or_die(__func__, [=] { return team_of(group).job_rank(group_rank); });
 }
 
 void ARMCI_Group_set_default(ARMCI_Group* group) {

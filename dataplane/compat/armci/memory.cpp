@@ -12,23 +12,24 @@ namespace {
 
 void allocate(void** addresses, armci_size_t bytes, const Team& team) {
   const auto segment = team.allocate<std::byte>(checked_count(bytes));
+  const std::vector<Region> regions = core::regions_of(team, segment);
   bool any = false;
-  for (int member = 0; member < team.size(); ++member) {
-    const SegmentPart part = segment.part(member);
-    addresses[member] = reinterpret_cast<void*>(part.address);
-    any |= part.bytes != 0;
+  for (const Region& region : regions) {
+    *addresses++ = reinterpret_cast<void*>(region.address);
+    any |= region.bytes != 0;
   }
   // With every address null, no free could say that it means this one.
   if (!any) return team.free(segment);
   const auto held = state().lock(state().tables_guard);
-  state().regions.add(team, segment);
+  state().regions.add(regions);
 }
 
 void release(void* address, const Team& team) {
   State& shared = state();
   const Region own = address == nullptr ? Region{} : region_of(shared.job.rank(), address, 1);
   if (address != nullptr && own.team != team.key()) {
-    fail(ErrorCode::kInvalidArgument, "the memory at ", address, " was allocated by another group");
+    throw_error(ErrorCode::kInvalidArgument, "the memory at ", address,
+                " was allocated by another group");
   }
   // A member with no bytes learns from the others which allocation is meant.
   const std::uint64_t agreed = team.all_reduce(own.segment, Max());
@@ -48,8 +49,8 @@ Region recent;
   const Region* region = shared.regions.find(process, address, bytes);
   if (region == nullptr) {
     check_process(process);
-    fail(ErrorCode::kOutOfRange, bytes, " bytes at ", address, " of process ", process,
-         " are not inside one allocation that ARMCI_Malloc made for it");
+    throw_error(ErrorCode::kOutOfRange, bytes, " bytes at ", address, " of process ", process,
+                " are not inside one allocation that ARMCI_Malloc made for it");
   }
   static thread_local Region copy;
   return (shared.concurrent ? copy : recent) = *region;
@@ -94,10 +95,10 @@ int ARMCI_Free_group(void* address, ARMCI_Group* group) {
 int ARMCI_Free_memdev(void* address) { return PARMCI_Free(address); }
 
 void* ARMCI_Malloc_local(armci_size_t bytes) {
-  return or_die(__func__, [=] {
+  return value_or_die(__func__, [=] {
     void* address = std::malloc(std::max<std::size_t>(checked_count(bytes), 1));
     if (address == nullptr)
-      fail(farside::ErrorCode::kExhausted, "there is no room for ", bytes, " bytes");
+      throw_error(farside::ErrorCode::kExhausted, "there is no room for ", bytes, " bytes");
     return address;
   });
 }

@@ -12,7 +12,7 @@ namespace {
 /// Empty where the scope is the caller alone.
 std::optional<Team> team_in(int scope, const ARMCI_Group* group) {
   if (scope != SCOPE_ALL && scope != SCOPE_NODE && scope != SCOPE_MASTERS) {
-    fail(ErrorCode::kInvalidArgument, scope, " is no scope");
+    throw_error(ErrorCode::kInvalidArgument, scope, " is no scope");
   }
   return scope == SCOPE_NODE ? std::nullopt : std::optional(team_of(group));
 }
@@ -30,7 +30,7 @@ void with_type(int type, const Use& use) {
     case ARMCI_LONG_LONG: return use(0L);
     case ARMCI_FLOAT: return use(0.0F);
     case ARMCI_DOUBLE: return use(0.0);
-    default: fail(ErrorCode::kInvalidArgument, type, " is no type that can be reduced");
+    default: throw_error(ErrorCode::kInvalidArgument, type, " is no type that can be reduced");
   }
 }
 
@@ -54,7 +54,8 @@ void reduce(const std::optional<Team>& team, std::span<T> values, std::string_vi
     if (is("&", "band")) return combine(BitAnd());
     if (is("|", "or", "bor")) return combine(BitOr());
   }
-  fail(ErrorCode::kInvalidArgument, "'", op.substr(0, 16), "' is no reduction for this type");
+  throw_error(ErrorCode::kInvalidArgument, "'", op.substr(0, 16),
+              "' is no reduction for this type");
 }
 
 void reduce(const char* call, int scope, void* x, int n, const char* op, int type,
@@ -70,10 +71,10 @@ template <class T>
 void select(const Team& team, std::span<std::byte> record, std::string_view op, bool contributes) {
   const bool least = op.starts_with("min");
   if (!least && !op.starts_with("max")) {
-    fail(ErrorCode::kInvalidArgument, "'", op.substr(0, 16), "' is neither min nor max");
+    throw_error(ErrorCode::kInvalidArgument, "'", op.substr(0, 16), "' is neither min nor max");
   }
   if (record.size() < sizeof(T))
-    fail(ErrorCode::kInvalidArgument, "the record is shorter than its value");
+    throw_error(ErrorCode::kInvalidArgument, "the record is shorter than its value");
   struct Bid {
     T value;
     int rank;
@@ -90,16 +91,17 @@ std::span<std::byte> bytes_at(void* address, int bytes) {
   return {static_cast<std::byte*>(address), checked_count(bytes)};
 }
 
-void meet(const char* call, const ARMCI_Group* group) {
+void sync(const char* call, const ARMCI_Group* group) {
   or_die(call, [=] {
-    const Team team = team_of(group);
-    team.barrier_notify({.flush = false});
-    team.barrier_wait();
+    const std::uint64_t team = team_of(group).key();
+    core::barrier_notify(team, {.flush = false}).or_throw();
+    BarrierResult ignored;
+    return core::barrier_wait(team, ignored);
   });
 }
 
 int receive(const char* call, int tag, void* buffer, int room, int* length, int from) {
-  return or_die(call, [=] {
+  return value_or_die(call, [=] {
     MPI_Status status;
     MPI_Recv(buffer, room, MPI_BYTE, from, tag, state().world.comm, &status);
     if (length != nullptr) MPI_Get_count(&status, MPI_BYTE, length);
@@ -114,9 +116,7 @@ using namespace farside;
 using namespace farside::armci;
 
 void armci_msg_abort(int code) {
-  abort_job(__func__,
-            compat::error_at(own_rank(), ErrorCode::kMisuse,
-                             compat::describe("the program aborts (code ", code, ')')),
+  abort_job(__func__, core::error_of(ErrorCode::kMisuse, "the program aborts (code ", code, ')'),
             code);
 }
 
@@ -134,8 +134,8 @@ int armci_msg_rcvany(int tag, void* buffer, int room, int* length) {
   return receive(__func__, tag, buffer, room, length, MPI_ANY_SOURCE);
 }
 
-void armci_msg_barrier() { meet(__func__, world_group()); }
-void armci_msg_group_barrier(ARMCI_Group* group) { meet(__func__, group); }
+void armci_msg_barrier() { sync(__func__, world_group()); }
+void armci_msg_group_barrier(ARMCI_Group* group) { sync(__func__, group); }
 extern "C" [[gnu::alias("armci_msg_barrier")]] decltype(armci_msg_barrier) parmci_msg_barrier;
 extern "C" [[gnu::alias(
     "armci_msg_group_barrier")]] decltype(armci_msg_group_barrier) parmci_msg_group_barrier;
@@ -155,7 +155,8 @@ void armci_msg_group_bcast_scope(int scope, void* buffer, int bytes, int root, A
     const std::optional<Team> team = team_in(scope, group);
     if (!team) return;
     const std::optional<int> member = team->rank_of(root);
-    if (!member) fail(ErrorCode::kOutOfRange, "the root, process ", root, ", is not in the group");
+    if (!member)
+      throw_error(ErrorCode::kOutOfRange, "the root, process ", root, ", is not in the group");
     team->broadcast(bytes_at(buffer, bytes), *member);
   });
 }
@@ -226,8 +227,8 @@ void armci_exchange_address_grp(void* addresses[], int n, ARMCI_Group* group) {
   or_die("armci_exchange_address", [=] {
     const Team team = team_of(group);
     if (n != team.size())
-      fail(ErrorCode::kInvalidArgument, "there are ", n, " entries for ", team.size(),
-           " processes");
+      throw_error(ErrorCode::kInvalidArgument, "there are ", n, " entries for ", team.size(),
+                  " processes");
     const std::array own{addresses[team.rank()]};
     team.all_gather(own, std::span(addresses, n));
   });

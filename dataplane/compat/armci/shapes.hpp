@@ -2,21 +2,41 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
+#include <utility>
 
-#include "compat/armci/moves.hpp"
+#include "compat/armci/state.hpp"
 
-// Turns ARMCI's contiguous, strided and vector arguments into Farside's transfers, for any `Move`.
+// Turns ARMCI's contiguous, strided and vector arguments into the core's transfers.
 namespace farside::armci {
 
 /// Up to this size a write is copied out at once even where it need not block. That costs less than
 /// having the target confirm it.
 inline constexpr std::uint64_t kMaxEagerBytes = 8 * 1024;
 
-/// Whom a transfer is with, and how it completes.
+/// What a transfer does, whom it is with, and how it completes.
 struct Call {
+  core::Action action;
   int process;
   bool blocking = true;
   armci_hdl_t* handle = nullptr;
+
+  [[nodiscard]] bool writes() const { return action.verb != core::Verb::kGet; }
+  // An element's size is a power of two.
+  [[nodiscard]] bool splits_element(std::uint64_t bytes) const {
+    return (bytes & (action.element_bytes - 1)) != 0;
+  }
+  [[nodiscard]] std::uint64_t elements(std::uint64_t bytes) const {
+    return bytes >> std::countr_zero(action.element_bytes);
+  }
+
+  /// Where threads call at once, every transfer is complete on return. Unless Global Arrays was
+  /// built with -DPTHREADS its threads overwrite each other's handles, and it then leaves out
+  /// waits.
+  [[nodiscard]] core::Completion completion(std::uint64_t bytes) const {
+    const bool now = blocking || active->concurrent || (writes() && bytes <= kMaxEagerBytes);
+    return now ? core::Completion::kBlocking : core::Completion::kRequest;
+  }
 };
 
 /// One end of a strided transfer.
@@ -32,102 +52,100 @@ struct End {
   }
 };
 
-template <class Move>
-constexpr std::size_t kUnit = sizeof(typename Move::Element);
-
-template <class Move>
-std::uint64_t elements_in(int bytes) {
-  if (checked_count(bytes) % kUnit<Move> != 0) [[unlikely]] {
-    fail(ErrorCode::kInvalidArgument, bytes, " bytes are no whole number of elements of ",
-         kUnit<Move>, " bytes");
+inline std::uint64_t elements_in(int bytes, const Call& call) {
+  if (call.splits_element(checked_count(bytes))) [[unlikely]] {
+    throw_error(ErrorCode::kInvalidArgument, bytes, " bytes are no whole number of elements of ",
+                call.action.element_bytes, " bytes");
   }
-  return bytes / kUnit<Move>;
+  return call.elements(bytes);
 }
 
-template <class Move>
-std::span<typename Move::Element> buffer_at(void* address, std::uint64_t elements) {
-  return {static_cast<typename Move::Element*>(address), elements};
+/// Hands an operation that is under way to the call's handle.
+[[gnu::always_inline]] inline Status conclude(const core::Started& started, const Call& call) {
+  if (call.blocking || started.request.was_immediate()) return started.status;
+  return track(started.request, call.handle, {});
 }
 
-/// Where threads call at once, every transfer is complete on return. Unless Global Arrays was built
-/// with -DPTHREADS its threads overwrite each other's handles, and it then leaves out waits.
-template <class Move>
-bool completes_now(const Call& call, std::uint64_t elements) {
-  return call.blocking || active->concurrent ||
-         (Move::kWrites && elements * kUnit<Move> <= kMaxEagerBytes);
+/// `local_bytes` is how far the layout reaches in `local`, and `bytes` how much it moves.
+[[gnu::always_inline]] inline core::Started start(const core::Place& place, void* local,
+                                                  std::uint64_t local_bytes, const Layout& layout,
+                                                  std::uint64_t bytes, const Call& call) {
+  const std::span buffer(static_cast<std::byte*>(local), local_bytes);
+  const std::span<std::byte> none;
+  return core::transfer(place,
+                        {call.action, call.writes() ? buffer : none, call.writes() ? none : buffer},
+                        layout, call.completion(bytes));
 }
 
-inline void track_unless_done(Request request, const Call& call, std::vector<Piece> borrowed = {}) {
-  if (!request.was_immediate()) track(request, call.handle, std::move(borrowed));
-}
-
-template <class Move>
-[[gnu::always_inline]] inline void contiguous(const Move& move, void* remote, void* local,
-                                              int bytes, const Call& call) {
-  if (bytes == 0) return check_process(call.process);
-  const std::uint64_t elements = elements_in<Move>(bytes);
-  const auto place = place_of<typename Move::Element>(call.process, remote, bytes);
-  // A constant size makes the copy one load and one store.
-  if (kUnit<Move> == 1 && bytes == 8 && call.blocking)
-    return move.whole(place, buffer_at<Move>(local, 8));
-  if (completes_now<Move>(call, elements)) {
-    return move.whole(place, buffer_at<Move>(local, elements));
+[[gnu::always_inline]] inline Status contiguous(void* remote, void* local, int bytes,
+                                                const Call& call) {
+  if (bytes == 0) {
+    check_process(call.process);
+    return {};
   }
-  track_unless_done(move.start(place, buffer_at<Move>(local, elements), Strided{{elements, 1, 1}}),
+  const std::uint64_t elements = elements_in(bytes, call);
+  const core::Place place = place_of(call.process, remote, bytes);
+  if (call.action.verb == core::Verb::kAccumulate) {
+    return conclude(start(place, local, bytes, Strided{{elements, 1, 1}}, bytes, call), call);
+  }
+  const auto copy = [&](std::uint64_t size) {
+    return conclude(call.writes() ? core::put(place, local, size, call.completion(size))
+                                  : core::get(place, local, size, call.completion(size)),
                     call);
+  };
+  // A constant size makes the copy one load and one store.
+  return bytes == 8 ? copy(8) : copy(bytes);
 }
 
-/// For a transfer with the caller's own memory that takes several of Farside's, of which one could
+/// For a transfer with the caller's own memory that takes several of the core's, of which one could
 /// overwrite what a later one reads. `for_each(visit)` calls `visit(remote, local, bytes)` for each
 /// of its pieces.
-template <class Move, class ForEach>
-[[gnu::noinline]] void through_copy(const Move& move, int process, const ForEach& for_each) {
+template <class ForEach>
+[[gnu::noinline]] Status through_copy(const Call& original, const ForEach& for_each) {
+  const Call call{original.action, original.process};
   std::vector<std::byte> copy;
   for_each([&](void* remote, void* local, int bytes) {
     const std::size_t at = copy.size();
     copy.resize(at + checked_count(bytes));
-    if (!Move::kWrites) return contiguous(move, remote, copy.data() + at, bytes, {process});
+    if (!call.writes()) return contiguous(remote, copy.data() + at, bytes, call).or_throw();
     std::copy_n(static_cast<std::byte*>(local), bytes, copy.data() + at);
   });
   std::byte* next = copy.data();
   for_each([&](void* remote, void* local, int bytes) {
     std::byte* piece = std::exchange(next, next + bytes);
-    if (Move::kWrites) return contiguous(move, remote, piece, bytes, {process});
+    if (call.writes()) return contiguous(remote, piece, bytes, call).or_throw();
     std::copy_n(piece, bytes, static_cast<std::byte*>(local));
   });
+  return {};
 }
 
-/// Does the transfer as one of Farside's. False, with nothing done, if it cannot be one: it has no
+/// Does the transfer as one of the core's. Empty, with nothing done, if it cannot be one: it has no
 /// bytes, too many levels, or a stride that is negative or splits an element.
-template <class Move>
-[[gnu::always_inline]] inline bool strided_at_once(const Move& move, End remote, End local,
-                                                   const int* count, int levels, const Call& call) {
-  if (levels >= static_cast<int>(kMaxDimensions) || count[0] == 0) return false;
-  const std::uint64_t row = elements_in<Move>(count[0]);
+[[gnu::always_inline]] inline std::optional<Status> strided_at_once(End remote, End local,
+                                                                    const int* count, int levels,
+                                                                    const Call& call) {
+  if (levels >= static_cast<int>(kMaxDimensions) || count[0] == 0) return std::nullopt;
   std::array<Dimension, kMaxDimensions> dimensions;
-  dimensions[levels] = {row, 1, 1};
-  std::uint64_t moved = row;
-  // Where these wrap, Farside's own check of the layout refuses it.
-  std::uint64_t remote_reach = row;
-  std::uint64_t local_reach = row;
+  dimensions[levels] = {elements_in(count[0], call), 1, 1};
+  // In bytes. Where these wrap, the core's own check of the layout refuses it.
+  std::uint64_t moved = count[0];
+  std::uint64_t remote_reach = moved;
+  std::uint64_t local_reach = moved;
   for (int level = 0; level < levels; ++level) {
     const int strides = remote.strides[level] | local.strides[level];
-    if (strides < 0 || strides % kUnit<Move> != 0) return false;
-    const Dimension& added = dimensions[levels - 1 - level] = {checked_count(count[level + 1]),
-                                                               remote.strides[level] / kUnit<Move>,
-                                                               local.strides[level] / kUnit<Move>};
-    if (added.count == 0) return false;
-    moved *= added.count;
-    remote_reach += (added.count - 1) * added.remote_stride;
-    local_reach += (added.count - 1) * added.local_stride;
+    if (strides < 0 || call.splits_element(strides)) return std::nullopt;
+    const std::uint64_t items = checked_count(count[level + 1]);
+    if (items == 0) return std::nullopt;
+    dimensions[levels - 1 - level] = {items, call.elements(remote.strides[level]),
+                                      call.elements(local.strides[level])};
+    moved *= items;
+    remote_reach += (items - 1) * remote.strides[level];
+    local_reach += (items - 1) * local.strides[level];
   }
-  const auto place =
-      place_of<typename Move::Element>(call.process, remote.address, remote_reach * kUnit<Move>);
-  const auto buffer = buffer_at<Move>(local.address, local_reach);
-  const Strided layout({dimensions.data(), levels + std::size_t{1}});
-  completes_now<Move>(call, moved) ? move.now(place, buffer, layout)
-                                   : track_unless_done(move.start(place, buffer, layout), call);
-  return true;
+  return conclude(
+      start(place_of(call.process, remote.address, remote_reach), local.address, local_reach,
+            Strided({dimensions.data(), levels + std::size_t{1}}), moved, call),
+      call);
 }
 
 template <class Visit>
@@ -140,87 +158,72 @@ void for_each_strided_piece(End remote, End local, const int* count, int levels,
   }
 }
 
-template <class Move>
-[[gnu::noinline]] void strided_in_parts(const Move& move, End remote, End local, const int* count,
-                                        int levels, const Call& call) {
-  if (checked_count(levels) == 0)
-    return contiguous(move, remote.address, local.address, count[0], call);
-  if (strided_at_once(move, remote, local, count, levels, call)) return;
+[[gnu::noinline]] inline Status strided_in_parts(End remote, End local, const int* count,
+                                                 int levels, const Call& call) {
+  if (checked_count(levels) == 0) return contiguous(remote.address, local.address, count[0], call);
+  if (const auto status = strided_at_once(remote, local, count, levels, call)) return *status;
   if (call.process == state().job.rank()) {
-    return through_copy(move, call.process, [&](const auto& visit) {
+    return through_copy(call, [&](const auto& visit) {
       for_each_strided_piece(remote, local, count, levels, visit);
     });
   }
   const int top = levels - 1;
   for (int index = 0; index < static_cast<int>(checked_count(count[levels])); ++index) {
-    strided_in_parts(move, remote.at(top, index), local.at(top, index), count, top, call);
+    strided_in_parts(remote.at(top, index), local.at(top, index), count, top, call).or_throw();
   }
+  return {};
 }
 
-template <class Move>
-[[gnu::always_inline]] inline void strided(const Move& move, End remote, End local,
-                                           const int* count, int levels, const Call& call) {
+[[gnu::always_inline]] inline Status strided(End remote, End local, const int* count, int levels,
+                                             const Call& call) {
   // A matrix's patch is the usual case, and with a constant here its layout is built in place.
-  if (levels == 1 && strided_at_once(move, remote, local, count, 1, call)) return;
-  strided_in_parts(move, remote, local, count, levels, call);
+  if (levels == 1) {
+    if (const auto status = strided_at_once(remote, local, count, 1, call)) return *status;
+  }
+  // A copy, so that the caller's own stays known to the compiler.
+  return strided_in_parts(remote, local, count, levels, Call(call));
 }
 
 /// Gathers pieces into vector transfers, each of which stays in one allocation.
-template <class Move>
 class Gatherer {
  public:
   /// No local piece is below `lowest`.
-  Gatherer(const Move& move, std::byte* lowest, const Call& call)
-      : move_(move), lowest_(lowest), call_(call) {}
+  Gatherer(std::byte* lowest, const Call& call) : lowest_(lowest), call_(call) {}
 
-  void add(void* remote, void* local, int bytes) {
-    const std::uint64_t count = elements_in<Move>(bytes);
+  Status add(void* remote, void* local, int bytes) {
+    const std::uint64_t count = elements_in(bytes, call_);
     const std::uint64_t distance = static_cast<std::byte*>(local) - lowest_;
     // A `Piece` counts whole elements, from the start of the region and from `lowest_`.
-    if ((reinterpret_cast<std::uintptr_t>(remote) | distance) % kUnit<Move> != 0) {
-      send();
-      return contiguous(move_, remote, local, bytes, call_);
-    }
-    if (!region_.holds(remote, bytes)) {
-      send();
+    const bool alone = call_.splits_element(reinterpret_cast<std::uintptr_t>(remote) | distance);
+    if (alone || !region_.holds(remote, bytes)) {
+      if (const Status status = send(); !status.ok()) return status;
+      if (alone) return contiguous(remote, local, bytes, call_);
       region_ = region_of(call_.process, remote, bytes);
     }
-    pieces_.push_back({region_.offset_of(remote) / kUnit<Move>, distance / kUnit<Move>, count});
-    reach_ = std::max(reach_, distance / kUnit<Move> + count);
-    moved_ += count;
+    pieces_.push_back({call_.elements(region_.offset_of(remote)), call_.elements(distance), count});
+    reach_ = std::max(reach_, distance + bytes);
+    moved_ += bytes;
+    return {};
   }
 
-  void send() {
-    if (pieces_.empty()) return;
+  Status send() {
+    if (pieces_.empty()) return {};
     std::vector<Piece> pieces = std::exchange(pieces_, {});
-    const auto place = region_.at<typename Move::Element>(0);
-    const auto buffer = buffer_at<Move>(lowest_, reach_);
-    if (completes_now<Move>(call_, std::exchange(moved_, 0)))
-      return move_.now(place, buffer, pieces);
-    const Request request = move_.start(place, buffer, pieces);
-    track_unless_done(request, call_, std::move(pieces));
+    const core::Started started =
+        start(region_.at(0), lowest_, reach_, pieces, std::exchange(moved_, 0), call_);
+    if (started.request.was_immediate()) return started.status;
+    return track(started.request, call_.handle, std::move(pieces));
   }
 
  private:
-  const Move& move_;
   std::byte* lowest_;
   const Call& call_;
-  Region region_;
+  core::Region region_;
   std::vector<Piece> pieces_;
+  /// In bytes.
   std::uint64_t reach_ = 0;
   std::uint64_t moved_ = 0;
 };
-
-/// Calls `visit(remote, local, bytes)` for each piece that has any.
-template <class Move, class Visit>
-void for_each_piece(std::span<const armci_giov_t> vectors, const Visit& visit) {
-  for (const auto& [sources, destinations, bytes, count] : vectors) {
-    for (std::size_t at = 0; bytes != 0 && at < checked_count(count); ++at) {
-      Move::kWrites ? visit(destinations[at], sources[at], bytes)
-                    : visit(sources[at], destinations[at], bytes);
-    }
-  }
-}
 
 /// The least range of addresses that holds some pieces.
 struct Hull {
@@ -231,29 +234,35 @@ struct Hull {
     begin = std::min(begin, reinterpret_cast<std::uintptr_t>(address));
     end = std::max(end, reinterpret_cast<std::uintptr_t>(address) + checked_count(bytes));
   }
-  [[nodiscard]] bool meets(const Hull& other) const {
+  [[nodiscard]] bool overlaps(const Hull& other) const {
     return begin < other.end && other.begin < end;
   }
 };
 
-template <class Move>
-void vectored(const Move& move, const armci_giov_t* first, int count, const Call& call) {
+inline Status vectored(const armci_giov_t* first, int count, const Call& call) {
   check_process(call.process);
   const std::span vectors(first, checked_count(count));
+  const auto for_each_piece = [&](const auto& visit) {
+    for (const auto& [sources, destinations, bytes, pieces] : vectors) {
+      for (std::size_t at = 0; bytes != 0 && at < checked_count(pieces); ++at) {
+        call.writes() ? visit(destinations[at], sources[at], bytes)
+                      : visit(sources[at], destinations[at], bytes);
+      }
+    }
+  };
   Hull remotes;
   Hull locals;
-  for_each_piece<Move>(vectors, [&](void* remote, void* local, int bytes) {
+  for_each_piece([&](void* remote, void* local, int bytes) {
     remotes.add(remote, bytes);
     locals.add(local, bytes);
   });
-  if (call.process == active->job.rank() && locals.meets(remotes)) {
-    return through_copy(move, call.process,
-                        [&](const auto& visit) { for_each_piece<Move>(vectors, visit); });
+  if (call.process == active->job.rank() && locals.overlaps(remotes)) {
+    return through_copy(call, for_each_piece);
   }
-  Gatherer gatherer(move, reinterpret_cast<std::byte*>(locals.begin), call);
-  for_each_piece<Move>(
-      vectors, [&](void* remote, void* local, int bytes) { gatherer.add(remote, local, bytes); });
-  gatherer.send();
+  Gatherer gatherer(reinterpret_cast<std::byte*>(locals.begin), call);
+  for_each_piece(
+      [&](void* remote, void* local, int bytes) { gatherer.add(remote, local, bytes).or_throw(); });
+  return gatherer.send();
 }
 
 }  // namespace farside::armci

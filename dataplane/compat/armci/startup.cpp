@@ -64,7 +64,7 @@ Bootstrap bootstrap_over_world() {
 
 /// `MPI_Finalize` begins by deleting the attributes of `MPI_COMM_SELF`.
 int on_mpi_finalize(MPI_Comm /*self*/, int /*key*/, void* /*value*/, void* /*extra*/) {
-  return or_die("MPI_Finalize", [] {
+  return value_or_die("MPI_Finalize", [] {
     joined->job.finish();
     active = nullptr;
     recent = {};
@@ -91,12 +91,13 @@ void join_job(bool concurrent, MPI_Comm comm) {
 /// With no `comm`, the world is that of an earlier call or else MPI's, and likewise with no
 /// `thread_level`: Global Arrays gives none, and lets threads call if MPI does.
 void initialise(std::optional<int> thread_level, std::optional<MPI_Comm> comm = std::nullopt) {
-  if (!mpi_runs()) fail(ErrorCode::kMisuse, "called before MPI_Init or after MPI_Finalize");
+  if (!mpi_runs()) throw_error(ErrorCode::kMisuse, "called before MPI_Init or after MPI_Finalize");
   const bool concurrent = thread_level == MPI_THREAD_MULTIPLE;
   int provided = 0;
   MPI_Query_thread(&provided);
   if (concurrent && provided != MPI_THREAD_MULTIPLE) {
-    fail(ErrorCode::kInvalidArgument, "MPI_THREAD_MULTIPLE needs MPI to have been started with it");
+    throw_error(ErrorCode::kInvalidArgument,
+                "MPI_THREAD_MULTIPLE needs MPI to have been started with it");
   }
   if (joined == nullptr) {
     join_job(thread_level.value_or(provided) == MPI_THREAD_MULTIPLE, comm.value_or(MPI_COMM_WORLD));
@@ -105,8 +106,9 @@ void initialise(std::optional<int> thread_level, std::optional<MPI_Comm> comm = 
   int likeness = MPI_UNEQUAL;
   MPI_Comm_compare(comm.value_or(joined->users > 0 ? world : MPI_COMM_WORLD), world, &likeness);
   if ((likeness != MPI_IDENT && likeness != MPI_CONGRUENT) || (concurrent && !joined->concurrent)) {
-    fail(ErrorCode::kMisuse, "ARMCI was first initialised over other processes or for one thread; ",
-         "a process cannot change either");
+    throw_error(ErrorCode::kMisuse,
+                "ARMCI was first initialised over other processes or for one thread; ",
+                "a process cannot change either");
   }
   active = joined;
   ++active->users;
@@ -126,26 +128,27 @@ void wait_until_read(int output) {
 
 }  // namespace
 
-void abort_job(const char* call, const std::exception& error, int code) {
+void abort_job(const char* call, const Error& error, int code) {
   const int status = code % 256 == 0 ? 1 : code;
-  compat::report(call, error);
+  core::report(call, error);
   // A forked child is no rank of either job.
-  if (joined != nullptr && joined_process != getpid()) compat::quit(status);
+  if (joined != nullptr && joined_process != getpid()) core::quit(status);
   wait_until_read(STDOUT_FILENO);
   wait_until_read(STDERR_FILENO);
   // MPI_Abort kills the ranks in any order, and the agents would blame the first.
   if (joined != nullptr) {
-    joined->job.report_failure(compat::describe(error.what(), ", in ", call), status & 255);
+    joined->job.report_failure(error.message() + ", in " + call, status & 255);
   }
   if (mpi_runs()) MPI_Abort(MPI_COMM_WORLD, status);
-  compat::quit(status);
+  core::quit(status);
 }
 
-void die(const char* call, const std::exception& error) {
+void die(const char* call, Status failure) {
+  const Error error = failure.take_error();
   // The agent has printed the first failure. Unless MPI ends this process first, the library does
   // in 0.3 s, with the job's exit code. Leaving now would change the code that mpirun returns.
-  if (compat::code_of(error) == ErrorCode::kJobFailed) {
-    if (joined == nullptr) compat::quit(1);
+  if (error.code() == ErrorCode::kJobFailed) {
+    if (joined == nullptr) core::quit(1);
     std::fflush(stdout);
     for (;;) pause();
   }
@@ -154,8 +157,8 @@ void die(const char* call, const std::exception& error) {
 
 void check_process(int process) {
   if (const int size = state().job.size(); process < 0 || process >= size) {
-    fail(ErrorCode::kOutOfRange, "there is no process ", process, "; the job's are 0 to ",
-         size - 1);
+    throw_error(ErrorCode::kOutOfRange, "there is no process ", process, "; the job's are 0 to ",
+                size - 1);
   }
 }
 
@@ -208,8 +211,7 @@ void ARMCI_Cleanup() {}
 void ARMCI_Error(const char* message, int code) {
   abort_job(
       __func__,
-      compat::error_at(own_rank(), ErrorCode::kMisuse,
-                       compat::describe(message == nullptr ? "" : message, " (code ", code, ')')),
+      core::error_of(ErrorCode::kMisuse, message == nullptr ? "" : message, " (code ", code, ')'),
       code);
 }
 
@@ -239,9 +241,9 @@ int armci_domain_my_id(armci_domain_t /*domain*/) { return armci_msg_me(); }
 int armci_domain_same_id(armci_domain_t /*domain*/, int proc) { return ARMCI_Same_node(proc); }
 
 int armci_domain_glob_proc_id(armci_domain_t /*domain*/, int id, int local_proc) {
-  return or_die(__func__, [=] {
+  return value_or_die(__func__, [=] {
     if (local_proc != 0)
-      fail(ErrorCode::kOutOfRange, "a domain has no process ", local_proc, ", only 0");
+      throw_error(ErrorCode::kOutOfRange, "a domain has no process ", local_proc, ", only 0");
     return id;
   });
 }

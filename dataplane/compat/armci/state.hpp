@@ -9,9 +9,7 @@
 #include <shared_mutex>
 #include <vector>
 
-#include "compat/armci/regions.hpp"
-#include "compat/errors.hpp"
-#include "compat/pending.hpp"
+#include <farside/core.hpp>
 
 /// Gives ARMCI_<name> its second name, in the file that defines it.
 #define FARSIDE_ARMCI_PROFILED(name) \
@@ -19,6 +17,8 @@
 
 #pragma GCC visibility push(hidden)
 namespace farside::armci {
+
+using core::Region, core::Status, core::throw_error;
 
 struct Group {
   Team team;
@@ -46,34 +46,27 @@ struct State {
   std::optional<Mutexes> mutexes;
 
   std::shared_mutex tables_guard;
-  Regions regions;
+  core::AddressMap regions;
   /// Programs copy an `ARMCI_Group`, so its communicator is what identifies it.
   std::map<MPI_Comm, Group> groups;
 
   /// A handle holds the number of its last operation here. It stays empty if `concurrent`.
-  compat::Pending<Piece> pending;
+  core::RequestQueue<Piece> pending;
 };
 
 /// Null unless ARMCI is initialised.
 extern State* active;
 
-inline int own_rank() { return active == nullptr ? Error::kNoRank : active->job.rank(); }
-
-template <class... Parts>
-[[noreturn, gnu::cold, gnu::noinline]] void fail(ErrorCode code, Parts... parts) {
-  throw compat::error_at(own_rank(), code, compat::describe(parts...));
-}
-
 inline State& state() {
   if (active == nullptr) [[unlikely]]
-    fail(ErrorCode::kMisuse, "called before ARMCI_Init or after ARMCI_Finalize");
+    throw_error(ErrorCode::kMisuse, "called before ARMCI_Init or after ARMCI_Finalize");
   return *active;
 }
 
 /// Throws if it is negative.
 inline std::size_t checked_count(long count) {
   if (count < 0) [[unlikely]]
-    fail(ErrorCode::kInvalidArgument, "a size or count is ", count);
+    throw_error(ErrorCode::kInvalidArgument, "a size or count is ", count);
   return count;
 }
 
@@ -89,16 +82,15 @@ const Region& look_up(int process, const void* address, std::uint64_t bytes);
 /// Throws if there is none.
 [[gnu::always_inline]] inline const Region& region_of(int process, const void* address,
                                                       std::uint64_t bytes) {
-  if (recent.process == process && recent.holds(address, bytes)) [[likely]]
+  if (recent.rank == process && recent.holds(address, bytes)) [[likely]]
     return recent;
   return look_up(process, address, bytes);
 }
 
-template <class T = std::byte>
-[[gnu::always_inline]] inline GlobalPtr<T> place_of(int process, const void* address,
-                                                    std::uint64_t bytes = sizeof(T)) {
+[[gnu::always_inline]] inline core::Place place_of(int process, const void* address,
+                                                   std::uint64_t bytes) {
   const Region& region = region_of(process, address, bytes);
-  return region.at<T>(region.offset_of(address));
+  return region.at(region.offset_of(address));
 }
 
 /// Forgets one allocation of `team`, or all.
@@ -110,25 +102,26 @@ Team team_of(const ARMCI_Group* group);
 ARMCI_Group add_group(MPI_Comm comm, const Team& team);
 
 /// Has a wait for `handle`, unless that is null, and every wait for all, complete `request`.
-void track(Request request, armci_hdl_t* handle, std::vector<Piece> borrowed);
+Status track(Request request, armci_hdl_t* handle, std::vector<Piece> borrowed);
 
 /// Prints `error` as that of `call`, and ends Farside's job and MPI's with it.
-[[noreturn]] void abort_job(const char* call, const std::exception& error, int code);
-[[noreturn]] void die(const char* call, const std::exception& error);
+[[noreturn]] void abort_job(const char* call, const Error& error, int code);
+[[noreturn]] void die(const char* call, Status failure);
 
-/// The body of a call. Its result is the call's, or else 0 is.
+/// Runs the body of a call, which may throw or return a `Status`. Returns ARMCI's 0 for success.
 template <class Body>
-[[gnu::always_inline]] inline auto or_die(const char* call, const Body& body) {
-  try {
-    if constexpr (std::is_void_v<decltype(body())>) {
-      body();
-      return 0;
-    } else {
-      return body();
-    }
-  } catch (const std::exception& error) {
-    die(call, error);
-  }
+[[gnu::always_inline]] inline int or_die(const char* call, const Body& body) {
+  if (const Status status = core::attempt(body); !status.ok()) [[unlikely]]
+    die(call, status);
+  return 0;
+}
+
+/// The same for a body that returns the call's result.
+template <class Body>
+[[gnu::always_inline]] inline auto value_or_die(const char* call, const Body& body) {
+  decltype(body()) value{};
+  or_die(call, [&] { value = body(); });
+  return value;
 }
 
 }  // namespace farside::armci

@@ -6,7 +6,6 @@
 #include <memory>
 
 #include "compat/armci/state.hpp"
-#include "compat/late_fence.hpp"
 
 struct armcix_mutex_hdl_s {  // NOLINT: a C name
   farside::Mutexes mutexes;
@@ -15,35 +14,30 @@ struct armcix_mutex_hdl_s {  // NOLINT: a C name
 namespace farside::armci {
 namespace {
 
-using Pending = compat::Pending<Piece>;
-
 /// A handle that was never initialised may hold any number, and then only waits for too much.
 std::uint64_t last_of(const armci_hdl_t* handle) {
-  return handle == nullptr ? Pending::kAll : std::bit_cast<std::uint64_t>(*handle);
+  return handle == nullptr ? core::RequestQueue<Piece>::kAll
+                           : std::bit_cast<std::uint64_t>(*handle);
 }
 
-template <class T>
-void fetch_and_add(void* local, void* remote, int value, int process) {
-  const GlobalPtr<T> word = place_of<T>(process, remote);
-  *static_cast<T*>(local) = active->job.fetch_add(word, value);
-}
-
-template <class T>
-void exchange(void* local, void* remote, int process) {
-  const GlobalPtr<T> word = place_of<T>(process, remote);
-  *static_cast<T*>(local) = active->job.swap(word, *static_cast<T*>(local));
+template <core::AtomicOp Op, class T>
+Status fetch(void* local, void* remote, T operand, int process) {
+  return core::atomic<Op, T>(place_of(process, remote, sizeof(T)), operand, 0,
+                             static_cast<T*>(local), core::Completion::kBlocking)
+      .status;
 }
 
 const Mutexes& world_mutexes() {
-  if (!state().mutexes) fail(ErrorCode::kMisuse, "called before ARMCI_Create_mutexes");
+  if (!state().mutexes) throw_error(ErrorCode::kMisuse, "called before ARMCI_Create_mutexes");
   return *active->mutexes;
 }
 
 }  // namespace
 
-void track(Request request, armci_hdl_t* handle, std::vector<Piece> borrowed) {
-  const std::uint64_t number = state().pending.add(request, std::move(borrowed));
-  if (handle != nullptr) *handle = std::bit_cast<armci_hdl_t>(number);
+Status track(Request request, armci_hdl_t* handle, std::vector<Piece> borrowed) {
+  const Status status = state().pending.add(request, std::move(borrowed));
+  if (handle != nullptr) *handle = std::bit_cast<armci_hdl_t>(active->pending.newest());
+  return status;
 }
 
 }  // namespace farside::armci
@@ -59,49 +53,62 @@ void ARMCI_SET_AGGREGATE_HANDLE(armci_hdl_t* /*handle*/) {}
 void ARMCI_UNSET_AGGREGATE_HANDLE(armci_hdl_t* /*handle*/) {}
 
 int ARMCI_Wait(armci_hdl_t* handle) {
-  return or_die(__func__, [=] { state().pending.wait(last_of(handle)); });
+  return or_die(__func__, [=] { return state().pending.wait(last_of(handle)); });
 }
 
 int ARMCI_Test(armci_hdl_t* handle) {
-  return or_die(__func__, [=] { return state().pending.test(last_of(handle)) ? 0 : 1; });
+  bool complete = false;
+  or_die(__func__, [&] { return state().pending.test(complete, last_of(handle)); });
+  return complete ? 0 : 1;
 }
 
 int ARMCI_WaitProc(int proc) {
-  return or_die(__func__, [=] { state().job.flush(proc); });
+  return or_die(__func__, [=] {
+    state();
+    return core::flush(proc);
+  });
 }
 
 int ARMCI_WaitAll() {
-  return or_die(__func__, [] { state().pending.wait(Pending::kAll); });
+  return or_die(__func__, [] { return state().pending.wait(); });
 }
 
 [[gnu::flatten]] void ARMCI_Fence(int proc) {
-  or_die(__func__, [=] { state().job.flush(proc); });
-  compat::LateFence::after_complete_write();
+  or_die(__func__, [=] {
+    state();
+    return core::flush(proc);
+  });
+  core::LateFence::after_complete_write();
 }
 
 void ARMCI_AllFence() {
-  or_die(__func__, [] { state().job.fence(); });
+  or_die(__func__, [] {
+    state();
+    return core::fence();
+  });
 }
 
 void ARMCI_Barrier() {
-  or_die(__func__, [] { state().job.barrier(); });
+  or_die(__func__, [] { return core::barrier(state().job.key()); });
 }
 
 [[gnu::flatten]] int ARMCI_Rmw(int op, void* local, void* remote, int value, int proc) {
   return or_die(__func__, [=] {
+    using enum core::AtomicOp;
     switch (op) {
-      case ARMCI_FETCH_AND_ADD: return fetch_and_add<int>(local, remote, value, proc);
-      case ARMCI_FETCH_AND_ADD_LONG: return fetch_and_add<long>(local, remote, value, proc);
-      case ARMCI_SWAP: return exchange<int>(local, remote, proc);
-      case ARMCI_SWAP_LONG: return exchange<long>(local, remote, proc);
-      default: fail(ErrorCode::kInvalidArgument, op, " is no read-modify-write operation");
+      case ARMCI_FETCH_AND_ADD: return fetch<kAdd, int>(local, remote, value, proc);
+      case ARMCI_FETCH_AND_ADD_LONG: return fetch<kAdd, long>(local, remote, value, proc);
+      case ARMCI_SWAP: return fetch<kSwap>(local, remote, *static_cast<int*>(local), proc);
+      case ARMCI_SWAP_LONG: return fetch<kSwap>(local, remote, *static_cast<long*>(local), proc);
+      default: throw_error(ErrorCode::kInvalidArgument, op, " is no read-modify-write operation");
     }
   });
 }
 
 int ARMCI_Create_mutexes(int count) {
   return or_die(__func__, [=] {
-    if (state().mutexes) fail(ErrorCode::kMisuse, "called again before ARMCI_Destroy_mutexes");
+    if (state().mutexes)
+      throw_error(ErrorCode::kMisuse, "called again before ARMCI_Destroy_mutexes");
     active->mutexes = active->job.allocate_mutexes(checked_count(count));
   });
 }
@@ -122,7 +129,7 @@ void ARMCI_Unlock(int mutex, int proc) {
 }
 
 armcix_mutex_hdl_t ARMCIX_Create_mutexes_hdl(int count, ARMCI_Group* group) {
-  return or_die(__func__, [=] {
+  return value_or_die(__func__, [=] {
     return new armcix_mutex_hdl_s{team_of(group).allocate_mutexes(checked_count(count))};
   });
 }
@@ -137,8 +144,8 @@ void ARMCIX_Lock_hdl(armcix_mutex_hdl_t mutexes, int mutex, int proc) {
 }
 
 int ARMCIX_Trylock_hdl(armcix_mutex_hdl_t mutexes, int mutex, int proc) {
-  return or_die(__func__,
-                [=] { return mutexes->mutexes.at(proc, checked_count(mutex)).try_lock() ? 0 : 1; });
+  return value_or_die(
+      __func__, [=] { return mutexes->mutexes.at(proc, checked_count(mutex)).try_lock() ? 0 : 1; });
 }
 
 void ARMCIX_Unlock_hdl(armcix_mutex_hdl_t mutexes, int mutex, int proc) {

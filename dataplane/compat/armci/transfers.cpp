@@ -2,24 +2,37 @@
 
 #include <cstring>
 
+#include <complex>
+
 #include "compat/armci/shapes.hpp"
 
 namespace farside::armci {
 namespace {
 
-[[gnu::flatten]] int accumulate_strided(const char* name, int type, const void* scale, End remote,
-                                        End local, const int* count, int levels, const Call& call) {
-  return or_die(name, [&] {
-    with_accumulate(type, scale,
-                    [&](const auto& move) { strided(move, remote, local, count, levels, call); });
-  });
+constexpr core::Action kPut{.verb = core::Verb::kPut, .element_bytes = 1};
+
+core::Action get() {
+  core::LateFence::before_get();
+  return {.verb = core::Verb::kGet, .element_bytes = 1};
 }
 
-int accumulate_vectors(const char* name, int type, const void* scale, const armci_giov_t* vectors,
-                       int count, const Call& call) {
-  return or_die(name, [&] {
-    with_accumulate(type, scale, [&](const auto& move) { vectored(move, vectors, count, call); });
-  });
+template <Number T>
+core::Action accumulate_as(const void* scale) {
+  Accumulation<T> how;
+  std::memcpy(static_cast<void*>(&how.scale), scale, sizeof(T));
+  return detail::accumulate_of<T>({}, how).action;
+}
+
+core::Action accumulate(int type, const void* scale) {
+  switch (type) {
+    case ARMCI_ACC_INT: return accumulate_as<int>(scale);
+    case ARMCI_ACC_LNG: return accumulate_as<long>(scale);
+    case ARMCI_ACC_FLT: return accumulate_as<float>(scale);
+    case ARMCI_ACC_DBL: return accumulate_as<double>(scale);
+    case ARMCI_ACC_CPL: return accumulate_as<std::complex<float>>(scale);
+    case ARMCI_ACC_DCP: return accumulate_as<std::complex<double>>(scale);
+    default: throw_error(ErrorCode::kInvalidArgument, type, " is no type that can be accumulated");
+  }
 }
 
 /// Calls `copy(row, bytes)` for each row, in order.
@@ -34,18 +47,17 @@ void for_each_row(End end, const int* count, int levels, const Copy& copy) {
 template <class T>
 int put_value(const char* name, T value, void* remote, int process) {
   return or_die(name, [=] {
-    const GlobalPtr<T> place = place_of<T>(process, remote);
-    active->job.put(place, value);
+    return core::put(place_of(process, remote, sizeof value), &value, sizeof value,
+                     core::Completion::kBlocking)
+        .status;
   });
 }
 
 template <class T>
 T get_value(const char* name, void* remote, int process) {
-  return or_die(name, [=] {
-    const GlobalPtr<T> place = place_of<T>(process, remote);
-    compat::LateFence::before_get();
-    return active->job.get(place);
-  });
+  T value{};
+  or_die(name, [&] { return contiguous(remote, &value, sizeof value, {get(), process}); });
+  return value;
 }
 
 }  // namespace
@@ -55,113 +67,130 @@ using namespace farside;
 using namespace farside::armci;
 
 [[gnu::flatten]] int ARMCI_Put(void* src, void* dst, int bytes, int proc) {
-  return or_die(__func__, [=] { contiguous(Put(), dst, src, bytes, {proc}); });
+  return or_die(__func__, [=] { return contiguous(dst, src, bytes, {kPut, proc}); });
 }
 
 int ARMCI_NbPut(void* src, void* dst, int bytes, int proc, armci_hdl_t* handle) {
-  return or_die(__func__, [=] { contiguous(Put(), dst, src, bytes, {proc, false, handle}); });
+  return or_die(__func__, [=] { return contiguous(dst, src, bytes, {kPut, proc, false, handle}); });
 }
 
 [[gnu::flatten]] int ARMCI_Get(void* src, void* dst, int bytes, int proc) {
-  return or_die(__func__, [=] { contiguous(Get(), src, dst, bytes, {proc}); });
+  return or_die(__func__, [=] { return contiguous(src, dst, bytes, {get(), proc}); });
 }
 
 int ARMCI_NbGet(void* src, void* dst, int bytes, int proc, armci_hdl_t* handle) {
-  return or_die(__func__, [=] { contiguous(Get(), src, dst, bytes, {proc, false, handle}); });
+  return or_die(__func__, [=] {
+    return contiguous(src, dst, bytes, {get(), proc, false, handle});
+  });
 }
 
 [[gnu::flatten]] int ARMCI_PutS(void* src, int src_strides[], void* dst, int dst_strides[],
                                 int count[], int levels, int proc) {
   return or_die(__func__, [=] {
-    strided(Put(), {dst, dst_strides}, {src, src_strides}, count, levels, {proc});
+    return strided({dst, dst_strides}, {src, src_strides}, count, levels, {kPut, proc});
   });
 }
 
 int ARMCI_NbPutS(void* src, int src_strides[], void* dst, int dst_strides[], int count[],
                  int levels, int proc, armci_hdl_t* handle) {
   return or_die(__func__, [=] {
-    strided(Put(), {dst, dst_strides}, {src, src_strides}, count, levels, {proc, false, handle});
+    return strided({dst, dst_strides}, {src, src_strides}, count, levels,
+                   {kPut, proc, false, handle});
   });
 }
 
 [[gnu::flatten]] int ARMCI_GetS(void* src, int src_strides[], void* dst, int dst_strides[],
                                 int count[], int levels, int proc) {
   return or_die(__func__, [=] {
-    strided(Get(), {src, src_strides}, {dst, dst_strides}, count, levels, {proc});
+    return strided({src, src_strides}, {dst, dst_strides}, count, levels, {get(), proc});
   });
 }
 
 int ARMCI_NbGetS(void* src, int src_strides[], void* dst, int dst_strides[], int count[],
                  int levels, int proc, armci_hdl_t* handle) {
   return or_die(__func__, [=] {
-    strided(Get(), {src, src_strides}, {dst, dst_strides}, count, levels, {proc, false, handle});
+    return strided({src, src_strides}, {dst, dst_strides}, count, levels,
+                   {get(), proc, false, handle});
   });
 }
 
 int ARMCI_PutV(armci_giov_t* vectors, int count, int proc) {
-  return or_die(__func__, [=] { vectored(Put(), vectors, count, {proc}); });
+  return or_die(__func__, [=] { return vectored(vectors, count, {kPut, proc}); });
 }
 
 int ARMCI_NbPutV(armci_giov_t* vectors, int count, int proc, armci_hdl_t* handle) {
-  return or_die(__func__, [=] { vectored(Put(), vectors, count, {proc, false, handle}); });
+  return or_die(__func__, [=] { return vectored(vectors, count, {kPut, proc, false, handle}); });
 }
 
 int ARMCI_GetV(armci_giov_t* vectors, int count, int proc) {
-  return or_die(__func__, [=] { vectored(Get(), vectors, count, {proc}); });
+  return or_die(__func__, [=] { return vectored(vectors, count, {get(), proc}); });
 }
 
 int ARMCI_NbGetV(armci_giov_t* vectors, int count, int proc, armci_hdl_t* handle) {
-  return or_die(__func__, [=] { vectored(Get(), vectors, count, {proc, false, handle}); });
+  return or_die(__func__, [=] { return vectored(vectors, count, {get(), proc, false, handle}); });
 }
 
-int ARMCI_Acc(int type, void* scale, void* src, void* dst, int bytes, int proc) {
-  return accumulate_strided(__func__, type, scale, {dst, nullptr}, {src, nullptr}, &bytes, 0,
-                            {proc});
+[[gnu::flatten]] int ARMCI_Acc(int type, void* scale, void* src, void* dst, int bytes, int proc) {
+  return or_die(__func__, [=] {
+    return contiguous(dst, src, bytes, {accumulate(type, scale), proc});
+  });
 }
 
 int ARMCI_NbAcc(int type, void* scale, void* src, void* dst, int bytes, int proc,
                 armci_hdl_t* handle) {
-  return accumulate_strided(__func__, type, scale, {dst, nullptr}, {src, nullptr}, &bytes, 0,
-                            {proc, false, handle});
+  return or_die(__func__, [=] {
+    return contiguous(dst, src, bytes, {accumulate(type, scale), proc, false, handle});
+  });
 }
 
-int ARMCI_AccS(int type, void* scale, void* src, int src_strides[], void* dst, int dst_strides[],
-               int count[], int levels, int proc) {
-  return accumulate_strided(__func__, type, scale, {dst, dst_strides}, {src, src_strides}, count,
-                            levels, {proc});
+[[gnu::flatten]] int ARMCI_AccS(int type, void* scale, void* src, int src_strides[], void* dst,
+                                int dst_strides[], int count[], int levels, int proc) {
+  return or_die(__func__, [=] {
+    return strided({dst, dst_strides}, {src, src_strides}, count, levels,
+                   {accumulate(type, scale), proc});
+  });
 }
 
-int ARMCI_NbAccS(int type, void* scale, void* src, int src_strides[], void* dst, int dst_strides[],
-                 int count[], int levels, int proc, armci_hdl_t* handle) {
-  return accumulate_strided(__func__, type, scale, {dst, dst_strides}, {src, src_strides}, count,
-                            levels, {proc, false, handle});
+[[gnu::flatten]] int ARMCI_NbAccS(int type, void* scale, void* src, int src_strides[], void* dst,
+                                  int dst_strides[], int count[], int levels, int proc,
+                                  armci_hdl_t* handle) {
+  return or_die(__func__, [=] {
+    return strided({dst, dst_strides}, {src, src_strides}, count, levels,
+                   {accumulate(type, scale), proc, false, handle});
+  });
 }
 
 int ARMCI_AccV(int type, void* scale, armci_giov_t* vectors, int count, int proc) {
-  return accumulate_vectors(__func__, type, scale, vectors, count, {proc});
+  return or_die(__func__, [=] {
+    return vectored(vectors, count, {accumulate(type, scale), proc});
+  });
 }
 
 int ARMCI_NbAccV(int type, void* scale, armci_giov_t* vectors, int count, int proc,
                  armci_hdl_t* handle) {
-  return accumulate_vectors(__func__, type, scale, vectors, count, {proc, false, handle});
+  return or_die(__func__, [=] {
+    return vectored(vectors, count, {accumulate(type, scale), proc, false, handle});
+  });
 }
 
 int ARMCI_Put_flag(void* src, void* dst, int bytes, int* flag, int value, int proc) {
   return or_die(__func__, [=] {
-    const GlobalPtr<int> signal = place_of<int>(proc, flag);
-    const auto place =
-        bytes == 0 ? signal.as<std::byte>() : place_of(proc, dst, checked_count(bytes));
-    active->job.put_signal(place, buffer_at<Put>(src, bytes), signal, value);
+    const core::Place signal = place_of(proc, flag, sizeof *flag);
+    return core::put_signal(
+        bytes == 0 ? signal : place_of(proc, dst, checked_count(bytes)), src, bytes, signal,
+        {static_cast<std::uint64_t>(value), 0, core::AtomicOp::kSwap, sizeof value});
   });
 }
 
 int ARMCI_PutS_flag(void* src, int src_strides[], void* dst, int dst_strides[], int count[],
                     int levels, int* flag, int value, int proc) {
   return or_die(__func__, [=] {
-    const GlobalPtr<int> signal = place_of<int>(proc, flag);
-    strided(Put(), {dst, dst_strides}, {src, src_strides}, count, levels, {proc});
-    active->job.flush(proc);
-    active->job.atomic_store(signal, value);
+    const core::Place signal = place_of(proc, flag, sizeof *flag);
+    strided({dst, dst_strides}, {src, src_strides}, count, levels, {kPut, proc}).or_throw();
+    core::flush(proc).or_throw();
+    return core::atomic<core::AtomicOp::kSwap, int>(signal, value, 0, nullptr,
+                                                    core::Completion::kImplicit)
+        .status;
   });
 }
 

@@ -1,4 +1,4 @@
-farside_add_face(farside_gasnet PACKAGE farside-gasnet EXPORT gasnet HEADERS farside-gasnet
+farside_add_layer(farside_gasnet PACKAGE farside-gasnet EXPORT gasnet HEADERS farside-gasnet
   DESCRIPTION "The GASNet 1.8 interface on Farside" COMPONENT main
   SOURCES barriers.cpp environment.cpp errors.cpp leaving.cpp messages.cpp startup.cpp transfers.cpp)
 

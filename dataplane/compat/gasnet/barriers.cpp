@@ -14,13 +14,14 @@ struct {
 
 bool is_named(int flags) { return (flags & GASNET_BARRIERFLAG_ANONYMOUS) == 0; }
 
-void notify(int id, int flags) {
-  attached_job().barrier_notify(
-      {.id = is_named(flags) ? std::optional<std::uint32_t>(id) : std::nullopt,
-       .force_mismatch = (flags & GASNET_BARRIERFLAG_MISMATCH) != 0,
-       .flush = false});
-  last.id = id;
-  last.flags = flags;
+Status notify(int id, int flags) {
+  const Status status =
+      core::barrier_notify(attached_job().key(),
+                           {.id = is_named(flags) ? std::optional<std::uint32_t>(id) : std::nullopt,
+                            .force_mismatch = (flags & GASNET_BARRIERFLAG_MISMATCH) != 0,
+                            .flush = false});
+  if (status.ok()) last = {id, flags, last.agreed_id};
+  return status;
 }
 
 /// The specification does not promise it, but GASNet's barriers poll, and programs count on the
@@ -38,30 +39,37 @@ int conclude(const BarrierResult& result, int id, int flags) {
   return result.mismatch || differs ? GASNET_ERR_BARRIER_MISMATCH : GASNET_OK;
 }
 
+int wait(int id, int flags) {
+  BarrierResult result;
+  core::barrier_wait(attached_job().key(), result).or_throw();
+  return conclude(result, id, flags);
+}
+
 }  // namespace
 }  // namespace farside::gasnet
 
 using namespace farside::gasnet;
 
 void gasnet_barrier_notify(int id, int flags) {
-  or_die(__func__, [=] { notify(id, flags); });
+  or_die(__func__, [=] { return notify(id, flags); });
 }
 
 int gasnet_barrier_wait(int id, int flags) {
-  return or_die(__func__, [=] { return conclude(attached_job().barrier_wait(), id, flags); });
+  return value_or_die(__func__, [=] { return wait(id, flags); });
 }
 
 int gasnet_barrier_try(int id, int flags) {
-  return or_die(__func__, [=] {
-    const std::optional<farside::BarrierResult> result = attached_job().barrier_try();
+  return value_or_die(__func__, [=] {
+    std::optional<farside::BarrierResult> result;
+    farside::core::barrier_try(attached_job().key(), result).or_throw();
     return result ? conclude(*result, id, flags) : GASNET_ERR_NOT_READY;
   });
 }
 
 int gasnet_barrier(int id, int flags) {
-  return or_die(__func__, [=] {
-    notify(id, flags);
-    return conclude(state.job->barrier_wait(), id, flags);
+  return value_or_die(__func__, [=] {
+    notify(id, flags).or_throw();
+    return wait(id, flags);
   });
 }
 

@@ -29,37 +29,32 @@ Words words_for(int code) {
   return found == kKnown.end() ? Words{code, "*unknown*", "not a GASNet error code"} : *found;
 }
 
-/// Tells `fail_out_of_turn`'s errors from other misuse.
-struct OutOfTurn : Error {
-  explicit OutOfTurn(const Error& error) : Error(error) {}
-};
-
-void report_or_follow(const char* call, const std::exception& error) {
-  if (compat::code_of(error) == ErrorCode::kJobFailed) follow_ended_job();
-  compat::report(call, error);
+void report_or_follow(const char* call, Status failure) {
+  const Error error = failure.take_error();
+  if (error.code() == ErrorCode::kJobFailed) follow_ended_job();
+  core::report(call, error);
 }
 
 }  // namespace
 
 void fail_out_of_turn(const char* when) {
-  throw OutOfTurn(compat::error_at(own_rank(), ErrorCode::kMisuse,
-                                   state.job == nullptr ? "called before gasnet_init" : when));
+  throw_error(ErrorCode::kStaleHandle, state.job == nullptr ? "called before gasnet_init" : when);
 }
 
 void fail_place(gasnet_node_t node, const void* address, std::size_t bytes) {
   if (node >= static_cast<gasnet_node_t>(attached_job().size())) {
-    fail(ErrorCode::kOutOfRange, "there is no node ", node, "; the job's are 0 to ",
-         state.parts.size() - 1);
+    throw_error(ErrorCode::kOutOfRange, "there is no node ", node, "; the job's are 0 to ",
+                state.parts.size() - 1);
   }
   const SegmentPart& part = state.parts[node];
-  fail(ErrorCode::kOutOfRange, bytes, " bytes at ", address, " are outside node ", node,
-       "'s segment of ", part.bytes, " bytes at ", reinterpret_cast<void*>(part.address));
+  throw_error(ErrorCode::kOutOfRange, bytes, " bytes at ", address, " are outside node ", node,
+              "'s segment of ", part.bytes, " bytes at ", reinterpret_cast<void*>(part.address));
 }
 
-int code_for(const char* call, const std::exception& error) {
-  report_or_follow(call, error);
-  if (dynamic_cast<const OutOfTurn*>(&error) != nullptr) return GASNET_ERR_NOT_INIT;
-  switch (compat::code_of(error)) {
+int code_for(const char* call, Status failure) {
+  report_or_follow(call, failure);
+  switch (failure.code()) {
+    case ErrorCode::kStaleHandle: return GASNET_ERR_NOT_INIT;
     case ErrorCode::kAlreadyExists:
     case ErrorCode::kInvalidArgument:
     case ErrorCode::kMisuse:
@@ -69,8 +64,8 @@ int code_for(const char* call, const std::exception& error) {
   }
 }
 
-void die(const char* call, const std::exception& error) {
-  report_or_follow(call, error);
+void die(const char* call, Status failure) {
+  report_or_follow(call, failure);
   std::abort();
 }
 

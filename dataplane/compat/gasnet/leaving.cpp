@@ -33,7 +33,7 @@ std::atomic<Phase> phase = Phase::kRunning;
 thread_local bool this_thread_leaves = false;
 pid_t node_process = 0;
 /// Has a barrier of its own, since the client may have the job's open.
-Team farewell;
+Team exit_team;
 
 constexpr int kNotEnded = -1;
 std::atomic<int> job_exit_code = kNotEnded;
@@ -79,18 +79,18 @@ int await_job_exit_code() {
 }
 
 void wait_for_other_nodes(int code) {
-  if (farewell.size() == 1) return;
+  if (exit_team.size() == 1) return;
   if (code != 0) return sleep_for(kErrorWait);
   const auto deadline = std::chrono::steady_clock::now() + kCollectiveWait;
-  farewell.barrier_notify({.flush = false});
-  for (Waiter waiter; !farewell.barrier_try() && std::chrono::steady_clock::now() < deadline;) {
+  exit_team.barrier_notify({.flush = false});
+  for (Waiter waiter; !exit_team.barrier_try() && std::chrono::steady_clock::now() < deadline;) {
     waiter.step();
   }
 }
 
 /// Ends the job unless it has ended, and returns its exit code. Only one thread returns, once.
 int end_job(int code) {
-  if (this_thread_leaves) compat::quit(job_exit_code == kNotEnded ? code : job_exit_code.load());
+  if (this_thread_leaves) core::quit(job_exit_code == kNotEnded ? code : job_exit_code.load());
   if (phase.exchange(Phase::kLeaving) == Phase::kLeaving) leave_it_to_another_thread();
   this_thread_leaves = true;
   drop_client_handlers();
@@ -107,14 +107,14 @@ int end_job(int code) {
     // This is how it says that the job has ended.
   }
   const int result = await_job_exit_code();
-  if (interrupted || job_failed) compat::quit(result);
+  if (interrupted || job_failed) core::quit(result);
   return result;
 }
 
 void on_process_exit(int status, void* /*unused*/) {
   if (getpid() != node_process || this_thread_leaves) return;
   const int code = status & 255;
-  if (const int result = end_job(code); result != code) compat::quit(result);
+  if (const int result = end_job(code); result != code) core::quit(result);
 }
 
 }  // namespace
@@ -139,7 +139,7 @@ SignalHandler sigquit_handler() {
 
 void prepare_to_leave(const Job& job, SignalHandler before_join) {
   if (before_join == SIG_DFL) library_sigquit_handler = sigquit_handler();
-  farewell = job.duplicate();
+  exit_team = job.duplicate();
   node_process = getpid();
   on_exit(on_process_exit, nullptr);
   for (const int number : kEndingSignals) {
@@ -156,7 +156,7 @@ void follow_ended_job() {
     leave_it_to_another_thread();
   }
   // Exit handlers and destructors would run under the feet of other threads.
-  if (state.concurrent) compat::quit(code);
+  if (state.concurrent) core::quit(code);
   std::exit(end_job(code));
 }
 

@@ -18,14 +18,14 @@ static_assert(gasnet_AMMaxArgs() == kMaxArguments && gasnet_AMMaxMedium() == kMa
 static_assert(sizeof(farside_gasnet_waiter_t) >= sizeof(Waiter));
 static_assert(sizeof(gasnet_hsl_t) == sizeof(HandlerLock));
 
-/// The job, for a request. Programs count on requests to poll, but each poll sends what has been
-/// gathered for other hosts, so only some do.
-const Job& sender() {
+/// The rank for a request to `node`. Programs count on requests to poll, but each poll sends what
+/// is being coalesced for other hosts, so only some do.
+int begin_request(gasnet_node_t node) {
   [[gnu::tls_model("initial-exec")]] static constinit thread_local std::uint8_t requests = 0;
   const Job& job = attached_job();
   if (++requests == 0) [[unlikely]]
     job.poll();
-  return job;
+  return static_cast<int>(node);
 }
 
 using Function = decltype(gasnet_handlerentry_t::fnptr);
@@ -71,8 +71,8 @@ struct Caller {
     if (const Function function = client_handlers[index].load(std::memory_order_relaxed)) [[likely]]
       return kByCount[token.arguments().size()](function, token.arguments().data(), lead...);
     if (!leaving()) {
-      fail(ErrorCode::kUnknownHandler, "this node gave gasnet_attach no handler with index ",
-           index);
+      throw_error(ErrorCode::kUnknownHandler, "this node gave gasnet_attach no handler with index ",
+                  index);
     }
   }
 };
@@ -93,10 +93,10 @@ Arguments arguments_of(const gasnet_handlerarg_t* args, std::size_t count) {
 /// As the specification asks, a message for no handler ends the job. Here that is one with an index
 /// that no client can have; the receiver finds the others.
 [[noreturn, gnu::noinline]] void die_of_reserved(int handler) {
-  die("an active message",
-      compat::error_at(own_rank(), ErrorCode::kUnknownHandler,
-                       compat::describe("no handler has index ", handler, "; a client's are ",
-                                        kFirstIndex, " to ", kIndexes - 1)));
+  die("an active message", core::attempt([=] {
+        throw_error(ErrorCode::kUnknownHandler, "no handler has index ", handler,
+                    "; a client's are ", kFirstIndex, " to ", kIndexes - 1);
+      }));
 }
 
 int checked(gasnet_handler_t handler) {
@@ -107,27 +107,36 @@ int checked(gasnet_handler_t handler) {
 
 Token& token_of(gasnet_token_t token) {
   if (token == nullptr) [[unlikely]]
-    fail(ErrorCode::kInvalidArgument, "the token is null");
+    throw_error(ErrorCode::kInvalidArgument, "the token is null");
   return *static_cast<Token*>(token);
 }
 
-GlobalPtr<std::byte> landing(gasnet_node_t node, const void* address, std::size_t bytes) {
+core::Place long_target(gasnet_node_t node, const void* address, std::size_t bytes) {
   if (bytes > gasnet_AMMaxLongRequest()) [[unlikely]] {
-    fail(ErrorCode::kTooLarge, "a long message has ", bytes, " bytes; the limit is ",
-         gasnet_AMMaxLongRequest());
+    throw_error(ErrorCode::kTooLarge, "a long message has ", bytes, " bytes; the limit is ",
+                gasnet_AMMaxLongRequest());
   }
   return place_of(node, address, bytes);
 }
 
-void request_empty(gasnet_node_t dest, int handler, void* address, Arguments arguments) {
+Status request_empty(gasnet_node_t dest, int handler, void* address, Arguments arguments) {
   const Empty empty{address, static_cast<std::uintptr_t>(handler)};
-  sender().request_medium(static_cast<int>(dest), kEmptyHandler, bytes_at(&empty, sizeof empty),
-                          arguments);
+  return core::request_medium(begin_request(dest), kEmptyHandler, bytes_at(&empty, sizeof empty),
+                              arguments);
 }
 
-void reply_empty(Token& token, int handler, void* address, Arguments arguments) {
+Status reply_empty(Token& token, int handler, void* address, Arguments arguments) {
   const Empty empty{address, static_cast<std::uintptr_t>(handler)};
-  token.reply_medium(kEmptyHandler, bytes_at(&empty, sizeof empty), arguments);
+  return core::reply_medium(token, kEmptyHandler, bytes_at(&empty, sizeof empty), arguments);
+}
+
+Status request_long(gasnet_node_t dest, int handler, std::span<const std::byte> payload,
+                    void* address, Arguments arguments, core::Completion completion) {
+  if (payload.empty()) return request_empty(dest, handler, address, arguments);
+  begin_request(dest);
+  return core::request_long(long_target(dest, address, payload.size()), handler, payload, arguments,
+                            completion)
+      .status;
 }
 
 Waiter* waiter_in(farside_gasnet_waiter_t* storage) { return reinterpret_cast<Waiter*>(storage); }
@@ -141,19 +150,20 @@ std::vector<gasnet_handlerentry_t> assign_indexes(std::span<const gasnet_handler
   std::bitset<kIndexes> taken;
   for (const auto& [index, function] : table) {
     if (function == nullptr) {
-      fail(ErrorCode::kInvalidArgument, "the handler for index ", +index, " is null");
+      throw_error(ErrorCode::kInvalidArgument, "the handler for index ", +index, " is null");
     }
     if (index == 0) continue;
     if (index < kFirstIndex) {
-      fail(ErrorCode::kOutOfRange, "handler index ", +index, " is reserved; a client's are ",
-           kFirstIndex, " to ", kIndexes - 1);
+      throw_error(ErrorCode::kOutOfRange, "handler index ", +index, " is reserved; a client's are ",
+                  kFirstIndex, " to ", kIndexes - 1);
     }
-    if (taken[index]) fail(ErrorCode::kAlreadyExists, "handler index ", +index, " is taken twice");
+    if (taken[index])
+      throw_error(ErrorCode::kAlreadyExists, "handler index ", +index, " is taken twice");
     taken[index] = true;
   }
   if (table.size() > kIndexes - kFirstIndex) {
-    fail(ErrorCode::kExhausted, "the table has ", table.size(), " handlers; the limit is ",
-         kIndexes - kFirstIndex);
+    throw_error(ErrorCode::kExhausted, "the table has ", table.size(), " handlers; the limit is ",
+                kIndexes - kFirstIndex);
   }
   std::vector<gasnet_handlerentry_t> assigned(table.begin(), table.end());
   int next = kIndexes - 1;
@@ -185,12 +195,13 @@ void drop_client_handlers() {
 
 }  // namespace farside::gasnet
 
+using namespace farside;
 using namespace farside::gasnet;
 
 int farside_gasnet_request_short(gasnet_node_t dest, gasnet_handler_t handler,
                                  const gasnet_handlerarg_t* args, size_t count) {
   return or_code("gasnet_AMRequestShort", [=] {
-    sender().request_short(static_cast<int>(dest), checked(handler), arguments_of(args, count));
+    return core::request_short(begin_request(dest), checked(handler), arguments_of(args, count));
   });
 }
 
@@ -200,8 +211,8 @@ int farside_gasnet_request_medium(gasnet_node_t dest, gasnet_handler_t handler,
   return or_code("gasnet_AMRequestMedium", [=] {
     if (nbytes == 0)
       return request_empty(dest, checked(handler), nullptr, arguments_of(args, count));
-    sender().request_medium(static_cast<int>(dest), checked(handler), bytes_at(source_addr, nbytes),
-                            arguments_of(args, count));
+    return core::request_medium(begin_request(dest), checked(handler),
+                                bytes_at(source_addr, nbytes), arguments_of(args, count));
   });
 }
 
@@ -209,10 +220,8 @@ int farside_gasnet_request_long(gasnet_node_t dest, gasnet_handler_t handler,
                                 const void* source_addr, size_t nbytes, void* dest_addr,
                                 const gasnet_handlerarg_t* args, size_t count) {
   return or_code("gasnet_AMRequestLong", [=] {
-    if (nbytes == 0)
-      return request_empty(dest, checked(handler), dest_addr, arguments_of(args, count));
-    sender().request_long(landing(dest, dest_addr, nbytes), checked(handler),
-                          bytes_at(source_addr, nbytes), arguments_of(args, count));
+    return request_long(dest, checked(handler), bytes_at(source_addr, nbytes), dest_addr,
+                        arguments_of(args, count), core::Completion::kBlocking);
   });
 }
 
@@ -220,19 +229,17 @@ int farside_gasnet_request_long_async(gasnet_node_t dest, gasnet_handler_t handl
                                       const void* source_addr, size_t nbytes, void* dest_addr,
                                       const gasnet_handlerarg_t* args, size_t count) {
   return or_code("gasnet_AMRequestLongAsync", [=] {
-    if (nbytes == 0)
-      return request_empty(dest, checked(handler), dest_addr, arguments_of(args, count));
     // The reply, which the specification requires, tells the client that the source is free.
-    static_cast<void>(sender().request_long_async(landing(dest, dest_addr, nbytes),
-                                                  checked(handler), bytes_at(source_addr, nbytes),
-                                                  arguments_of(args, count)));
+    return request_long(dest, checked(handler), bytes_at(source_addr, nbytes), dest_addr,
+                        arguments_of(args, count), core::Completion::kImplicit);
   });
 }
 
 int farside_gasnet_reply_short(gasnet_token_t token, gasnet_handler_t handler,
                                const gasnet_handlerarg_t* args, size_t count) {
-  return or_code("gasnet_AMReplyShort",
-                 [=] { token_of(token).reply_short(checked(handler), arguments_of(args, count)); });
+  return or_code("gasnet_AMReplyShort", [=] {
+    return core::reply_medium(token_of(token), checked(handler), {}, arguments_of(args, count));
+  });
 }
 
 int farside_gasnet_reply_medium(gasnet_token_t token, gasnet_handler_t handler,
@@ -242,8 +249,8 @@ int farside_gasnet_reply_medium(gasnet_token_t token, gasnet_handler_t handler,
     farside::Token& request = token_of(token);
     if (nbytes == 0)
       return reply_empty(request, checked(handler), nullptr, arguments_of(args, count));
-    request.reply_medium(checked(handler), bytes_at(source_addr, nbytes),
-                         arguments_of(args, count));
+    return core::reply_medium(request, checked(handler), bytes_at(source_addr, nbytes),
+                              arguments_of(args, count));
   });
 }
 
@@ -254,14 +261,15 @@ int farside_gasnet_reply_long(gasnet_token_t token, gasnet_handler_t handler,
     farside::Token& request = token_of(token);
     if (nbytes == 0)
       return reply_empty(request, checked(handler), dest_addr, arguments_of(args, count));
-    request.reply_long(checked(handler), landing(request.source(), dest_addr, nbytes),
-                       bytes_at(source_addr, nbytes), arguments_of(args, count));
+    return core::reply_long(request, checked(handler),
+                            long_target(request.source(), dest_addr, nbytes),
+                            bytes_at(source_addr, nbytes), arguments_of(args, count));
   });
 }
 
 int gasnet_AMGetMsgSource(gasnet_token_t token, gasnet_node_t* srcindex) {
   return or_code(__func__, [=] {
-    if (srcindex == nullptr) fail(farside::ErrorCode::kInvalidArgument, "srcindex is null");
+    if (srcindex == nullptr) throw_error(farside::ErrorCode::kInvalidArgument, "srcindex is null");
     *srcindex = token_of(token).source();
   });
 }
@@ -290,7 +298,7 @@ void gasnet_hsl_init(gasnet_hsl_t* hsl) { std::construct_at(&lock_in(hsl)); }
 void gasnet_hsl_destroy(gasnet_hsl_t* hsl) {
   or_die(__func__, [=] {
     if (!lock_in(hsl).try_lock())
-      fail(farside::ErrorCode::kMisuse, "another thread holds the lock");
+      throw_error(farside::ErrorCode::kMisuse, "another thread holds the lock");
     lock_in(hsl).unlock();
   });
 }
@@ -300,8 +308,8 @@ void gasnet_hsl_lock(gasnet_hsl_t* hsl) {
 }
 
 int gasnet_hsl_trylock(gasnet_hsl_t* hsl) {
-  return or_die(__func__,
-                [=] { return lock_in(hsl).try_lock() ? GASNET_OK : GASNET_ERR_NOT_READY; });
+  return value_or_die(__func__,
+                      [=] { return lock_in(hsl).try_lock() ? GASNET_OK : GASNET_ERR_NOT_READY; });
 }
 
 void gasnet_hsl_unlock(gasnet_hsl_t* hsl) {

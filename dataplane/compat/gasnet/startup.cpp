@@ -43,7 +43,7 @@ struct Membership {
   std::uint64_t global_limit = job.all_reduce(local_limit, Min());
   Environment environment{job};
   std::vector<gasnet_node_t> supernodes = number_supernodes(job);
-  std::vector<SegmentPart> parts;
+  std::vector<core::Region> parts;
 };
 
 Membership* membership = nullptr;
@@ -57,19 +57,20 @@ Membership& joined() {
 std::optional<GuestAccess> wanted_exposure() {
   const char* given = gasnet_getenv("FARSIDE_GASNET_EXPOSE");
   std::string word;
-  for (const unsigned char letter : std::string_view(given == nullptr ? "" : given)) {
-    if (std::isalnum(letter) != 0) word += static_cast<char>(std::tolower(letter));
+  for (const unsigned char message : std::string_view(given == nullptr ? "" : given)) {
+    if (std::isalnum(message) != 0) word += static_cast<char>(std::tolower(message));
   }
   if (word.empty() || word == "off") return std::nullopt;
   if (word == "readonly") return GuestAccess::kReadOnly;
   if (word == "readwrite") return GuestAccess::kReadWrite;
-  fail(ErrorCode::kInvalidArgument, "FARSIDE_GASNET_EXPOSE must be off, read-only or read-write");
+  throw_error(ErrorCode::kInvalidArgument,
+              "FARSIDE_GASNET_EXPOSE must be off, read-only or read-write");
 }
 
 template <class Entry>
 std::span<Entry> table_of(Entry* entries, int count) {
   if (count < 0 || (count > 0 && entries == nullptr)) {
-    fail(ErrorCode::kInvalidArgument, "the table is null or has a negative size");
+    throw_error(ErrorCode::kInvalidArgument, "the table is null or has a negative size");
   }
   return {entries, static_cast<std::size_t>(count)};
 }
@@ -93,18 +94,17 @@ int farside_gasnet_init(int concurrent, const char* /*configuration*/) {
   if (membership != nullptr) {
     return or_code("gasnet_init", [] { fail_out_of_turn("called a second time"); });
   }
-  try {
+  const Status status = core::attempt([=] {
     state.concurrent = concurrent != 0;
     const SignalHandler before_join = sigquit_handler();
     membership = new Membership(state.concurrent);
     state.job = &membership->job;
     prepare_to_leave(membership->job, before_join);
-    return GASNET_OK;
-  } catch (const std::exception& error) {
-    // Many programs do not look at the result, and nothing can be done without a job.
-    if (compat::code_of(error) != ErrorCode::kJobFailed) compat::report("gasnet_init", error);
-    compat::quit(1);
-  }
+  });
+  if (status.ok()) return GASNET_OK;
+  // Many programs do not look at the result, and nothing can be done without a job.
+  if (status.code() != ErrorCode::kJobFailed) core::report("gasnet_init", status.take_error());
+  core::quit(1);
 }
 
 int gasnet_attach(gasnet_handlerentry_t* table, int numentries, uintptr_t segsize,
@@ -113,15 +113,14 @@ int gasnet_attach(gasnet_handlerentry_t* table, int numentries, uintptr_t segsiz
     Membership& own = joined();
     if (!state.parts.empty()) fail_out_of_turn("called a second time");
     if (segsize % GASNET_PAGESIZE != 0) {
-      fail(ErrorCode::kInvalidArgument, "a segment of ", segsize,
-           " bytes is no multiple of GASNET_PAGESIZE, ", GASNET_PAGESIZE);
+      throw_error(ErrorCode::kInvalidArgument, "a segment of ", segsize,
+                  " bytes is no multiple of GASNET_PAGESIZE, ", GASNET_PAGESIZE);
     }
     const std::vector<gasnet_handlerentry_t> assigned = assign_indexes(table_of(table, numentries));
     const std::optional<GuestAccess> exposure = wanted_exposure();
-    state.segment = own.job.allocate<std::byte>(segsize);
-    if (exposure) own.job.expose("segment", state.segment, *exposure);
-    for (int node = 0; node < own.job.size(); ++node) own.parts.push_back(state.segment.part(node));
-    state.parts = own.parts;
+    const Segment<std::byte> segment = own.job.allocate<std::byte>(segsize);
+    if (exposure) own.job.expose("segment", segment, *exposure);
+    state.parts = own.parts = core::regions_of(own.job, segment);
     for (int entry = 0; entry < numentries; ++entry) {
       // A table with nothing to assign may be in read-only memory.
       if (table[entry].index == 0) table[entry].index = assigned[entry].index;
@@ -131,19 +130,19 @@ int gasnet_attach(gasnet_handlerentry_t* table, int numentries, uintptr_t segsiz
 }
 
 uintptr_t gasnet_getMaxLocalSegmentSize() {
-  return or_die(__func__, [] { return joined().local_limit; });
+  return value_or_die(__func__, [] { return joined().local_limit; });
 }
 
 uintptr_t gasnet_getMaxGlobalSegmentSize() {
-  return or_die(__func__, [] { return joined().global_limit; });
+  return value_or_die(__func__, [] { return joined().global_limit; });
 }
 
 gasnet_node_t gasnet_mynode() {
-  return or_die(__func__, [] { return joined().job.rank(); });
+  return value_or_die(__func__, [] { return joined().job.rank(); });
 }
 
 gasnet_node_t gasnet_nodes() {
-  return or_die(__func__, [] { return joined().job.size(); });
+  return value_or_die(__func__, [] { return joined().job.size(); });
 }
 
 int gasnet_getSegmentInfo(gasnet_seginfo_t* seginfo_table, int numentries) {
@@ -168,7 +167,7 @@ int gasnet_getNodeInfo(gasnet_nodeinfo_t* nodeinfo_table, int numentries) {
 
 char* gasnet_getenv(const char* name) {
   if (membership == nullptr) return std::getenv(name);
-  return or_die(__func__, [=] { return membership->environment.find(name); });
+  return value_or_die(__func__, [=] { return membership->environment.find(name); });
 }
 
 int gasnet_set_waitmode(int wait_mode) {
@@ -177,7 +176,7 @@ int gasnet_set_waitmode(int wait_mode) {
       case GASNET_WAIT_SPIN: return joined().job.set_wait_mode(WaitMode::kSpin);
       case GASNET_WAIT_BLOCK: return joined().job.set_wait_mode(WaitMode::kSleep);
       case GASNET_WAIT_SPINBLOCK: return joined().job.set_wait_mode(WaitMode::kAdaptive);
-      default: fail(ErrorCode::kInvalidArgument, wait_mode, " is no wait mode");
+      default: throw_error(ErrorCode::kInvalidArgument, wait_mode, " is no wait mode");
     }
   });
 }

@@ -7,10 +7,12 @@
 #include <farside/farside.hpp>
 #include <span>
 
-#include "compat/errors.hpp"
+#include <farside/core.hpp>
 
 #pragma GCC visibility push(hidden)
 namespace farside::gasnet {
+
+using core::Status, core::throw_error;
 
 /// What the calls share. None of it is ever destroyed, since exit handlers may still make calls.
 struct State {
@@ -18,21 +20,14 @@ struct State {
   const Job* job = nullptr;
   bool concurrent = false;
 
-  /// From `gasnet_attach` on, which makes `parts` one for each node.
-  Segment<std::byte> segment{0};
-  std::span<const SegmentPart> parts;
+  /// From `gasnet_attach` on, one for each node.
+  std::span<const core::Region> parts;
 };
 
 extern State state;
 
-inline int own_rank() { return state.job == nullptr ? Error::kNoRank : state.job->rank(); }
-
-template <class... Parts>
-[[noreturn, gnu::cold, gnu::noinline]] void fail(ErrorCode code, Parts... parts) {
-  throw compat::error_at(own_rank(), code, compat::describe(parts...));
-}
-
-/// For `GASNET_ERR_NOT_INIT`. `when` is what is wrong if `gasnet_init` has been called.
+/// Throws `kStaleHandle`, for `GASNET_ERR_NOT_INIT`. `when` is what is wrong if `gasnet_init` has
+/// been called.
 [[noreturn]] void fail_out_of_turn(const char* when);
 [[noreturn]] void fail_place(gasnet_node_t node, const void* address, std::size_t bytes);
 
@@ -43,16 +38,14 @@ inline const Job& attached_job() {
 }
 
 /// Where `bytes` at `node`'s `address` are. Any address will do for no bytes.
-inline GlobalPtr<std::byte> place_of(gasnet_node_t node, const void* address, std::size_t bytes) {
+inline core::Place place_of(gasnet_node_t node, const void* address, std::size_t bytes) {
   if (node >= state.parts.size()) [[unlikely]]
     fail_place(node, address, bytes);
-  const SegmentPart& part = state.parts[node];
-  std::uint64_t offset = reinterpret_cast<std::uintptr_t>(address) - part.address;
-  if (offset >= part.bytes || bytes > part.bytes - offset) [[unlikely]] {
-    if (bytes != 0) fail_place(node, address, bytes);
-    offset = 0;
-  }
-  return state.segment.at(static_cast<int>(node), offset);
+  const core::Region& part = state.parts[node];
+  if (part.holds(address, bytes)) [[likely]]
+    return part.at(part.offset_of(address));
+  if (bytes != 0) fail_place(node, address, bytes);
+  return part.at(0);
 }
 
 inline std::span<const std::byte> bytes_at(const void* address, std::size_t bytes) {
@@ -60,28 +53,31 @@ inline std::span<const std::byte> bytes_at(const void* address, std::size_t byte
 }
 
 /// Both print the error, unless it is that the job has ended, in which case the process follows it.
-[[nodiscard]] int code_for(const char* call, const std::exception& error);
-[[noreturn]] void die(const char* call, const std::exception& error);
+[[nodiscard]] int code_for(const char* call, Status failure);
+[[noreturn]] void die(const char* call, Status failure);
 
-/// The body of a call that reports errors by its result.
+// These run the body of a call, which may throw or return a `Status`.
+
+/// For a call that reports errors by its result.
 template <class Body>
 [[gnu::always_inline]] inline int or_code(const char* call, const Body& body) {
-  try {
-    body();
-    return GASNET_OK;
-  } catch (const std::exception& error) {
-    return code_for(call, error);
-  }
+  const Status status = core::attempt(body);
+  return status.ok() ? GASNET_OK : code_for(call, status);
 }
 
-/// The body of a call in which errors are fatal.
+/// For a call in which errors are fatal.
 template <class Body>
-[[gnu::always_inline]] inline auto or_die(const char* call, const Body& body) {
-  try {
-    return body();
-  } catch (const std::exception& error) {
-    die(call, error);
-  }
+[[gnu::always_inline]] inline void or_die(const char* call, const Body& body) {
+  if (const Status status = core::attempt(body); !status.ok()) [[unlikely]]
+    die(call, status);
+}
+
+/// The same for a body that returns the call's result.
+template <class Body>
+[[gnu::always_inline]] inline auto value_or_die(const char* call, const Body& body) {
+  decltype(body()) value{};
+  or_die(call, [&] { value = body(); });
+  return value;
 }
 
 }  // namespace farside::gasnet

@@ -7,12 +7,10 @@
 #include <vector>
 
 #include "compat/gasnet/state.hpp"
-#include "compat/late_fence.hpp"
-#include "compat/pending.hpp"
 
 /// A handle is made by the first operation that is not complete at once, and is deleted by the call
 /// that finds it complete. A thread's implicit operations and its access region are handles too.
-struct farside_gasnet_handle : farside::compat::Pending<std::byte> {};  // NOLINT: a C name
+struct farside_gasnet_handle : farside::core::RequestQueue<std::byte> {};  // NOLINT: a C name
 
 struct farside_gasnet_value {  // NOLINT: a C name
   farside::Request request;
@@ -22,7 +20,8 @@ struct farside_gasnet_value {  // NOLINT: a C name
 namespace farside::gasnet {
 namespace {
 
-/// A put whose source must be free on return sends a copy, up to this size. A larger one waits.
+/// A put whose source must be free on return sends a copy, up to this size. A larger one waits
+/// until it has been sent.
 constexpr std::size_t kMaxCopiedBytes = 64 * 1024;
 
 /// With no destructor: operations that a thread leaves behind still need their buffers.
@@ -37,89 +36,93 @@ struct ThisThread {
 };
 [[gnu::tls_model("initial-exec")]] constinit thread_local ThisThread this_thread{};
 
-[[gnu::noinline]] void add_pending(gasnet_handle_t& handle, Request request,
-                                   std::vector<std::byte> borrowed) {
+[[gnu::noinline]] Status add_request(gasnet_handle_t& handle, Request request,
+                                     std::vector<std::byte>* borrowed) {
   if (handle == nullptr) handle = new farside_gasnet_handle;
-  handle->add(request, std::move(borrowed));
+  return borrowed == nullptr ? handle->add(request) : handle->add(request, std::move(*borrowed));
 }
 
-void add(gasnet_handle_t& handle, Request request, std::vector<std::byte> borrowed = {}) {
-  if (!request.was_immediate()) add_pending(handle, request, std::move(borrowed));
+/// The handle takes over `borrowed` if the operation needs it.
+Status add(gasnet_handle_t& handle, const core::Started& started,
+           std::vector<std::byte>* borrowed = nullptr) {
+  if (started.request.was_immediate()) return started.status;
+  return add_request(handle, started.request, borrowed);
 }
 
 bool test(gasnet_handle_t& handle) {
-  if (handle == nullptr) return true;
-  if (!handle->test()) return false;
-  delete std::exchange(handle, nullptr);
-  return true;
+  bool complete = true;
+  if (handle != nullptr) handle->test(complete).or_throw();
+  if (complete) delete std::exchange(handle, nullptr);
+  return complete;
 }
 
 void wait(gasnet_handle_t& handle) {
   if (handle == nullptr) return;
-  handle->wait();
+  handle->wait().or_throw();
   delete std::exchange(handle, nullptr);
 }
 
 /// Calls `copy(bytes)`, with a constant for a word's size, which makes it one load and one store.
 template <class Copy>
-[[gnu::always_inline]] inline Request by_size(std::size_t bytes, const Copy& copy) {
+[[gnu::always_inline]] inline core::Started by_size(std::size_t bytes, const Copy& copy) {
   if (bytes == 8) return copy(std::integral_constant<std::size_t, 8>());
   if (bytes == 4) return copy(std::integral_constant<std::size_t, 4>());
   return copy(bytes);
 }
 
 /// Borrows the source.
-[[gnu::always_inline]] inline Request start_put(gasnet_node_t node, void* to, const void* from,
-                                                std::size_t bytes) {
-  const GlobalPtr<std::byte> place = place_of(node, to, bytes);
-  compat::LateFence::after_complete_write();
-  const Request request =
-      by_size(bytes, [&](auto size) { return state.job->put_async(place, bytes_at(from, size)); });
+[[gnu::always_inline]] inline core::Started start_put(gasnet_node_t node, void* to,
+                                                      const void* from, std::size_t bytes) {
+  const core::Place place = place_of(node, to, bytes);
+  core::LateFence::after_complete_write();
+  const core::Started started = by_size(
+      bytes, [&](auto size) { return core::put(place, from, size, core::Completion::kRequest); });
   std::atomic_thread_fence(std::memory_order_release);
-  return request;
+  return started;
 }
 
-[[gnu::always_inline]] inline Request start_get(void* to, gasnet_node_t node, const void* from,
-                                                std::size_t bytes) {
-  const GlobalPtr<std::byte> place = place_of(node, from, bytes);
-  compat::LateFence::before_get();
-  const Request request = by_size(bytes, [&](auto size) {
-    return state.job->get_async(place, std::span(static_cast<std::byte*>(to), std::size_t{size}));
-  });
+[[gnu::always_inline]] inline core::Started start_get(void* to, gasnet_node_t node,
+                                                      const void* from, std::size_t bytes) {
+  const core::Place place = place_of(node, from, bytes);
+  core::LateFence::before_get();
+  const core::Started started = by_size(
+      bytes, [&](auto size) { return core::get(place, to, size, core::Completion::kRequest); });
   std::atomic_thread_fence(std::memory_order_acquire);
-  return request;
+  return started;
 }
 
 /// Leaves the source free.
-void put_copy(gasnet_handle_t& handle, gasnet_node_t node, void* to, const void* from,
-              std::size_t bytes) {
-  if (node >= state.parts.size() || state.parts[node].direct != nullptr ||
-      bytes > kMaxCopiedBytes) {
-    return start_put(node, to, from, bytes).wait();
+Status put_copy(gasnet_handle_t& handle, gasnet_node_t node, void* to, const void* from,
+                std::size_t bytes) {
+  if (node >= state.parts.size() || state.parts[node].direct != nullptr) {
+    return core::wait(start_put(node, to, from, bytes));
+  }
+  if (bytes > kMaxCopiedBytes) {
+    const core::Started started = start_put(node, to, from, bytes);
+    core::wait(started.or_throw(), core::Stage::kLocal).or_throw();
+    return add(handle, started);
   }
   const std::span<const std::byte> source = bytes_at(from, bytes);
   std::vector<std::byte> copy(source.begin(), source.end());
-  const Request request = start_put(node, to, copy.data(), bytes);
-  add(handle, request, std::move(copy));
+  return add(handle, start_put(node, to, copy.data(), bytes), &copy);
 }
 
-void fill(gasnet_handle_t& handle, gasnet_node_t node, void* to, int value, std::size_t bytes) {
+Status fill(gasnet_handle_t& handle, gasnet_node_t node, void* to, int value, std::size_t bytes) {
   place_of(node, to, bytes);
   std::vector<std::byte> piece(std::min(bytes, kMaxCopiedBytes), static_cast<std::byte>(value));
   auto* next = static_cast<std::byte*>(to);
   for (; bytes > piece.size(); bytes -= piece.size(), next += piece.size()) {
-    add(handle, start_put(node, next, piece.data(), piece.size()));
+    add(handle, start_put(node, next, piece.data(), piece.size())).or_throw();
   }
   // A handle drops its requests in order, so the last keeps the piece for all of them.
-  const Request final_put = start_put(node, next, piece.data(), bytes);
-  add(handle, final_put, std::move(piece));
+  return add(handle, start_put(node, next, piece.data(), bytes), &piece);
 }
 
 /// Where in `value` its `bytes` of lowest order are.
 void* low_bytes(gasnet_register_value_t& value, std::size_t bytes) {
   if (bytes == 0 || bytes > sizeof value) [[unlikely]] {
-    fail(ErrorCode::kInvalidArgument, "a value has ", bytes, " bytes; it must have 1 to ",
-         sizeof value);
+    throw_error(ErrorCode::kInvalidArgument, "a value has ", bytes, " bytes; it must have 1 to ",
+                sizeof value);
   }
   return reinterpret_cast<std::byte*>(&value) +
          (std::endian::native == std::endian::big ? sizeof value - bytes : 0);
@@ -129,7 +132,7 @@ void* low_bytes(gasnet_register_value_t& value, std::size_t bytes) {
 template <class Start>
 [[gnu::always_inline]] inline gasnet_handle_t with_handle(const char* call, const Start& start) {
   gasnet_handle_t handle = nullptr;
-  or_die(call, [&] { start(handle); });
+  or_die(call, [&] { return start(handle); });
   return handle;
 }
 
@@ -140,7 +143,7 @@ int readiness(const char* call, const Test& is_ready) {
     attached_job().poll();
     return is_ready();
   };
-  return or_die(call, poll_and_test) ? GASNET_OK : GASNET_ERR_NOT_READY;
+  return value_or_die(call, poll_and_test) ? GASNET_OK : GASNET_ERR_NOT_READY;
 }
 
 /// Tests each, and gives how many there were and how many of those are complete.
@@ -161,7 +164,7 @@ bool test_some(std::span<gasnet_handle_t> handles) {
 }
 
 ThisThread& outside_region() {
-  if (this_thread.in_region) fail(ErrorCode::kMisuse, "called inside an access region");
+  if (this_thread.in_region) throw_error(ErrorCode::kMisuse, "called inside an access region");
   return this_thread;
 }
 
@@ -172,36 +175,37 @@ using namespace farside;
 using namespace farside::gasnet;
 
 [[gnu::flatten]] void gasnet_get(void* dest, gasnet_node_t node, const void* src, size_t nbytes) {
-  or_die(__func__, [=] { start_get(dest, node, src, nbytes).wait(); });
+  or_die(__func__, [=] { return core::wait(start_get(dest, node, src, nbytes)); });
 }
 
 [[gnu::flatten]] void gasnet_put(gasnet_node_t node, void* dest, const void* src, size_t nbytes) {
-  or_die(__func__, [=] { start_put(node, dest, src, nbytes).wait(); });
+  or_die(__func__, [=] { return core::wait(start_put(node, dest, src, nbytes)); });
 }
 
 void gasnet_memset(gasnet_node_t node, void* dest, int val, size_t nbytes) {
   with_handle(__func__, [=](gasnet_handle_t& handle) {
-    fill(handle, node, dest, val, nbytes);
+    fill(handle, node, dest, val, nbytes).or_throw();
     wait(handle);
   });
 }
 
 gasnet_handle_t gasnet_get_nb(void* dest, gasnet_node_t node, const void* src, size_t nbytes) {
   return with_handle(__func__,
-                     [=](auto& handle) { add(handle, start_get(dest, node, src, nbytes)); });
+                     [=](auto& handle) { return add(handle, start_get(dest, node, src, nbytes)); });
 }
 
 gasnet_handle_t gasnet_put_nb(gasnet_node_t node, void* dest, const void* src, size_t nbytes) {
-  return with_handle(__func__, [=](auto& handle) { put_copy(handle, node, dest, src, nbytes); });
+  return with_handle(__func__,
+                     [=](auto& handle) { return put_copy(handle, node, dest, src, nbytes); });
 }
 
 gasnet_handle_t gasnet_put_nb_bulk(gasnet_node_t node, void* dest, const void* src, size_t nbytes) {
   return with_handle(__func__,
-                     [=](auto& handle) { add(handle, start_put(node, dest, src, nbytes)); });
+                     [=](auto& handle) { return add(handle, start_put(node, dest, src, nbytes)); });
 }
 
 gasnet_handle_t gasnet_memset_nb(gasnet_node_t node, void* dest, int val, size_t nbytes) {
-  return with_handle(__func__, [=](auto& handle) { fill(handle, node, dest, val, nbytes); });
+  return with_handle(__func__, [=](auto& handle) { return fill(handle, node, dest, val, nbytes); });
 }
 
 void gasnet_wait_syncnb(gasnet_handle_t handle) {
@@ -213,7 +217,9 @@ int gasnet_try_syncnb(gasnet_handle_t handle) {
 }
 
 void gasnet_wait_syncnb_all(gasnet_handle_t* handles, size_t numhandles) {
-  or_die(__func__, [=] { std::for_each_n(handles, numhandles, wait); });
+  or_die(__func__, [=] {
+    for (gasnet_handle_t& handle : std::span(handles, numhandles)) wait(handle);
+  });
 }
 
 int gasnet_try_syncnb_all(gasnet_handle_t* handles, size_t numhandles) {
@@ -235,21 +241,21 @@ int gasnet_try_syncnb_some(gasnet_handle_t* handles, size_t numhandles) {
 
 [[gnu::flatten]] void gasnet_get_nbi(void* dest, gasnet_node_t node, const void* src,
                                      size_t nbytes) {
-  or_die(__func__, [=] { add(this_thread.for_gets(), start_get(dest, node, src, nbytes)); });
+  or_die(__func__, [=] { return add(this_thread.for_gets(), start_get(dest, node, src, nbytes)); });
 }
 
 [[gnu::flatten]] void gasnet_put_nbi(gasnet_node_t node, void* dest, const void* src,
                                      size_t nbytes) {
-  or_die(__func__, [=] { put_copy(this_thread.for_puts(), node, dest, src, nbytes); });
+  or_die(__func__, [=] { return put_copy(this_thread.for_puts(), node, dest, src, nbytes); });
 }
 
 [[gnu::flatten]] void gasnet_put_nbi_bulk(gasnet_node_t node, void* dest, const void* src,
                                           size_t nbytes) {
-  or_die(__func__, [=] { add(this_thread.for_puts(), start_put(node, dest, src, nbytes)); });
+  or_die(__func__, [=] { return add(this_thread.for_puts(), start_put(node, dest, src, nbytes)); });
 }
 
 void gasnet_memset_nbi(gasnet_node_t node, void* dest, int val, size_t nbytes) {
-  or_die(__func__, [=] { fill(this_thread.for_puts(), node, dest, val, nbytes); });
+  or_die(__func__, [=] { return fill(this_thread.for_puts(), node, dest, val, nbytes); });
 }
 
 void gasnet_wait_syncnbi_gets() {
@@ -284,9 +290,9 @@ void gasnet_begin_nbi_accessregion() {
 }
 
 gasnet_handle_t gasnet_end_nbi_accessregion() {
-  return or_die(__func__, [] {
+  return value_or_die(__func__, [] {
     if (!std::exchange(this_thread.in_region, false)) {
-      fail(ErrorCode::kMisuse, "called outside an access region");
+      throw_error(ErrorCode::kMisuse, "called outside an access region");
     }
     return std::exchange(this_thread.region, nullptr);
   });
@@ -294,26 +300,29 @@ gasnet_handle_t gasnet_end_nbi_accessregion() {
 
 [[gnu::flatten]] void gasnet_put_val(gasnet_node_t node, void* dest, gasnet_register_value_t value,
                                      size_t nbytes) {
-  or_die(__func__, [&] { start_put(node, dest, low_bytes(value, nbytes), nbytes).wait(); });
+  or_die(__func__,
+         [&] { return core::wait(start_put(node, dest, low_bytes(value, nbytes), nbytes)); });
 }
 
 gasnet_handle_t gasnet_put_nb_val(gasnet_node_t node, void* dest, gasnet_register_value_t value,
                                   size_t nbytes) {
   return with_handle(__func__, [&](auto& handle) {
-    put_copy(handle, node, dest, low_bytes(value, nbytes), nbytes);
+    return put_copy(handle, node, dest, low_bytes(value, nbytes), nbytes);
   });
 }
 
 void gasnet_put_nbi_val(gasnet_node_t node, void* dest, gasnet_register_value_t value,
                         size_t nbytes) {
-  or_die(__func__,
-         [&] { put_copy(this_thread.for_puts(), node, dest, low_bytes(value, nbytes), nbytes); });
+  or_die(__func__, [&] {
+    return put_copy(this_thread.for_puts(), node, dest, low_bytes(value, nbytes), nbytes);
+  });
 }
 
 [[gnu::flatten]] gasnet_register_value_t gasnet_get_val(gasnet_node_t node, const void* src,
                                                         size_t nbytes) {
   gasnet_register_value_t value = 0;
-  or_die(__func__, [&] { start_get(low_bytes(value, nbytes), node, src, nbytes).wait(); });
+  or_die(__func__,
+         [&] { return core::wait(start_get(low_bytes(value, nbytes), node, src, nbytes)); });
   return value;
 }
 
@@ -321,9 +330,9 @@ gasnet_valget_handle_t gasnet_get_nb_val(gasnet_node_t node, const void* src, si
   if (node < state.parts.size() && state.parts[node].direct != nullptr) {
     return {gasnet_get_val(node, src, nbytes), nullptr};
   }
-  return or_die(__func__, [=] {
+  return value_or_die(__func__, [=] {
     auto pending = std::make_unique<farside_gasnet_value>();
-    pending->request = start_get(low_bytes(pending->value, nbytes), node, src, nbytes);
+    pending->request = start_get(low_bytes(pending->value, nbytes), node, src, nbytes).or_throw();
     return gasnet_valget_handle_t{0, pending.release()};
   });
 }
@@ -331,6 +340,6 @@ gasnet_valget_handle_t gasnet_get_nb_val(gasnet_node_t node, const void* src, si
 gasnet_register_value_t gasnet_wait_syncnb_valget(gasnet_valget_handle_t handle) {
   const std::unique_ptr<farside_gasnet_value> pending(handle.farside_pending);
   if (!pending) return handle.farside_value;
-  or_die(__func__, [&] { pending->request.wait(); });
+  or_die(__func__, [&] { return core::wait(pending->request); });
   return pending->value;
 }

@@ -20,25 +20,19 @@ enum class Signal { kSet, kAdd };
 
 namespace detail {
 
-std::uint64_t atomic_slowly(std::uint64_t segment, int rank, std::uint64_t offset, AtomicCall call);
-void put_signal(Place to, const void* from, std::uint64_t bytes, Place signal, AtomicCall call);
-
 template <AtomicOp Op, bool Fetching, Word T>
 T atomic(GlobalPtr<T> word, T operand, T expected = 0) {
-  const Place& place = word.place();
-  const Window* window = reach(place, sizeof(T));
-  if (window == nullptr || place.offset % sizeof(T) != 0 ||
-      (Op != AtomicOp::kLoad && !window->admits_atomic(place.offset))) [[unlikely]] {
-    return static_cast<T>(
-        atomic_slowly(place.segment, place.rank, place.offset,
-                      {static_cast<std::uint64_t>(operand), static_cast<std::uint64_t>(expected),
-                       Op, sizeof(T), Fetching}));
-  }
-  std::atomic<std::uint32_t>& doorbell = *window->doorbell;
-  fast_path.atomics->count(sizeof(T));
-  const T earlier = apply_atomic<T>(Op, window->base + place.offset, operand, expected);
-  if constexpr (Op != AtomicOp::kLoad) wake_watcher(doorbell);
+  T earlier{};
+  core::atomic<Op>(word.place(), operand, expected, Fetching ? &earlier : nullptr,
+                   Fetching ? core::Completion::kBlocking : core::Completion::kImplicit)
+      .status.or_throw();
   return earlier;
+}
+
+template <AtomicOp Op, Word T>
+Request start_atomic(GlobalPtr<T> word, T& earlier, T operand, T expected = 0) {
+  return core::atomic<Op>(word.place(), operand, expected, &earlier, core::Completion::kRequest)
+      .or_throw();
 }
 
 }  // namespace detail
@@ -85,6 +79,33 @@ class Atomics {
     return detail::atomic<Op::kLoad, true>(word, T{});
   }
 
+  /// As their namesakes, but they borrow `earlier`, which has the value once the request completes.
+  template <Word T>
+  Request fetch_add_async(GlobalPtr<T> word, Value<T> amount, T& earlier) const {
+    return detail::start_atomic<Op::kAdd>(word, earlier, amount);
+  }
+  template <Word T>
+  Request fetch_and_async(GlobalPtr<T> word, Value<T> mask, T& earlier) const {
+    return detail::start_atomic<Op::kAnd>(word, earlier, mask);
+  }
+  template <Word T>
+  Request fetch_or_async(GlobalPtr<T> word, Value<T> mask, T& earlier) const {
+    return detail::start_atomic<Op::kOr>(word, earlier, mask);
+  }
+  template <Word T>
+  Request fetch_xor_async(GlobalPtr<T> word, Value<T> mask, T& earlier) const {
+    return detail::start_atomic<Op::kXor>(word, earlier, mask);
+  }
+  template <Word T>
+  Request swap_async(GlobalPtr<T> word, Value<T> value, T& earlier) const {
+    return detail::start_atomic<Op::kSwap>(word, earlier, value);
+  }
+  template <Word T>
+  Request compare_swap_async(GlobalPtr<T> word, Value<T> expected, Value<T> desired,
+                             T& earlier) const {
+    return detail::start_atomic<Op::kCompareSwap>(word, earlier, desired, expected);
+  }
+
   template <Word T>
   void atomic_add(GlobalPtr<T> word, Value<T> amount) const {
     detail::atomic<Op::kAdd, false>(word, amount);
@@ -115,10 +136,11 @@ class Atomics {
   template <class T, Word W>
   void put_signal(GlobalPtr<T> to, Source<T> from, GlobalPtr<W> signal, Value<W> value,
                   Signal how = Signal::kSet) const {
-    detail::put_signal(to.place(), from.data(), from.size_bytes(), signal.place(),
-                       {.operand = static_cast<std::uint64_t>(value),
-                        .op = how == Signal::kSet ? Op::kSwap : Op::kAdd,
-                        .width = sizeof(W)});
+    core::put_signal(to.place(), from.data(), from.size_bytes(), signal.place(),
+                     {.operand = static_cast<std::uint64_t>(value),
+                      .op = how == Signal::kSet ? Op::kSwap : Op::kAdd,
+                      .width = sizeof(W)})
+        .or_throw();
   }
 
  protected:

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <farside/barriers.hpp>
 #include <farside/detail/reduction.hpp>
+#include <farside/request.hpp>
+#include <memory>
 #include <ranges>
 #include <span>
 #include <type_traits>
@@ -12,6 +14,16 @@
 
 #pragma GCC visibility push(default)
 namespace farside {
+namespace core {
+
+/// `team` is a team's `key()`. `DataCollectives` says what they promise. `keep` owns what
+/// `reduction` points to, and is dropped when the operation completes.
+Started start_broadcast(std::uint64_t team, std::span<std::byte> data, int root);
+Started start_all_reduce(std::uint64_t team, std::span<const std::byte> from,
+                         std::span<std::byte> to, const detail::Reduction& reduction,
+                         std::shared_ptr<const void> keep);
+
+}  // namespace core
 
 namespace detail {
 
@@ -96,6 +108,21 @@ class DataCollectives : public Barriers {
   [[nodiscard]] T all_reduce(T value, Operation operation) const {
     all_reduce(value, value, operation);
     return value;
+  }
+
+  /// `broadcast` and `all_reduce` that do not wait for the other members. Each borrows its buffers
+  /// until the request completes, and moves on inside any call that waits or polls. Members start
+  /// them in the same order; up to 1,024 may be under way, and one more waits for the oldest.
+  template <detail::Elements Data>
+  Request broadcast_async(Data&& data, int root) const {
+    return core::start_broadcast(key_, detail::to(data), root).or_throw();
+  }
+  template <class From, detail::ElementsLike<From> To, class Operation>
+  Request all_reduce_async(const From& from, To&& to, Operation operation) const {
+    const auto kept = std::make_shared<const Operation>(std::move(operation));
+    return core::start_all_reduce(key_, detail::from(from), detail::to(to),
+                                  detail::reduction_of<detail::ElementOf<From>>(*kept), kept)
+        .or_throw();
   }
 
   /// Gives rank r the reduction over ranks 0 to r, itself included.

@@ -10,11 +10,8 @@ namespace farside {
 
 namespace detail {
 
-Request transfer(const Place& place, const Transfer& transfer, const Layout& layout,
-                 Completion completion);
-
 inline void transfer_now(const Place& place, const Transfer& what, const Layout& layout) {
-  static_cast<void>(transfer(place, what, layout, Completion::kBlocking));
+  core::transfer(place, what, layout, core::Completion::kBlocking).status.or_throw();
 }
 
 inline Strided contiguous(std::uint64_t count) noexcept { return Strided{{count, 1, 1}}; }
@@ -103,7 +100,7 @@ class LayoutTransfers {
  private:
   template <class T>
   static Request start(GlobalPtr<T> target, const detail::Transfer& what, const Layout& layout) {
-    return detail::transfer(target.place(), what, layout, detail::Completion::kRequest);
+    return core::transfer(target.place(), what, layout, core::Completion::kRequest).or_throw();
   }
 };
 

@@ -22,7 +22,7 @@ class PacketInfo {
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
 
  protected:
-  friend class Post;
+  friend class TagMatcher;
   friend class PacketStore;
 
   std::uint64_t tag_ = 0;
@@ -43,7 +43,7 @@ class Packet : public PacketInfo {
   }
 
  private:
-  friend class Post;
+  friend class TagMatcher;
 
   [[nodiscard]] std::size_t data_offset() const noexcept {
     return (std::size_t{word_count_} + 1) / 2 * 16;

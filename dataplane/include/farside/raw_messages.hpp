@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <farside/core/messages.hpp>
 #include <farside/global_ptr.hpp>
 #include <farside/request.hpp>
 #include <farside/token.hpp>
@@ -49,21 +50,40 @@ class RawMessages {
     return register_handlers({std::move(handler)}, range).front();
   }
 
-  void request_short(int rank, int handler, Arguments arguments = {}) const;
+  void request_short(int rank, int handler, Arguments arguments = {}) const {
+    core::request_short(rank, handler, arguments).or_throw();
+  }
 
   /// The handler gets a copy of up to `kMaxMediumBytes`. On return the payload may be reused.
   void request_medium(int rank, int handler, std::span<const std::byte> payload,
-                      Arguments arguments = {}) const;
+                      Arguments arguments = {}) const {
+    core::request_medium(rank, handler, payload, arguments).or_throw();
+  }
 
-  /// The payload, of any size, lands at `to` before the handler runs on that rank. On return the
+  /// As `request_medium`, but where that would wait this sends nothing and is false. It runs no
+  /// handler, so poll before you try again. With no payload it is a short request.
+  [[nodiscard]] bool try_request(int rank, int handler, std::span<const std::byte> payload = {},
+                                 Arguments arguments = {}) const {
+    bool sent = false;
+    core::try_request_medium(rank, handler, payload, arguments, sent).or_throw();
+    return sent;
+  }
+
+  /// The payload, of any size, is put at `to` before the handler runs on that rank. On return the
   /// payload may be reused.
   void request_long(GlobalPtr<std::byte> to, int handler, std::span<const std::byte> payload,
-                    Arguments arguments = {}) const;
+                    Arguments arguments = {}) const {
+    core::request_long(to.place(), handler, payload, arguments, core::Completion::kBlocking)
+        .status.or_throw();
+  }
 
   /// As `request_long`, but borrows the payload until the request completes or the handler's reply
   /// arrives.
   Request request_long_async(GlobalPtr<std::byte> to, int handler,
-                             std::span<const std::byte> payload, Arguments arguments = {}) const;
+                             std::span<const std::byte> payload, Arguments arguments = {}) const {
+    return core::request_long(to.place(), handler, payload, arguments, core::Completion::kRequest)
+        .or_throw();
+  }
 
  protected:
   RawMessages() = default;

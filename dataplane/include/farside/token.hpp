@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <farside/core/status.hpp>
 #include <farside/detail/friends.hpp>
 #include <farside/global_ptr.hpp>
 #include <initializer_list>
@@ -23,6 +24,16 @@ class Arguments : public std::span<const std::uint32_t> {
       : span(values.begin(), values.size()) {}
 };
 
+class Token;
+
+namespace core {
+/// A short reply has no payload.
+Status reply_medium(Token& token, int handler, std::span<const std::byte> payload,
+                    Arguments arguments);
+Status reply_long(Token& token, int handler, const detail::Place& to,
+                  std::span<const std::byte> payload, Arguments arguments);
+}  // namespace core
+
 /// A message, as its handler sees it. It and what it points to are valid until the handler returns.
 ///
 /// A request's handler may reply once. A reply that must wait for room runs only replies' handlers
@@ -37,14 +48,18 @@ class Token {
   [[nodiscard]] std::span<const std::uint32_t> arguments() const noexcept { return arguments_; }
 
   /// Empty for a short message. A medium one's is 16-byte aligned scratch memory; a long one's is
-  /// the place in this rank's segment where it has landed.
+  /// the place in this rank's segment where it has been put.
   [[nodiscard]] std::span<std::byte> payload() const noexcept { return payload_; }
 
-  void reply_short(int handler, Arguments arguments = {});
-  void reply_medium(int handler, std::span<const std::byte> payload, Arguments arguments = {});
+  void reply_short(int handler, Arguments arguments = {}) { reply_medium(handler, {}, arguments); }
+  void reply_medium(int handler, std::span<const std::byte> payload, Arguments arguments = {}) {
+    core::reply_medium(*this, handler, payload, arguments).or_throw();
+  }
   /// `to` must be in a segment of `source()`.
   void reply_long(int handler, GlobalPtr<std::byte> to, std::span<const std::byte> payload,
-                  Arguments arguments = {});
+                  Arguments arguments = {}) {
+    core::reply_long(*this, handler, to.place(), payload, arguments).or_throw();
+  }
 
  private:
   friend class Dispatcher;

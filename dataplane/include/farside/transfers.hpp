@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstddef>
 #include <cstring>
+#include <farside/core/memory.hpp>
 #include <farside/detail/copy.hpp>
 #include <farside/detail/fast_path.hpp>
 #include <farside/global_ptr.hpp>
@@ -22,38 +23,6 @@ using Source = std::span<const std::type_identity_t<T>>;
 template <class T>
 using Destination = std::span<std::type_identity_t<T>>;
 
-namespace detail {
-
-enum class Completion { kBlocking, kRequest, kImplicit };
-
-// Places come apart here, so that the inlined callers can keep them in registers.
-Request put_slowly(std::uint64_t segment, int rank, std::uint64_t offset, const void* from,
-                   std::uint64_t bytes, Completion completion);
-Request get_slowly(std::uint64_t segment, int rank, std::uint64_t offset, void* to,
-                   std::uint64_t bytes, Completion completion);
-void flush_slowly(int rank);
-void flush_all_slowly();
-
-inline Request put(const Place& to, const void* from, std::uint64_t bytes, Completion completion) {
-  const Window* window = reach(to, bytes);
-  if (window == nullptr || bytes == 0) [[unlikely]]
-    return put_slowly(to.segment, to.rank, to.offset, from, bytes, completion);
-  copy_to_segment(window->base + to.offset, from, bytes);
-  fast_path.puts->count(bytes);
-  return {};
-}
-
-inline Request get(const Place& from, void* to, std::uint64_t bytes, Completion completion) {
-  const Window* window = reach(from, bytes);
-  if (window == nullptr || bytes == 0) [[unlikely]]
-    return get_slowly(from.segment, from.rank, from.offset, to, bytes, completion);
-  std::memmove(to, window->base + from.offset, bytes);
-  fast_path.gets->count(bytes);
-  return {};
-}
-
-}  // namespace detail
-
 /// The calls of `Job` that copy to and from segments. The target takes no part in them.
 ///
 /// One thread's blocking puts, gets and atomics on one location take effect in the order made.
@@ -64,8 +33,8 @@ class Transfers {
   /// barrier, and to any handler that this thread's later requests run there.
   template <class T>
   void put(GlobalPtr<T> to, Source<T> from) const {
-    static_cast<void>(
-        detail::put(to.place(), from.data(), from.size_bytes(), detail::Completion::kBlocking));
+    core::put(to.place(), from.data(), from.size_bytes(), core::Completion::kBlocking)
+        .status.or_throw();
   }
   template <class T>
   void put(GlobalPtr<T> to, const std::type_identity_t<T>& value) const {
@@ -75,8 +44,8 @@ class Transfers {
   /// On return the result is here.
   template <class T>
   void get(GlobalPtr<T> from, Destination<T> to) const {
-    static_cast<void>(
-        detail::get(from.place(), to.data(), to.size_bytes(), detail::Completion::kBlocking));
+    core::get(from.place(), to.data(), to.size_bytes(), core::Completion::kBlocking)
+        .status.or_throw();
   }
   template <class T>
   [[nodiscard]] T get(GlobalPtr<T> from) const {
@@ -88,50 +57,38 @@ class Transfers {
   /// Borrows the source until the request completes; the data is then visible at the target.
   template <class T>
   Request put_async(GlobalPtr<T> to, Source<T> from) const {
-    return detail::put(to.place(), from.data(), from.size_bytes(), detail::Completion::kRequest);
+    return core::put(to.place(), from.data(), from.size_bytes(), core::Completion::kRequest)
+        .or_throw();
   }
 
   /// Borrows the destination until the request completes; the result is then here.
   template <class T>
   Request get_async(GlobalPtr<T> from, Destination<T> to) const {
-    return detail::get(from.place(), to.data(), to.size_bytes(), detail::Completion::kRequest);
+    return core::get(from.place(), to.data(), to.size_bytes(), core::Completion::kRequest)
+        .or_throw();
   }
 
   /// As `put_async` and `get_async`, but completed by the next `flush` or barrier.
   template <class T>
   void put_implicit(GlobalPtr<T> to, Source<T> from) const {
-    static_cast<void>(
-        detail::put(to.place(), from.data(), from.size_bytes(), detail::Completion::kImplicit));
+    core::put(to.place(), from.data(), from.size_bytes(), core::Completion::kImplicit)
+        .status.or_throw();
   }
   template <class T>
   void get_implicit(GlobalPtr<T> from, Destination<T> to) const {
-    static_cast<void>(
-        detail::get(from.place(), to.data(), to.size_bytes(), detail::Completion::kImplicit));
+    core::get(from.place(), to.data(), to.size_bytes(), core::Completion::kImplicit)
+        .status.or_throw();
   }
 
   /// On return this rank's earlier writes to `rank` are visible there, and its earlier reads from
   /// there are complete. Between ranks that share memory this is a release fence.
-  void flush(int rank) const {
-    if (!detail::fast_path_open() ||
-        static_cast<std::uint32_t>(rank) >= detail::fast_path.shared_ranks) [[unlikely]] {
-      detail::flush_slowly(rank);
-    }
-    std::atomic_thread_fence(std::memory_order_release);
-  }
+  void flush(int rank) const { core::flush(rank).or_throw(); }
 
   /// `flush(rank)` for every rank.
-  void flush() const {
-    if (!detail::fast_path_open() || detail::fast_path.shared_ranks == 0) [[unlikely]] {
-      detail::flush_all_slowly();
-    }
-    std::atomic_thread_fence(std::memory_order_release);
-  }
+  void flush() const { core::flush().or_throw(); }
 
   /// As `flush()`, and also orders the earlier writes before this thread's later reads.
-  void fence() const {
-    flush();
-    std::atomic_thread_fence(std::memory_order_seq_cst);
-  }
+  void fence() const { core::fence().or_throw(); }
 
  protected:
   Transfers() = default;

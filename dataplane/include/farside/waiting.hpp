@@ -4,6 +4,7 @@
 #include <concepts>
 #include <cstdint>
 #include <farside/atomics.hpp>
+#include <farside/core/messages.hpp>
 #include <farside/detail/function_ref.hpp>
 #include <farside/global_ptr.hpp>
 
@@ -83,7 +84,11 @@ class Waiter {
 class Waiting {
  public:
   /// Runs handlers for messages that have arrived, without blocking. True if it ran any.
-  bool poll() const;
+  bool poll() const {
+    bool ran = false;
+    core::poll(ran).or_throw();
+    return ran;
+  }
 
   /// For all this rank's waits from now on. Call it while no other thread waits.
   void set_wait_mode(WaitMode mode) const;

@@ -5,9 +5,9 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "base/doorbell.hpp"
 #include "transport/envelope.hpp"
 #include "transport/shm/cell_queue.hpp"
+#include "transport/shm/doorbell.hpp"
 #include "transport/shm/ring.hpp"
 
 namespace farside::shm {

@@ -8,6 +8,7 @@
 #include <memory>
 
 #include "base/failure.hpp"
+#include "base/socket.hpp"
 
 namespace farside {
 
@@ -16,11 +17,7 @@ std::string interface_with_address(const std::string& address) {
   if (getifaddrs(&first) != 0) fail_errno("list the network interfaces");
   const std::unique_ptr<ifaddrs, decltype(&freeifaddrs)> owner(first, freeifaddrs);
   for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
-    std::array<char, NI_MAXHOST> text{};
-    if (entry->ifa_addr != nullptr &&
-        getnameinfo(entry->ifa_addr, sizeof(sockaddr_in6), text.data(), text.size(), nullptr, 0,
-                    NI_NUMERICHOST) == 0 &&
-        address == text.data()) {
+    if (entry->ifa_addr != nullptr && address == number_of(entry->ifa_addr)) {
       // An alias such as eth0:1 is no device to UCX.
       const std::string name = entry->ifa_name;
       return name.substr(0, name.find(':'));

@@ -1,5 +1,4 @@
-// Opens the UCX wire. This file is part of libfarside; the rest of UCX's folder is a module, so
-// that a job on one host neither waits for UCX to load nor gets its signal handlers.
+#include "transport/ucx/loader.hpp"
 
 #include <dlfcn.h>
 
@@ -10,7 +9,6 @@
 #include "base/install_path.hpp"
 #include "base/rdma_ports.hpp"
 #include "transport/ucx/devices.hpp"
-#include "transport/wire.hpp"
 
 namespace farside {
 namespace {
@@ -35,14 +33,14 @@ class EnvironmentDefaults {
 
 }  // namespace
 
-std::string choose_devices(const std::string& local_address) {
+std::string choose_ucx_devices(const std::string& local_address) {
   if (const char* named = std::getenv("UCX_NET_DEVICES")) return named;
   std::string devices;
   for (const std::string& port : RdmaPorts().usable) devices += port + ",";
   return devices + interface_with_address(local_address);
 }
 
-std::unique_ptr<Wire> open_ucx_wire(WireListener& listener, const std::string& local_address) {
+std::unique_ptr<Transport> open_ucx_transport(TransportOptions options) {
   EnvironmentDefaults defaults;
   // The application's signal handlers are its own.
   defaults.set("UCX_HANDLE_ERRORS", "none");
@@ -58,7 +56,7 @@ std::unique_ptr<Wire> open_ucx_wire(WireListener& listener, const std::string& l
   // it patches mmap in the whole process.
   if (!rdma) defaults.set("UCX_MEM_EVENTS", "n");
   // Left alone UCX offers every interface, a container bridge that no peer can reach included.
-  defaults.set("UCX_NET_DEVICES", choose_devices(local_address));
+  defaults.set("UCX_NET_DEVICES", choose_ucx_devices(options.local_address));
 
   // A whole frame in one TCP segment goes out in one system call, and is not reassembled.
   const std::string segment = concat(kMaxFrameBody + 2 * kMaxFrameHead);
@@ -72,9 +70,10 @@ std::unique_ptr<Wire> open_ucx_wire(WireListener& listener, const std::string& l
   // Never unloaded: UCX keeps a thread.
   const std::filesystem::path path = own_folder() / FARSIDE_UCX_MODULE;
   void* module = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-  void* make = module == nullptr ? nullptr : dlsym(module, "farside_make_wire");
+  void* make = module == nullptr ? nullptr : dlsym(module, "farside_make_transport");
   if (make == nullptr) fail(ErrorCode::kSystem, "cannot load the UCX transport: ", dlerror());
-  return std::unique_ptr<Wire>(reinterpret_cast<decltype(&farside_make_wire)>(make)(listener));
+  return std::unique_ptr<Transport>(
+      reinterpret_cast<decltype(&farside_make_transport)>(make)(options));
 }
 
 }  // namespace farside

@@ -11,7 +11,7 @@
 #include "common/names.hpp"
 
 // The flags that subcommands share. CLI11 is slow to compile, so only main.cpp includes this.
-namespace farside::cli {
+namespace farside::services::cli {
 
 /// Flags that each have a variable. They are read after parsing, so that a flag wins, a variable
 /// is read as people type it, and an error names whichever of them gave the value.
@@ -72,7 +72,7 @@ void add_measuring_commands(CLI::App& app, Commands& commands);
 inline std::string parse_text(std::string_view text) { return std::string(text); }
 
 inline std::string parse_job_name(std::string_view text) {
-  services::check_name("job", trim(text));
+  check_name("job", trim(text));
   return std::string(trim(text));
 }
 
@@ -86,8 +86,8 @@ inline auto number_from(int least, int most) {
   return [=](const std::string& text) {
     int number = 0;
     if (!absl::SimpleAtoi(text, &number) || number < least || number > most) {
-      fail(ErrorCode::kInvalidArgument, services::quote(text), " is not a whole number from ",
-           least, " to ", most);
+      fail(ErrorCode::kInvalidArgument, quote(text), " is not a whole number from ", least, " to ",
+           most);
     }
     return number;
   };
@@ -95,9 +95,9 @@ inline auto number_from(int least, int most) {
 
 inline auto duration_from(Duration least) {
   return [=](std::string_view text) {
-    const Duration duration = services::parse_duration(text);
+    const Duration duration = parse_duration(text);
     if (duration < least) {
-      fail(ErrorCode::kInvalidArgument, "it must be at least ", services::format_duration(least));
+      fail(ErrorCode::kInvalidArgument, "it must be at least ", format_duration(least));
     }
     return duration;
   };
@@ -108,8 +108,7 @@ inline auto either(const char* first, const char* second) {
   return [=](std::string_view text) {
     const std::string word = absl::AsciiStrToLower(std::string(trim(text)));
     if (word != first && word != second) {
-      fail(ErrorCode::kInvalidArgument, services::quote(text), " is neither ", first, " nor ",
-           second);
+      fail(ErrorCode::kInvalidArgument, quote(text), " is neither ", first, " nor ", second);
     }
     return word == second;
   };
@@ -130,7 +129,7 @@ inline void add_credentials(CLI::App& command, Settings& settings, Credentials& 
       .add_option("--token-file", credentials.token_file,
                   "Read tokens from this file [FARSIDE_TOKEN, then FARSIDE_TOKEN_FILE]")
       ->type_name("FILE");
-  services::TlsOptions& tls = credentials.tls;
+  TlsOptions& tls = credentials.tls;
   settings.add("--tls-cert", "FILE", "FARSIDE_TLS_CERT", "Use TLS, and show this certificate",
                tls.certificate, parse_text);
   settings.add("--tls-key", "FILE", "FARSIDE_TLS_KEY", "The certificate's key", tls.key,
@@ -164,7 +163,7 @@ inline void add_host_settings(CLI::App& command, Settings& settings, HostOptions
                options.peer_port, number_from(0, 65535));
   settings.add("--join-timeout", "DURATION", "FARSIDE_JOIN_TIMEOUT",
                "How long join() waits for the other ranks (default 2m)", options.join_timeout,
-               services::parse_duration);
+               parse_duration);
   settings.add("--host-timeout", "DURATION", "FARSIDE_HOST_TIMEOUT",
                "How long a host may be silent before it is lost (default 10s)",
                options.host_timeout, duration_from(std::chrono::seconds(1)));
@@ -175,4 +174,4 @@ inline void add_host_settings(CLI::App& command, Settings& settings, HostOptions
   add_listener_credentials(command, settings, options.credentials);
 }
 
-}  // namespace farside::cli
+}  // namespace farside::services::cli

@@ -4,7 +4,7 @@
 
 #include "cli/arguments/flags.hpp"
 
-namespace farside::cli {
+namespace farside::services::cli {
 namespace {
 
 /// A subcommand that calls `AdminService`.
@@ -129,4 +129,4 @@ void add_inspecting_commands(CLI::App& app, Commands& commands) {
   for (Admin& command : owner->all) commands.emplace_back(owner, &command);
 }
 
-}  // namespace farside::cli
+}  // namespace farside::services::cli

@@ -3,10 +3,10 @@
 #include <filesystem>
 
 #include "bench/bench.hpp"
+#include "bootstrap/messages.hpp"
 #include "cli/arguments/flags.hpp"
-#include "host/messages.hpp"
 
-namespace farside::cli {
+namespace farside::services::cli {
 namespace {
 
 class BootstrapBench final : public Command {
@@ -17,13 +17,13 @@ class BootstrapBench final : public Command {
                 "  farside bench bootstrap --hosts 100,1000 -n 64") {
     flags_.add_option("--hosts", options_.hosts, "One job of each size (default 77,192,384,768)")
         ->delimiter(',')
-        ->check(CLI::Range(2, host::kMaxJobSize));
+        ->check(CLI::Range(2, bootstrap::kMaxJobSize));
     flags_.add_option("-n,--ranks", options_.ranks_per_host, "Ranks on each host (default 128)")
-        ->check(CLI::Range(1, host::kMaxRanksPerHost));
+        ->check(CLI::Range(1, bootstrap::kMaxRanksPerHost));
     flags_
         .add_option("--address-bytes", options_.address_bytes,
                     "The size of a rank's transport address (default 50)")
-        ->check(CLI::Range(static_cast<int>(sizeof(int)), int{host::kMaxContributionBytes}));
+        ->check(CLI::Range(static_cast<int>(sizeof(int)), int{bootstrap::kMaxContributionBytes}));
     add_format_setting(settings_, options_.json);
   }
 
@@ -44,7 +44,7 @@ class Bench final : public Command {
                 "  farside bench --transport ucx -o json\n"
                 "  srun -N 2 -n 2 farside bench --as-rank") {
     CLI::Option* ranks = flags_.add_option("-n,--ranks", ranks_, "Ranks to start (default 2)")
-                             ->check(CLI::Range(1, host::kMaxRanksPerHost));
+                             ->check(CLI::Range(1, bootstrap::kMaxRanksPerHost));
     flags_.add_option("--transport", transport_, "ucx avoids shared memory [FARSIDE_TRANSPORT]")
         ->transform(CLI::IsMember({"auto", "ucx"}, CLI::ignore_case));
     flags_.add_option("--only", options_.only, "Run only these, separated by commas")
@@ -87,4 +87,4 @@ void add_measuring_commands(CLI::App& app, Commands& commands) {
   commands.push_back(std::make_shared<Bench>(app));
 }
 
-}  // namespace farside::cli
+}  // namespace farside::services::cli

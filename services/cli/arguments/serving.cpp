@@ -1,9 +1,9 @@
 // The arguments of the commands that start ranks or serve them.
 
+#include "bootstrap/messages.hpp"
 #include "cli/arguments/flags.hpp"
-#include "host/messages.hpp"
 
-namespace farside::cli {
+namespace farside::services::cli {
 namespace {
 
 class Run final : public Command {
@@ -15,11 +15,11 @@ class Run final : public Command {
                 "  farside run --hosts 2 --host-index 0 --control node0:7400 --embed-control \\\n"
                 "              --job heat -n 4 -- ./app    (and with index 1 on the other host)") {
     flags_.add_option("-n,--ranks", options_.ranks, "Ranks on this host (default 1)")
-        ->check(CLI::Range(1, host::kMaxRanksPerHost));
+        ->check(CLI::Range(1, bootstrap::kMaxRanksPerHost));
     flags_.add_option("--hosts", options_.hosts, "Hosts in the job (default 1)")
-        ->check(CLI::Range(1, host::kMaxJobSize));
+        ->check(CLI::Range(1, bootstrap::kMaxJobSize));
     flags_.add_option("--host-index", options_.host_index, "This host's [JOB_COMPLETION_INDEX]")
-        ->check(CLI::Range(0, host::kMaxJobSize - 1));
+        ->check(CLI::Range(0, bootstrap::kMaxJobSize - 1));
     add_host_settings(flags_, settings_, options_.host);
     flags_.add_flag("--embed-control", options_.host.embed_control,
                     "Host 0 serves the control service at --control");
@@ -28,7 +28,7 @@ class Run final : public Command {
         ->transform(CLI::IsMember({"auto", "none"}, CLI::ignore_case));
     settings_.add("--kill-after", "DURATION", "FARSIDE_KILL_AFTER",
                   "How long ranks get to act on a signal to stop (default 1s)", options_.kill_after,
-                  services::parse_duration);
+                  parse_duration);
     flags_.add_option("command", options_.command, "The program and its arguments")->required();
     flags_.positionals_at_end();
   }
@@ -61,7 +61,7 @@ class Control final : public Command {
     settings_.add("--state-dir", "DIR", "FARSIDE_STATE_DIR", "Keep ended jobs in this folder",
                   options_.state_dir, parse_text);
     constexpr int kMillion = 1'000'000;
-    services::ControlLimits& limits = options_.limits;
+    ControlLimits& limits = options_.limits;
     const auto add_limit = [&](const char* flag, const char* variable, const char* help, int& limit,
                                int most) {
       settings_.add(flag, "N", variable, concat(help, " (default ", limit, ')'), limit,
@@ -70,7 +70,7 @@ class Control final : public Command {
     add_limit("--keep-jobs", "FARSIDE_KEEP_JOBS", "Ended jobs to keep", limits.kept_jobs, kMillion);
     add_limit("--max-jobs", "FARSIDE_MAX_JOBS", "Live jobs at once", limits.jobs, kMillion);
     add_limit("--max-job-size", "FARSIDE_MAX_JOB_SIZE", "Ranks in a job", limits.job_size,
-              host::kMaxJobSize);
+              bootstrap::kMaxJobSize);
     add_limit("--max-watches", "FARSIDE_MAX_WATCHES", "Watches at once", limits.watches, kMillion);
   }
 
@@ -146,4 +146,4 @@ void add_serving_commands(CLI::App& app, Commands& commands) {
   commands.push_back(std::make_shared<SpawnedAgent>(app));
 }
 
-}  // namespace farside::cli
+}  // namespace farside::services::cli

@@ -95,6 +95,19 @@ static void put_large(long count) {
   }
 }
 
+/* The word that comes back stands for the flush. */
+static void send_large(long count) {
+  for (long turn = 0, value = 0; turn < count; ++turn) {
+    if (rank == 0) {
+      MPI_Send(large, kLargeBytes, MPI_BYTE, target, 0, MPI_COMM_WORLD);
+      receive_word(&value, target);
+    } else if (rank == target) {
+      MPI_Recv(large, kLargeBytes, MPI_BYTE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+      send_word(&value, 0);
+    }
+  }
+}
+
 static void fetch_add(long count) {
   const long one = 1;
   for (long turn = 0, earlier = 0; turn < count && rank == 0; ++turn) {
@@ -132,6 +145,7 @@ static void measure_one_sided(void) {
   MPI_Win_lock_all(MPI_MODE_NOCHECK, window);
   measure("put_flush", put_flush);
   measure("put_4m", put_large);
+  measure("put_4m", send_large);
   measure("fetch_add", fetch_add);
   fetch_add_busy();
   MPI_Win_unlock_all(window);

@@ -5,9 +5,9 @@
 
 #include "../ranks/fixture.hpp"
 #include "base/text.hpp"
-#include "messaging/coalescer.hpp"
+#include "protocol/coalescer.hpp"
 #include "reference.hpp"
-#include "rma/block_records.hpp"
+#include "rma/operations.hpp"
 
 namespace farside::conformance {
 namespace {
@@ -178,8 +178,9 @@ TEST_F(Layouts, RandomVectorsMatchTheReference) {
 TEST_F(Layouts, WorkOnBothSidesOfEveryThreshold) {
   constexpr std::uint64_t kLongRowBytes = 4096;
   constexpr std::uint64_t kHead = sizeof(WireBlock) / sizeof(std::int64_t);
-  for (const std::uint64_t bytes : {ShortAccumulate::kMaxBytes, kLongRowBytes, Link::kBulkBytes,
-                                    Coalescer::kBatchBytes, kRecordBytes}) {
+  for (const std::uint64_t bytes :
+       {ShortAccumulate::kMaxBytes, kLongRowBytes, FrameWriter::kBulkBytes, Coalescer::kBatchBytes,
+        kRecordBytes}) {
     const std::uint64_t edge = bytes / sizeof(std::int64_t);
     // A record's size counts the head of each block, and for some limits its own.
     for (const std::uint64_t count :
@@ -200,7 +201,7 @@ TEST_F(Layouts, WorkOnBothSidesOfEveryThreshold) {
 }
 
 TEST_F(Layouts, MayBeLargerThanEveryBuffer) {
-  constexpr std::uint64_t kRow = Pipeline::kAnswerWindow / sizeof(std::int64_t) / 2 + 999;
+  constexpr std::uint64_t kRow = OpQueue::kResponseWindow / sizeof(std::int64_t) / 2 + 999;
   expect_every_verb_to_work(
       {Strided{{2, kRow + 5, kRow}, {kRow, 1, 1}}, {{0, 0, kRow}, {kRow + 5, kRow, kRow}}});
   // Here it is the description that is large.
@@ -283,7 +284,7 @@ TEST(Accumulate, KeepsItsPlaceAmongPutsAndGets) {
 }
 
 TEST(Accumulate, ManyMayBeUnderWayAndAFlushCompletesThem) {
-  constexpr std::size_t kCalls = 3 * Pipeline::kMaxBacklog;
+  constexpr std::size_t kCalls = 3 * OpQueue::kMaxBacklog;
   const Scoped<std::int32_t> sums(2);
   const std::array<std::int32_t, 1> one{1};
   std::vector<std::int32_t> earlier(kCalls, -1);

@@ -7,8 +7,8 @@
 #include <set>
 
 #include "fixture.hpp"
-#include "messaging/coalescer.hpp"
-#include "messaging/pipeline.hpp"
+#include "protocol/coalescer.hpp"
+#include "protocol/op_queue.hpp"
 #include "transport/shm/mailbox.hpp"
 
 namespace farside::conformance {
@@ -83,13 +83,13 @@ std::vector<std::size_t> threshold_sizes(std::size_t most) {
                                       8,
                                       kCacheLine - shm::Slot::kBodyOffset,
                                       shm::Ring::kMaxBodyBytes,
-                                      Link::kBulkBytes,
+                                      FrameWriter::kBulkBytes,
                                       Coalescer::kBatchBytes,
                                       kChunkBytes / 2,
                                       kMaxMediumBytes,
                                       kChunkBytes,
                                       2 * kChunkBytes,
-                                      Pipeline::kAnswerWindow};
+                                      OpQueue::kResponseWindow};
   for (const auto& size : shm::kCellClasses) thresholds.push_back(size.bytes - sizeof(shm::Cell));
   std::set<std::size_t> sizes{most};
   for (const std::size_t threshold : thresholds) {

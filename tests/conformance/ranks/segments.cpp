@@ -157,7 +157,10 @@ TEST(Segments, TheLimitCanBeAllocatedButNotTwice) {
   const std::uint64_t limit = job().segment_limit();
   ASSERT_GT(limit, 1U << 20);
   EXPECT_GT(job().local_segment_limit(), limit / 2);
-  // Three quarters, since other tests take memory meanwhile.
+  // A rank that is ahead would take its share from what the others are asking about.
+  job().barrier();
+  // Three quarters, since other tests take memory meanwhile. Each free makes room for the next.
+  for (int turn = 0; turn < 5; ++turn) job().free(job().allocate<std::byte>(limit / 4 * 3));
   const Scoped<std::byte> most(limit / 4 * 3);
   EXPECT_THAT([&] { return job().allocate<std::byte>(limit); },
               refuses(ErrorCode::kExhausted, "allocate wants"));

@@ -1,20 +1,20 @@
 #include <cmath>
 #include <complex>
 
+#include "coll/shm_scratch.hpp"
 #include "shapes.hpp"
-#include "sync/stage.hpp"
 
 namespace farside::conformance {
 namespace {
 
-/// On both sides of what the opening meeting carries, of a forwarded block, and of the chunks.
+/// On both sides of what the first round carries, of a forwarded block, and of the chunks.
 std::vector<std::size_t> sizes_for(const Team& team, std::size_t most) {
   const std::size_t shown = 4096 / team.size();
   std::vector<std::size_t> sizes{0, 1, 32, 33, 256, 257, shown, shown + 1};
   sizes.push_back(most);
   return sizes;
 }
-constexpr std::size_t kSeveralChunks = 2 * Stage::kChunkBytes + 4099;
+constexpr std::size_t kSeveralChunks = 2 * ShmScratch::kChunkBytes + 4099;
 
 std::span<std::byte> block_of(std::vector<std::byte>& all, int index, std::size_t block) {
   return std::span(all).subspan(index * block, block);
@@ -41,7 +41,7 @@ TEST(Collectives, BroadcastGivesEveryoneTheRootsData) {
 TEST(Collectives, GatherAndScatterKeepTheOrderOfTheRanks) {
   on_every_shape([](const Team& team) {
     int turn = 0;
-    for (const std::size_t size : sizes_for(team, Stage::kChunkBytes + 3)) {
+    for (const std::size_t size : sizes_for(team, ShmScratch::kChunkBytes + 3)) {
       const int root = root_for(team, ++turn);
       std::vector<std::byte> at_root(team.rank() == root ? team.size() * size : 0);
       std::vector<std::byte> everywhere(team.size() * size);
@@ -60,7 +60,7 @@ TEST(Collectives, GatherAndScatterKeepTheOrderOfTheRanks) {
 
 TEST(Collectives, AllToAllTransposesTheBlocks) {
   on_every_shape([](const Team& team) {
-    for (const std::size_t size : sizes_for(team, Stage::kChunkBytes / 2 + 3)) {
+    for (const std::size_t size : sizes_for(team, ShmScratch::kChunkBytes / 2 + 3)) {
       std::vector<std::byte> from;
       for (int rank = 0; rank < team.size(); ++rank) {
         const std::vector<std::byte> block = pattern(size, team.rank() * team.size() + rank);

@@ -1,11 +1,11 @@
-#include "host/channel.hpp"
+#include "bootstrap/channel.hpp"
 
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "refusal.hpp"
 
-namespace farside::host {
+namespace farside::bootstrap {
 namespace {
 
 /// One message of every kind, with some text in each field that holds text.
@@ -87,4 +87,4 @@ TEST(Channel, RefusesAMessageThatIsTooLarge) {
 }
 
 }  // namespace
-}  // namespace farside::host
+}  // namespace farside::bootstrap

@@ -1,4 +1,4 @@
-#include "rma/kernels.hpp"
+#include "kernels/kernels.hpp"
 
 #include <gtest/gtest.h>
 

@@ -112,8 +112,8 @@ TEST(Ring, DoesNotTakeAnOldPayloadForARecord) {
   RingReader reader(*ring);
   // The second slot of this record holds what will be its stamp in the next lap.
   Slot* first = writer.reserve(2);
-  const std::uint32_t stamp = Slot::stamp_for(Ring::kSlots + 1);
-  std::memcpy(first->body() + Slot::kBodyBytes, &stamp, sizeof stamp);
+  const std::uint32_t signature = Slot::stamp_for(Ring::kSlots + 1);
+  std::memcpy(first->body() + Slot::kBodyBytes, &signature, sizeof signature);
   writer.publish(*first, 2, {}, 0);
   reader.pop(2);
   while (writer.position() != Ring::kSlots + 1) {

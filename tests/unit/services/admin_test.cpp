@@ -66,7 +66,7 @@ TEST_F(AdminCalls, DiagnoseWithoutAnAgentThatIsSilent) {
   call<v1::DiagnoseJobRequest>("job: 'j'", answer);
   say(a, "report { id: 1 ranks { activity: ACTIVITY_RUNNING } }");
   EXPECT_FALSE(status);
-  pass(Inspections::kPatience);
+  pass(Inspections::kIoTimeout);
   EXPECT_EQ(status, absl::OkStatus());
   EXPECT_THAT(
       answer.findings(),

@@ -30,7 +30,7 @@ TEST_F(Attempts, HoldTheFirstFailureForAll) {
   say(a, "report {}");
   EXPECT_EQ(a.ending(), "OK");
   EXPECT_EQ(b.ending(), "open");
-  pass(Inspections::kPatience);
+  pass(Inspections::kIoTimeout);
   EXPECT_EQ(b.ending(), "OK");
   EXPECT_EQ(service->archive().find("j")->job().outcome().exit_code(), 7);
 }
@@ -127,11 +127,11 @@ TEST_F(Attempts, PlaceAHostThatARestartKeptFromHearingOfItsRanks) {
   FakeStream& behind = streams.emplace_back();
   say(behind,
       "registration { job: 'j' size: 3 agent_id: 'b' host_name: 'b' "
-      "seat { hosts: 2 index: 1 ranks: 2 timeout { seconds: 60 } } }");
+      "slot { hosts: 2 index: 1 ranks: 2 timeout { seconds: 60 } } }");
   EXPECT_THAT(behind.take(), Not(HasSubstr("placed")));
   FakeStream& ahead = streams.emplace_back();
   say(ahead, concat("registration { job: 'j' size: 3 agent_id: 'a' host_name: 'a' ", only(0),
-                    " seat { hosts: 2 ranks: 1 } }"));
+                    " slot { hosts: 2 ranks: 1 } }"));
   EXPECT_THAT(behind.take(), HasSubstr("placed { ranks { first: 1 last: 2 } size: 3 }"));
   EXPECT_THAT(ahead.take(), Not(HasSubstr("placed")));
   EXPECT_EQ(service->jobs().at("j").size(), 3);
@@ -148,7 +148,7 @@ TEST_F(Attempts, WhoseAgentsGoAfterAWarningCountAsStoppedUntilTheyComeBack) {
 
 TEST_F(Attempts, RefuseMalformedRegistrationsAndKeepNothing) {
   for (const char* text :
-       {"finish {}", "registration { job: 'j' size: 2 agent_id: 'a' host_name: 'h' seat {} }",
+       {"finish {}", "registration { job: 'j' size: 2 agent_id: 'a' host_name: 'h' slot {} }",
         "registration { job: 'j' agent_id: 'a' host_name: 'h' }",
         "registration { size: 1 agent_id: 'a' host_name: 'h' }",
         "registration { job: 'j' size: 2000000 agent_id: 'a' host_name: 'h' }",

@@ -1,4 +1,4 @@
-#include "common/diagnosis.hpp"
+#include "diagnosis/diagnosis.hpp"
 
 #include <random>
 
@@ -71,8 +71,8 @@ TEST(Findings, StayAFewLinesForALargeJob) {
 
 TEST(PageReader, SurvivesAPageThatARankHasScribbledOver) {
   std::mt19937 random(1);
-  const auto page = std::make_unique<host::StatusPage>();
-  for (std::size_t cause = 0; cause <= host::kWaitCauseNames.size(); ++cause) {
+  const auto page = std::make_unique<telemetry::StatusPage>();
+  for (std::size_t cause = 0; cause <= telemetry::kWaitCauseNames.size(); ++cause) {
     for (std::byte& byte : std::as_writable_bytes(std::span(page.get(), 1))) {
       byte = static_cast<std::byte>(random());
     }

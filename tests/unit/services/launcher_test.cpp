@@ -1,6 +1,6 @@
-#include "agent/launcher/binding.hpp"
-#include "agent/launcher/line_merger.hpp"
 #include "fake_agents.hpp"
+#include "launcher/binding.hpp"
+#include "launcher/line_merger.hpp"
 
 namespace farside::services {
 namespace {

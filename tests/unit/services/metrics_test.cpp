@@ -30,7 +30,7 @@ TEST_F(ControlMetrics, AShortJobsTotalsSurviveIt) {
   const auto own = HasSubstr(
       R"(farside_control_job_operation_bytes_total{farside_job="brief",transport="ucx",kind="put"} 80)");
   EXPECT_THAT(page(), AllOf(own, has_puts(10)));
-  pass(Ledger::kKeptFor);
+  pass(EndedJobTotals::kKeptFor);
   EXPECT_THAT(page(), AllOf(Not(HasSubstr("brief")), has_puts(10)));
 }
 
@@ -48,8 +48,8 @@ TEST_F(ControlMetrics, SeriesDoNotGrowWithEndedJobs) {
     const std::string text = page();
     return std::count(text.begin(), text.end(), '\n');
   };
-  const auto bound = series_after(0, Ledger::kKeptJobs);
-  EXPECT_EQ(series_after(Ledger::kKeptJobs, 600), bound);
+  const auto bound = series_after(0, EndedJobTotals::kKeptJobs);
+  EXPECT_EQ(series_after(EndedJobTotals::kKeptJobs, 600), bound);
   EXPECT_THAT(page(), has_puts(6000));
 }
 

@@ -71,10 +71,10 @@ class Marcher final : private ControlClient::Listener {
   void on_exchanged(std::span<const std::string_view> entries) override {
     advance(0);
     EXPECT_EQ(std::count(entries.begin(), entries.end(), concat(round)), kHosts);
-    client_.call_group(rank_, {1, host::Group::Action::kJoin, concat(round)});
+    client_.call_group(rank_, {1, bootstrap::Group::Action::kJoin, concat(round)});
   }
 
-  void on_group_answer(int /*rank*/, const host::GroupDone& answer,
+  void on_group_answer(int /*rank*/, const bootstrap::GroupDone& answer,
                        std::span<const int> members) override {
     EXPECT_TRUE(answer.ok) << answer.message;
     advance(static_cast<int>(answer.call));
@@ -89,14 +89,14 @@ class Marcher final : private ControlClient::Listener {
   void on_barrier_passed(const std::string& /*name*/) override {
     advance(2);
     EXPECT_THAT(arrivals_, testing::Each(testing::Gt(round)));
-    client_.call_group(rank_, {3, host::Group::Action::kList, concat(round)});
+    client_.call_group(rank_, {3, bootstrap::Group::Action::kList, concat(round)});
   }
 
   void on_barrier_failed(const std::string& name, std::span<const int> /*missing*/) override {
     ADD_FAILURE() << name;
   }
   void on_ended(const v1::Outcome& outcome) override { ADD_FAILURE() << outcome.message(); }
-  void on_exposed(int /*rank*/, const host::ExposeDone& /*answer*/) override {}
+  void on_exposed(int /*rank*/, const bootstrap::ExposeDone& /*answer*/) override {}
   void on_inspect(const v1::Inspect& /*question*/) override {}
   void on_stall(std::span<const std::string> /*findings*/) override {}
   void on_attached() override {}

@@ -1,4 +1,4 @@
-#include "common/slurm_step.hpp"
+#include "slurm/slurm_step.hpp"
 
 #include <set>
 

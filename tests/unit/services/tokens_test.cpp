@@ -1,4 +1,4 @@
-#include "common/tokens.hpp"
+#include "auth/tokens.hpp"
 
 #include "common/names.hpp"
 #include "fake_agents.hpp"
@@ -73,7 +73,7 @@ TEST(TokenText, TakesADerivedKeyWithItWhenItGoes) {
 TEST(TokenFiles, RefuseAStrayLineWithItsNumberAndCause) {
   const std::vector<std::pair<const char*, std::vector<const char*>>> slips{
       {"may be a heading",
-       {"Tokens", "read", "Tokens:", "board scopes=read", "lab-experiments-of-2026-*",
+       {"Tokens", "read", "Tokens:", "host_state scopes=read", "lab-experiments-of-2026-*",
         "Tokens_for_the_production_cluster", "TokensForTheProductionCluster2026",
         "internationalization", "k8s-prod-v2-2026Q4-gpu01", "2026-12-30T01:33:05Z",
         "2026-12-30-01-33-05", "2026-10-01-2026-12-31", "alice.example@example.com",
@@ -135,7 +135,7 @@ TEST(TokenFiles, HoldManyThousands) {
 
 TEST(TokenFiles, RefuseASlipThatWouldGrantMoreThanWasMeant) {
   for (const char* text :
-       {"t1 name=board,scopes=read", "t1 name= scopes=read", "t1 jobs=lab-*, scopes=read",
+       {"t1 name=host_state,scopes=read", "t1 name= scopes=read", "t1 jobs=lab-*, scopes=read",
         "t1 name=Team #1 scopes=read", "t1 name=lab\nscopes=read", "t1,scopes=read", "t1\n---",
         "t1 jobs=\"lab-*\""}) {
     EXPECT_THAT([&] { Tokens::parse(text, "the file"); },

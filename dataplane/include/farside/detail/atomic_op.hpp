@@ -32,7 +32,6 @@ struct AtomicCall {
   std::uint64_t expected = 0;
   AtomicOp op = AtomicOp::kLoad;
   std::uint8_t width = 0;
-  bool fetching = false;
 };
 
 }  // namespace farside::detail

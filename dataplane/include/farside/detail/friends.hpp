@@ -6,6 +6,6 @@ namespace farside {
 
 class Dispatcher;
 class PacketStore;
-class Post;
+class TagMatcher;
 
 }  // namespace farside

@@ -56,7 +56,7 @@ def _ask_beacon(name: str) -> Access:
         _, (descriptor,), _, _ = socket.recv_fds(beacon, 64, 1)
     with open(descriptor, "rb") as file:
         table = file.read()
-    # The layout of dataplane/host/gathered.cpp.
+    # The layout of dataplane/bootstrap/gathered.cpp.
     offsets = struct.unpack_from("=7Q", table, 16)
     return Access(*(table[begin:end].decode() for begin, end in zip(offsets, offsets[1:])))
 

@@ -1,0 +1,138 @@
+// The library's side of collectives.hpp: the checks of the arguments.
+
+#include <functional>
+
+#include "api/entry.hpp"
+#include "coll/data_call.hpp"
+
+namespace farside {
+namespace {
+
+using detail::From;
+using detail::To;
+
+/// What a call's checks need to know.
+struct Entered {
+  Entered(std::uint64_t key, Collective which, int root_rank = CallSignature::kNoRoot)
+      : action(name_of(which)),
+        runtime(enter(action)),
+        team(runtime.teams.find(key, action)),
+        signature{.root = root_rank, .call = which} {}
+
+  [[nodiscard]] std::size_t size() const noexcept { return team.members.size(); }
+  [[nodiscard]] bool is_root() const {
+    team.members.placement().check_rank(signature.root, action);
+    return team.members.rank() == signature.root;
+  }
+
+  /// Throws unless a buffer has `needed` bytes and lies apart from the other one.
+  void check(const char* name, From buffer, std::size_t needed, From other) const {
+    if (buffer.size() < needed) [[unlikely]] {
+      fail(ErrorCode::kOutOfRange, action, " needs ", needed, " bytes in `", name, "`, which has ",
+           buffer.size());
+    }
+    const std::less<> before;
+    if (before(buffer.data(), other.data() + other.size()) &&
+        before(other.data(), buffer.data() + needed)) [[unlikely]] {
+      fail(ErrorCode::kInvalidArgument, action, " is given buffers that overlap");
+    }
+  }
+
+  DataCall start(std::size_t bytes) {
+    signature.bytes = bytes;
+    return {*team.collectives, runtime.teams.matcher(), signature};
+  }
+  Request start_async(AsyncCollectives::Arguments arguments) {
+    signature.bytes = arguments.to.size();
+    return runtime.async_collectives.start(*team.collectives, signature, std::move(arguments));
+  }
+
+  const char* action;
+  Runtime& runtime;
+  TeamState& team;
+  CallSignature signature;
+};
+
+Reducer prepare_reduction(Entered& call, From from, To to, bool has_result,
+                          const detail::Reduction& reduction) {
+  if (has_result) call.check("to", to, from.size(), to.data() == from.data() ? From() : from);
+  call.signature.element_bytes = reduction.element_bytes;
+  call.signature.number = reduction.number ? static_cast<std::uint8_t>(*reduction.number) + 1 : 0;
+  call.signature.operation = reduction.built_in;
+  return {reduction, call.runtime.engine};
+}
+
+}  // namespace
+
+void detail::broadcast(std::uint64_t team, To data, int root) {
+  Entered call(team, Collective::kBroadcast, root);
+  static_cast<void>(call.is_root());
+  call.start(data.size()).broadcast(data, root);
+}
+
+core::Started core::start_broadcast(std::uint64_t team, To data, int root) {
+  return attempt_start([&] {
+    Entered call(team, Collective::kBroadcast, root);
+    return call.start_async({.from = call.is_root() ? From(data) : From(), .to = data});
+  });
+}
+
+core::Started core::start_all_reduce(std::uint64_t team, From from, To to,
+                                     const detail::Reduction& reduction,
+                                     std::shared_ptr<const void> keep) {
+  return attempt_start([&] {
+    Entered call(team, Collective::kAllReduce);
+    prepare_reduction(call, from, to, true, reduction);
+    return call.start_async({from, to.first(from.size()), reduction, std::move(keep)});
+  });
+}
+
+void detail::reduce(std::uint64_t team, From from, To to, const Reduction& reduction, int root) {
+  Entered call(team, Collective::kReduce, root);
+  const bool is_root = call.is_root();
+  const Reducer reducer = prepare_reduction(call, from, to, is_root, reduction);
+  call.start(from.size()).reduce(from, is_root ? to.data() : nullptr, reducer, root);
+}
+
+void detail::all_reduce(std::uint64_t team, From from, To to, const Reduction& reduction) {
+  Entered call(team, Collective::kAllReduce);
+  const Reducer reducer = prepare_reduction(call, from, to, true, reduction);
+  call.start(from.size()).reduce(from, to.data(), reducer, CallSignature::kNoRoot);
+}
+
+void detail::scan(std::uint64_t team, From from, To to, const Reduction& reduction) {
+  Entered call(team, Collective::kScan);
+  const Reducer reducer = prepare_reduction(call, from, to, true, reduction);
+  call.start(from.size()).scan(from, to.data(), reducer);
+}
+
+void detail::gather(std::uint64_t team, From from, To to, int root) {
+  Entered call(team, Collective::kGather, root);
+  const bool is_root = call.is_root();
+  if (is_root) call.check("to", to, call.size() * from.size(), from);
+  call.start(from.size()).gather(from, is_root ? to.data() : nullptr, root);
+}
+
+void detail::all_gather(std::uint64_t team, From from, To to) {
+  Entered call(team, Collective::kAllGather);
+  call.check("to", to, call.size() * from.size(), from);
+  call.start(from.size()).gather(from, to.data(), CallSignature::kNoRoot);
+}
+
+void detail::scatter(std::uint64_t team, From from, To to, int root) {
+  Entered call(team, Collective::kScatter, root);
+  if (call.is_root()) call.check("from", from, call.size() * to.size(), to);
+  call.start(to.size()).scatter(from.data(), to, root);
+}
+
+void detail::all_to_all(std::uint64_t team, From from, To to, std::size_t element_bytes) {
+  Entered call(team, Collective::kAllToAll);
+  if (from.size() / element_bytes % call.size() != 0) {
+    fail(ErrorCode::kInvalidArgument, "all_to_all cannot cut ", from.size() / element_bytes,
+         " elements into ", call.size(), " equal blocks");
+  }
+  call.check("to", to, from.size(), from);
+  call.start(from.size()).all_to_all(from, to.data());
+}
+
+}  // namespace farside

@@ -1,0 +1,120 @@
+// The library's side of exposing.hpp.
+
+#include "base/random.hpp"
+
+#include "api/entry.hpp"
+
+namespace farside {
+namespace {
+
+/// Collective: opens `exposure` to guests on every member of `team`, or throws on all. `notice` has
+/// what is particular to its kind, and `terms` what the members must agree on.
+void publish(Runtime& runtime, Collectives& team, Exposure exposure, bootstrap::Expose notice,
+             const std::string& terms) {
+  Collectives::Call call(team, Collective::kExpose);
+  std::exception_ptr failure;
+  try {
+    runtime.exposures.check_room_for(exposure.name);
+    notice.host = runtime.admission.welcome.address;
+    notice.port = runtime.exposures.open(notice.host);
+  } catch (const Error&) {
+    failure = std::current_exception();
+  }
+  if (!call.gather({failure != nullptr, random_key(), random_key(), random_key()},
+                   digest(concat(terms, ' ', exposure.name)))) {
+    fail(ErrorCode::kMismatch, "expose of '", printable(exposure.name),
+         "' here, and of another name, memory, access or opcodes on another rank");
+  }
+  if (failure) std::rethrow_exception(failure);
+  for (int rank = 0; rank < team.members().size(); ++rank) {
+    if (call.entry_of(rank)[0] == 0) continue;
+    fail(ErrorCode::kMismatch, "expose failed on rank ", team.members().job_rank(rank),
+         "; that rank's error says why");
+  }
+  notice.handle = exposure.handle = call.entry_of(0)[1];
+  notice.read_key = exposure.read_key = call.entry_of(0)[2];
+  notice.write_key = exposure.write_key = call.entry_of(0)[3];
+  notice.name = exposure.name;
+  notice.writable = exposure.writable;
+  notice.members = team.members().size();
+  runtime.exposures.add(std::move(exposure));
+
+  const std::uint64_t handle = notice.handle;
+  runtime.agent.ask(std::move(notice));
+  std::optional<bootstrap::ExposeDone> answer;
+  runtime.engine.wait({.cause = telemetry::WaitCause::kControl, .handles_requests = false}, [&] {
+    return (answer = runtime.agent.take_expose_answer(handle)).has_value();
+  });
+  // The answer may come in time on one host and not on another.
+  const bool refused = !answer->refusal.empty();
+  call.gather({refused, static_cast<std::uint64_t>(answer->code)});
+  for (int rank = 0; rank < team.members().size(); ++rank) {
+    if (call.entry_of(rank)[0] == 0) continue;
+    runtime.withdraw(handle);
+    if (refused) fail(answer->code, answer->refusal);
+    fail(static_cast<ErrorCode>(call.entry_of(rank)[1]),
+         "expose has had no answer or was refused on rank ", team.members().job_rank(rank),
+         "; that rank's error says which");
+  }
+}
+
+}  // namespace
+
+void detail::expose(std::string_view name, std::uint64_t segment, const Distribution* distribution,
+                    Element element, GuestAccess access) {
+  Runtime& runtime = enter("expose");
+  check_name("an exposed", name);
+  if (name.empty()) fail(ErrorCode::kInvalidArgument, "expose needs a name");
+  const SegmentRecord& record = SegmentTable::find(segment, "expose");
+  bootstrap::Expose notice{.element = element, .bytes = record.own.size()};
+  if (distribution != nullptr) {
+    const Patch block = distribution->block_of(record.team->members().rank());
+    notice.dimensions = static_cast<std::uint32_t>(block.lower.size());
+    for (std::size_t at = 0; at < block.lower.size(); ++at) {
+      notice.extents[at] = {distribution->shape()[at], block.lower[at], block.upper[at]};
+    }
+  }
+  const bool writable = access == GuestAccess::kReadWrite;
+  publish(runtime, *record.team,
+          {.name = std::string(name),
+           .writable = writable,
+           .segment = segment,
+           .element = element,
+           .window = runtime.segments.own_window(segment, "expose")},
+          notice,
+          concat(segment, ' ', writable, ' ', notice.dimensions, ' ',
+                 static_cast<int>(element.type), ' ', element.bytes));
+}
+
+void Exposing::withdraw(std::string_view name) const {
+  Runtime& runtime = enter("withdraw");
+  const std::optional<Exposure> exposure = runtime.exposures.find(name);
+  if (!exposure || name.empty()) {
+    fail(ErrorCode::kStaleHandle, "withdraw of '", printable(name), "', which is not exposed");
+  }
+  Collectives::Call call(*SegmentTable::find(exposure->segment, "withdraw").team,
+                         Collective::kWithdraw);
+  if (!call.sync(static_cast<std::uint32_t>(exposure->handle))) {
+    fail(ErrorCode::kMismatch, "withdraw of '", printable(name),
+         "' here, and of another name on another rank");
+  }
+  runtime.withdraw(exposure->handle);
+  call.sync();
+}
+
+void Exposing::accept_guest_messages(const std::vector<Opcode>& opcodes) const {
+  Runtime& runtime = enter("accept_guest_messages");
+  bootstrap::Expose notice;
+  if (opcodes.empty() || opcodes.size() > notice.opcodes.size()) {
+    fail(ErrorCode::kInvalidArgument, "accept_guest_messages takes 1 to ", notice.opcodes.size(),
+         " opcodes, and not ", opcodes.size());
+  }
+  std::string terms;
+  for (const Opcode opcode : opcodes) {
+    notice.opcodes[notice.opcode_count++] = opcode;
+    terms += concat(opcode, ',');
+  }
+  publish(runtime, runtime.world, {.writable = true, .opcodes = opcodes}, notice, terms);
+}
+
+}  // namespace farside

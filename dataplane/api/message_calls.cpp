@@ -1,0 +1,145 @@
+// The library's side of core/messages.hpp, raw_messages.hpp, token.hpp, handler.hpp and future.hpp.
+
+#include "api/entry.hpp"
+
+namespace farside {
+namespace {
+
+/// A long message is a put and then a message, which one peer's queue keeps in that order.
+template <Lane Which>
+Request send_long(Runtime& runtime, const detail::Place& to, int handler, Bytes payload,
+                  Arguments arguments, core::Completion completion) {
+  runtime.raw.check(to.rank, handler, arguments);
+  runtime.segments.locate(to, payload.size(), "a long message");
+  const Request put = runtime.memory.put(to, payload, completion, true);
+  runtime.raw.send_long<Which>(to, payload.size(), handler, arguments);
+  return put;
+}
+
+/// Writes all 16 bytes, for which every body has room, since that needs no call and no branch.
+auto writer_of(detail::SmallPayload payload) {
+  return [payload](std::byte* body) {
+    copy_bytes(body, bytes_of(payload.low));
+    copy_bytes(body + sizeof payload.low, bytes_of(payload.high));
+  };
+}
+
+/// Lets the compiler drop the checks and the paths for larger payloads.
+std::size_t small(std::size_t bytes) { return std::min(bytes, sizeof(detail::SmallPayload)); }
+
+[[gnu::noinline]] void send_slowly(int rank, int handler, std::size_t bytes,
+                                   detail::SmallPayload payload) {
+  enter("send").calls.send(rank, handler, small(bytes), writer_of(payload));
+}
+
+[[gnu::noinline]] core::Status request_slowly(int rank, int handler, const std::uint32_t* arguments,
+                                              std::size_t count) {
+  return core::attempt([&] {
+    enter("a request").raw.send_medium<Lane::kRequest>(rank, handler, {arguments, count}, {});
+  });
+}
+
+}  // namespace
+
+std::vector<int> RawMessages::register_handlers(std::vector<RawHandler> handlers,
+                                                HandlerRange range) const {
+  return enter("register_handlers").registry.register_handlers(std::move(handlers), range);
+}
+
+core::Status core::request_short(int rank, int handler, Arguments arguments) {
+  if (detail::fast_path_open() && current_runtime->raw.try_request(rank, handler, arguments)) {
+    return {};
+  }
+  return request_slowly(rank, handler, arguments.data(), arguments.size());
+}
+
+core::Status core::request_medium(int rank, int handler, Bytes payload, Arguments arguments) {
+  return attempt([&] {
+    enter("a request").raw.send_medium<Lane::kRequest>(rank, handler, arguments, payload);
+  });
+}
+
+core::Status core::try_request_medium(int rank, int handler, Bytes payload, Arguments arguments,
+                                      bool& sent) {
+  return attempt(
+      [&] { sent = enter("a request").raw.try_send_medium(rank, handler, arguments, payload); });
+}
+
+core::Started core::request_long(const Place& to, int handler, Bytes payload, Arguments arguments,
+                                 Completion completion) {
+  return attempt_start([&] {
+    return send_long<Lane::kRequest>(enter("a request"), to, handler, payload, arguments,
+                                     completion);
+  });
+}
+
+core::Status core::reply_medium(Token& token, int handler, Bytes payload, Arguments arguments) {
+  return attempt([&] {
+    Dispatcher::check_may_reply(token);
+    current_runtime->raw.send_medium<Lane::kReply>(token.source(), handler, arguments, payload);
+    Dispatcher::note_reply(token);
+  });
+}
+
+core::Status core::reply_long(Token& token, int handler, const Place& to, Bytes payload,
+                              Arguments arguments) {
+  return attempt([&] {
+    Dispatcher::check_may_reply(token);
+    if (to.rank != token.source()) {
+      fail(ErrorCode::kInvalidArgument, "a long reply to rank ", token.source(),
+           " has its place at rank ", to.rank);
+    }
+    static_cast<void>(send_long<Lane::kReply>(*current_runtime, to, handler, payload, arguments,
+                                              Completion::kBlocking));
+    Dispatcher::note_reply(token);
+  });
+}
+
+core::Status core::poll(bool& ran) {
+  return attempt([&] { ran = enter("poll").engine.poll(); });
+}
+
+int detail::define(std::string_view name, std::uint32_t shape, std::function<void(Token&)> run) {
+  return enter("define").registry.define(name, shape, std::move(run));
+}
+
+void detail::send(int rank, int handler, std::size_t bytes, PayloadWriter write) {
+  enter("send").calls.send(rank, handler, bytes, write);
+}
+
+std::uint32_t detail::call(int rank, int handler, std::size_t bytes, PayloadWriter write) {
+  return enter("call").calls.call(rank, handler, bytes, write);
+}
+
+void detail::answer(Token& token, std::size_t bytes, PayloadWriter write) {
+  current_runtime->calls.answer(token, bytes, write);
+}
+
+void detail::send(int rank, int handler, std::size_t bytes, SmallPayload payload) {
+  if (!fast_path_open() ||
+      !current_runtime->calls.try_send(rank, handler, small(bytes), writer_of(payload))) {
+    send_slowly(rank, handler, bytes, payload);
+  }
+}
+
+std::uint32_t detail::call(int rank, int handler, std::size_t bytes, SmallPayload payload) {
+  return enter("call").calls.call(rank, handler, small(bytes), writer_of(payload));
+}
+
+void detail::answer(Token& token, std::size_t bytes, SmallPayload payload) {
+  current_runtime->calls.answer(token, small(bytes), writer_of(payload));
+}
+
+bool detail::call_answered(std::uint32_t call) {
+  return enter("Future::ready").calls.answered(call);
+}
+
+void detail::take_result(std::uint32_t& call, FunctionRef<void(const std::byte*)> read) {
+  enter("Future::get").calls.take(call, read);
+}
+
+void detail::abandon_call(std::uint32_t call) noexcept {
+  if (current_runtime != nullptr) current_runtime->calls.abandon(call);
+}
+
+}  // namespace farside

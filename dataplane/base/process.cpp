@@ -1,0 +1,26 @@
+#include "base/process.hpp"
+
+#include <cstdio>
+#include <cstdlib>
+#include <iostream>
+
+namespace farside {
+
+void flush_and_quit(int code) {
+  std::cout.flush();
+  std::clog.flush();
+  // On its own first: flushing all streams blocks behind a thread that waits to read one.
+  std::fflush(stdout);
+  std::fflush(nullptr);
+  std::_Exit(code);
+}
+
+rlimit raise_file_limit() {
+  rlimit old{};
+  getrlimit(RLIMIT_NOFILE, &old);
+  const rlimit raised{old.rlim_max, old.rlim_max};
+  setrlimit(RLIMIT_NOFILE, &raised);
+  return old;
+}
+
+}  // namespace farside

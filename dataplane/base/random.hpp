@@ -1,0 +1,25 @@
+#pragma once
+
+#include <unistd.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "base/failure.hpp"
+
+namespace farside {
+
+/// Fills up to 256 bytes from the kernel's generator, which is fit for keys.
+inline void fill_random(std::span<std::byte> bytes) {
+  if (getentropy(bytes.data(), bytes.size()) != 0) fail_errno("get random bytes");
+}
+
+/// Never 0, which stands for no key.
+inline std::uint64_t random_key() {
+  std::uint64_t key = 0;
+  while (key == 0) fill_random(std::as_writable_bytes(std::span(&key, 1)));
+  return key;
+}
+
+}  // namespace farside

@@ -1,0 +1,224 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <farside/detail/element_type.hpp>
+#include <farside/error.hpp>
+#include <farside/patch.hpp>
+#include <string>
+#include <tuple>
+#include <variant>
+
+// What a rank and its agent say to each other. A rank's life is:
+//
+//   Hello -> Welcome (or Refused), any Exchange, ControlBarrier, Group, Expose and Withdraw,
+//   Finish -> Finished.
+//
+// `Ended` can come at any time after `Hello`. A rank whose socket closes before it has sent
+// `Finish`, `Exit` or `Fail` has died.
+namespace farside::bootstrap {
+
+/// Changes whenever a message, `HostSharedState` or a layout in the arena does.
+inline constexpr std::uint32_t kProtocolVersion = 4;
+
+inline constexpr int kMaxJobSize = 1 << 20;
+inline constexpr int kMaxRanksPerHost = 4096;
+inline constexpr std::size_t kMaxNameBytes = 253;
+/// Of one rank, at one time.
+inline constexpr std::size_t kMaxExposures = 256;
+inline constexpr std::size_t kMaxContributionBytes = 32 * 1024;
+
+/// Rank to agent. It keeps its number and its first two fields in every version, and `Refused`
+/// never changes, so that a mismatch can always be explained.
+struct Hello {
+  std::uint32_t protocol = kProtocolVersion;
+  std::string library_version;
+  std::int32_t rank = 0;
+  std::int32_t size = 0;
+  /// Data-plane settings, as text for people, that must be equal on all ranks.
+  std::string settings;
+
+  auto fields() { return std::tie(protocol, library_version, rank, size, settings); }
+};
+
+/// Agent to rank: `join()` throws this.
+struct Refused {
+  ErrorCode code = ErrorCode::kSystem;
+  std::string message;
+  /// Whether a launcher has printed it.
+  bool reported = false;
+
+  auto fields() { return std::tie(code, message, reported); }
+};
+
+/// Agent to rank, once every rank of the job has joined. Carries two descriptors: `HostSharedState`
+/// (see host_shared_state.hpp) and the arena, an empty memfd that the host's ranks share and grow.
+struct Welcome {
+  std::string job;
+  std::uint64_t attempt = 0;
+  /// The local IP address that routes to the control service. UCX uses its device.
+  std::string address;
+  /// How long the agents take to find that a host is lost; 0 in a job on one host.
+  std::int64_t host_timeout_ms = 0;
+
+  auto fields() { return std::tie(job, attempt, address, host_timeout_ms); }
+};
+
+/// Rank to agent: one step of a job-wide exchange through the control service. All ranks make the
+/// same exchanges in the same order, one at a time.
+struct Exchange {
+  static constexpr std::int32_t kAllGather = -1;
+
+  /// `kAllGather`, or the rank whose contribution is broadcast.
+  std::int32_t root = kAllGather;
+  std::string contribution;
+
+  auto fields() { return std::tie(root, contribution); }
+};
+
+/// Agent to rank. Carries one descriptor (see gathered.hpp): an entry for each rank of the job, or
+/// for a broadcast the root's alone.
+struct Exchanged {
+  static auto fields() { return std::tie(); }
+};
+
+/// Rank to agent: arrive at a named barrier of all the job's ranks in the control service.
+struct ControlBarrier {
+  /// Chosen by the rank, and echoed in the answer.
+  std::uint64_t call = 0;
+  std::string name;
+  std::int64_t timeout_ms = 0;
+
+  auto fields() { return std::tie(call, name, timeout_ms); }
+};
+
+/// Agent to rank. `code` and `message` count only when `passed` is false.
+struct ControlBarrierDone {
+  std::uint64_t call = 0;
+  bool passed = false;
+  ErrorCode code = ErrorCode::kTimeout;
+  std::string message;
+
+  auto fields() { return std::tie(call, passed, code, message); }
+};
+
+/// Rank to agent: it has passed the last `quiesce()`, and may now leave without blame.
+struct Finish {
+  static auto fields() { return std::tie(); }
+};
+
+/// Agent to rank: every rank of this host has finished, and the control service has been told or
+/// cannot be reached.
+struct Finished {
+  static auto fields() { return std::tie(); }
+};
+
+/// Rank to agent: end the whole job in good order. The rank leaves when `Ended` comes back.
+struct Exit {
+  std::int32_t code = 0;
+
+  auto fields() { return std::tie(code); }
+};
+
+/// Rank to agent: end the whole job as this rank's failure. The agent prints the cause; the rank
+/// does not. The rank leaves when `Ended` comes back.
+struct Fail {
+  /// Without the rank, host and pid, which the agent adds.
+  std::string cause;
+  std::int32_t exit_code = 1;
+
+  auto fields() { return std::tie(cause, exit_code); }
+};
+
+/// Agent to rank: the job is over, and the rank must leave.
+struct Ended {
+  /// True for `exit(code)`, false for a failure.
+  bool orderly = false;
+  std::int32_t exit_code = 1;
+  /// The rank that ended the job, or `Error::kNoRank`.
+  std::int32_t rank = Error::kNoRank;
+  std::string message;
+
+  auto fields() { return std::tie(orderly, exit_code, rank, message); }
+};
+
+/// Rank to agent: change or read a named group, whose members the control service keeps.
+struct Group {
+  enum class Action : std::uint8_t { kJoin, kLeave, kList };
+
+  /// Chosen by the rank, and echoed in the answer.
+  std::uint64_t call = 0;
+  Action action = Action::kList;
+  std::string name;
+
+  auto fields() { return std::tie(call, action, name); }
+};
+
+/// Agent to rank. When `ok`, it carries one descriptor (see `read_members` in gathered.hpp): the
+/// group's members after the action. Otherwise `code` and `message` say why not; joining twice, or
+/// leaving a group that the rank is not in, is `kMisuse`.
+struct GroupDone {
+  std::uint64_t call = 0;
+  bool ok = false;
+  ErrorCode code = ErrorCode::kMisuse;
+  std::string message;
+
+  auto fields() { return std::tie(call, ok, code, message); }
+};
+
+/// Rank to agent: guests can reach this rank's part of something. The control service lists it once
+/// it has the parts of all `members`.
+struct Expose {
+  /// An array's extent in one dimension, and this rank's share of it.
+  struct Extent {
+    std::int64_t whole, lower, upper;
+  };
+
+  /// Empty for the job's tagged messages.
+  std::string name;
+  /// These three are random, and the same on all members.
+  std::uint64_t handle = 0;
+  std::uint64_t read_key = 0;
+  std::uint64_t write_key = 0;
+  std::int32_t members = 0;
+  bool writable = false;
+  /// Where the rank serves guests.
+  std::string host;
+  std::int32_t port = 0;
+
+  detail::Element element;
+  std::uint64_t bytes = 0;
+  /// 0 for a segment.
+  std::uint32_t dimensions = 0;
+  std::array<Extent, kMaxArrayDimensions> extents{};
+  std::uint32_t opcode_count = 0;
+  std::array<std::uint32_t, 64> opcodes{};
+
+  auto fields() {
+    return std::tie(name, handle, read_key, write_key, members, writable, host, port, element,
+                    bytes, dimensions, extents, opcode_count, opcodes);
+  }
+};
+
+/// Agent to rank: the control service has an `Expose`, unless `refusal` says why not.
+struct ExposeDone {
+  std::uint64_t handle = 0;
+  std::string refusal;
+  ErrorCode code = ErrorCode::kInvalidArgument;
+
+  auto fields() { return std::tie(handle, refusal, code); }
+};
+
+/// Rank to agent: undoes an `Expose`. It has no answer.
+struct Withdraw {
+  std::uint64_t handle = 0;
+
+  auto fields() { return std::tie(handle); }
+};
+
+/// A message's position here is its number on the socket: add new ones at the end.
+using Message = std::variant<Hello, Refused, Welcome, Exchange, Exchanged, ControlBarrier,
+                             ControlBarrierDone, Finish, Finished, Exit, Fail, Ended, Group,
+                             GroupDone, Expose, ExposeDone, Withdraw>;
+
+}  // namespace farside::bootstrap

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "am/tag_matcher.hpp"
+#include "coll/collectives.hpp"
+
+namespace farside {
+
+/// Broadcasts and all-reduces that do not block, on all of this rank's teams.
+///
+/// Each goes in passes up and down a binomial tree over the team's ranks, in which a subtree's
+/// ranks are consecutive. The first pass compares the members' `CallSignature`s, and has the data
+/// if that is small. Otherwise one more pass follows for each piece. So a member that has not
+/// started the call gets one small message from each child, and no more.
+class AsyncCollectives final : ProgressEngine::Background {
+ public:
+  static constexpr std::size_t kMaxUnderWay = 1024;
+
+  AsyncCollectives(ProgressEngine& engine, TagMatcher& matcher)
+      : engine_(engine), matcher_(matcher) {}
+
+  struct Arguments {
+    /// Empty at a member that gives nothing. Otherwise as large as `to`.
+    Bytes from;
+    std::span<std::byte> to;
+    /// Without it, only one member gives anything.
+    std::optional<detail::Reduction> reduction = std::nullopt;
+    std::shared_ptr<const void> keep = nullptr;
+  };
+  Request start(Collectives& team, const CallSignature& signature, Arguments arguments);
+
+  /// Both throw if the members' calls have differed.
+  [[nodiscard]] bool test(std::uint64_t number);
+  void wait(std::uint64_t number);
+  /// While no other thread is in a call.
+  void wait_all();
+
+ private:
+  struct Operation {
+    enum class Phase { kFromChildren, kToParent, kFromParent, kToChildren, kDone };
+
+    Arguments arguments;
+    CallSignature signature;
+    std::uint64_t tag;
+    /// The job's ranks. The root has no parent.
+    std::optional<int> parent;
+    std::vector<int> children;
+    TagMatcher::Allowance allowance;
+
+    /// The present pass: its piece of `to`, and what this rank has of that so far.
+    std::size_t offset = 0;
+    std::size_t bytes = 0;
+    std::vector<std::byte> partial = {};
+    bool first_pass = true;
+    bool mismatch = false;
+    Phase phase = Phase::kFromChildren;
+    std::size_t next_child = 0;
+
+    void begin_pass(std::size_t at, std::size_t count);
+    /// The rank that it cannot go on without.
+    [[nodiscard]] int awaited() const;
+  };
+
+  bool advance() override;
+  /// Takes one step. False if that must wait.
+  bool step(Operation& operation);
+  bool send(Operation& operation, int rank);
+  bool receive(Operation& operation, int rank);
+  void await(std::uint64_t number);
+  void check_status(std::uint64_t number) const;
+
+  ProgressEngine& engine_;
+  TagMatcher& matcher_;
+  // These need the engine's lock.
+  std::uint64_t started_ = 0;
+  std::map<std::uint64_t, Operation> under_way_;
+  std::map<std::uint64_t, CallSignature> mismatched_;
+};
+
+}  // namespace farside

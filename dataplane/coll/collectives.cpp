@@ -1,0 +1,180 @@
+#include "coll/collectives.hpp"
+
+#include <numeric>
+
+#include <algorithm>
+#include <farside/detail/team_handle.hpp>
+
+namespace farside {
+namespace {
+
+/// Data that goes with the first round is work for each pair of ranks, so it is for little data and
+/// for teams of modest size.
+std::size_t max_inline_bytes(int size, bool in_scratch) {
+  constexpr int kMaxEntries = 512;
+  if (!in_scratch) return size <= kMaxEntries ? sizeof(DisseminationBarrier::Entry) : 0;
+  return std::max<std::size_t>(sizeof(ShmScratch::Buffer::head), 4096 / size);
+}
+
+}  // namespace
+
+Collectives::Collectives(AmSender& am_sender, StepRouter& router, const Membership& members,
+                         std::uint64_t key, std::string name, std::byte* shared)
+    : am_sender_(am_sender),
+      engine_(am_sender.engine()),
+      members_(members),
+      key_(key),
+      name_(std::move(name)),
+      route_(members.placement().node_count() == 1 ? telemetry::Route::kSharedMemory
+                                                   : telemetry::Route::kUcx),
+      barriers_passed_(
+          engine_.status().traffic_of(route_, telemetry::Operation::kBarrier).operations),
+      scratch_(shared, static_cast<int>(members.placement().neighbours().size()),
+               members.placement().local_index()),
+      barrier_(engine_, router, members, key,
+               shared + ShmScratch::shared_bytes(members.placement().neighbours().size())),
+      opens_in_scratch_(members.placement().node_count() == 1 && members.size() > 1),
+      small_bytes_(max_inline_bytes(members.size(), opens_in_scratch_)) {}
+
+Wait Collectives::Call::waiting(bool handles_requests) const noexcept {
+  const bool quiesces =
+      signature_.call == Collective::kQuiesce || signature_.call == Collective::kFinish;
+  return {.cause = quiesces ? telemetry::WaitCause::kQuiesce : telemetry::WaitCause::kCollective,
+          .subject = owner_.number_,
+          .detail = owner_.key_,
+          .handles_requests = handles_requests};
+}
+
+bool Collectives::Call::sync(std::optional<std::uint32_t> id) {
+  return hold({.call = signature_.call, .id = id});
+}
+
+bool Collectives::Call::gather(const DisseminationBarrier::Entry& entry,
+                               std::optional<std::uint32_t> id) {
+  owner_.barrier_.set_entry(entry);
+  return hold({.call = signature_.call, .id = id, .gathers = true});
+}
+
+Totals Collectives::Call::all_reduce(const Totals& own) {
+  owner_.barrier_.set_entry(std::bit_cast<DisseminationBarrier::Entry>(own));
+  hold({.call = signature_.call, .reduces = true});
+  return owner_.barrier_.totals();
+}
+
+bool Collectives::Call::hold(const BarrierValue& value) {
+  const BarrierValue merged = owner_.run_round(value, waiting(!std::exchange(all_inside_, true)));
+  if (merged.call != merged.other_call) owner_.fail_mismatch(signature_);
+  // Some may have called `open_on_node`, and others not.
+  if (merged.mismatch) scratch().restart(owner_.barrier_.number());
+  return !merged.mismatch;
+}
+
+void Collectives::Call::open(Bytes own, bool anyone_contributes) {
+  const std::uint32_t id = signature_.id();
+  if (owner_.opens_in_scratch_ && open_on_node(own, id)) [[likely]]
+    return;
+  DisseminationBarrier::Entry entry{};
+  if (!owner_.opens_in_scratch_) copy_bytes(reinterpret_cast<std::byte*>(entry.data()), own);
+  if (!(anyone_contributes ? gather(entry, id) : sync(id))) owner_.fail_mismatch(signature_);
+}
+
+bool Collectives::Call::open_on_node(Bytes own, std::uint32_t id) {
+  const std::uint64_t value = BarrierValue{.call = signature_.call, .id = id}.pack();
+  ShmScratch& buffers = scratch();
+  copy_bytes(buffers.next().small(), own);
+  buffers.publish(value);
+  bool complete = false;
+  owner_.engine_.wait(waiting(), [&] {
+    // A member in a round has either seen everyone's step, or is in another kind of call.
+    const bool elsewhere = owner_.barrier_.has_arrivals();
+    return (complete = buffers.all_published()) || elsewhere;
+  });
+  // Those that sleep see for themselves what this rank has seen.
+  owner_.barrier_.ring_neighbours();
+  for (int member = 0; complete && member < buffers.members(); ++member) {
+    complete = buffers.of(member).value == value;
+  }
+  all_inside_ |= complete && owner_.opens_in_scratch_;
+  return complete;
+}
+
+void Collectives::Call::step() {
+  scratch().publish(0);
+  owner_.engine_.wait(waiting(), [this] { return scratch().all_published(); });
+  owner_.barrier_.ring_neighbours();
+}
+
+void Collectives::Call::drain_messages() {
+  // After this the number of requests is final. So once all have been handled, so is the number of
+  // replies, and one look at the counts is enough.
+  if (!all_inside_) sync();
+  const ProgressEngine::BackgroundPause no_new_requests(owner_.engine_);
+  while (all_reduce(owner_.messages_outstanding()).sums != Totals().sums) continue;
+}
+
+const Placement& Collectives::flat_placement() {
+  if (flat_) return *flat_;
+  std::vector<std::int32_t> alone(members_.size());
+  std::iota(alone.begin(), alone.end(), 0);
+  return flat_.emplace(alone, members_.rank());
+}
+
+Totals Collectives::messages_outstanding() const {
+  const ProgressEngine::Lock held = engine_.lock();
+  // Bounded, since a rank outside the team may never stop sending.
+  constexpr int kMaxPolls = 64;
+  for (int polls = 0; polls < kMaxPolls && engine_.poll();) ++polls;
+  Totals outstanding;
+  for (const Lane lane : {Lane::kRequest, Lane::kReply}) {
+    std::uint64_t& balance = outstanding.sums[index_of(lane)];
+    if (members_.renumbering().empty()) balance = am_sender_.sent(lane) - engine_.handled(lane);
+    for (const int peer : members_.renumbering()) {
+      const telemetry::PeerCounts& counts = engine_.peer_counts(peer);
+      balance += counts.sent[index_of(lane)].get() - counts.handled[index_of(lane)].get();
+    }
+  }
+  return outstanding;
+}
+
+std::optional<BarrierResult> Collectives::try_wait() {
+  check_notified("barrier_try");
+  if (!barrier_.result()) engine_.poll();
+  const std::optional<std::uint64_t> value = barrier_.result();
+  if (!value) return std::nullopt;
+  return end_barrier(*value);
+}
+
+BarrierValue Collectives::run_round(const BarrierValue& value, const Wait& wait) {
+  barrier_.arrive(value.pack());
+  std::optional<std::uint64_t> merged;
+  engine_.wait(wait, [&] { return (merged = barrier_.result()).has_value(); });
+  return BarrierValue::unpack(*merged);
+}
+
+void Collectives::fail_mismatch(const CallSignature& own) {
+  DisseminationBarrier::Entry entry{};
+  copy_bytes(reinterpret_cast<std::byte*>(entry.data()), bytes_of(own));
+  barrier_.set_entry(entry);
+  run_round({.gathers = true},
+            {.cause = telemetry::WaitCause::kCollective, .subject = number_, .detail = key_});
+  scratch_.restart(barrier_.number());
+
+  const auto signature_of = [this](int rank) {
+    return load<CallSignature>(barrier_.entry_of(rank).data());
+  };
+  int other = 1;
+  while (other + 1 < members_.size() && signature_of(other) == signature_of(0)) ++other;
+  fail(ErrorCode::kMismatch, "in collective call ", number_, " of ", std::string_view(name_),
+       ", rank ", members_.job_rank(0), " called ", signature_of(0).describe(), " where rank ",
+       members_.job_rank(other), " called ", signature_of(other).describe(),
+       "; all must make the same collective calls in one order");
+}
+
+void Collectives::fail_busy(Collective call, State found) {
+  fail(ErrorCode::kMisuse, name_of(call),
+       found == State::kNotified
+           ? " while this rank's last barrier is not over; call barrier_wait first"
+           : " while another thread of this rank is in a collective call of the same team");
+}
+
+}  // namespace farside

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <vector>
+
+#include "progress/network.hpp"
+
+namespace farside {
+
+class DisseminationBarrier;
+
+/// Describes a `kBarrierStep` record, whose data is some ranks' entries or, in a step's last
+/// record, the sender's totals.
+struct StepHeader {
+  std::uint64_t team;
+  std::uint64_t round;
+  std::uint64_t value;
+  std::uint32_t first_position;
+  std::uint16_t step;
+  std::uint16_t is_last;
+};
+
+/// Hands the steps that other nodes send to the barrier of their team. A step for a team that this
+/// rank has yet to create is held until it has; a node sends those of the first round at most.
+class StepRouter {
+ public:
+  /// `network` is null where all ranks share memory.
+  StepRouter(Network* network, int job_size);
+
+  void add(std::uint64_t team, DisseminationBarrier& barrier);
+  void remove(std::uint64_t team);
+
+ private:
+  struct Early {
+    int source;
+    StepHeader header;
+    std::vector<std::byte> data;
+
+    [[nodiscard]] std::size_t cost() const { return data.size() + 256; }
+  };
+
+  void on_step(Peer& source, const Record& record);
+
+  Network* network_;
+  /// What one peer may have held here: the entries of a whole job, and steps of 4,096 teams.
+  std::size_t max_early_bytes_;
+  /// These need the network's lock.
+  std::map<std::uint64_t, DisseminationBarrier*> teams_;
+  std::map<std::uint64_t, std::vector<Early>> early_;
+  /// By source.
+  std::map<int, std::size_t> early_bytes_;
+};
+
+}  // namespace farside

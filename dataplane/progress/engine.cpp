@@ -1,0 +1,163 @@
+#include "progress/engine.hpp"
+
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+
+#include "base/process.hpp"
+
+namespace farside {
+
+ProgressEngine::ProgressEngine(const Parts& parts)
+    : placement_(parts.placement),
+      mailboxes_(parts.mailboxes),
+      agent_(parts.agent),
+      peer_counts_(parts.peer_counts),
+      policy_{.several_threads = parts.several_threads,
+              .doorbell = &mailboxes_[placement_.local_index()].doorbell,
+              .status = &parts.status,
+              .network = parts.network},
+      log_(parts.status, parts.traces_messages),
+      dispatcher_(log_),
+      local_{shm::Inbox(mailboxes_, placement_.local_index(), Lane::kRequest),
+             shm::Inbox(mailboxes_, placement_.local_index(), Lane::kReply)} {
+  if (network() == nullptr) return;
+  RemoteInbox::accept_credits(*network());
+  for (const Lane lane : {Lane::kRequest, Lane::kReply}) {
+    remote_[index_of(lane)].emplace(*network(), lane);
+  }
+}
+
+void ProgressEngine::fit_waiting(int ranks, double cores, bool under_quota) {
+  const bool crowded = ranks > cores;
+  // With several threads a spinning waiter would keep the others from the lock.
+  policy_.spins = crowded || several_threads() ? 0 : 200;
+  // A yield burns quota even where it finds nobody to run.
+  policy_.yield_ns = !crowded ? 500'000 : under_quota ? 20'000 : 200'000;
+}
+
+bool ProgressEngine::poll() {
+  const Lock held = lock();
+  if (network() != nullptr) network()->poll(false);
+  return run_handlers(true) != 0;
+}
+
+bool ProgressEngine::poll_network(const Backoff& backoff, std::uint32_t round) {
+  // A poll of the network is a system call, which would slow a wait for a rank of this host.
+  constexpr std::uint32_t kNetworkPeriod = 16;
+  if (backoff.sleeping() || (backoff.spinning() && mailboxes_.size() > 1 &&
+                             round % kNetworkPeriod != kNetworkPeriod - 1)) {
+    network()->send_coalesced();
+    return false;
+  }
+  return network()->poll(true);
+}
+
+int ProgressEngine::run_lane(Lane lane) {
+  // A reply's handler may run inside a request's.
+  const std::uint64_t outer_handler = status().handler.get();
+  const auto deliver = [&](int source, const Envelope& envelope, std::byte* body) {
+    status().handler.set(envelope.handler);
+    if (log_.on()) [[unlikely]]
+      log_.note_handled(source, envelope.handler);
+    dispatcher_.run(lane, source, envelope, body);
+    peer_counts_[source].handled[index_of(lane)].add(1);
+    status().handled_with(envelope.handler).add(1);
+  };
+  int ran = 0;
+  try {
+    const std::span<const int> neighbours = placement_.neighbours();
+    ran = local_[index_of(lane)].poll([&](int sender, const Envelope& envelope, std::byte* body) {
+      deliver(neighbours[sender], envelope, body);
+    });
+    if (lane == Lane::kRequest) {
+      const auto sent = [this](telemetry::Operation kind) {
+        return status().traffic_of(telemetry::Route::kSharedMemory, kind).operations.get();
+      };
+      throttle_.note_poll(
+          ran, ran < shm::Inbox::kBudget,
+          sent(telemetry::Operation::kRequest) + sent(telemetry::Operation::kReply));
+    }
+    if (auto& remote = remote_[index_of(lane)]; remote && !remote->surely_empty()) {
+      ran += remote->poll([&](int source, const Envelope& envelope, std::byte* body) {
+        try {
+          deliver(source, envelope, body);
+        } catch (const HandlerFailure& failure) {
+          if (!failure.malformed) throw;
+          expel(source, failure.cause);
+        }
+      });
+      // No more replies will join those of this batch.
+      if (lane == Lane::kRequest) network()->send_coalesced();
+    }
+  } catch (HandlerFailure& failure) {
+    fail_job(std::move(failure.cause));
+  }
+  status().handler.set(outer_handler);
+  handled_[index_of(lane)] += ran;
+  status().messages_handled.add(ran);
+  // The handlers may have ended another thread's wait.
+  if (several_threads() && ran != 0) doorbell().ring();
+  return ran;
+}
+
+void ProgressEngine::expel(int source, const std::string& cause) {
+  if (placement_.local_index(source) >= 0) fail_job(cause);
+  const Network::Lock held = network()->lock();
+  network()->peer(source).expel(local_error(ErrorCode::kInvalidArgument, cause));
+}
+
+void ProgressEngine::run_background() {
+  // The ring makes a wait, on any thread, look again before it sleeps.
+  if (detail::restrictions == 0 && pauses_ == 0 && background_->advance()) doorbell().ring();
+}
+
+void ProgressEngine::raise(const Error& error, const Wait& what) {
+  if (error.code() == ErrorCode::kUnreachable) wait(what, [] { return false; });
+  throw error;
+}
+
+void ProgressEngine::check_slowly(const char* action) {
+  order_for_sanitizer();
+  check_alive();
+  if ((detail::restrictions & kInHandler) != 0) {
+    fail(ErrorCode::kMisuse, action,
+         " inside a handler; a handler may reply once, and may not block or send anything else");
+  }
+  if (detail::restrictions != 0) {
+    fail(ErrorCode::kMisuse, action, " while this thread holds a HandlerLock; unlock it first");
+  }
+}
+
+void ProgressEngine::fail_job(std::string cause) {
+  agent_.end_job(bootstrap::Fail{std::move(cause)});
+  leave();
+}
+
+void ProgressEngine::exit_job(int code) {
+  agent_.end_job(bootstrap::Exit{code});
+  if (!agent_.ending().orderly) flush_and_quit(agent_.ending().exit_code);
+  leave(true);
+}
+
+void ProgressEngine::leave(bool may_run_exit_handlers) {
+  detail::fast_path.open.store(false, std::memory_order_relaxed);
+  // The exception will unwind buffers that operations under way have borrowed.
+  if (network() != nullptr) network()->halt();
+  const bootstrap::Ended& ending = agent_.ending();
+  if (outlives_job_ && !may_run_exit_handlers) {
+    exiting_ = true;
+    throw agent_.ending_error();
+  }
+  if (!ending.orderly) throw agent_.ending_error();
+  static thread_local bool this_thread_exits = false;
+  if (this_thread_exits) throw agent_.ending_error();  // a call from an exit handler
+  if ((may_run_exit_handlers || !several_threads()) && !exiting_.exchange(true)) {
+    this_thread_exits = true;
+    std::exit(ending.exit_code);
+  }
+  for (;;) ::pause();  // until the exiting thread or the helper ends the process
+}
+
+}  // namespace farside

@@ -1,0 +1,202 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <mutex>
+#include <optional>
+#include <span>
+
+#include "bootstrap/agent_client.hpp"
+#include "progress/backoff.hpp"
+#include "progress/dispatcher.hpp"
+#include "progress/network.hpp"
+#include "progress/poll_throttle.hpp"
+#include "progress/remote_inbox.hpp"
+#include "telemetry/message_log.hpp"
+#include "telemetry/status_page.hpp"
+#include "topology/placement.hpp"
+#include "transport/shm/inbox.hpp"
+
+namespace farside {
+
+#ifdef FARSIDE_THREAD_SANITIZER
+inline constexpr bool kThreadSanitizer = true;
+#else
+inline constexpr bool kThreadSanitizer = false;
+#endif
+
+/// Progress on the application's threads: polling shared memory and the network, running handlers,
+/// and waiting.
+class ProgressEngine {
+ public:
+  /// Held in a job with several threads, else empty. It is taken before the network's lock, and
+  /// is held while a handler or a wait's condition runs.
+  using Lock = std::unique_lock<std::recursive_mutex>;
+
+  struct Parts {
+    const Placement& placement;
+    /// Those of this node's ranks.
+    std::span<shm::Mailbox> mailboxes;
+    AgentClient& agent;
+    telemetry::StatusPage& status;
+    /// By rank.
+    std::span<telemetry::PeerCounts> peer_counts;
+    /// Null where all ranks share memory.
+    Network* network;
+    bool several_threads;
+    bool traces_messages;
+  };
+
+  explicit ProgressEngine(const Parts& parts);
+
+  /// Sets how long waits hold on to a core. `cores` is what the host's `ranks` have between them.
+  void fit_waiting(int ranks, double cores, bool under_quota);
+
+  [[nodiscard]] const Placement& placement() const noexcept { return placement_; }
+  [[nodiscard]] std::span<shm::Mailbox> mailboxes() const noexcept { return mailboxes_; }
+  [[nodiscard]] AgentClient& agent() const noexcept { return agent_; }
+  [[nodiscard]] telemetry::StatusPage& status() const noexcept { return *policy_.status; }
+  [[nodiscard]] Network* network() const noexcept { return policy_.network; }
+  [[nodiscard]] Doorbell& doorbell() const noexcept { return *policy_.doorbell; }
+  /// For a rank of this node.
+  [[nodiscard]] Doorbell& doorbell_of(int rank) const noexcept {
+    return mailboxes_[placement_.local_index(rank)].doorbell;
+  }
+  [[nodiscard]] telemetry::PeerCounts& peer_counts(int rank) const noexcept {
+    return peer_counts_[rank];
+  }
+  MessageLog& log() noexcept { return log_; }
+  [[nodiscard]] bool several_threads() const noexcept { return policy_.several_threads; }
+  Dispatcher& dispatcher() noexcept { return dispatcher_; }
+  [[nodiscard]] bool has_users_handlers() {
+    const Lock held = lock();
+    return dispatcher_.has_users_handlers();
+  }
+  /// Needs the lock.
+  [[nodiscard]] std::uint64_t handled(Lane lane) const noexcept { return handled_[index_of(lane)]; }
+
+  [[nodiscard]] Lock lock() { return several_threads() ? Lock(mutex_) : Lock(); }
+
+  void count(telemetry::Route route, telemetry::Operation operation,
+             std::uint64_t bytes) const noexcept {
+    telemetry::Traffic& traffic = status().traffic_of(route, operation);
+    several_threads() ? traffic.count_concurrently(bytes) : traffic.count(bytes);
+  }
+
+  /// Throws unless this thread may make the call named `action` now.
+  void check_may_call(const char* action) {
+    if (!detail::fast_path_open()) [[unlikely]]
+      check_slowly(action);
+  }
+
+  /// Leaves, by an exception or the end of the process, if the job has ended.
+  void check_alive() {
+    if (agent_.ended()) [[unlikely]]
+      leave();
+  }
+
+  /// One round of progress. True if it ran a handler.
+  bool poll();
+
+  /// Makes progress until `done()`.
+  template <class Done>
+  void wait(const Wait& what, const Done& done) {
+    Backoff backoff(policy_, what);
+    for (std::uint32_t round = 0;; ++round) {
+      Lock held = lock();
+      if (done()) return order_for_sanitizer();
+      check_alive();
+      bool worked = network() != nullptr && poll_network(backoff, round);
+      worked |=
+          run_handlers(what.handles_requests && !(backoff.spinning() && throttle_.lasts())) != 0;
+      held = {};
+      worked ? backoff.reset() : backoff.pause();
+    }
+  }
+
+  /// Work that only the application's threads can do, and that any poll or wait moves on.
+  class Background {
+   public:
+    /// Runs with the lock held, outside handlers, and must not wait. True if anything happened.
+    virtual bool advance() = 0;
+
+   protected:
+    ~Background() = default;
+  };
+  /// Needs the lock. Null while there is none.
+  void set_background(Background* work) noexcept { background_ = work; }
+  /// Needs the lock, and work that has been set.
+  void run_background();
+  /// While one of these exists, the background work sends nothing.
+  class BackgroundPause {
+   public:
+    explicit BackgroundPause(ProgressEngine& engine) : engine_(engine) { ++engine_.pauses_; }
+    BackgroundPause(const BackgroundPause&) = delete;
+    ~BackgroundPause() { --engine_.pauses_; }
+
+   private:
+    ProgressEngine& engine_;
+  };
+
+  /// Closes the connection of a rank that has sent a malformed message. One that shares memory with
+  /// this rank has none, and ends the job.
+  void expel(int source, const std::string& cause);
+
+  /// For an operation that has completed with `error`. If that is the loss of the peer, for which
+  /// `FailurePolicy` ends the job, it goes on with `what` until the agents have said why.
+  [[noreturn]] void raise(const Error& error, const Wait& what);
+
+  /// ThreadSanitizer sees one process. Another host's access, which the helper thread applies, may
+  /// be ordered against the application's only through a neighbour's shared memory. So in such a
+  /// build each call, as it begins and when its wait ends, synchronises with the helper.
+  void order_for_sanitizer() const {
+    if (kThreadSanitizer && network() != nullptr) static_cast<void>(network()->lock());
+  }
+
+  /// From now on the job's end makes calls throw, however it ends, and leaves the process running.
+  void outlive_job() noexcept { outlives_job_ = true; }
+
+  /// Ends the job as this rank's failure, and leaves.
+  [[noreturn]] void fail_job(std::string cause);
+  /// Ends the job in good order, and leaves through `std::exit`.
+  [[noreturn]] void exit_job(int code);
+  /// Whether an application thread will end the process itself.
+  [[nodiscard]] bool exiting() const noexcept { return exiting_.load(); }
+
+ private:
+  int run_handlers(bool requests) {
+    int ran = 0;
+    if (has_messages(Lane::kReply)) ran += run_lane(Lane::kReply);
+    if (requests && has_messages(Lane::kRequest)) ran += run_lane(Lane::kRequest);
+    if (background_ != nullptr) [[unlikely]]
+      run_background();
+    return ran;
+  }
+  [[nodiscard]] bool has_messages(Lane lane) const noexcept {
+    const std::optional<RemoteInbox>& remote = remote_[index_of(lane)];
+    return !local_[index_of(lane)].surely_empty() || (remote && !remote->surely_empty());
+  }
+  int run_lane(Lane lane);
+  bool poll_network(const Backoff& backoff, std::uint32_t round);
+  void check_slowly(const char* action);
+  [[noreturn]] void leave(bool may_run_exit_handlers = false);
+
+  const Placement& placement_;
+  std::span<shm::Mailbox> mailboxes_;
+  AgentClient& agent_;
+  std::span<telemetry::PeerCounts> peer_counts_;
+  WaitPolicy policy_;
+  MessageLog log_;
+  std::recursive_mutex mutex_;
+  Dispatcher dispatcher_;
+  std::array<shm::Inbox, kLanes> local_;
+  std::array<std::optional<RemoteInbox>, kLanes> remote_;
+  std::array<std::uint64_t, kLanes> handled_{};
+  PollThrottle throttle_;
+  Background* background_ = nullptr;
+  std::atomic<int> pauses_ = 0;
+  std::atomic<bool> exiting_ = false;
+  std::atomic<bool> outlives_job_ = false;
+};
+
+}  // namespace farside

@@ -1,0 +1,184 @@
+#include "progress/network.hpp"
+
+#include <algorithm>
+
+namespace farside {
+
+Network::Network(Parts parts)
+    : transport_(std::move(parts.transport)),
+      doorbell_(parts.doorbell),
+      on_peer_failed_(std::move(parts.on_peer_failed)),
+      now_(parts.clock),
+      owner_(transport_->event_fd()),
+      context_{.on_change = [this](Peer& peer) { on_change(peer); }},
+      peers_(parts.job_size) {
+  transport_->listen(*this);
+  owner_.remind_helper(now_());
+}
+
+Network::~Network() {
+  // Closing one connection makes progress on the transport, which must then call no handler.
+  halted_ = true;
+  for (Peer* peer : connected_) peer->mute();
+}
+
+void Network::wait_for(Lock& held) {
+  application_waiting_.fetch_add(1, std::memory_order_relaxed);
+  held.lock();
+  application_waiting_.fetch_sub(1, std::memory_order_relaxed);
+}
+
+Peer& Network::connect(int rank) {
+  Peer& peer = *(peers_[rank] = std::make_unique<Peer>(rank, context_));
+  connected_.push_back(&peer);
+  peer.writer.connect(transport_->connect(rank, peer));
+  owner_.remind_helper(now_());
+  return peer;
+}
+
+void Network::on_incoming(int peer) noexcept {
+  if (!halted_ && !peers_[peer]) connect(peer);
+}
+
+void Network::on_change(Peer& peer) {
+  if (peer.failed()) [[unlikely]] {
+    if (std::find(failed_.begin(), failed_.end(), &peer) == failed_.end()) failed_.push_back(&peer);
+    return owner_.remind_helper(now_());
+  }
+  if (peer.must_transmit) keep_active(peer);
+  if (!peer.held.empty() && !std::exchange(peer.holding, true)) [[unlikely]]
+    holding_.push_back(&peer);
+}
+
+void Network::send_now(Peer& peer) {
+  peer.writer.transmit();
+  if (peer.has_work()) {
+    keep_active(peer);
+    owner_.remind_helper(now_());
+  }
+}
+
+void Network::send_or_coalesce(Peer& peer) {
+  // Each peer with an open frame holds a buffer.
+  constexpr std::size_t kMaxCoalescingPeers = 64;
+  const std::uint64_t now = now_();
+  if (!coalescer_.coalescing() && !coalescer_.begin_coalescing(now) &&
+      peer.writer.unsent_frames() == 0) {
+    send_now(peer);
+    return coalescer_.note_send(now, now_());
+  }
+  keep_active(peer);
+  // It waits only for the connection, and no poll would find it due.
+  peer.must_transmit |= !coalescer_.coalescing();
+  has_coalesced_.store(true, std::memory_order_relaxed);
+  owner_.remind_helper(now);
+  const bool too_many = active_.size() > kMaxCoalescingPeers;
+  if (peer.writer.open_bytes() >= Coalescer::kBatchBytes || too_many) {
+    peer.writer.transmit();
+    // A rank that only sends still makes progress, so the helper need not take its core.
+    owner_.renew(now);
+    progress(too_many || (coalescer_.due_at_poll(now, active_.size()) && active_.size() > 1));
+  }
+}
+
+bool Network::advance_peers(bool send_all) {
+  if (send_all) {
+    coalescer_.reset();
+    has_coalesced_.store(false, std::memory_order_relaxed);
+  }
+  bool worked = false;
+  std::erase_if(active_, [&](Peer* peer) {
+    peer->must_transmit |= send_all;
+    worked |= peer->advance();
+    peer->active = peer->has_work();
+    return !peer->active;
+  });
+  return worked;
+}
+
+bool Network::resume_held_records() {
+  // An attempt that fails has spun for a lock, which every poll cannot afford.
+  constexpr std::uint64_t kPauseNs = 100'000;
+  if (now_() < next_resumption_ns_) return false;
+  bool worked = false;
+  std::erase_if(holding_, [&](Peer* peer) {
+    worked |= peer->resume_held();
+    peer->holding = !peer->held.empty();
+    return !peer->holding;
+  });
+  next_resumption_ns_ = now_() + kPauseNs;
+  return worked;
+}
+
+void Network::close_failed_peers() {
+  // By index, since closing one may make others fail.
+  while (closed_count_ != failed_.size()) {
+    Peer& peer = *failed_[closed_count_++];
+    peer.close();
+    on_peer_failed_(peer);
+  }
+}
+
+bool Network::progress(bool send_all) {
+  // Sending comes first, since the transport's progress is a system call.
+  bool worked = (send_all || !active_.empty()) && advance_peers(send_all);
+  bool received = !holding_.empty() && resume_held_records();
+  received |= transport_->progress();
+  if (closed_count_ != failed_.size()) [[unlikely]] {
+    close_failed_peers();
+    received = true;
+  }
+  if (received) advance_peers(false);
+  worked |= received;
+  if (worked) doorbell_.ring();
+  return worked;
+}
+
+bool Network::poll(bool waiting) {
+  const Lock held = lock();
+  if (halted_) return false;
+  const std::uint64_t now = now_();
+  owner_.renew(now);
+  return progress(waiting ||
+                  (coalescer_.coalescing() && coalescer_.due_at_poll(now, active_.size())));
+}
+
+bool Network::try_to_rest() {
+  if (progress(true) || !transport_->arm()) return false;
+  owner_.give_to_helper();
+  // No event tells that a stripe's lock has been released.
+  if (!holding_.empty()) owner_.remind_helper(now_());
+  return true;
+}
+
+void Network::hand_over() {
+  const Lock held = lock();
+  if (halted_ || owner_.with_helper()) return;
+  // With work left the application should not sleep, and a ring keeps it awake.
+  if (!try_to_rest()) {
+    owner_.remind_helper(now_());
+    doorbell_.ring();
+  }
+}
+
+bool Network::serve() {
+  const Lock held(mutex_);
+  if (halted_) owner_.end();
+  if (halted_ || owner_.held_by_application(now_())) return false;
+  constexpr int kRoundsPerCall = 16;
+  for (int round = 0; round < kRoundsPerCall; ++round) {
+    if (try_to_rest()) return false;
+    if (application_waiting_.load(std::memory_order_relaxed) != 0) {
+      owner_.renew(now_());
+      return false;
+    }
+  }
+  return true;
+}
+
+void Network::halt() {
+  const Lock held = lock();
+  halted_ = true;
+}
+
+}  // namespace farside

@@ -1,0 +1,133 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "base/clock.hpp"
+#include "progress/progress_owner.hpp"
+#include "protocol/coalescer.hpp"
+#include "protocol/peer.hpp"
+#include "transport/shm/doorbell.hpp"
+#include "transport/transport.hpp"
+
+namespace farside {
+
+/// This rank's peers on other hosts, and the progress on them, which the application's threads and
+/// the helper thread share under one lock. No user's code runs under that lock. Its holder sleeps
+/// for nothing, but may spin and yield a few times for a stripe's lock (see `StripeGuard`).
+class Network final : Transport::Listener {
+ public:
+  using Lock = std::unique_lock<std::mutex>;
+
+  struct Parts {
+    std::unique_ptr<Transport> transport;
+    int job_size;
+    /// Rung whenever progress may have ended a wait.
+    Doorbell& doorbell;
+    /// Called once for a peer that has failed, with the lock held, after its operations have been
+    /// completed. Whether the job goes on is its decision.
+    std::function<void(const Peer&)> on_peer_failed;
+    std::uint64_t (*clock)() noexcept = monotonic_ns;
+  };
+  explicit Network(Parts parts);
+  ~Network();
+
+  /// Add handlers before the helper thread starts. They run with the lock held, on any thread.
+  RecordRouter& router() noexcept { return context_.router; }
+
+  /// For the application's threads.
+  [[nodiscard]] Lock lock() {
+    Lock held(mutex_, std::try_to_lock);
+    if (!held) [[unlikely]]
+      wait_for(held);
+    return held;
+  }
+
+  // These need the lock.
+
+  Transport& transport() noexcept { return *transport_; }
+  /// Connects on first use. The reference lasts as long as the network.
+  Peer& peer(int rank) { return peers_[rank] ? *peers_[rank] : connect(rank); }
+  [[nodiscard]] Peer* connected_peer(int rank) const noexcept { return peers_[rank].get(); }
+  [[nodiscard]] const std::vector<Peer*>& connected() const noexcept { return connected_; }
+  [[nodiscard]] bool halted() const noexcept { return halted_; }
+  [[nodiscard]] const ProgressOwner& owner() const noexcept { return owner_; }
+
+  /// After the application has given the peer an operation: sends it now, or soon with others.
+  void send_soon(Peer& peer) {
+    coalescer_.note_operation();
+    if (!coalescer_.coalescing() || !peer.active ||
+        peer.writer.open_bytes() >= Coalescer::kBatchBytes) [[unlikely]] {
+      send_or_coalesce(peer);
+    }
+  }
+  /// In place of `send_soon`, for an operation that another to the same peer follows at once.
+  void keep_active(Peer& peer) {
+    if (!std::exchange(peer.active, true)) active_.push_back(&peer);
+  }
+  /// Sends the peer's open frame. Also for record handlers.
+  void send_now(Peer& peer);
+
+  // These take the lock.
+
+  /// Makes progress for the application. `waiting` says that it has nothing more to add for now.
+  bool poll(bool waiting);
+  /// Sends the operations that are being coalesced, if there are any.
+  void send_coalesced() {
+    if (has_coalesced_.load(std::memory_order_relaxed)) poll(true);
+  }
+  /// The application is about to sleep.
+  void hand_over();
+
+  /// For the helper thread, when `helper_fd()` is readable. True if it should call again at once.
+  bool serve();
+  [[nodiscard]] int helper_fd() const noexcept { return owner_.fd(); }
+
+  /// Ends all progress, so that no borrowed buffer is touched any more.
+  void halt();
+
+ private:
+  void on_incoming(int peer) noexcept override;
+  void on_change(Peer& peer);
+
+  void wait_for(Lock& held);
+  Peer& connect(int rank);
+  void send_or_coalesce(Peer& peer);
+  bool progress(bool send_all);
+  bool advance_peers(bool send_all);
+  bool resume_held_records();
+  void close_failed_peers();
+  /// Gives the transport to the helper thread if nothing is left to do. Else false.
+  bool try_to_rest();
+
+  std::unique_ptr<Transport> transport_;
+  Doorbell& doorbell_;
+  std::function<void(const Peer&)> on_peer_failed_;
+  std::uint64_t (*now_)() noexcept;
+
+  std::mutex mutex_;
+  /// Tells the helper to let go of the lock, which is not fair.
+  std::atomic<int> application_waiting_ = 0;
+  std::atomic<bool> has_coalesced_ = false;
+
+  ProgressOwner owner_;
+  Coalescer coalescer_;
+  bool halted_ = false;
+  PeerContext context_;
+  std::vector<Peer*> connected_;
+  /// The peers with `has_work()`.
+  std::vector<Peer*> active_;
+  /// Those that have held records, and the time of the next attempt at those.
+  std::vector<Peer*> holding_;
+  std::uint64_t next_resumption_ns_ = 0;
+  /// Those that have failed. The first `closed_count_` have been closed.
+  std::vector<Peer*> failed_;
+  std::size_t closed_count_ = 0;
+  /// By rank.
+  std::vector<std::unique_ptr<Peer>> peers_;
+};
+
+}  // namespace farside

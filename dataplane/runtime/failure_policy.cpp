@@ -1,0 +1,42 @@
+#include "runtime/failure_policy.hpp"
+
+#include <chrono>
+
+#include "base/process.hpp"
+
+namespace farside {
+namespace {
+
+/// A lost connection nearly always means a dead peer, whose own agent knows the cause. This is how
+/// long that agent has to report it, before this rank reports the connection.
+constexpr std::chrono::seconds kFailureReportDelay(5);
+
+}  // namespace
+
+void FailurePolicy::on_peer_failed(const Peer& peer) {
+  const char* reason = peer.failure().what();
+  switch (peer.fault()) {
+    case Peer::Fault::kTransport:
+      if (departures_expected_) return;
+      return agent_.fail_later(
+          concat("lost its UCX connection to rank ", peer.rank, " (", reason,
+                 "); check the network between their hosts and UCX_NET_DEVICES"),
+          kFailureReportDelay + agent_.host_timeout());
+    case Peer::Fault::kOurs:
+      return agent_.fail_later(concat("had its connection closed by ", reason), {});
+    case Peer::Fault::kTheirs:
+      // The peer reports it first, unless it is too broken for that.
+      return agent_.fail_later(
+          concat("closed its connection to rank ", peer.rank, ", which is at fault: ", reason),
+          kFailureReportDelay);
+  }
+}
+
+void FailurePolicy::on_transport_failed(const char* reason) noexcept {
+  agent_.listen_for(kFailureReportDelay);
+  if (!agent_.ended()) agent_.ask(bootstrap::Fail{concat("UCX failed at ", reason)});
+  agent_.listen_for(kFailureReportDelay);
+  flush_and_quit(agent_.ended() ? agent_.ending().exit_code : 1);
+}
+
+}  // namespace farside

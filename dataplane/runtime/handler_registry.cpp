@@ -1,0 +1,90 @@
+#include "runtime/handler_registry.hpp"
+
+#include <bitset>
+#include <functional>
+
+namespace farside {
+
+void check_name(const char* what, std::string_view name) {
+  if (name.size() > bootstrap::kMaxNameBytes) {
+    fail(ErrorCode::kTooLarge, what, " name has ", name.size(), " bytes; the limit is ",
+         bootstrap::kMaxNameBytes);
+  }
+}
+
+std::vector<int> assign_indexes(const std::vector<RawHandler>& handlers, HandlerRange range,
+                                const Dispatcher& dispatcher) {
+  const bool library = range == HandlerRange::kLibrary;
+  const int first = library ? kFirstLibraryHandler : kFirstApplicationHandler;
+  const int last = (library ? kFirstApplicationHandler : kFirstTypedHandler) - 1;
+  std::bitset<kFirstTypedHandler> taken;
+  for (int index = first; index <= last; ++index) taken[index] = dispatcher.has_raw(index);
+
+  std::vector<int> indexes;
+  for (const auto& [index, name, run] : handlers) {
+    check_name("a handler's", name);
+    if (!run)
+      fail(ErrorCode::kInvalidArgument, "the handler for index ", index, " has no function");
+    indexes.push_back(index);
+    if (index == kAnyIndex) continue;
+    if (index < first || index > last) {
+      fail(ErrorCode::kOutOfRange, "handler index ", index, " is outside the ",
+           library ? "library" : "application", " range, ", first, " to ", last);
+    }
+    if (taken[index]) fail(ErrorCode::kAlreadyExists, "handler index ", index, " is taken twice");
+    taken[index] = true;
+  }
+  int next = last;
+  for (int& index : indexes) {
+    if (index != kAnyIndex) continue;
+    while (next >= first && taken[next]) --next;
+    if (next < first) {
+      fail(ErrorCode::kExhausted, "the handler table is full: indexes ", first, " to ", last,
+           " are all taken");
+    }
+    index = next--;
+  }
+  return indexes;
+}
+
+std::vector<int> HandlerRegistry::register_handlers(std::vector<RawHandler> handlers,
+                                                    HandlerRange range) {
+  Collectives::Call call(collectives_, Collective::kRegister);
+  std::vector<int> indexes = assign_indexes(handlers, range, engine_.dispatcher());
+  if (!call.sync(
+          digest({reinterpret_cast<const char*>(indexes.data()), indexes.size() * sizeof(int)}))) {
+    fail(ErrorCode::kMismatch, "register_handlers with other indexes here than on another rank");
+  }
+  for (std::size_t at = 0; at < handlers.size(); ++at) {
+    const ProgressEngine::Lock held = engine_.lock();
+    engine_.dispatcher().set(indexes[at], std::move(handlers[at].name),
+                             std::move(handlers[at].run));
+  }
+  call.sync();
+  return indexes;
+}
+
+int HandlerRegistry::define(std::string_view name, std::uint32_t shape, Dispatcher::Function run) {
+  Collectives::Call call(collectives_, Collective::kDefine);
+  check_name("a handler's", name);
+  if (typed_names_.contains(name)) {
+    fail(ErrorCode::kAlreadyExists, "handler '", printable(name), "' is defined twice");
+  }
+  const int index = kFirstTypedHandler + static_cast<int>(typed_names_.size());
+  if (index == Dispatcher::kMaxHandlers) {
+    fail(ErrorCode::kExhausted, "the job has ", typed_names_.size(),
+         " typed handlers, which is the limit");
+  }
+  if (!call.sync(digest(concat(shape, ' ', name)))) {
+    fail(ErrorCode::kMismatch, "define of '", printable(name),
+         "' here, and of another name or other types on another rank");
+  }
+  {
+    const ProgressEngine::Lock held = engine_.lock();
+    engine_.dispatcher().set(index, *typed_names_.emplace(name).first, std::move(run));
+  }
+  call.sync();
+  return index;
+}
+
+}  // namespace farside

@@ -1,0 +1,238 @@
+#include "runtime/runtime.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/clock.hpp"
+#include "base/random.hpp"
+#include "transport/ucx/loader.hpp"
+
+namespace farside {
+namespace {
+
+Placement place_ranks(const telemetry::HostSharedState& host_state, const Settings& settings,
+                      int rank) {
+  if (settings.transport == Settings::Transport::kAuto) return {host_state.host_of_rank(), rank};
+  std::vector<std::int32_t> alone(host_state.host_of_rank().size());
+  std::iota(alone.begin(), alone.end(), 0);
+  return {alone, rank};
+}
+
+/// A node's shared memory is its ranks' mailboxes, and then what the world and the host's team
+/// need.
+Runtime::HostLayout lay_out(const telemetry::HostSharedState& host_state,
+                            const Placement& placement) {
+  const std::span<const std::int32_t> hosts = host_state.host_of_rank();
+  const std::size_t node_ranks = placement.neighbours().size();
+  const std::size_t team_bytes = Collectives::shared_bytes(placement.size(), node_ranks);
+  Runtime::HostLayout layout{
+      .ranks = static_cast<int>(host_state.status_pages().size()),
+      .own_index = static_cast<int>(
+          std::count(hosts.begin(), hosts.begin() + placement.rank(), host_state.host())),
+      .team_bytes = team_bytes,
+      .node_bytes = round_up(node_ranks * sizeof(shm::Mailbox) + 2 * team_bytes, page_size())};
+  layout.node_offset = layout.own_index / node_ranks * layout.node_bytes;
+  layout.total_bytes = layout.ranks / node_ranks * layout.node_bytes;
+  return layout;
+}
+
+Teams::Parts parts_of_teams(Runtime& runtime) {
+  auto* memory = reinterpret_cast<std::byte*>(runtime.mailboxes.data() + runtime.mailboxes.size());
+  Teams::Parts parts{.am_sender = runtime.am_sender,
+                     .arena = runtime.arena,
+                     .host = runtime.host_state.host(),
+                     .world_memory = memory,
+                     .host_memory = memory + runtime.layout.team_bytes};
+  for (int rank = 0; rank < runtime.placement.size(); ++rank) {
+    if (runtime.host_state.host_of_rank()[rank] == parts.host) parts.host_ranks.push_back(rank);
+  }
+  return parts;
+}
+
+/// Collective: opens the transport, and exchanges addresses through the control service.
+std::unique_ptr<Network> open_network(Runtime& runtime, const OpenTransport& open_transport) {
+  const Placement& placement = runtime.placement;
+  if (placement.node_count() == 1) return nullptr;
+  const std::uint64_t proposal = random_key();
+  const bootstrap::Gathered key = runtime.agent.exchange_alone(
+      {.root = 0, .contribution = {reinterpret_cast<const char*>(&proposal), sizeof proposal}});
+  const auto addresses = std::make_shared<std::optional<bootstrap::Gathered>>();
+  FailurePolicy& policy = runtime.failure_policy;
+  std::unique_ptr<Transport> transport = open_transport(
+      {.rank = placement.rank(),
+       .job_size = placement.size(),
+       .job_key = load<std::uint64_t>(key[0].data()),
+       .local_address = runtime.admission.welcome.address,
+       .address_of = [addresses](int rank) { return (**addresses)[rank]; },
+       .on_fatal = [&policy](const char* reason) { policy.on_transport_failed(reason); }});
+  addresses->emplace(runtime.agent.exchange_alone({.contribution = transport->address()}));
+  return std::make_unique<Network>(Network::Parts{
+      .transport = std::move(transport),
+      .job_size = placement.size(),
+      .doorbell = runtime.mailboxes[placement.local_index()].doorbell,
+      .on_peer_failed = [&policy](const Peer& peer) { policy.on_peer_failed(peer); }});
+}
+
+bool uses_rdma(Network* network, const Settings& settings) {
+  if (network == nullptr || settings.ucx_rma == Settings::UcxRma::kMessages) return false;
+  return settings.ucx_rma == Settings::UcxRma::kNative || network->transport().has_rdma();
+}
+
+void open_fast_path(const ProgressEngine& engine) {
+  using telemetry::Operation;
+  const auto traffic = [&](Operation operation) {
+    return &engine.status().traffic_of(telemetry::Route::kSharedMemory, operation);
+  };
+  detail::FastPath& path = detail::fast_path;
+  path.rank = engine.placement().rank();
+  path.shared_ranks = engine.network() == nullptr ? engine.placement().size() : 0;
+  path.puts = traffic(Operation::kPut);
+  path.gets = traffic(Operation::kGet);
+  path.atomics = traffic(Operation::kAtomic);
+  path.open = !engine.several_threads() && !(kThreadSanitizer && engine.network() != nullptr);
+}
+
+/// A peer may still lack this rank's last frames, which closing a socket can destroy. So this asks
+/// each for a response. A peer that has closed instead has passed the last barrier without them.
+void drain_connections(ProgressEngine& engine, Network& network) {
+  // For a peer that is stopped or cut off, which its agent deals with.
+  const std::uint64_t deadline = monotonic_ns() + 10'000'000'000;
+  std::vector<std::pair<Peer*, SeqNo>> flushes;
+  {
+    const Network::Lock held = network.lock();
+    for (Peer* peer : network.connected()) {
+      peer->queue.note_write(0);
+      flushes.emplace_back(peer, peer->queue.flush());
+      network.send_now(*peer);
+    }
+  }
+  engine.wait({telemetry::WaitCause::kCompletion}, [&] {
+    std::erase_if(flushes,
+                  [](const auto& flush) { return flush.first->queue.completed(flush.second); });
+    return flushes.empty() || monotonic_ns() > deadline;
+  });
+}
+
+}  // namespace
+
+Runtime::Runtime(const JoinOptions& options, const Settings& settings,
+                 bootstrap::Rendezvous rendezvous, const OpenTransport& open_transport)
+    : agent(std::move(rendezvous.agent)),
+      admission(agent.greet({.library_version = FARSIDE_VERSION,
+                             .rank = rendezvous.rank,
+                             .size = rendezvous.size,
+                             .settings = settings.shared()})),
+      host_state(admission.host_state),
+      placement(place_ranks(host_state, settings, rendezvous.rank)),
+      layout(lay_out(host_state, placement)),
+      arena(std::move(admission.arena), layout.total_bytes),
+      mailboxes(reinterpret_cast<shm::Mailbox*>(arena.fixed() + layout.node_offset),
+                placement.neighbours().size()),
+      failure_policy(agent),
+      network(open_network(*this, open_transport)),
+      rdma(uses_rdma(network.get(), settings)),
+      has_on_end(options.on_end != nullptr),
+      engine({.placement = placement,
+              .mailboxes = mailboxes,
+              .agent = agent,
+              .status = host_state.status_pages()[layout.own_index],
+              .peer_counts = host_state.peer_counts(layout.own_index),
+              .network = network.get(),
+              .several_threads = options.threads == Threads::kMultiple,
+              .traces_messages = settings.traces_messages}),
+      am_sender(engine),
+      teams(parts_of_teams(*this)),
+      world(*teams.world().collectives),
+      async_collectives(engine, teams.matcher()),
+      segments(engine),
+      allocator({engine, arena, segments, layout.ranks, rdma}),
+      memory(am_sender, segments, rdma),
+      layouts(engine, memory, segments),
+      mutexes(engine, memory, segments),
+      arrays(engine, memory, layouts),
+      registry(engine, world),
+      raw(am_sender),
+      calls(am_sender),
+      matcher(am_sender, kTaggedHandlers, settings.kept_bytes.value_or(options.kept_bytes)),
+      exposures({engine.doorbell(), matcher.client_inbox()}) {
+  prefer_own_numa_node(reinterpret_cast<std::byte*>(&mailboxes[placement.local_index()]),
+                       sizeof(shm::Mailbox));
+  engine.dispatcher().find_long_targets_with([this](const LongTarget& target) {
+    try {
+      return segments.locate_own(target.segment, target.offset, target.bytes, "a long message");
+    } catch (const Error& error) {
+      throw ProtocolError(error);  // Its sender has checked the same.
+    }
+  });
+  if (network) {
+    auto& devices = engine.status().devices;
+    choose_ucx_devices(admission.welcome.address).copy(devices.data(), devices.size() - 1);
+  }
+  open_fast_path(engine);
+  exit_recorder.emplace(engine.status(), agent.socket());
+  call_while_waiting(options.while_waiting);
+  std::function<void()> on_end;
+  if (has_on_end) {
+    engine.outlive_job();
+    on_end = [this, tell = options.on_end] { tell(ending()); };
+  }
+  helper.emplace(engine, std::move(on_end));
+}
+
+Runtime::~Runtime() {
+  detail::fast_path.open = false;
+  helper.reset();
+  if (network) network->halt();
+}
+
+void Runtime::start() {
+  Collectives::Call(world, Collective::kJoin).sync();
+  world.uncount();
+  fit_waiting(WaitMode::kAdaptive);
+}
+
+void Runtime::fit_waiting(WaitMode mode) {
+  if (mode == WaitMode::kSpin) return engine.fit_waiting(1, 1, false);
+  if (mode == WaitMode::kSleep) return engine.fit_waiting(1, 0, true);
+  const double cpus = arena.cpu_count();
+  const double quota = arena.resources().cpu_quota().value_or(cpus);
+  engine.fit_waiting(layout.ranks, std::min(cpus, quota), quota < cpus);
+}
+
+Ending Runtime::ending() const {
+  const bootstrap::Ended& ended = agent.ending();
+  return {ended.orderly, ended.exit_code,
+          ended.rank == Error::kNoRank ? std::nullopt : std::optional(ended.rank), ended.message};
+}
+
+std::uint64_t Runtime::allocate(std::uint64_t team, std::uint64_t bytes,
+                                const Allocator::Agreement& agreement) {
+  Collectives::Call call(*teams.find(team, "allocate").collectives, Collective::kAllocate);
+  return allocator.allocate(call, bytes, agreement);
+}
+
+void Runtime::withdraw(std::uint64_t handle) {
+  exposures.remove(handle);
+  agent.ask(bootstrap::Withdraw{handle});
+}
+
+void Runtime::quiesce(Collectives& team, Collective call) {
+  memory.flush();
+  Collectives::Call(team, call).drain_messages();
+}
+
+void Runtime::finish() {
+  memory.flush();
+  Collectives::Call call(world, Collective::kFinish);
+  call.drain_messages();
+  if (network) {
+    failure_policy.expect_departures();
+    call.sync();
+    drain_connections(engine, *network);
+  }
+  agent.ask(bootstrap::Finish{});
+  engine.wait({.cause = telemetry::WaitCause::kControl, .handles_requests = false},
+              [this] { return agent.finished(); });
+}
+
+}  // namespace farside

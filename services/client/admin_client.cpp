@@ -1,0 +1,197 @@
+#include "client/admin_client.hpp"
+
+#include <deque>
+#include <future>
+#include <thread>
+
+#include "base/failure.hpp"
+#include "client/call_status.hpp"
+#include "client/discovery_socket.hpp"
+#include "common/names.hpp"
+#include "farside/v1/admin.grpc.pb.h"
+#include "rpc/endpoints.hpp"
+#include "slurm/squeue.hpp"
+
+namespace farside::services {
+
+using Stub = v1::AdminService::Stub;
+
+struct AdminClient::Channel {
+  template <class Question, class Answer>
+  Answer call(grpc::Status (Stub::*method)(grpc::ClientContext*, const Question&, Answer*),
+              const Question& question,
+              std::chrono::seconds timeout = std::chrono::seconds(10)) const {
+    grpc::ClientContext context;
+    context.AddMetadata(kAuthorizationKey, access.authorization);
+    context.set_deadline(std::chrono::system_clock::now() + timeout);
+    Answer answer;
+    check((*stub.*method)(&context, question, &answer));
+    return answer;
+  }
+
+  void check(const grpc::Status& status) const {
+    check_status(status, "the control service", access);
+  }
+
+  Access access;
+  std::string address;
+  std::unique_ptr<Stub> stub;
+};
+
+AdminClient::AdminClient(const Access& access)
+    : channel_(std::make_shared<Channel>(Channel{
+          access, access.address.text(), v1::AdminService::NewStub(open_channel(access))})) {}
+
+std::vector<AdminClient> AdminClient::all(const AdminOptions& options) {
+  if (options.control) return {AdminClient(access_to(*options.control, options.credentials))};
+  std::vector<AdminClient> clients;
+  for (const Access& access : find_embedded_services()) clients.emplace_back(access);
+  return clients;
+}
+
+std::vector<AdminClient> AdminClient::in_slurm(const AdminOptions& options) {
+  std::vector<AdminClient> clients;
+  if (options.control) return clients;
+  const std::vector<SlurmStep> steps = running_steps(options.job);
+  if (steps.empty()) return clients;
+  const auto tokens = Tokens::load(options.credentials.token_file);
+  const auto tls = Tls::load(options.credentials.tls);
+  std::deque<std::future<std::optional<AdminClient>>> knocks;
+  const auto hear_one = [&] {
+    if (auto client = knocks.front().get()) clients.push_back(std::move(*client));
+    knocks.pop_front();
+  };
+  for (const SlurmStep& step : steps) {
+    for (const Access& candidate : step.candidates(tokens, tls)) {
+      constexpr std::size_t kAtOnce = 64;
+      if (knocks.size() == kAtOnce) hear_one();
+      knocks.push_back(std::async(std::launch::async, [candidate]() -> std::optional<AdminClient> {
+        const AdminClient client(candidate);
+        try {
+          client.channel_->call(&Stub::GetAccess, v1::GetAccessRequest(), std::chrono::seconds(3));
+        } catch (const Error&) {
+          return std::nullopt;  // Nothing is there, or something else.
+        }
+        return client;
+      }));
+    }
+  }
+  while (!knocks.empty()) hear_one();
+  return clients;
+}
+
+AdminClient AdminClient::for_job(const AdminOptions& options) {
+  std::vector<AdminClient> clients = all(options);
+  if (options.control) return clients.front();
+  const std::string name = options.job.value_or("");
+  const auto lacks_job = [&](const AdminClient& client) {
+    try {
+      return client.job(name, 0).name() != name;
+    } catch (const Error&) {
+      return true;
+    }
+  };
+  std::erase_if(clients, lacks_job);
+  if (clients.empty()) std::erase_if(clients = in_slurm(options), lacks_job);
+  if (clients.empty()) {
+    fail(ErrorCode::kSystem, "you have no job ", quote(name),
+         " with an embedded control service on this host or in a running Slurm step; for another, "
+         "give --control HOST:PORT");
+  }
+  if (clients.size() > 1) {
+    fail(ErrorCode::kSystem, clients.size(), " of your jobs are called ", quote(name),
+         "; choose one with --control ", clients[0].address(), " or --control ",
+         clients[1].address());
+  }
+  return clients.front();
+}
+
+std::vector<v1::Job> AdminClient::jobs(bool include_ended) const {
+  v1::ListJobsRequest request;
+  request.set_include_ended(include_ended);
+  std::vector<v1::Job> result;
+  do {
+    const v1::ListJobsResponse page = channel_->call(&Stub::ListJobs, request);
+    result.insert(result.end(), page.jobs().begin(), page.jobs().end());
+    request.set_page_token(page.next_page_token());
+  } while (!request.page_token().empty());
+  return result;
+}
+
+v1::Job AdminClient::job(const std::string& name, std::uint64_t attempt) const {
+  v1::GetJobRequest request;
+  request.set_job(name);
+  request.set_attempt(attempt);
+  return channel_->call(&Stub::GetJob, request).job();
+}
+
+std::vector<v1::RankState> AdminClient::ranks(const std::string& job, bool include_events) const {
+  v1::ListRanksRequest request;
+  request.set_job(job);
+  request.set_include_events(include_events);
+  std::vector<v1::RankState> result;
+  do {
+    const v1::ListRanksResponse page = channel_->call(&Stub::ListRanks, request);
+    result.insert(result.end(), page.ranks().begin(), page.ranks().end());
+    request.set_page_token(page.next_page_token());
+  } while (!request.page_token().empty());
+  return result;
+}
+
+v1::DiagnoseJobResponse AdminClient::diagnose(const std::string& job, std::uint64_t attempt) const {
+  v1::DiagnoseJobRequest request;
+  request.set_job(job);
+  request.set_attempt(attempt);
+  return channel_->call(&Stub::DiagnoseJob, request);
+}
+
+v1::AbortJobResponse AdminClient::abort(const v1::AbortJobRequest& request) const {
+  return channel_->call(&Stub::AbortJob, request);
+}
+
+v1::GetAccessResponse AdminClient::access() const {
+  return channel_->call(&Stub::GetAccess, v1::GetAccessRequest());
+}
+
+std::vector<Access> AdminClient::gateways() const {
+  v1::FindGatewaysResponse found;
+  while ((found = channel_->call(&Stub::FindGateways, v1::FindGatewaysRequest())).starting()) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
+  std::vector<Access> all;
+  for (const v1::GatewayAddress& given : found.addresses()) {
+    Address& address = all.emplace_back(channel_->access).address;
+    if (!given.host().empty()) address.host = given.host();
+    if (given.port() != 0) address.port = given.port();
+  }
+  return all;
+}
+
+void AdminClient::watch(const std::string& job,
+                        const std::function<bool(const v1::Job&)>& see) const {
+  v1::WatchJobsRequest request;
+  request.set_job(job);
+  grpc::ClientContext context;
+  context.AddMetadata(kAuthorizationKey, channel_->access.authorization);
+  const auto reader = channel_->stub->WatchJobs(&context, request);
+  bool wanted = true;
+  for (v1::WatchJobsResponse news; reader->Read(&news);) {
+    wanted = wanted && see(news.job());
+    if (!wanted) context.TryCancel();
+  }
+  const grpc::Status status = reader->Finish();
+  if (wanted) channel_->check(status);
+}
+
+const std::string& AdminClient::address() const { return channel_->address; }
+
+Access access_to(const Address& address, const Credentials& credentials) {
+  return {address, Tokens::load(credentials.token_file).authorization(),
+          Tls::load(credentials.tls)};
+}
+
+bool has_ended(const v1::Job& job) {
+  return job.state() != v1::JOB_STATE_JOINING && job.state() != v1::JOB_STATE_RUNNING;
+}
+
+}  // namespace farside::services

@@ -1,0 +1,297 @@
+#include "diagnosis/diagnosis.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "base/text.hpp"
+#include "common/names.hpp"
+#include "common/ranks.hpp"
+
+namespace farside::services {
+namespace {
+
+/// A shorter wait, or a count that lags for less, is ordinary traffic.
+constexpr Duration kSettled = std::chrono::seconds(1);
+constexpr std::size_t kMostCrowds = 12;
+constexpr std::size_t kMostOfAKind = 4;
+
+using RankList = std::vector<int>;
+
+bool is_alive(const v1::RankState& rank) {
+  return rank.activity() == v1::ACTIVITY_RUNNING || rank.activity() == v1::ACTIVITY_SLEEPING ||
+         rank.activity() == v1::ACTIVITY_IN_DEVICE_WAIT;
+}
+
+/// A rank that is stopped or in a handler holds others up, whatever call it is in.
+bool only_waits(const v1::RankState& rank) {
+  return rank.has_wait() && is_alive(rank) && rank.handler().empty();
+}
+
+Duration time_waited(const v1::RankState& rank) { return from_proto(rank.wait().duration()); }
+
+bool holds(const v1::RankState& rank, const v1::MutexId& mutex) {
+  return std::any_of(rank.held_mutexes().begin(), rank.held_mutexes().end(), [&](const auto& held) {
+    return held.set() == mutex.set() && held.home() == mutex.home() &&
+           held.index() == mutex.index();
+  });
+}
+
+bool is_absent(const v1::RankState& rank, const v1::CollectiveCall& call) {
+  const bool member = std::any_of(call.members().begin(), call.members().end(), [&](auto& range) {
+    return range.first() <= rank.rank() && rank.rank() <= range.last();
+  });
+  return member &&
+         (rank.entered().team() != call.team() || rank.entered().number() < call.number());
+}
+
+/// Whether `rank` is one of those that `wait` is for.
+bool holds_up(const v1::RankState& rank, const v1::Wait& wait) {
+  switch (wait.on_case()) {
+    case v1::Wait::kPeer: return rank.rank() == wait.peer();
+    case v1::Wait::kMutex: return holds(rank, wait.mutex());
+    case v1::Wait::kControlBarrier: return rank.wait().control_barrier() != wait.control_barrier();
+    case v1::Wait::kCollective: return is_absent(rank, wait.collective());
+    case v1::Wait::ON_NOT_SET: break;
+  }
+  return false;
+}
+
+/// Ranks in the same wait.
+struct Crowd {
+  const v1::Wait* wait = nullptr;
+  RankList ranks;
+  Duration shortest = Duration::max();
+};
+
+class Diagnosis {
+ public:
+  explicit Diagnosis(std::span<const v1::RankState> ranks)
+      : ranks_(ranks), crowd_of_(ranks.size(), kNoCrowd), mentioned_(ranks.size()) {
+    // Two teams may have one name, where that is cut short.
+    std::map<std::pair<std::string, std::uint64_t>, std::size_t> by_wait;
+    for (const v1::RankState& rank : ranks) {
+      if (!only_waits(rank)) continue;
+      const auto [entry, fresh] = by_wait.try_emplace(
+          {rank.wait().description(), rank.wait().collective().team()}, crowds_.size());
+      if (fresh) crowds_.push_back({&rank.wait()});
+      Crowd& crowd = crowds_[entry->second];
+      crowd.ranks.push_back(rank.rank());
+      crowd.shortest = std::min(crowd.shortest, time_waited(rank));
+      crowd_of_[rank.rank()] = entry->second;
+    }
+  }
+
+  std::vector<std::string> findings() && {
+    explain_waits();
+    explain_the_rest();
+    find_cycle();
+    compare_counts();
+    return std::move(lines_);
+  }
+
+ private:
+  static constexpr std::size_t kNoCrowd = -1;
+
+  [[nodiscard]] RankList blockers(const Crowd& crowd) const {
+    RankList result;
+    if (crowd.wait->on_case() == v1::Wait::ON_NOT_SET) return result;
+    for (const v1::RankState& rank : ranks_) {
+      if (holds_up(rank, *crowd.wait)) result.push_back(rank.rank());
+    }
+    return result;
+  }
+
+  [[nodiscard]] std::string name(const RankList& ranks) const {
+    const v1::RankState& first = ranks_[ranks.front()];
+    const bool one_host = std::all_of(
+        ranks.begin(), ranks.end(), [&](int rank) { return ranks_[rank].host() == first.host(); });
+    if (!one_host || first.host().empty()) return name_ranks(ranks);
+    if (ranks.size() > 1 || first.pid() == 0)
+      return concat(name_ranks(ranks), " (", first.host(), ')');
+    return concat(name_ranks(ranks), " (", first.host(), ", pid ", first.pid(), ')');
+  }
+
+  /// One clause for each thing that `ranks` do, with the verb that fits their number.
+  std::vector<std::string> clauses(const RankList& ranks, const char* singular,
+                                   const char* plural) {
+    std::map<std::string, RankList> by_activity;
+    for (const int rank : ranks) by_activity[describe_activity(ranks_[rank])].push_back(rank);
+    std::vector<std::string> result;
+    for (const auto& [activity, doers] : by_activity) {
+      if (result.size() == kMostOfAKind * 2) {
+        result.emplace_back("and others");
+        break;
+      }
+      result.push_back(concat(name(doers), doers.size() == 1 ? singular : plural, activity));
+    }
+    for (const int rank : ranks) mentioned_[rank] = true;
+    return result;
+  }
+
+  void explain_waits() {
+    std::vector<const Crowd*> longest_first;
+    longest_first.reserve(crowds_.size());
+    for (const Crowd& crowd : crowds_) longest_first.push_back(&crowd);
+    std::stable_sort(longest_first.begin(), longest_first.end(), [](auto* one, auto* other) {
+      return one->shortest / kSettled > other->shortest / kSettled;
+    });
+    RankList others;
+    for (const Crowd* crowd : longest_first) {
+      if (lines_.size() < kMostCrowds) {
+        lines_.push_back(explain(*crowd));
+      } else {
+        others.insert(others.end(), crowd->ranks.begin(), crowd->ranks.end());
+      }
+    }
+    std::sort(others.begin(), others.end());
+    if (!others.empty()) lines_.push_back(concat("in other, shorter waits: ", name_ranks(others)));
+  }
+
+  std::string explain(const Crowd& crowd) {
+    std::string line =
+        concat(name_ranks(crowd.ranks), crowd.ranks.size() == 1 ? " has" : " have", " waited ",
+               format_roughly(crowd.shortest), ' ', crowd.wait->description());
+    const RankList culprits = blockers(crowd);
+    for (const std::string& clause :
+         crowd.wait->has_mutex() ? clauses(culprits, " holds it: ", " hold it: ")
+         : crowd.wait->has_peer()
+             ? clauses(culprits, " is ", " are ")
+             : clauses(culprits, " has not arrived: ", " have not arrived: ")) {
+      line += "; " + clause;
+    }
+    return line;
+  }
+
+  void explain_the_rest() {
+    RankList rest;
+    for (const v1::RankState& rank : ranks_) {
+      if (!only_waits(rank) && !mentioned_[rank.rank()]) rest.push_back(rank.rank());
+    }
+    for (std::string& clause : clauses(rest, " is ", " are ")) lines_.push_back(std::move(clause));
+  }
+
+  /// A depth-first search over crowds, since all ranks of one wait for the same others. It has a
+  /// stack of its own, as a chain of waits may be as long as the job is large.
+  void find_cycle() {
+    struct Step {
+      int rank;
+      RankList untried;
+    };
+    enum class Mark { kNew, kOnPath, kDone };
+    std::vector<Mark> marks(crowds_.size(), Mark::kNew);
+    std::vector<Step> path;
+    const auto visit = [&](int rank) {
+      const std::size_t crowd = crowd_of_[rank];
+      if (crowd == kNoCrowd || time_waited(ranks_[rank]) < kSettled) return false;
+      if (marks[crowd] != Mark::kNew) return marks[crowd] == Mark::kOnPath;
+      marks[crowd] = Mark::kOnPath;
+      path.push_back({rank, successors(crowds_[crowd])});
+      return false;
+    };
+    for (const Crowd& start : crowds_) {
+      visit(start.ranks.front());
+      while (!path.empty()) {
+        if (path.back().untried.empty()) {
+          marks[crowd_of_[path.back().rank]] = Mark::kDone;
+          path.pop_back();
+          continue;
+        }
+        const int next = path.back().untried.back();
+        path.back().untried.pop_back();
+        if (!visit(next)) continue;
+        RankList cycle;
+        for (; crowd_of_[path.back().rank] != crowd_of_[next]; path.pop_back()) {
+          cycle.push_back(path.back().rank);
+        }
+        cycle.push_back(next);
+        std::reverse(cycle.begin(), cycle.end());
+        return report_cycle(std::move(cycle));
+      }
+    }
+  }
+
+  [[nodiscard]] RankList successors(const Crowd& crowd) const {
+    if (!crowd.wait->has_peer()) return blockers(crowd);
+    const int peer = crowd.wait->peer();
+    return peer >= 0 && peer < std::ssize(ranks_) ? RankList{peer} : RankList{};
+  }
+
+  void report_cycle(RankList cycle) {
+    std::rotate(cycle.begin(), std::min_element(cycle.begin(), cycle.end()), cycle.end());
+    std::string line = "a cycle of waits: ";
+    for (std::size_t index = 0; index < std::min(cycle.size(), kMostCrowds); ++index) {
+      line += concat("rank ", cycle[index], " -> ");
+    }
+    if (cycle.size() > kMostCrowds) line += concat("... (", cycle.size(), " in all) -> ");
+    lines_.push_back(concat(line, "rank ", cycle.front()));
+  }
+
+  /// A sender that has waited for long has sent nothing lately, so its messages are not in flight.
+  void compare_counts() {
+    std::map<std::pair<int, int>, std::uint64_t> handled;
+    for (const v1::RankState& rank : ranks_) {
+      for (const v1::PeerCounts& peer : rank.peers()) {
+        handled[{peer.peer(), rank.rank()}] = peer.handled();
+      }
+    }
+    std::size_t pairs = 0;
+    for (const v1::RankState& sender : ranks_) {
+      if (time_waited(sender) < kSettled) continue;
+      for (const v1::PeerCounts& peer : sender.peers()) {
+        if (peer.peer() < 0 || peer.peer() >= std::ssize(ranks_)) continue;
+        if (ranks_[peer.peer()].activity() == v1::ACTIVITY_UNSPECIFIED) continue;
+        const std::uint64_t done = handled[{sender.rank(), peer.peer()}];
+        if (done >= peer.sent() || ++pairs > kMostOfAKind) continue;
+        lines_.push_back(concat("rank ", peer.peer(), " has handled ", done, " of the ",
+                                peer.sent(), " messages that rank ", sender.rank(),
+                                " has sent it"));
+      }
+    }
+    if (pairs > kMostOfAKind) {
+      lines_.push_back(concat("the counts of ", pairs - kMostOfAKind, " more pairs disagree"));
+    }
+  }
+
+  std::span<const v1::RankState> ranks_;
+  std::vector<Crowd> crowds_;
+  std::vector<std::size_t> crowd_of_;
+  std::vector<bool> mentioned_;
+  std::vector<std::string> lines_;
+};
+
+}  // namespace
+
+std::vector<std::string> diagnose(std::span<const v1::RankState> ranks) {
+  std::vector<std::string> lines = Diagnosis(ranks).findings();
+  for (std::string& line : lines) line = plain_text(line);
+  return lines;
+}
+
+bool all_have_waited(std::span<const v1::RankState> ranks, Duration time) {
+  return std::all_of(ranks.begin(), ranks.end(), [&](const v1::RankState& rank) {
+    return rank.has_wait() && time_waited(rank) >= time;
+  });
+}
+
+std::string describe_activity(const v1::RankState& rank) {
+  if (is_alive(rank) && !rank.handler().empty())
+    return concat("in handler ", quote(rank.handler()));
+  if (only_waits(rank)) return concat("waiting ", rank.wait().description());
+  switch (rank.activity()) {
+    case v1::ACTIVITY_NOT_JOINED: return "yet to call join()";
+    case v1::ACTIVITY_RUNNING: return "computing";
+    case v1::ACTIVITY_SLEEPING: return "asleep outside Farside";
+    case v1::ACTIVITY_IN_DEVICE_WAIT: return "waiting for a disk or another device";
+    case v1::ACTIVITY_STOPPED: return "stopped by a signal";
+    case v1::ACTIVITY_TRACED: return "stopped by a debugger";
+    case v1::ACTIVITY_FINISHED: return "finished";
+    case v1::ACTIVITY_GONE:
+      if (!rank.handler().empty())
+        return concat("gone, last seen in handler ", quote(rank.handler()));
+      return rank.has_wait() ? concat("gone, last seen waiting ", rank.wait().description())
+                             : "gone";
+    default: return "on a host whose agent does not answer";
+  }
+}
+
+}  // namespace farside::services

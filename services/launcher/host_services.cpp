@@ -1,0 +1,154 @@
+#include "launcher/host_services.hpp"
+
+#include <absl/strings/str_join.h>
+
+#include <cstdio>
+
+#include "base/failure.hpp"
+#include "common/names.hpp"
+#include "launcher/own_limits.hpp"
+
+namespace farside::services {
+namespace {
+
+constexpr Duration kDrainTime = std::chrono::seconds(2);
+
+/// Whether the control service is one that only this agent and this user's commands will call.
+bool is_private(const HostOptions& options) { return !options.control && !options.listen; }
+
+/// Other hosts know this one by a name or number that it may not be able to bind, or that means
+/// loopback here, so a job that spans hosts listens on every interface.
+Address listen_address(const HostOptions& options) {
+  if (options.listen) return *options.listen;
+  if (!options.control) return {};
+  if (options.control->is_loopback()) return *options.control;
+  return {"0.0.0.0", options.control->port};
+}
+
+}  // namespace
+
+HostServices::HostServices(EventLoop& loop, HostOptions options, int ranks)
+    : loop_(loop),
+      options_(std::move(options)),
+      tls_(Tls::load(options_.credentials.tls)),
+      status_(options_.job.value()),
+      // The ranks' standard error is no place for a service's log.
+      refresher_(
+          loop, tokens_, [this] { take_new_tokens(); }, [](const std::string&) {}) {
+  fit_agent_to_limits(ranks);
+  check_name("job", *options_.job);
+  std::optional<SlurmStep> step;
+  if (options_.slurm_step) step = SlurmStep::of_this_task();
+  const bool spans_nodes = step && step->spans_nodes;
+  tokens_ = Tokens::load(options_.credentials.token_file, is_private(options_) && !spans_nodes);
+  access_ = {options_.control.value_or(Address()), tokens_.authorization(), tls_};
+  if (step && (spans_nodes || !options_.listen)) meet_in_step(*step);
+  if (!control_ && candidates_.empty() && (!options_.control || options_.embed_control)) {
+    embed_control(listen_address(options_));
+  }
+  one_machine_ = !spans_nodes && access_.address.is_loopback() &&
+                 options_.listen.value_or(Address()).is_loopback();
+  if (!options_.metrics) return;
+  const auto collect = [this](const MetricsServer::Caller&) {
+    Metrics metrics = status_.metrics();
+    if (!control_) return metrics;
+    append(metrics, control_->metrics());
+    // Other jobs may use an embedded service too.
+    keep_jobs(metrics, [&](const std::string& job) { return job == *options_.job; });
+    return metrics;
+  };
+  metrics_.emplace(*options_.metrics, MetricsServer::Sources{collect});
+}
+
+void HostServices::meet_in_step(const SlurmStep& step) {
+  if (!step.on_first_node) {
+    for (const int port : step.ports()) {
+      candidates_.emplace_back([this, step, port] {
+        return Access{{step.first_node, port}, "Bearer " + step.key(tokens_, port), tls_};
+      });
+    }
+    access_ = candidates_.front()();
+    return;
+  }
+  for (const int port : step.ports()) {
+    try {
+      return embed_control({"0.0.0.0", port}, step.key_purpose(port));
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::kSystem) throw;
+    }
+  }
+  // A job on one node needs the port only to be looked at from others.
+  if (!step.spans_nodes) return;
+  fail(ErrorCode::kSystem, "the ports ", absl::StrJoin(step.ports(), ", "), " of ", step.first_node,
+       " are all in use; run the step again, or set FARSIDE_CONTROL to a control service");
+}
+
+HostServices::~HostServices() {
+  if (control_) control_->drain(kDrainTime);
+}
+
+void HostServices::embed_control(const Address& address, const std::string& key_purpose) {
+  // On one node of a step, a certificate for that node's name may be given or not.
+  const bool own_certificate =
+      tls_.enabled() && is_private(options_) && (key_purpose.empty() || tls_.certificate.empty());
+  const Tls tls = own_certificate ? tls_.self_signed() : tls_;
+  Tokens tokens = tokens_;
+  tokens.accept_derived(key_purpose);
+  control_.emplace(address, tokens, tls,
+                   CoordinatorOptions{.embedded = true, .start_gateway = [this] {
+                                        loop_.post([this] { start_gateway(); });
+                                      }});
+  tokens_ = std::move(tokens);
+  if (!options_.control) {
+    access_.address = control_->address();
+    if (!key_purpose.empty()) access_.address.host = Address().host;
+    if (tls.enabled()) access_.tls = tls_.pinned_to(tls.certificate);
+  }
+  refresher_.keep_refreshing();
+  discovery_.emplace(loop_, access_);
+  gateway_.emplace(ChildGateway::Orders{options_.gateway, tls, access_,
+                                        options_.credentials.token_file, key_purpose});
+}
+
+void HostServices::take_new_tokens() {
+  access_.authorization = tokens_.authorization();
+  if (control_) control_->accept(tokens_);
+}
+
+void HostServices::start_gateway() {
+  try {
+    gateway_->start();
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "farside: %s; the job goes on without it\n", error.what());
+  }
+}
+
+Agent::Options HostServices::agent_options() {
+  const auto dialer_for = [this](std::function<Access()> access) {
+    return grpc_dialer(loop_, [this, access = std::move(access)] {
+      refresher_.refresh();
+      return access();
+    });
+  };
+  std::vector<Dialer> dialers;
+  dialers.reserve(candidates_.size());
+  for (const auto& candidate : candidates_) dialers.push_back(dialer_for(candidate));
+  return {.job = *options_.job,
+          .control = access_.address,
+          .dialer = dialers.empty() ? dialer_for([this] { return access_; })
+                                    : searching_dialer(loop_, std::move(dialers)),
+          .join_timeout = options_.join_timeout,
+          .why_after = options_.why_after,
+          .ring = {.listen = {.port = options_.peer_port},
+                   .tls = tls_,
+                   .timeout = options_.host_timeout},
+          .one_machine = one_machine_,
+          .metrics = metrics_ ? std::optional(metrics_->address()) : std::nullopt};
+}
+
+std::optional<std::string> HostServices::notice() const {
+  if (!metrics_ || options_.metrics->port != 0) return std::nullopt;
+  return concat("metrics at http://", metrics_->address().text(), "/metrics");
+}
+
+}  // namespace farside::services

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "auth/credentials.hpp"
+#include "common/address.hpp"
+#include "common/exit_codes.hpp"
+#include "common/time.hpp"
+
+// The two ways in which an agent starts. Each returns the exit code, or throws `Error`.
+namespace farside::services {
+
+/// What every agent needs, in a launcher or spawned.
+struct HostOptions {
+  std::optional<std::string> job;
+  std::optional<Address> control;
+  bool embed_control = false;
+  /// Without `control`, the job meets where its Slurm step says.
+  bool slurm_step = false;
+  std::optional<Address> listen;
+  /// Where the gateway of an embedded control service listens.
+  Address gateway;
+  std::optional<Address> metrics;
+  Credentials credentials;
+  int peer_port = 0;
+  Duration join_timeout = std::chrono::minutes(2);
+  Duration host_timeout = std::chrono::seconds(10);
+  Duration why_after = std::chrono::minutes(1);
+};
+
+struct RunOptions {
+  HostOptions host;
+  int ranks = 1;
+  int hosts = 1;
+  std::optional<int> host_index;
+  bool tag_output = false;
+  bool bind = true;
+  Duration kill_after = std::chrono::seconds(1);
+  std::vector<std::string> command;
+  /// `NAME=value`, for the ranks only.
+  std::vector<std::string> variables;
+};
+int run_job(RunOptions options);
+
+/// What the rank that starts an agent knows of its launcher.
+struct SpawnOptions {
+  /// As in `v1::Registration`.
+  std::string launch;
+  /// Whether the agent is a child of slurmstepd, and so gets the step's signals.
+  bool beside_tasks = false;
+};
+
+/// Detaches from the rank that started it, and serves the listening socket that it inherited.
+/// `parse` reads the options; what it throws is told to the ranks, as any other set-up error is.
+int serve_spawned(const SpawnOptions& spawn, const std::function<HostOptions()>& parse);
+
+}  // namespace farside::services

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <absl/status/statusor.h>
+#include <grpcpp/server_context.h>
+#include <grpcpp/support/server_interceptor.h>
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <shared_mutex>
+
+#include "auth/tokens.hpp"
+
+namespace farside::services {
+
+inline grpc::Status to_grpc(const absl::Status& status) {
+  return {static_cast<grpc::StatusCode>(status.code()), std::string(status.message())};
+}
+
+/// OK if `grant` has `scope` for `job`, and else the status with which to end the call.
+absl::Status permission(const absl::StatusOr<Grant>& grant, Scope scope, const std::string& job);
+
+/// Checks the token of each call. Thread-safe.
+class Authenticator {
+ public:
+  explicit Authenticator(Tokens tokens) : tokens_(std::move(tokens)) {}
+
+  /// What the caller may do, or the status with which to end the call.
+  absl::StatusOr<Grant> check(const grpc::ServerContextBase& context);
+
+  /// The same for a value of the `authorization` header.
+  absl::StatusOr<Grant> check(std::string_view authorization);
+
+  /// Returns once every `TokenWatch` has been told.
+  void replace(Tokens tokens);
+
+  /// Applies `check` to gRPC's own reflection service, whose handler we cannot change.
+  std::unique_ptr<grpc::experimental::ServerInterceptorFactoryInterface> reflection_guard();
+
+  [[nodiscard]] std::uint64_t denied() const { return denied_; }
+
+ private:
+  friend class TokenWatch;
+
+  /// Counts nothing.
+  absl::StatusOr<Grant> find(std::string_view authorization);
+
+  std::shared_mutex mutex_;
+  Tokens tokens_;
+  /// Held while a watch is told. Taken before `mutex_`.
+  std::mutex watches_mutex_;
+  std::list<std::function<void()>> watches_;
+  std::atomic<std::uint64_t> denied_{0};
+};
+
+/// Lets a call that stays open end when its token is removed or narrowed.
+class TokenWatch {
+ public:
+  /// Gets what the call's token may do now, or the status with which to end the call.
+  using Review = std::function<void(const absl::StatusOr<Grant>&)>;
+
+  /// Calls `review` once before it returns, and then on the thread of each
+  /// `Authenticator::replace`. Neither make nor destroy a watch inside `review`, or under a lock
+  /// that `review` takes.
+  TokenWatch(Authenticator& authenticator, const grpc::ServerContextBase& context, Review review);
+  TokenWatch(const TokenWatch&) = delete;
+  TokenWatch& operator=(const TokenWatch&) = delete;
+  /// Waits for a `review` that is running.
+  ~TokenWatch();
+
+ private:
+  Authenticator& authenticator_;
+  std::list<std::function<void()>>::iterator place_;
+};
+
+}  // namespace farside::services
