@@ -106,7 +106,7 @@ test-clusters: build-tests npm
 	.ci/install $(CLUSTER_PACKAGES)
 	tests/clusters/install.sh $(BUILD)/tools
 	PATH="$(abspath $(BUILD))/tools/kubernetes/bin:$$PATH" \
-	  $(call ctest,$(BUILD)) -L clusters -V --timeout 2400 $(ARGS)
+	  $(call ctest,$(BUILD)) -L clusters -V -j $(JOBS) --timeout 2400 $(ARGS)
 
 bench: configure-tests
 	.ci/install $(BENCH_PACKAGES)

@@ -19,13 +19,4 @@ AmSender::AmSender(ProgressEngine& engine)
   }
 }
 
-void AmSender::raise_failure(const Submitted& operation, bool is_flush) {
-  Network::Lock held = engine_.network()->lock();
-  OpFailures& failures = operation.queue->failures();
-  const std::optional<Error> error =
-      is_flush ? failures.take_up_to(operation.seq) : failures.take(operation.seq);
-  held.unlock();
-  if (error) engine_.raise(*error, wait_for(telemetry::WaitCause::kCompletion, operation.rank));
-}
-
 }  // namespace farside

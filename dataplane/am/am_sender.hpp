@@ -2,13 +2,13 @@
 
 #include <array>
 
-#include "progress/engine.hpp"
+#include "progress/op_submitter.hpp"
 #include "progress/remote_inbox.hpp"
 #include "transport/shm/outbox.hpp"
 
 namespace farside {
 
-/// Routes messages and operations to their targets, and waits where there is no room for them.
+/// Routes active messages to their targets, and waits where there is no room for them.
 class AmSender {
  public:
   explicit AmSender(ProgressEngine& engine);
@@ -56,17 +56,18 @@ class AmSender {
     if (neighbour >= 0) {
       const ProgressEngine::Lock held = engine_.lock();
       if (!outboxes_[index_of(kLane)].try_send(neighbour, envelope, write)) return false;
-    } else if (!try_submit(rank, RemoteInbox::message_operation(kLane, envelope, write),
-                           [&](Peer& peer) {
-                             return peer.queue.idle() && peer.queue.may_send(0) &&
-                                    RemoteInbox::take_credit(peer, kLane, envelope);
-                           })
+    } else if (!submitter_
+                    .try_submit(rank, RemoteInbox::message_operation(kLane, envelope, write),
+                                [&](Peer& peer) {
+                                  return peer.queue.idle() && peer.queue.may_send(0) &&
+                                         RemoteInbox::take_credit(peer, kLane, envelope);
+                                })
                     .queue) {
       return false;
     }
     if (engine_.log().on()) engine_.log().note_sent(rank, envelope.handler);
-    count(neighbour >= 0 ? telemetry::Route::kSharedMemory : telemetry::Route::kUcx, kLane, rank,
-          bytes);
+    count(neighbour >= 0 ? telemetry::Route::kSharedMemory : telemetry::Route::kNetwork, kLane,
+          rank, bytes);
     return true;
   }
 
@@ -74,60 +75,10 @@ class AmSender {
   [[nodiscard]] std::uint64_t sent(Lane lane) const noexcept {
     telemetry::StatusPage& status = engine_.status();
     return status.traffic_of(telemetry::Route::kSharedMemory, operation_of(lane)).operations.get() +
-           status.traffic_of(telemetry::Route::kUcx, operation_of(lane)).operations.get();
-  }
-
-  /// An operation in the queue of a rank on another host.
-  struct Submitted {
-    OpQueue* queue = nullptr;
-    int rank = 0;
-    SeqNo seq = 0;
-  };
-
-  /// Adds `operation` to that rank's queue, once `admit(peer)` agrees. With `more_follows` it stays
-  /// in the open frame for the caller's next one.
-  template <class Operation, class Admit>
-  Submitted submit(int rank, Operation&& operation, const Admit& admit, bool more_follows = false) {
-    Submitted result;
-    with_room(rank, [&] {
-      return (result = try_submit(rank, operation, admit, more_follows)).queue != nullptr;
-    });
-    return result;
-  }
-
-  /// These three throw the operation's status if it has failed.
-  void wait_started(const Submitted& operation) {
-    with_room(operation.rank, [&] { return operation.queue->started(operation.seq); });
-    check_status(operation);
-  }
-  void wait_completed(const Submitted& operation, bool is_flush = false) {
-    engine_.wait(wait_for(telemetry::WaitCause::kCompletion, operation.rank),
-                 [&] { return operation.queue->completed(operation.seq); });
-    check_status(operation, is_flush);
-  }
-  /// With `is_flush`, also that of an earlier operation whose failure is unreported.
-  void check_status(const Submitted& operation, bool is_flush = false) {
-    if (operation.queue->failures().any()) [[unlikely]]
-      raise_failure(operation, is_flush);
+           status.traffic_of(telemetry::Route::kNetwork, operation_of(lane)).operations.get();
   }
 
  private:
-  /// The result has no queue if there is no room.
-  template <class Operation, class Admit>
-  Submitted try_submit(int rank, Operation&& operation, const Admit& admit,
-                       bool more_follows = false) {
-    Network& network = *engine_.network();
-    const Network::Lock held = network.lock();
-    if (network.halted()) return {};
-    Peer& peer = network.peer(rank);
-    if (peer.queue.full() || !admit(peer)) return {};
-    const SeqNo seq = peer.queue.submit(operation);
-    more_follows ? network.keep_active(peer) : network.send_soon(peer);
-    return {&peer.queue, rank, seq};
-  }
-
-  void raise_failure(const Submitted& operation, bool is_flush);
-
   static constexpr telemetry::Operation operation_of(Lane lane) {
     return lane == Lane::kRequest ? telemetry::Operation::kRequest : telemetry::Operation::kReply;
   }
@@ -136,22 +87,6 @@ class AmSender {
     engine_.count(route, operation_of(lane), bytes);
     telemetry::Counter& sent = engine_.peer_counts(rank).sent[index_of(lane)];
     engine_.several_threads() ? static_cast<void>(sent.add_concurrently(1)) : sent.add(1);
-  }
-
-  /// Handlers do not nest, but for replies' handlers inside a reply that must wait.
-  static Wait wait_for(telemetry::WaitCause cause, int rank) noexcept {
-    return {.cause = cause,
-            .subject = static_cast<std::uint64_t>(rank),
-            .handles_requests = detail::restrictions == 0};
-  }
-
-  /// Repeats `attempt` until it succeeds.
-  template <class Attempt>
-  void with_room(int rank, const Attempt& attempt) {
-    if (attempt()) [[likely]]
-      return;
-    engine_.status().back_pressure_stalls.add_concurrently(1);
-    engine_.wait(wait_for(telemetry::WaitCause::kBackPressure, rank), attempt);
   }
 
   [[nodiscard]] bool is_local(int rank) const noexcept {
@@ -165,7 +100,7 @@ class AmSender {
     if (engine_.log().on()) engine_.log().note_sent(rank, envelope.handler);
     if (placement_.local_index(rank) < 0)
       return send_remote<Which, Kind>(rank, envelope, bytes, write);
-    with_room(rank, [&] {
+    submitter_.with_room(rank, [&] {
       const ProgressEngine::Lock held = engine_.lock();
       return outboxes_[index_of(Which)].try_send(placement_.local_index(rank), envelope, write);
     });
@@ -174,14 +109,15 @@ class AmSender {
 
   template <Lane Which, Writer Kind, class Write>
   void send_remote(int rank, Envelope envelope, std::uint64_t bytes, const Write& write) {
-    const Submitted message =
-        submit(rank, RemoteInbox::message_operation(Which, envelope, write),
-               [&](Peer& peer) { return RemoteInbox::take_credit(peer, Which, envelope); });
-    count(telemetry::Route::kUcx, Which, rank, bytes);
-    if (Kind == Writer::kBorrows) wait_started(message);
+    const Submitted message = submitter_.submit(
+        rank, RemoteInbox::message_operation(Which, envelope, write),
+        [&](Peer& peer) { return RemoteInbox::take_credit(peer, Which, envelope); });
+    count(telemetry::Route::kNetwork, Which, rank, bytes);
+    if (Kind == Writer::kBorrows) submitter_.wait_sent(message);
   }
 
   ProgressEngine& engine_;
+  OpSubmitter submitter_{engine_};
   const Placement& placement_;
   std::array<shm::Outbox, kLanes> outboxes_;
   /// The ranks that take no lookup and no lock: this node's, if they are consecutive and the job

@@ -139,10 +139,10 @@ std::byte* TagMatcher::make_room(Packet& packet, std::uint32_t word_count, std::
 
 void TagMatcher::on_whole(const Token& token) {
   check_words(header_of<WholeHeader>(token), token.payload().size());
-  Unexpected& kept = store_.add();
-  copy_words(prepare(kept.packet, token, token.payload().size()), token.payload());
-  if (!is_awaited(kept.packet)) charge(kept, token.payload().size() + kPacketOverhead);
-  note_arrival(kept.packet);
+  Unexpected& stored = store_.add();
+  copy_words(prepare(stored.packet, token, token.payload().size()), token.payload());
+  if (!is_awaited(stored.packet)) charge(stored, token.payload().size() + kPacketOverhead);
+  note_arrival(stored.packet);
 }
 
 void TagMatcher::on_piece(const Token& token) {
@@ -151,22 +151,25 @@ void TagMatcher::on_piece(const Token& token) {
   std::map<std::uint32_t, Partial>& begun = partials_[token.source()];
   auto entry = begun.find(header.message.number);
   if (entry == begun.end()) {
-    // A sender's threads may have begun several, each of any size. Only one, or one for each call
-    // that waits, is charged as its pieces come and take up pages.
-    Partial partial{.prepaid = begun.size() >= std::max<std::size_t>(awaited_.size(), 1)};
-    prepare(partial.kept.packet, token, header.total_bytes);
-    if (partial.prepaid) charge(partial.kept, header.total_bytes + kPacketOverhead);
+    Partial partial;
+    prepare(partial.stored.packet, token, header.total_bytes);
+    // A sender's threads may have begun several, each of any size. Only one, and one for each call
+    // that waits, is charged as its pieces come and take up pages. The others are charged whole.
+    const auto by_piece = std::count_if(begun.begin(), begun.end(),
+                                        [](const auto& other) { return !other.second.prepaid; });
+    partial.prepaid = by_piece > (is_awaited(partial.stored.packet) ? std::ssize(awaited_) : 0);
+    if (partial.prepaid) charge(partial.stored, header.total_bytes + kPacketOverhead);
     entry = begun.emplace(header.message.number, std::move(partial)).first;
   }
-  auto& [kept, filled, prepaid] = entry->second;
-  const std::uint64_t total = kept.packet.words().size_bytes() + kept.packet.size();
+  auto& [stored, filled, prepaid] = entry->second;
+  const std::uint64_t total = stored.packet.words().size_bytes() + stored.packet.size();
   if (token.payload().size() > total - filled) fail_malformed("a piece past its message's end");
-  if (!prepaid && !is_awaited(kept.packet)) charge(kept, token.payload().size());
-  copy_bytes(contents(kept.packet) + filled, token.payload());
+  if (!prepaid && !is_awaited(stored.packet)) charge(stored, token.payload().size());
+  copy_bytes(contents(stored.packet) + filled, token.payload());
   filled += token.payload().size();
   if (filled != total) return;
-  note_arrival(kept.packet);
-  store_.add() = std::move(kept);
+  note_arrival(stored.packet);
+  store_.add() = std::move(stored);
   begun.erase(entry);
 }
 
@@ -180,15 +183,17 @@ void TagMatcher::take_client_messages() {
 }
 
 bool TagMatcher::is_awaited(const Packet& packet) const {
+  // A collective knows its size, and has an `Allowance` for that.
+  if (first_handler_ == kTeamHandlers) return false;
   for (const Pattern* pattern : awaited_) {
     if (pattern->matches(packet.tag_, packet.sender_)) return true;
   }
   return false;
 }
 
-void TagMatcher::charge(Unexpected& kept, std::uint64_t bytes) {
-  const Packet& packet = kept.packet;
-  kept.charge += bytes;
+void TagMatcher::charge(Unexpected& stored, std::uint64_t bytes) {
+  const Packet& packet = stored.packet;
+  stored.charge += bytes;
   unexpected_bytes_ += bytes;
   if (unexpected_bytes_ <= unexpected_limit_.load(std::memory_order_relaxed)) return;
   if (first_handler_ == kTeamHandlers) fail_malformed("more collective data than any call needs");

@@ -60,7 +60,7 @@ class TagMatcher {
   using Unexpected = PacketStore::Unexpected;
   /// A large message whose pieces are still coming.
   struct Partial {
-    Unexpected kept;
+    Unexpected stored;
     std::uint64_t filled = 0;
     /// Whether all of it was charged at its first piece.
     bool prepaid = false;
@@ -76,7 +76,7 @@ class TagMatcher {
   static std::byte* contents(Packet& packet) noexcept;
   void take(Unexpected& found, std::optional<Packet>& to);
   [[nodiscard]] bool is_awaited(const Packet& packet) const;
-  void charge(Unexpected& kept, std::uint64_t bytes);
+  void charge(Unexpected& stored, std::uint64_t bytes);
   void note_arrival(const Packet& packet);
   template <class Take>
   void await(const Pattern& pattern, const Wait& wait, const Take& on_found);

@@ -12,6 +12,8 @@
 namespace farside {
 namespace {
 
+constinit thread_local ErrorCode last_code{};
+
 std::exception_ptr& last_failure() noexcept {
   alignas(std::exception_ptr) static constinit thread_local std::byte
       storage[sizeof(std::exception_ptr)]{};
@@ -29,16 +31,15 @@ core::Status core::Status::of_current_exception() noexcept {
   try {
     throw;
   } catch (const std::exception& error) {
-    status.code_ = static_cast<std::uint8_t>(code_of(error));
+    status.code_ = static_cast<std::uint8_t>(last_code = code_of(error));
   }
   return status;
 }
 
 void core::Status::rethrow(ErrorCode code) {
-  if (const std::exception_ptr failure = std::exchange(last_failure(), nullptr)) {
-    std::rethrow_exception(failure);
-  }
-  fail(code, "a call has failed, and its error has been taken already or is another thread's");
+  if (last_failure() && last_code == code)
+    std::rethrow_exception(std::exchange(last_failure(), nullptr));
+  fail(code, "a call has failed, and its error has been taken or replaced, or is another thread's");
 }
 
 Error core::Status::take_error(ErrorCode code) {

@@ -108,9 +108,9 @@ Job::~Job() {
 
 void Job::finish() {
   Runtime& runtime = enter("finish");
-  runtime.async_collectives.wait_all();
-  runtime.quiesce(runtime.world, Collective::kFinish);
-  const std::exception_ptr error = runtime.attributes.delete_all(std::nullopt);
+  std::exception_ptr error = runtime.complete_operations();
+  if (const std::exception_ptr later = runtime.attributes.delete_all(std::nullopt); !error)
+    error = later;
   enter("finish").finish();
   delete std::exchange(current_runtime, nullptr);
   if (error) std::rethrow_exception(error);

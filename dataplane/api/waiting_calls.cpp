@@ -85,7 +85,8 @@ core::Status core::barrier_try(std::uint64_t team, std::optional<BarrierResult>&
 
 void Barriers::quiesce() const {
   Collectives& team = team_for(key_, "quiesce");
-  current_runtime->quiesce(team, Collective::kQuiesce);
+  current_runtime->memory.flush();
+  Collectives::Call(team, Collective::kQuiesce).drain_messages();
 }
 
 void Job::control_barrier(std::string_view name, std::chrono::milliseconds timeout) const {

@@ -100,21 +100,21 @@ Strided layout_of(const Patch& patch, const Strides& remote, const Strides& loca
 
 template <class ForOwners>
 void ArrayAccess::run(std::uint64_t key, Requests* requests, const ForOwners& for_owners) {
-  std::vector<RemoteMemory::Started> remote;
+  std::vector<RemoteMemory::Issued> remote;
   const auto start = [&](int rank, std::uint64_t offset, const detail::Transfer& transfer,
                          const Layout& layout) {
-    const RemoteMemory::Started started = layouts_.start(
+    const RemoteMemory::Issued issued = layouts_.start(
         {key, offset, detail::job_rank_in(key, rank)}, transfer, layout, requests != nullptr);
-    if (started.operation.queue != nullptr) remote.push_back(started);
+    if (issued.operation.queue != nullptr) remote.push_back(issued);
   };
   if (network_ != nullptr) for_owners(false, start);
   // A result is waited for below; what has none may stay to be coalesced.
   if (requests == nullptr && !remote.empty() && remote.front().borrows_to_the_end)
     network_->send_coalesced();
   for_owners(true, start);
-  for (const RemoteMemory::Started& started : remote) {
+  for (const RemoteMemory::Issued& issued : remote) {
     const Request request = memory_.conclude(
-        started, requests == nullptr ? Completion::kBlocking : Completion::kRequest);
+        issued, requests == nullptr ? Completion::kBlocking : Completion::kRequest);
     if (requests != nullptr) requests->add(request);
   }
 }

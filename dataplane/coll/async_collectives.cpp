@@ -46,10 +46,12 @@ Request AsyncCollectives::start(Collectives& team, const CallSignature& signatur
   const std::size_t bytes = arguments.to.size();
   const std::size_t unexpected_bytes = (children.size() + 1) * (std::min(bytes, kPassBytes) + 1024);
   const std::array origin{team.key(), team.count_async_call()};
+  const std::uint64_t tag = hash_of(bytes_of(origin));
+  checksum_ += rank == 0 ? tag - tag * members.size() : tag;
   const std::uint64_t number = ++started_;
   under_way_
       .emplace(number,
-               Operation{std::move(arguments), signature, hash_of(bytes_of(origin)),
+               Operation{std::move(arguments), signature, tag,
                          rank == 0 ? std::nullopt : std::optional(members.job_rank(rank - reach)),
                          std::move(children), matcher_.allow(unexpected_bytes)})
       .first->second.begin_pass(0, bytes <= kMaxFirstPassBytes ? bytes : 0);
@@ -147,9 +149,10 @@ void AsyncCollectives::await(std::uint64_t number) {
   }
 }
 
-void AsyncCollectives::check_status(std::uint64_t number) const {
+void AsyncCollectives::check_status(std::uint64_t number) {
   const ProgressEngine::Lock held = engine_.lock();
   if (const auto found = mismatched_.find(number); found != mismatched_.end()) {
+    reported_.insert(number);
     fail(ErrorCode::kMismatch, "this rank started a non-blocking ", found->second.describe(),
          " where another started something else; all must start the same ones in one order");
   }
@@ -167,8 +170,16 @@ void AsyncCollectives::wait(std::uint64_t number) {
   check_status(number);
 }
 
-void AsyncCollectives::wait_all() {
+std::exception_ptr AsyncCollectives::wait_all() {
   while (!under_way_.empty()) await(under_way_.begin()->first);
+  try {
+    for (const auto& [number, signature] : mismatched_) {
+      if (!reported_.contains(number)) check_status(number);
+    }
+  } catch (const Error&) {
+    return std::current_exception();
+  }
+  return nullptr;
 }
 
 }  // namespace farside

@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "am/tag_matcher.hpp"
@@ -36,8 +37,12 @@ class AsyncCollectives final : ProgressEngine::Background {
   /// Both throw if the members' calls have differed.
   [[nodiscard]] bool test(std::uint64_t number);
   void wait(std::uint64_t number);
-  /// While no other thread is in a call.
-  void wait_all();
+  // For the job's end, while no other thread is in a call.
+
+  /// Over all ranks this adds up to 0 if all members have started each call.
+  [[nodiscard]] std::uint64_t checksum() const noexcept { return checksum_; }
+  /// Returns the error of the first call that has failed and was never asked about, if any has.
+  std::exception_ptr wait_all();
 
  private:
   struct Operation {
@@ -71,7 +76,7 @@ class AsyncCollectives final : ProgressEngine::Background {
   bool send(Operation& operation, int rank);
   bool receive(Operation& operation, int rank);
   void await(std::uint64_t number);
-  void check_status(std::uint64_t number) const;
+  void check_status(std::uint64_t number);
 
   ProgressEngine& engine_;
   TagMatcher& matcher_;
@@ -79,6 +84,8 @@ class AsyncCollectives final : ProgressEngine::Background {
   std::uint64_t started_ = 0;
   std::map<std::uint64_t, Operation> under_way_;
   std::map<std::uint64_t, CallSignature> mismatched_;
+  std::set<std::uint64_t> reported_;
+  std::uint64_t checksum_ = 0;
 };
 
 }  // namespace farside

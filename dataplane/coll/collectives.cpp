@@ -26,7 +26,7 @@ Collectives::Collectives(AmSender& am_sender, StepRouter& router, const Membersh
       key_(key),
       name_(std::move(name)),
       route_(members.placement().node_count() == 1 ? telemetry::Route::kSharedMemory
-                                                   : telemetry::Route::kUcx),
+                                                   : telemetry::Route::kNetwork),
       barriers_passed_(
           engine_.status().traffic_of(route_, telemetry::Operation::kBarrier).operations),
       scratch_(shared, static_cast<int>(members.placement().neighbours().size()),
@@ -46,22 +46,22 @@ Wait Collectives::Call::waiting(bool handles_requests) const noexcept {
 }
 
 bool Collectives::Call::sync(std::optional<std::uint32_t> id) {
-  return hold({.call = signature_.call, .id = id});
+  return take_round({.call = signature_.call, .id = id});
 }
 
 bool Collectives::Call::gather(const DisseminationBarrier::Entry& entry,
                                std::optional<std::uint32_t> id) {
   owner_.barrier_.set_entry(entry);
-  return hold({.call = signature_.call, .id = id, .gathers = true});
+  return take_round({.call = signature_.call, .id = id, .gathers = true});
 }
 
 Totals Collectives::Call::all_reduce(const Totals& own) {
   owner_.barrier_.set_entry(std::bit_cast<DisseminationBarrier::Entry>(own));
-  hold({.call = signature_.call, .reduces = true});
+  take_round({.call = signature_.call, .reduces = true});
   return owner_.barrier_.totals();
 }
 
-bool Collectives::Call::hold(const BarrierValue& value) {
+bool Collectives::Call::take_round(const BarrierValue& value) {
   const BarrierValue merged = owner_.run_round(value, waiting(!std::exchange(all_inside_, true)));
   if (merged.call != merged.other_call) owner_.fail_mismatch(signature_);
   // Some may have called `open_on_node`, and others not.

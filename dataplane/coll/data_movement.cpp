@@ -81,7 +81,7 @@ std::span<std::byte> DataCall::receive(int rank, std::size_t bytes) {
   const int sender = team_.members().job_rank(rank);
   received_ = matcher_.receive({team_.key(), sender}, call_.waiting());
   if (received_->size() != bytes) {
-    team_.engine().expel(sender, "malformed message: collective data of the wrong size");
+    team_.engine().abort_connection(sender, "malformed message: collective data of the wrong size");
     team_.engine().raise({ErrorCode::kUnreachable, sender, ""}, call_.waiting());
   }
   return {const_cast<std::byte*>(received_->data().data()), bytes};

@@ -36,7 +36,7 @@ void StepRouter::add(std::uint64_t team, DisseminationBarrier& barrier) {
     try {
       barrier.on_step(early.source, early.header, early.data);
     } catch (const ProtocolError& error) {
-      network_->peer(early.source).expel(error);
+      network_->peer(early.source).abort_connection(error);
     }
   }
 }

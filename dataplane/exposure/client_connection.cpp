@@ -21,20 +21,20 @@ ClientConnection::ClientConnection(const std::string& host, int port) {
   }
   if (problem != 0) fail(ErrorCode::kUnreachable, std::generic_category().message(problem));
   auto connection = std::make_unique<tcp::StreamConnection>(
-      std::make_unique<tcp::SocketStream>(std::move(socket)), rank_);
+      std::make_unique<tcp::SocketStream>(std::move(socket)), peer_);
   connection_ = connection.get();
-  rank_.writer.connect(std::move(connection));
+  peer_.writer.connect(std::move(connection));
 }
 
 bool ClientConnection::usable() const {
   pollfd idle{socket_, POLLIN};
-  return !rank_.failed() && poll(&idle, 1, 0) == 0;
+  return !peer_.failed() && poll(&idle, 1, 0) == 0;
 }
 
 void ClientConnection::wait_for_socket() {
   pollfd ready{socket_, static_cast<short>(connection_->has_unsent() ? POLLIN | POLLOUT : POLLIN)};
   if (TEMP_FAILURE_RETRY(poll(&ready, 1, std::chrono::milliseconds(kIoTimeout).count())) <= 0) {
-    return static_cast<Connection::Receiver&>(rank_).on_closed(
+    return static_cast<Connection::Receiver&>(peer_).on_closed(
         concat("it has not answered for ", kIoTimeout.count(), " s"));
   }
   if (ready.revents != POLLOUT) connection_->receive_more();
@@ -43,17 +43,17 @@ void ClientConnection::wait_for_socket() {
 
 template <class Operation>
 void ClientConnection::run(const Capability& capability, Operation operation) {
-  OpQueue& queue = rank_.queue;
+  OpQueue& queue = peer_.queue;
   if (std::exchange(authorized_key_, capability.key) != capability.key) {
-    rank_.writer.add(RecordKind::kAuthorize, bytes_of(capability.key));
+    peer_.writer.add(RecordKind::kAuthorize, bytes_of(capability.key));
   }
   queue.failures().forget();
   const SeqNo seq = queue.submit(operation);
   while (!queue.completed(seq)) {
-    rank_.must_transmit = true;
-    if (rank_.failed()) {
-      rank_.close();
-    } else if (!rank_.advance() && !rank_.failed()) {
+    peer_.must_transmit = true;
+    if (peer_.failed()) {
+      peer_.close();
+    } else if (!peer_.advance() && !peer_.failed()) {
       wait_for_socket();
     }
   }

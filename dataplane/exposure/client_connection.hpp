@@ -26,7 +26,7 @@ class ClientConnection {
   /// Between calls: false if it has failed, or the rank has closed it.
   [[nodiscard]] bool usable() const;
   /// How many records the rank has applied. A transfer can take several.
-  [[nodiscard]] std::uint64_t served() const noexcept { return rank_.queue.good_responses(); }
+  [[nodiscard]] std::uint64_t served() const noexcept { return peer_.queue.good_responses(); }
 
   /// Only asks whether the exposure is there.
   void probe(const Capability& capability);
@@ -49,8 +49,8 @@ class ClientConnection {
   void wait_for_socket();
 
   PeerContext context_;
-  Peer rank_{Error::kNoRank, context_};
-  /// Both are `rank_`'s, until that has failed.
+  Peer peer_{Error::kNoRank, context_};
+  /// Both are `peer_`'s, until that has failed.
   tcp::StreamConnection* connection_;
   int socket_;
   std::optional<std::uint64_t> authorized_key_;

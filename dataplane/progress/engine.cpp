@@ -85,7 +85,7 @@ int ProgressEngine::run_lane(Lane lane) {
           deliver(source, envelope, body);
         } catch (const HandlerFailure& failure) {
           if (!failure.malformed) throw;
-          expel(source, failure.cause);
+          abort_connection(source, failure.cause);
         }
       });
       // No more replies will join those of this batch.
@@ -102,10 +102,10 @@ int ProgressEngine::run_lane(Lane lane) {
   return ran;
 }
 
-void ProgressEngine::expel(int source, const std::string& cause) {
+void ProgressEngine::abort_connection(int source, const std::string& cause) {
   if (placement_.local_index(source) >= 0) fail_job(cause);
   const Network::Lock held = network()->lock();
-  network()->peer(source).expel(local_error(ErrorCode::kInvalidArgument, cause));
+  network()->peer(source).abort_connection(local_error(ErrorCode::kInvalidArgument, cause));
 }
 
 void ProgressEngine::run_background() {
@@ -114,7 +114,7 @@ void ProgressEngine::run_background() {
 }
 
 void ProgressEngine::raise(const Error& error, const Wait& what) {
-  if (error.code() == ErrorCode::kUnreachable) wait(what, [] { return false; });
+  if (ends_job(error)) wait(what, [] { return false; });
   throw error;
 }
 

@@ -107,8 +107,8 @@ class ProgressEngine {
       if (done()) return order_for_sanitizer();
       check_alive();
       bool worked = network() != nullptr && poll_network(backoff, round);
-      worked |=
-          run_handlers(what.handles_requests && !(backoff.spinning() && throttle_.lasts())) != 0;
+      worked |= run_handlers(what.handles_requests &&
+                             !(backoff.spinning() && throttle_.skips_poll())) != 0;
       held = {};
       worked ? backoff.reset() : backoff.pause();
     }
@@ -140,10 +140,14 @@ class ProgressEngine {
 
   /// Closes the connection of a rank that has sent a malformed message. One that shares memory with
   /// this rank has none, and ends the job.
-  void expel(int source, const std::string& cause);
+  void abort_connection(int source, const std::string& cause);
 
-  /// For an operation that has completed with `error`. If that is the loss of the peer, for which
-  /// `FailurePolicy` ends the job, it goes on with `what` until the agents have said why.
+  /// Whether an operation's `error` is the loss of its peer, for which `FailurePolicy` ends the
+  /// job. The program then gets the job's end in its place, which names the cause.
+  static bool ends_job(const Error& error) noexcept {
+    return error.code() == ErrorCode::kUnreachable;
+  }
+  /// Throws `error`, or if that `ends_job`, goes on with `what` until the job has ended.
   [[noreturn]] void raise(const Error& error, const Wait& what);
 
   /// ThreadSanitizer sees one process. Another host's access, which the helper thread applies, may

@@ -68,7 +68,8 @@ void Network::send_or_coalesce(Peer& peer) {
     return coalescer_.note_send(now, now_());
   }
   keep_active(peer);
-  // It waits only for the connection, and no poll would find it due.
+  // Here only unsent frames have kept it back. `poll` looks at the coalescer alone, and would leave
+  // it.
   peer.must_transmit |= !coalescer_.coalescing();
   has_coalesced_.store(true, std::memory_order_relaxed);
   owner_.remind_helper(now);
@@ -143,7 +144,7 @@ bool Network::poll(bool waiting) {
                   (coalescer_.coalescing() && coalescer_.due_at_poll(now, active_.size())));
 }
 
-bool Network::try_to_rest() {
+bool Network::try_hand_over() {
   if (progress(true) || !transport_->arm()) return false;
   owner_.give_to_helper();
   // No event tells that a stripe's lock has been released.
@@ -154,8 +155,8 @@ bool Network::try_to_rest() {
 void Network::hand_over() {
   const Lock held = lock();
   if (halted_ || owner_.with_helper()) return;
-  // With work left the application should not sleep, and a ring keeps it awake.
-  if (!try_to_rest()) {
+  // If work is left, ringing the rank's own doorbell makes the sleep return at once.
+  if (!try_hand_over()) {
     owner_.remind_helper(now_());
     doorbell_.ring();
   }
@@ -167,7 +168,7 @@ bool Network::serve() {
   if (halted_ || owner_.held_by_application(now_())) return false;
   constexpr int kRoundsPerCall = 16;
   for (int round = 0; round < kRoundsPerCall; ++round) {
-    if (try_to_rest()) return false;
+    if (try_hand_over()) return false;
     if (application_waiting_.load(std::memory_order_relaxed) != 0) {
       owner_.renew(now_());
       return false;

@@ -101,7 +101,7 @@ class Network final : Transport::Listener {
   bool resume_held_records();
   void close_failed_peers();
   /// Gives the transport to the helper thread if nothing is left to do. Else false.
-  bool try_to_rest();
+  bool try_hand_over();
 
   std::unique_ptr<Transport> transport_;
   Doorbell& doorbell_;
@@ -118,7 +118,7 @@ class Network final : Transport::Listener {
   bool halted_ = false;
   PeerContext context_;
   std::vector<Peer*> connected_;
-  /// The peers with `has_work()`.
+  /// The peers that need `advance`, which include all with `has_work()`.
   std::vector<Peer*> active_;
   /// Those that have held records, and the time of the next attempt at those.
   std::vector<Peer*> holding_;

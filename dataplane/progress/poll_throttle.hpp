@@ -18,7 +18,7 @@ class PollThrottle {
   }
 
   /// For each round of a wait that still spins.
-  bool lasts() noexcept { return rounds_left_ != 0 && --rounds_left_ != 0; }
+  bool skips_poll() noexcept { return rounds_left_ != 0 && --rounds_left_ != 0; }
 
  private:
   static constexpr std::uint64_t kLongStream = 1024;

@@ -10,7 +10,8 @@
 namespace farside {
 
 /// One lane's messages from other hosts, held from their arrival until an application thread runs
-/// their handlers. A peer has credit for `kWindow` bytes here, and is expelled if it sends more.
+/// their handlers. A peer has credit for `kWindow` bytes here, and loses its connection if it sends
+/// more.
 class RemoteInbox {
  public:
   static constexpr std::size_t kWindow = 256 * 1024;

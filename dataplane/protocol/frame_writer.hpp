@@ -67,8 +67,8 @@ class FrameWriter {
     open_bytes_ += sizeof(RecordHeader) + descriptor_bytes + data_bytes;
   }
 
-  /// `append` for data that means the same at the end of a record with that descriptor. It goes
-  /// into the last record where that is such a one, and has less than `kBulkBytes`.
+  /// `append`, but if the last record has the same kind and descriptor and is under `kBulkBytes`,
+  /// the data is added to that record.
   std::byte* extend(RecordKind kind, Bytes descriptor, std::size_t data_bytes) {
     if (open_ == nullptr || open_bytes_ - last_record_ >= kBulkBytes ||
         data_bytes > kMaxFrameBody - open_bytes_) [[unlikely]] {

@@ -56,14 +56,14 @@ class OpFailures {
     any_.store(true, std::memory_order_relaxed);
   }
 
-  /// The peer has rejected a write that asked for no response. `blame` gives the error to the next
-  /// operation that confirms writes.
+  /// The peer has rejected a write that asked for no response. `assign_rejected` gives the error to
+  /// the next operation that confirms writes.
   void add_rejected(const Error& error) {
     if (!rejected_) rejected_ = error;
     any_.store(true, std::memory_order_relaxed);
   }
   [[nodiscard]] bool has_rejected() const noexcept { return rejected_.has_value(); }
-  void blame(SeqNo seq) { add(seq, *std::exchange(rejected_, std::nullopt)); }
+  void assign_rejected(SeqNo seq) { add(seq, *std::exchange(rejected_, std::nullopt)); }
 
   /// Fails operation `first` and all later ones.
   void add_from(SeqNo first, const Error& error) {

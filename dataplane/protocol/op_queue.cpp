@@ -61,7 +61,7 @@ void OpQueue::on_response(Bytes data) {
   if (!failures_.has_rejected()) [[likely]] {
     ++good_responses_;
   } else if (response.is_flush && response.completes) {
-    failures_.blame(response.seq);
+    failures_.assign_rejected(response.seq);
   }
   retire_response();
 }
@@ -92,7 +92,7 @@ void OpQueue::fail_all(const Error& error) {
   backlog_.clear();
   responses_.clear();
   rdma_.clear();
-  started_.store(UINT64_MAX, std::memory_order_release);
+  sent_.store(UINT64_MAX, std::memory_order_release);
   completed_.store(UINT64_MAX, std::memory_order_release);
 }
 

@@ -22,7 +22,7 @@ enum class Step { kBlocked, kMore, kDone };
 /// backlog, which moves on with the network's progress, on the helper thread too. It never waits
 /// for a handler, so a rank that leaves requests unhandled holds up no get.
 ///
-/// Everything here needs the network's lock, except `started`, `completed` and `failures().any()`.
+/// Everything here needs the network's lock, except `sent`, `completed` and `failures().any()`.
 class OpQueue {
  public:
   /// The most bytes of responses that are outstanding.
@@ -54,8 +54,8 @@ class OpQueue {
 
   /// Whether the operation has been sent or has failed. One that travels as records then borrows no
   /// source any more.
-  [[nodiscard]] bool started(SeqNo seq) const noexcept {
-    return started_.load(std::memory_order_acquire) >= seq;
+  [[nodiscard]] bool sent(SeqNo seq) const noexcept {
+    return sent_.load(std::memory_order_acquire) >= seq;
   }
   /// Whether its last response is here, or it has failed. It then borrows nothing. Only for an
   /// operation that expects a response.
@@ -166,12 +166,10 @@ class OpQueue {
     [[nodiscard]] bool empty() const noexcept { return first >= last; }
   };
 
-  [[nodiscard]] SeqNo running() const noexcept {
-    return started_.load(std::memory_order_relaxed) + 1;
-  }
+  [[nodiscard]] SeqNo running() const noexcept { return sent_.load(std::memory_order_relaxed) + 1; }
   bool finish_step(Step step) noexcept {
     if (step != Step::kBlocked) last_frame_ = writer_.frames_started();
-    if (step == Step::kDone) started_.store(running(), std::memory_order_release);
+    if (step == Step::kDone) sent_.store(running(), std::memory_order_release);
     return step == Step::kDone;
   }
   void retire_response();
@@ -180,8 +178,8 @@ class OpQueue {
 
   FrameWriter& writer_;
   SeqNo submitted_ = 0;
-  /// Their releases pair with the acquires in `started` and `completed`.
-  std::atomic<SeqNo> started_ = 0;
+  /// Their releases pair with the acquires in `sent` and `completed`.
+  std::atomic<SeqNo> sent_ = 0;
   std::atomic<SeqNo> completed_ = 0;
   bool closed_ = false;
   OpFailures failures_;

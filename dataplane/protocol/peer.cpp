@@ -52,7 +52,7 @@ inline Served Peer::serve(const Record& record) {
     case RecordKind::kResponse: queue.on_response(record.data); break;
     case RecordKind::kErrorResponse: queue.on_error_response(error_in(record)); break;
     case RecordKind::kRejected: queue.on_rejected(error_in(record)); break;
-    case RecordKind::kClose: fail(Fault::kOurs, error_in(record)); break;
+    case RecordKind::kClose: fail(ClosedBy::kPeer, error_in(record)); break;
     default: context_.router.dispatch(*this, record);
   }
   return Served::kDone;
@@ -66,7 +66,7 @@ void Peer::serve_records(const Work& work) noexcept {
   try {
     work();
   } catch (const std::exception& error) {
-    expel(error);
+    abort_connection(error);
   }
   must_transmit |= writer.open_bytes() != open_before || writer.frames_started() != frames_before;
   context_.on_change(*this);
@@ -109,21 +109,21 @@ Error Peer::error_in(const Record& record) const {
 }
 
 void Peer::on_closed(std::string_view reason) noexcept {
-  fail(Fault::kTransport, {ErrorCode::kUnreachable, rank, std::string(reason)});
+  fail(ClosedBy::kTransport, {ErrorCode::kUnreachable, rank, std::string(reason)});
 }
 
-void Peer::expel(const std::exception& error) noexcept {
+void Peer::abort_connection(const std::exception& error) noexcept {
   if (failed()) return;
-  fail(Fault::kTheirs,
+  fail(ClosedBy::kThisEnd,
        {ErrorCode::kUnreachable, rank, std::string(without_signature(error.what()))});
   send_error(RecordKind::kClose, error);
   writer.transmit();
 }
 
-void Peer::fail(Fault fault, const Error& error) noexcept {
+void Peer::fail(ClosedBy closed_by, const Error& error) noexcept {
   if (failed()) return;
   state_ = State::kFailed;
-  fault_ = fault;
+  closed_by_ = closed_by;
   failure_.emplace(ErrorCode::kUnreachable, rank, error.what());
   context_.on_change(*this);
 }

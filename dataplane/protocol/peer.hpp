@@ -78,10 +78,10 @@ class Peer final : public Connection::Receiver {
   };
 
   /// Who has ended the connection of a peer that has failed.
-  enum class Fault {
+  enum class ClosedBy {
     kTransport,  ///< It broke, or the peer's process has gone.
-    kTheirs,     ///< This end has, for a `ProtocolError`.
-    kOurs,       ///< The peer has, with a `kClose` record.
+    kThisEnd,    ///< This end has, for a `ProtocolError`.
+    kPeer,       ///< The peer has, with a `kClose` record.
   };
 
   /// `rank` is `Error::kNoRank` for a gateway's connection, at both its ends.
@@ -94,7 +94,7 @@ class Peer final : public Connection::Receiver {
   [[nodiscard]] bool failed() const noexcept { return state_ == State::kFailed; }
   /// Both only once it has failed.
   [[nodiscard]] const Error& failure() const { return *failure_; }
-  [[nodiscard]] Fault fault() const noexcept { return fault_; }
+  [[nodiscard]] ClosedBy closed_by() const noexcept { return closed_by_; }
 
   /// Moves its operations on, and sends the open frame if `must_transmit` is set. True if anything
   /// happened.
@@ -107,7 +107,7 @@ class Peer final : public Connection::Receiver {
   bool resume_held() noexcept;
 
   /// Fails the peer for what it has sent, and tells it why.
-  void expel(const std::exception& error) noexcept;
+  void abort_connection(const std::exception& error) noexcept;
   /// After it has failed: destroys the connection and completes its operations. That may make
   /// progress on the transport, so it is not for a record's handler.
   void close();
@@ -149,12 +149,12 @@ class Peer final : public Connection::Receiver {
   Served serve_ordered(const Record& record);
   void send_error(RecordKind kind, const std::exception& error);
   [[nodiscard]] Error error_in(const Record& record) const;
-  void fail(Fault fault, const Error& error) noexcept;
+  void fail(ClosedBy closed_by, const Error& error) noexcept;
   void disconnect() noexcept;
 
   PeerContext& context_;
   State state_ = State::kConnecting;
-  Fault fault_ = Fault::kTransport;
+  ClosedBy closed_by_ = ClosedBy::kTransport;
   std::optional<Error> failure_;
   /// Whether a `kRejected` has been sent since the peer's last `kFlush`.
   bool rejected_ = false;

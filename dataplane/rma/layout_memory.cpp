@@ -38,9 +38,9 @@ void LayoutMemory::check_local(const detail::Transfer& transfer, std::uint64_t l
   if (accumulates(transfer.action.verb)) kernel_of(transfer.action);
 }
 
-RemoteMemory::Started LayoutMemory::start(const detail::Place& place,
-                                          const detail::Transfer& transfer, const Layout& layout,
-                                          bool confirmed) {
+RemoteMemory::Issued LayoutMemory::start(const detail::Place& place,
+                                         const detail::Transfer& transfer, const Layout& layout,
+                                         bool confirmed) {
   const detail::Action& action = transfer.action;
   const std::optional<Stretch> only = as_one_stretch(layout, place.offset, action.element_bytes);
   if (!only) return start_walk(place, transfer, layout, confirmed);
@@ -65,11 +65,11 @@ RemoteMemory::Started LayoutMemory::start(const detail::Place& place,
   return start_short_accumulate(place, action, transfer.source.first(reach));
 }
 
-RemoteMemory::Started LayoutMemory::start_short_accumulate(const detail::Place& place,
-                                                           const detail::Action& action,
-                                                           Bytes source) {
+RemoteMemory::Issued LayoutMemory::start_short_accumulate(const detail::Place& place,
+                                                          const detail::Action& action,
+                                                          Bytes source) {
   kernel_of(action);
-  engine_.count(telemetry::Route::kUcx, telemetry::Operation::kAccumulate, source.size());
+  engine_.count(telemetry::Route::kNetwork, telemetry::Operation::kAccumulate, source.size());
   return {
       memory_.submit(place.rank, ShortAccumulate{{place.segment, action}, place.offset, source})};
 }
@@ -89,9 +89,9 @@ void LayoutMemory::apply_staged(const detail::Window& window, const detail::Tran
   staged.deliver();
 }
 
-RemoteMemory::Started LayoutMemory::start_walk(const detail::Place& place,
-                                               const detail::Transfer& transfer,
-                                               const Layout& layout, bool confirmed) {
+RemoteMemory::Issued LayoutMemory::start_walk(const detail::Place& place,
+                                              const detail::Transfer& transfer,
+                                              const Layout& layout, bool confirmed) {
   const detail::Action& action = transfer.action;
   const char* name = name_of(action.verb);
   Cursor cursor(layout, place.offset, action.element_bytes);
@@ -122,9 +122,9 @@ RemoteMemory::Started LayoutMemory::start_walk(const detail::Place& place,
   return {};
 }
 
-RemoteMemory::Started LayoutMemory::start_remote(const detail::Place& place,
-                                                 const detail::Transfer& transfer, Cursor& cursor,
-                                                 bool confirmed) {
+RemoteMemory::Issued LayoutMemory::start_remote(const detail::Place& place,
+                                                const detail::Transfer& transfer, Cursor& cursor,
+                                                bool confirmed) {
   const Verb verb = transfer.action.verb;
   if (accumulates(verb)) kernel_of(transfer.action);
   if (cursor.done()) return {};
@@ -135,7 +135,7 @@ RemoteMemory::Started LayoutMemory::start_remote(const detail::Place& place,
                ? memory_.start_put(start, transfer.source.subspan(at, block.row_bytes), confirmed)
                : memory_.start_get(start, transfer.result.subspan(at, block.row_bytes));
   }
-  engine_.count(telemetry::Route::kUcx, operation_of(verb), cursor.reach().moved_bytes);
+  engine_.count(telemetry::Route::kNetwork, operation_of(verb), cursor.reach().moved_bytes);
   return {memory_.submit(place.rank, BlocksOperation{{place.segment, transfer.action},
                                                      cursor,
                                                      transfer.source.data(),

@@ -16,8 +16,8 @@ class LayoutMemory {
       : engine_(engine), memory_(memory), segments_(segments) {}
 
   /// Checks the transfer, and does it or starts it. `RemoteMemory::conclude` takes the result.
-  RemoteMemory::Started start(const detail::Place& place, const detail::Transfer& transfer,
-                              const Layout& layout, bool confirmed);
+  RemoteMemory::Issued start(const detail::Place& place, const detail::Transfer& transfer,
+                             const Layout& layout, bool confirmed);
 
   /// Throws unless the transfer's action makes sense and its buffers have `local_bytes`.
   static void check_local(const detail::Transfer& transfer, std::uint64_t local_bytes);
@@ -33,14 +33,14 @@ class LayoutMemory {
   [[gnu::noinline]] void apply_staged(const detail::Window& window,
                                       const detail::Transfer& transfer, Cursor& cursor);
   /// Apart, since inside `start` the compiler takes it for cold.
-  [[gnu::noinline, gnu::hot]] RemoteMemory::Started start_short_accumulate(
+  [[gnu::noinline, gnu::hot]] RemoteMemory::Issued start_short_accumulate(
       const detail::Place& place, const detail::Action& action, Bytes source);
   /// `start` for any layout.
-  [[gnu::noinline]] RemoteMemory::Started start_walk(const detail::Place& place,
-                                                     const detail::Transfer& transfer,
-                                                     const Layout& layout, bool confirmed);
-  RemoteMemory::Started start_remote(const detail::Place& place, const detail::Transfer& transfer,
-                                     Cursor& cursor, bool confirmed);
+  [[gnu::noinline]] RemoteMemory::Issued start_walk(const detail::Place& place,
+                                                    const detail::Transfer& transfer,
+                                                    const Layout& layout, bool confirmed);
+  RemoteMemory::Issued start_remote(const detail::Place& place, const detail::Transfer& transfer,
+                                    Cursor& cursor, bool confirmed);
 
   ProgressEngine& engine_;
   RemoteMemory& memory_;

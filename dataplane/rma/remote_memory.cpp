@@ -11,8 +11,8 @@ using detail::Place;
 using telemetry::Operation;
 using telemetry::Route;
 
-RemoteMemory::RemoteMemory(AmSender& am_sender, const SegmentTable& segments, bool rdma)
-    : am_sender_(am_sender), engine_(am_sender.engine()), segments_(segments), rdma_(rdma) {
+RemoteMemory::RemoteMemory(ProgressEngine& engine, const SegmentTable& segments, bool rdma)
+    : submitter_(engine), engine_(engine), segments_(segments), rdma_(rdma) {
   if (engine_.network() == nullptr) return;
   RecordRouter& router = engine_.network()->router();
   serve_memory(router, *this, Copying::kFastest);
@@ -33,11 +33,11 @@ const detail::Window& RemoteMemory::resolve(Peer& /*source*/, std::uint64_t segm
   return segments_.own_window(segment, access.action);
 }
 
-RemoteMemory::Started RemoteMemory::start_put(const Place& to, Bytes from, bool confirmed,
-                                              bool more_follows) {
+RemoteMemory::Issued RemoteMemory::start_put(const Place& to, Bytes from, bool confirmed,
+                                             bool more_follows) {
   std::byte* address = segments_.locate(to, from.size(), "put");
   if (from.empty()) return {};
-  engine_.count(address != nullptr ? Route::kSharedMemory : Route::kUcx, Operation::kPut,
+  engine_.count(address != nullptr ? Route::kSharedMemory : Route::kNetwork, Operation::kPut,
                 from.size());
   if (address != nullptr) {
     detail::copy_to_segment(address, from.data(), from.size());
@@ -49,10 +49,10 @@ RemoteMemory::Started RemoteMemory::start_put(const Place& to, Bytes from, bool 
   return {submit(to.rank, PutOperation{{to.segment, to.offset}, from, confirmed}, more_follows)};
 }
 
-RemoteMemory::Started RemoteMemory::start_get(const Place& from, std::span<std::byte> to) {
+RemoteMemory::Issued RemoteMemory::start_get(const Place& from, std::span<std::byte> to) {
   const std::byte* address = segments_.locate(from, to.size(), "get");
   if (to.empty()) return {};
-  engine_.count(address != nullptr ? Route::kSharedMemory : Route::kUcx, Operation::kGet,
+  engine_.count(address != nullptr ? Route::kSharedMemory : Route::kNetwork, Operation::kGet,
                 to.size());
   if (address != nullptr) {
     std::memmove(to.data(), address, to.size());
@@ -64,10 +64,10 @@ RemoteMemory::Started RemoteMemory::start_get(const Place& from, std::span<std::
   return {submit(from.rank, GetOperation{{from.segment, from.offset}, to}), true};
 }
 
-RemoteMemory::Started RemoteMemory::start_remote_atomic(const Place& word,
-                                                        const detail::AtomicCall& call,
-                                                        void* earlier) {
-  engine_.count(Route::kUcx, Operation::kAtomic, call.width);
+RemoteMemory::Issued RemoteMemory::start_remote_atomic(const Place& word,
+                                                       const detail::AtomicCall& call,
+                                                       void* earlier) {
+  engine_.count(Route::kNetwork, Operation::kAtomic, call.width);
   return {submit(word.rank, atomic_operation({word.segment, word.offset}, call, earlier)),
           earlier != nullptr};
 }
@@ -92,7 +92,7 @@ std::pair<std::uint64_t, const RemoteKey*> RemoteMemory::rdma_access(const Place
   if (known == peer.rdma_segments.end()) {
     held.unlock();
     KeyResponse response;
-    am_sender_.wait_completed(
+    submitter_.wait_completed(
         submit(place.rank,
                SmallOperation<std::uint64_t>{RecordKind::kKeyQuery, place.segment,
                                              std::as_writable_bytes(std::span(&response, 1))}));
@@ -107,7 +107,7 @@ std::pair<std::uint64_t, const RemoteKey*> RemoteMemory::rdma_access(const Place
   return {known->second.address + place.offset, known->second.key.get()};
 }
 
-AmSender::Submitted RemoteMemory::start_flush(Peer& peer) {
+Submitted RemoteMemory::start_flush(Peer& peer) {
   const SeqNo seq = peer.queue.flush();
   if (seq != 0) engine_.network()->send_now(peer);
   return {&peer.queue, peer.rank, seq};
@@ -121,7 +121,7 @@ void RemoteMemory::flush(int rank) {
   if (peer == nullptr) return;
   const Submitted flush = start_flush(*peer);
   held.unlock();
-  am_sender_.wait_completed(flush, true);
+  submitter_.wait_completed(flush, true);
 }
 
 void RemoteMemory::flush_listed() {
@@ -134,27 +134,20 @@ void RemoteMemory::flush_listed() {
     return !peer->listed_for_flush;
   });
   held.unlock();
-  for (const Submitted& flush : flushes) am_sender_.wait_completed(flush, true);
+  for (const Submitted& flush : flushes) submitter_.wait_completed(flush, true);
 }
 
-AmSender::Submitted RemoteMemory::find(int rank, SeqNo seq) {
+Submitted RemoteMemory::find(int rank, SeqNo seq) {
   const Network::Lock held = engine_.network()->lock();
   return {&engine_.network()->peer(rank).queue, rank, seq};
 }
 
 bool RemoteMemory::test(int rank, SeqNo seq, bool at_target) {
-  const Submitted operation = find(rank, seq);
-  const auto is_done = [&] {
-    return at_target ? operation.queue->completed(seq) : operation.queue->started(seq);
-  };
-  if (!is_done()) engine_.poll();
-  if (!is_done()) return false;
-  am_sender_.check_status(operation);
-  return true;
+  return submitter_.test(find(rank, seq), at_target);
 }
 
 void RemoteMemory::wait(int rank, SeqNo seq, bool at_target) {
-  at_target ? am_sender_.wait_completed(find(rank, seq)) : am_sender_.wait_started(find(rank, seq));
+  at_target ? submitter_.wait_completed(find(rank, seq)) : submitter_.wait_sent(find(rank, seq));
 }
 
 }  // namespace farside

@@ -4,8 +4,8 @@
 #include <farside/transfers.hpp>
 #include <vector>
 
-#include "am/am_sender.hpp"
 #include "memory/segment_table.hpp"
+#include "progress/op_submitter.hpp"
 #include "rma/stripe_guard.hpp"
 #include "rma/target.hpp"
 
@@ -17,28 +17,28 @@ class RemoteMemory final : Grants {
  public:
   /// With `rdma`, puts and gets to other hosts use the transport's own. From now on the network
   /// serves other hosts' operations on `segments`.
-  RemoteMemory(AmSender& am_sender, const SegmentTable& segments, bool rdma);
+  RemoteMemory(ProgressEngine& engine, const SegmentTable& segments, bool rdma);
 
   /// An operation under way, or with no queue one that is already complete.
-  struct Started {
-    AmSender::Submitted operation;
+  struct Issued {
+    Submitted operation;
     /// Whether it needs its buffer until it completes, and not only until it has been sent.
     bool borrows_to_the_end = false;
   };
 
   /// Only a `confirmed` put can be made a `Request`. With `more_follows`, the caller is about to
   /// send the same rank something that tells of it.
-  Started start_put(const detail::Place& to, Bytes from, bool confirmed, bool more_follows = false);
-  Started start_get(const detail::Place& from, std::span<std::byte> to);
+  Issued start_put(const detail::Place& to, Bytes from, bool confirmed, bool more_follows = false);
+  Issued start_get(const detail::Place& from, std::span<std::byte> to);
 
   /// Waits as a blocking call does, or returns the request, or leaves it to a flush.
-  Request conclude(const Started& started, core::Completion completion) {
-    const AmSender::Submitted& operation = started.operation;
+  Request conclude(const Issued& issued, core::Completion completion) {
+    const Submitted& operation = issued.operation;
     if (operation.queue == nullptr || completion == core::Completion::kImplicit) return {};
     if (completion == core::Completion::kRequest)
-      return {operation.rank, operation.seq, started.borrows_to_the_end};
-    started.borrows_to_the_end ? am_sender_.wait_completed(operation)
-                               : am_sender_.wait_started(operation);
+      return {operation.rank, operation.seq, issued.borrows_to_the_end};
+    issued.borrows_to_the_end ? submitter_.wait_completed(operation)
+                              : submitter_.wait_sent(operation);
     return {};
   }
 
@@ -52,8 +52,8 @@ class RemoteMemory final : Grants {
   }
   /// `earlier` is where the word's earlier value goes, or null. Without it the operation cannot be
   /// made a `Request`.
-  [[gnu::always_inline]] Started start_atomic(const detail::Place& word,
-                                              const detail::AtomicCall& call, void* earlier) {
+  [[gnu::always_inline]] Issued start_atomic(const detail::Place& word,
+                                             const detail::AtomicCall& call, void* earlier) {
     if (segments_.locate_word(word, call.width, "atomic") == nullptr)
       return start_remote_atomic(word, call, earlier);
     engine_.count(telemetry::Route::kSharedMemory, telemetry::Operation::kAtomic, call.width);
@@ -68,8 +68,8 @@ class RemoteMemory final : Grants {
   /// Blocks, and returns the earlier value.
   std::uint64_t fetch(const detail::Place& word, const detail::AtomicCall& call) {
     std::uint64_t earlier = 0;
-    const Started started = start_atomic(word, call, &earlier);
-    if (started.operation.queue != nullptr) am_sender_.wait_completed(started.operation);
+    const Issued issued = start_atomic(word, call, &earlier);
+    if (issued.operation.queue != nullptr) submitter_.wait_completed(issued.operation);
     return earlier;
   }
   void put_signal(const detail::Place& to, Bytes from, const detail::Place& signal,
@@ -84,29 +84,27 @@ class RemoteMemory final : Grants {
   [[nodiscard]] bool test(int rank, SeqNo seq, bool at_target);
   void wait(int rank, SeqNo seq, bool at_target);
 
-  /// `AmSender::submit` for an operation that a flush must cover.
+  /// `OpSubmitter::submit` for an operation that a flush must cover.
   template <class Steps>
-  AmSender::Submitted submit(int rank, Steps&& operation, bool more_follows = false) {
+  Submitted submit(int rank, Steps&& operation, bool more_follows = false) {
     const auto list = [this](Peer& peer) {
       if (!std::exchange(peer.listed_for_flush, true)) unflushed_.push_back(&peer);
       return true;
     };
-    return am_sender_.submit(rank, std::forward<Steps>(operation), list, more_follows);
+    return submitter_.submit(rank, std::forward<Steps>(operation), list, more_follows);
   }
 
  private:
-  using Submitted = AmSender::Submitted;
-
   Submitted find(int rank, SeqNo seq);
   const detail::Window& resolve(Peer& source, std::uint64_t segment, const Access& access) override;
   /// How RDMA reaches `place`. There is no key where it must be reached by records.
   std::pair<std::uint64_t, const RemoteKey*> rdma_access(const detail::Place& place);
-  [[gnu::noinline]] Started start_remote_atomic(const detail::Place& word,
-                                                const detail::AtomicCall& call, void* earlier);
+  [[gnu::noinline]] Issued start_remote_atomic(const detail::Place& word,
+                                               const detail::AtomicCall& call, void* earlier);
   Submitted start_flush(Peer& peer);
   void flush_listed();
 
-  AmSender& am_sender_;
+  OpSubmitter submitter_;
   ProgressEngine& engine_;
   const SegmentTable& segments_;
   bool rdma_;

@@ -15,16 +15,16 @@ constexpr std::chrono::seconds kFailureReportDelay(5);
 
 void FailurePolicy::on_peer_failed(const Peer& peer) {
   const char* reason = peer.failure().what();
-  switch (peer.fault()) {
-    case Peer::Fault::kTransport:
+  switch (peer.closed_by()) {
+    case Peer::ClosedBy::kTransport:
       if (departures_expected_) return;
       return agent_.fail_later(
           concat("lost its UCX connection to rank ", peer.rank, " (", reason,
                  "); check the network between their hosts and UCX_NET_DEVICES"),
           kFailureReportDelay + agent_.host_timeout());
-    case Peer::Fault::kOurs:
+    case Peer::ClosedBy::kPeer:
       return agent_.fail_later(concat("had its connection closed by ", reason), {});
-    case Peer::Fault::kTheirs:
+    case Peer::ClosedBy::kThisEnd:
       // The peer reports it first, unless it is too broken for that.
       return agent_.fail_later(
           concat("closed its connection to rank ", peer.rank, ", which is at fault: ", reason),

@@ -146,7 +146,7 @@ Runtime::Runtime(const JoinOptions& options, const Settings& settings,
       async_collectives(engine, teams.matcher()),
       segments(engine),
       allocator({engine, arena, segments, layout.ranks, rdma}),
-      memory(am_sender, segments, rdma),
+      memory(engine, segments, rdma),
       layouts(engine, memory, segments),
       mutexes(engine, memory, segments),
       arrays(engine, memory, layouts),
@@ -216,9 +216,17 @@ void Runtime::withdraw(std::uint64_t handle) {
   agent.ask(bootstrap::Withdraw{handle});
 }
 
-void Runtime::quiesce(Collectives& team, Collective call) {
+std::exception_ptr Runtime::complete_operations() {
   memory.flush();
-  Collectives::Call(team, call).drain_messages();
+  Collectives::Call call(world, Collective::kFinish);
+  if (call.all_reduce({.sums = {async_collectives.checksum()}}).sums[0] != 0) {
+    fail(
+        ErrorCode::kMismatch,
+        "finish while a non-blocking collective has been started by only some members of its team");
+  }
+  std::exception_ptr error = async_collectives.wait_all();
+  call.drain_messages();
+  return error;
 }
 
 void Runtime::finish() {

@@ -48,8 +48,9 @@ struct Runtime {
   /// Takes this rank's part of an exposure from guests, and from the control service's list.
   void withdraw(std::uint64_t handle);
 
-  /// Collective: completes the operations and messages of `team`.
-  void quiesce(Collectives& team, Collective call);
+  /// Collective: completes all operations, messages and non-blocking collectives. Returns an error
+  /// of one of the last that the program has not seen, or null.
+  std::exception_ptr complete_operations();
 
   /// Waits until no other rank and no agent needs anything more from this one.
   void finish();

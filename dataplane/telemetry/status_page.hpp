@@ -12,7 +12,7 @@ namespace farside::telemetry {
 using detail::Counter;
 using detail::Traffic;
 
-enum class Route { kSharedMemory, kUcx };
+enum class Route { kSharedMemory, kNetwork };
 inline constexpr std::array<std::string_view, 2> kRouteNames{"shm", "ucx"};
 
 /// `kCollective` is a collective call that moves data.

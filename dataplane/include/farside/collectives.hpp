@@ -62,6 +62,10 @@ concept ElementsLike = Elements<Data> && std::same_as<ElementOf<Data>, ElementOf
 template <class T>
 concept OneValue = std::is_trivially_copyable_v<T> && !std::ranges::range<T>;
 
+/// A variable or a view, and no temporary that owns its elements.
+template <class Data>
+concept Lasting = std::is_lvalue_reference_v<Data> || std::ranges::borrowed_range<Data>;
+
 template <class Data>
 From from(const Data& data) noexcept {
   return std::as_bytes(elements_of(data));
@@ -112,13 +116,15 @@ class DataCollectives : public Barriers {
 
   /// `broadcast` and `all_reduce` that do not wait for the other members. Each borrows its buffers
   /// until the request completes, and moves on inside any call that waits or polls. Members start
-  /// them in the same order; up to 1,024 may be under way, and one more waits for the oldest.
+  /// them in the same order, and none matches a blocking call. Up to 1,024 may be under way, and
+  /// one more waits for the oldest.
   template <detail::Elements Data>
-  Request broadcast_async(Data&& data, int root) const {
-    return core::start_broadcast(key_, detail::to(data), root).or_throw();
-  }
+  requires detail::Lasting<Data> Request broadcast_async(Data&& data, int root)
+  const { return core::start_broadcast(key_, detail::to(data), root).or_throw(); }
   template <class From, detail::ElementsLike<From> To, class Operation>
-  Request all_reduce_async(const From& from, To&& to, Operation operation) const {
+  requires detail::Lasting<From> && detail::Lasting<To> Request
+  all_reduce_async(From&& from, To&& to, Operation operation)
+  const {
     const auto kept = std::make_shared<const Operation>(std::move(operation));
     return core::start_all_reduce(key_, detail::from(from), detail::to(to),
                                   detail::reduction_of<detail::ElementOf<From>>(*kept), kept)

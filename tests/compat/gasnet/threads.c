@@ -8,7 +8,7 @@ enum { kAsk = 170, kAnswer = 171, kThreads = 3, kRounds = 100 };
 
 static gasnet_hsl_t lock;
 static long guarded;
-static volatile int answers[kThreads];
+static int answers[kThreads];
 
 static void add_guarded(void) {
   gasnet_hsl_lock(&lock);
@@ -23,7 +23,7 @@ static void on_ask(gasnet_token_t token, gasnet_handlerarg_t thread) {
 
 static void on_answer(gasnet_token_t token, gasnet_handlerarg_t thread) {
   (void)token;
-  ++answers[thread];
+  __atomic_fetch_add(&answers[thread], 1, __ATOMIC_RELEASE);
 }
 
 gasnet_handlerentry_t* add_thread_handlers(gasnet_handlerentry_t* table) {
@@ -36,7 +36,7 @@ gasnet_handlerentry_t* add_thread_handlers(gasnet_handlerentry_t* table) {
 static void round_trip(gasnet_threadinfo_t info, int thread, int round) {
   GASNET_POST_THREADINFO(info);
   CHECK(gasnet_AMRequestShort1(next, kAsk, thread) == GASNET_OK);
-  GASNET_BLOCKUNTIL(answers[thread] == round);
+  GASNET_BLOCKUNTIL(__atomic_load_n(&answers[thread], __ATOMIC_ACQUIRE) == round);
 }
 
 static void* work(void* number) {

@@ -1,9 +1,17 @@
 #include <deque>
+#include <farside/core.hpp>
 
 #include "shapes.hpp"
 
 namespace farside::conformance {
 namespace {
+
+template <class From>
+concept MayBeReduced = requires(const Team& team, std::vector<int>& to) {
+  team.all_reduce_async(std::declval<From>(), to, Sum());
+};
+static_assert(MayBeReduced<const std::vector<int>&> && MayBeReduced<std::span<int>> &&
+              !MayBeReduced<std::vector<int>> && !MayBeReduced<int>);
 
 TEST(AsyncCollectives, GiveWhatTheBlockingOnesDoAtAnySize) {
   on_every_shape([](const Team& team) {
@@ -77,6 +85,10 @@ TEST(AsyncCollectives, CallsThatDifferFailOnEveryRank) {
   const Request request = job().broadcast_async(values, 0);
   EXPECT_THAT([&] { request.wait(); }, refuses(ErrorCode::kMismatch, "non-blocking broadcast"));
   EXPECT_THAT([&] { return request.test(); }, refuses(ErrorCode::kMismatch, "broadcast"));
+  core::RequestQueue<std::byte> handle;
+  EXPECT_TRUE(handle.add(request).ok());
+  EXPECT_EQ(handle.wait().take_error().code(), ErrorCode::kMismatch);
+  EXPECT_TRUE(handle.wait().ok()) << "a handle reports a failure once";
   int value = job().rank();
   job().broadcast_async(value, 1).wait();
   EXPECT_EQ(value, 1);

@@ -79,6 +79,11 @@ int main(int /*argc*/, char** argv) {
   } else if (story == "mismatch") {
     std::vector<int> values(job.rank() + 1);
     job.all_reduce(values, values, farside::Sum{});
+  } else if (story == "lonely" || story == "dropped") {
+    int value = 0;
+    if (story == "dropped" || job.rank() == 0)
+      static_cast<void>(job.broadcast_async(value, job.rank()));
+    job.finish();
   } else if (story == "throw") {
     return job.all_reduce(1, [](int, int) -> int { throw std::runtime_error("no sum"); });
   } else {

@@ -44,6 +44,15 @@ TEST(KeptMessages, PastTheLimitFailTheJobByName) {
   EXPECT_EQ(run_job(2, {ENDING, "kept"}).out, "0 bytes\n");
 }
 
+TEST(NonBlockingCollectives, ThatDoNotMatchAndAreNeverWaitedForFailInFinish) {
+  for (const auto& [story, text] : {std::pair{"lonely", "by only some members"},
+                                    std::pair{"dropped", "another started something else"}}) {
+    const Result result = run_job(2, {ENDING, story});
+    EXPECT_EQ(result.code, 1) << result;
+    EXPECT_THAT(result.err, HasSubstr(text));
+  }
+}
+
 TEST(KeptMessages, DoNotIncludeTheAwaitedOne) {
   const Result result = run_job(2, {ENDING, "awaited"}, {.variables = {"FARSIDE_KEPT_BYTES=1M"}});
   EXPECT_EQ(result.code, 0) << result;

@@ -19,7 +19,7 @@ auto numbered_message(const Envelope& envelope, std::uint32_t number) {
 void expect_expulsion(SimulatedJob& job, const std::string& reason) {
   ASSERT_TRUE(job.run_until([&] { return !job.ranks[1].failed_peers.empty(); }));
   const Peer& culprit = job.ranks[1].network.peer(0);
-  EXPECT_EQ(culprit.fault(), Peer::Fault::kTheirs);
+  EXPECT_EQ(culprit.closed_by(), Peer::ClosedBy::kThisEnd);
   EXPECT_THAT(culprit.failure().what(), testing::HasSubstr(reason));
   EXPECT_TRUE(culprit.held.empty());
   EXPECT_EQ(culprit.writer.unsent_frames(), 0U);
@@ -82,8 +82,8 @@ TEST_P(FlowControl, WritesStopWithinTheWindowWhileTheTargetIsBlocked) {
     last = job.ranks[0].submit(1, PutOperation{{SimulatedRank::kSegment, 0}, source, true});
   }
   job.run_for(10'000);
-  EXPECT_TRUE(job.ranks[0].queue(1).started(OpQueue::kWriteWindow / source.size()));
-  EXPECT_FALSE(job.ranks[0].queue(1).started(OpQueue::kWriteWindow / source.size() + 2));
+  EXPECT_TRUE(job.ranks[0].queue(1).sent(OpQueue::kWriteWindow / source.size()));
+  EXPECT_FALSE(job.ranks[0].queue(1).sent(OpQueue::kWriteWindow / source.size() + 2));
   lock.held = 0;
   EXPECT_EQ(job.await(0, 1, last), kSuccess);
 }

@@ -105,17 +105,15 @@ LoneRank::~LoneRank() {
   agent_.join();
 }
 
-void LoneRank::receive(Bytes head, Bytes body) {
-  Network::Lock held = runtime_->network->lock();
+void LoneRank::deliver(Bytes head, Bytes body) {
+  const Network::Lock held = runtime_->network->lock();
   static_cast<Connection::Receiver&>(runtime_->network->peer(1)).on_frame(head, body);
-  held.unlock();
-  runtime_->engine.poll();
 }
 
 std::string LoneRank::expulsion() {
   const Network::Lock held = runtime_->network->lock();
   const Peer& peer = runtime_->network->peer(1);
-  return peer.failed() && peer.fault() == Peer::Fault::kTheirs ? peer.failure().what() : "";
+  return peer.failed() && peer.closed_by() == Peer::ClosedBy::kThisEnd ? peer.failure().what() : "";
 }
 
 }  // namespace farside::test

@@ -38,7 +38,7 @@ class RandomOperations {
   bool reap() {
     OpQueue& queue = rank_.queue(target_);
     std::erase_if(open_, [&](Open& open) {
-      if (queue.started(open.seq)) open.source = std::vector<std::byte>();
+      if (queue.sent(open.seq)) open.source = std::vector<std::byte>();
       if (!queue.completed(open.seq)) return false;
       const std::optional<Error> error = queue.failures().take(open.seq);
       const ErrorCode status = error ? error->code() : kSuccess;
@@ -178,7 +178,7 @@ TEST_P(Operations, APeerGoesThroughItsStates) {
   job.fabric.reset(0, 1);
   job.run_for(50);
   EXPECT_EQ(peer.state(), Peer::State::kFailed);
-  EXPECT_EQ(peer.fault(), Peer::Fault::kTransport);
+  EXPECT_EQ(peer.closed_by(), Peer::ClosedBy::kTransport);
   EXPECT_EQ(job.await(0, 1, put), kSuccess) << "a status never changes";
 }
 

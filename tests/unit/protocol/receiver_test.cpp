@@ -90,6 +90,19 @@ TEST(Receiver, BoundsCollectiveDataThatNoCallNeeds) {
   EXPECT_THAT(expulsion_by(begun, 70), HasSubstr("any call needs"));
 }
 
+TEST(Receiver, ChargesNoAwaitedMessageThatComesBehindAnUnfinishedOne) {
+  LoneRank rank;
+  std::string pieces;
+  for (const std::uint32_t opcode : {1, 2}) {
+    pieces += message(RecordKind::kRequest, kTaggedHandlers + 1,
+                      packed(std::uint64_t{opcode}, 0U, opcode, 2 * LoneRank::kKeptBytes), "x");
+  }
+  rank.deliver({}, std::as_bytes(std::span(pieces)));
+  EXPECT_FALSE(rank.runtime().matcher.receive({2}, {.deadline_ns = 1}));
+  EXPECT_EQ(rank.runtime().engine.handled(Lane::kRequest), 2U);
+  EXPECT_FALSE(rank.runtime().agent.ended());
+}
+
 TEST(Receiver, AnOperationOutOfBoundsFailsAlone) {
   LoneRank rank;
   rank.receive(record(RecordKind::kPut, packed(SegmentOffset{LoneRank::kSegment, 4095}), "ab") +
@@ -137,6 +150,16 @@ TEST(Origin, AFailedOperationThrowsItsPeersErrorAndTheJobGoesOn) {
   EXPECT_EQ(error.message(), "no\\x0a");
   static_cast<void>(memory.conclude(succeeding, core::Completion::kBlocking));
   EXPECT_EQ(result[7], std::byte{'8'});
+}
+
+TEST(Origin, ATestDoesNotWaitForTheJobsEndWhenItsPeerIsLost) {
+  LoneRank rank;
+  RemoteMemory& memory = rank.runtime().memory;
+  std::array<std::byte, 8> result{};
+  const Submitted get = memory.start_get({LoneRank::kSegment, 0, 1}, result).operation;
+  rank.receive(record(RecordKind::kCount, ""));
+  ASSERT_TRUE(get.queue->completed(get.seq));
+  EXPECT_FALSE(memory.test(1, get.seq, true));
 }
 
 TEST(Origin, AllocateTakesOneRoundBetweenHosts) {

@@ -55,7 +55,7 @@ inline Started get(const Place& from, void* to, std::uint64_t bytes, Completion 
 Started transfer(const Place& place, const Transfer& transfer, const Layout& layout,
                  Completion completion);
 
-/// `earlier` gets the word's earlier value. Where it is null, `completion` must be `kImplicit`.
+/// `earlier` gets the word's earlier value. Where it is null, the next flush completes it.
 template <AtomicOp Op, class Word>
 [[gnu::always_inline]] inline Started atomic(const Place& word, Word operand, Word expected,
                                              Word* earlier, Completion completion) {
@@ -64,7 +64,7 @@ template <AtomicOp Op, class Word>
       (Op != AtomicOp::kLoad && !window->admits_atomic(word.offset))) [[unlikely]] {
     const AtomicCall call{static_cast<std::uint64_t>(operand), static_cast<std::uint64_t>(expected),
                           Op, sizeof(Word)};
-    if (completion != Completion::kBlocking) {
+    if (completion != Completion::kBlocking || earlier == nullptr) {
       return atomic_slowly(word.segment, word.rank, word.offset, call, earlier, completion);
     }
     // With a word of its own here, the caller's can stay in a register.

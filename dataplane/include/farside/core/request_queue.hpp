@@ -26,19 +26,20 @@ class RequestQueue {
   /// The number of the one that was added last.
   [[nodiscard]] std::uint64_t newest() const noexcept { return completed_ + entries_.size(); }
 
-  /// `complete` says whether all up to number `last` are. Both stop at one that has failed.
+  /// `complete` says whether all up to number `last` are. Both stop after one that has failed.
   Status test(bool& complete, std::uint64_t last = kAll) {
-    for (complete = true; has_up_to(last); drop_oldest()) {
-      const Status status = core::test(entries_.front().request, complete);
-      if (!status.ok() || !complete) return status;
+    Status status;
+    for (complete = true; status.ok() && has_up_to(last); drop_oldest()) {
+      status = core::test(entries_.front().request, complete);
+      if (status.ok() && !complete) break;
     }
-    return {};
+    return status;
   }
   Status wait(std::uint64_t last = kAll) {
-    for (; has_up_to(last); drop_oldest()) {
-      if (const Status status = core::wait(entries_.front().request); !status.ok()) return status;
-    }
-    return {};
+    Status status;
+    for (; status.ok() && has_up_to(last); drop_oldest())
+      status = core::wait(entries_.front().request);
+    return status;
   }
 
  private:
