@@ -42,8 +42,7 @@ constexpr std::uint64_t unit_of(const detail::Action& action) {
 
 /// Calls `visit(stretch)` for as much as one record holds.
 template <class Visit>
-void walk_record(Cursor& cursor, std::uint64_t unit, Visit visit) {
-  std::uint64_t room = kRecordBytes;
+void walk_record(Cursor& cursor, std::uint64_t unit, std::uint64_t room, Visit visit) {
   while (!cursor.done() && room >= sizeof(WireBlock) + unit) {
     room -= sizeof(WireBlock);
     const Stretch stretch = cursor.next(room & ~(unit - 1));
@@ -60,10 +59,11 @@ inline std::uint64_t record_bound(const Cursor& cursor, std::uint64_t unit) {
 
 /// Writes the next record at `next`, and moves that past it. Returns the bytes in its blocks.
 inline std::uint64_t pack_record(Cursor& cursor, const detail::Action& action,
-                                 const std::byte* source, std::byte*& next) {
+                                 const std::byte* source, std::byte*& next,
+                                 std::uint64_t room = kRecordBytes) {
   const bool with_rows = reads_source(action.verb);
   std::uint64_t moved = 0;
-  walk_record(cursor, unit_of(action), [&](const Stretch& stretch) {
+  walk_record(cursor, unit_of(action), room, [&](const Stretch& stretch) {
     const auto& [offset, stride, row_bytes, rows] = stretch.remote;
     write_block(next, stretch.remote);
     next += sizeof(WireBlock);
@@ -78,8 +78,8 @@ inline std::uint64_t pack_record(Cursor& cursor, const detail::Action& action,
 
 /// Spreads a response over `result`. `cursor` is where it was before the record was packed.
 inline void unpack_response(Cursor& cursor, std::uint64_t unit, const std::byte* response,
-                            std::byte* result) {
-  walk_record(cursor, unit, [&](const Stretch& stretch) {
+                            std::byte* result, std::uint64_t room = kRecordBytes) {
+  walk_record(cursor, unit, room, [&](const Stretch& stretch) {
     const Block& block = stretch.remote;
     copy_rows({result + stretch.local_offset, stretch.local_stride, response, block.row_bytes,
                block.row_bytes, block.rows});

@@ -28,8 +28,9 @@ make_base() {
 make_images() {
   buildah inspect --type image localhost/debian:1 >/dev/null 2>&1 || make_base
   cmake --build "$BUILD_FOLDER" --target package >/dev/null
+  # buildah takes a cached layer for one whose mounted packages have changed.
   for target in runtime sdk; do
-    build -f "$top/deploy/image/Dockerfile" --target $target -t localhost/$target:1 \
+    build --no-cache -f "$top/deploy/image/Dockerfile" --target $target -t localhost/$target:1 \
       --build-arg BASE=localhost/debian:1 --build-context "packages=$BUILD_FOLDER/packages" "$top"
   done
   build -f "$top/deploy/image/Dockerfile.heat" -t localhost/heat:1 \

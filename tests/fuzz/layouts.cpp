@@ -46,16 +46,22 @@ void move_in_records(Cursor cursor, const detail::Action& action, std::uint64_t 
   Applier applier(action, window, 0);
   while (!cursor.done()) {
     Cursor start = cursor;
-    Buffer record(record_bound(cursor, 1, room));
+    Buffer record(std::min(room, record_bound(cursor, unit_of(action))));
     std::byte* end = record.data();
-    Buffer answer(pack_record(cursor, action, room, local.data(), end));
-    const Bytes data(record.data(), end);
-    const auto check_range = [](std::uint64_t offset, std::uint64_t bytes) {
-      require(offset + bytes <= kBufferBytes, "blocks stay within the layout's reach");
-    };
-    require(check_record(data, action, room, check_range) == answer.size(), "both sides agree");
-    apply_record(data, action.verb, room, applier, answer.data());
-    if (has_result(action.verb)) unpack_answer(start, 1, room, answer.data(), local.data());
+    Buffer response(pack_record(cursor, action, local.data(), end, room));
+    std::uint64_t moved = 0;
+    parse_blocks(
+        {record.data(), end}, reads_source(action.verb),
+        [&](const Block& block, const std::byte* rows) {
+          require(block.offset + (block.rows - 1) * block.stride + block.row_bytes <= kBufferBytes,
+                  "blocks stay within the layout's reach");
+          applier.apply(block, rows, response.data() + moved, block.row_bytes);
+          moved += block.bytes();
+        });
+    require(moved == response.size(), "both sides agree");
+    if (has_result(action.verb)) {
+      unpack_response(start, unit_of(action), response.data(), local.data(), room);
+    }
   }
 }
 
@@ -123,7 +129,7 @@ void try_input(std::string_view input) {
   try {
     move_in_records(
         cursor, {.verb = is_get ? detail::Verb::kGet : detail::Verb::kPut, .element_bytes = unit},
-        sizeof(WireBlock) + 1 + choices.room, remote, local);
+        sizeof(WireBlock) + kUntornBytes + choices.room, remote, local);
   } catch (const Error&) {
     require(false, "the target accepts the origin's records");
   }

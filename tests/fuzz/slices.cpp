@@ -11,7 +11,7 @@ void slice_array(const std::string& slices) {
   v1::Exposure array;
   array.set_element_bytes(8);
   for (const std::int64_t extent : {7, 1, 1000}) array.add_shape(extent);
-  const cli::Sliced sliced = cli::slice(array, slices);
+  const services::cli::Sliced sliced = services::cli::slice(array, slices);
   std::uint64_t bytes = array.element_bytes();
   for (int at = 0; at < array.shape_size(); ++at) {
     const v1::Range& range = sliced.region.ranges(at);
@@ -30,7 +30,7 @@ void slice_segment(const std::string& slices) {
   v1::Exposure segment;
   segment.set_element_bytes(4);
   segment.add_owners()->set_bytes(kBytes);
-  const v1::ByteRange range = cli::slice(segment, slices).region.bytes();
+  const v1::ByteRange range = services::cli::slice(segment, slices).region.bytes();
   require(range.offset() <= kBytes && range.length() <= kBytes - range.offset(),
           "a range is inside the segment");
 }
@@ -43,7 +43,7 @@ std::vector<std::string> seeds() {
 }
 
 void try_input(std::string_view input) {
-  const auto [name, slices] = cli::NamedSlices::parse(input);
+  const auto [name, slices] = services::cli::NamedSlices::parse(input);
   name.starts_with('s') ? slice_segment(slices) : slice_array(slices);
 }
 

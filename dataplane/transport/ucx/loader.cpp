@@ -73,7 +73,7 @@ std::unique_ptr<Transport> open_ucx_transport(TransportOptions options) {
   void* make = module == nullptr ? nullptr : dlsym(module, "farside_make_transport");
   if (make == nullptr) fail(ErrorCode::kSystem, "cannot load the UCX transport: ", dlerror());
   return std::unique_ptr<Transport>(
-      reinterpret_cast<decltype(&farside_make_transport)>(make)(options));
+      reinterpret_cast<decltype(&farside_make_transport)>(make)(std::move(options)));
 }
 
 }  // namespace farside

@@ -18,6 +18,6 @@ std::unique_ptr<Transport> open_ucx_transport(TransportOptions options);
 
 /// The module's entry point.
 extern "C" [[gnu::visibility("default")]] Transport* farside_make_transport(
-    TransportOptions& options);
+    TransportOptions&& options);
 
 }  // namespace farside
