@@ -88,6 +88,7 @@ build-threads: configure-tests
 	$(call sanitized,thread)
 	cmake --build $(BUILD)/thread -j $(JOBS) --target conformance_ranks protocol_test \
 	  gasnet_suite_PAR armci_suite_openmpi armci_scenes_openmpi
+	mkdir -p $(BUILD)/thread/bin && ln -sf ../../bin/farside $(BUILD)/thread/bin/
 
 test-threads: build-tests build-threads
 	$(THREAD_PROGRAMS)/protocol_test --gtest_brief=1 --gtest_filter='Clients.*:Receiver.*:Origin.*'

@@ -134,6 +134,6 @@ struct TransportOptions {
   std::function<void(const char* reason)> on_fatal;
 };
 
-using OpenTransport = std::function<std::unique_ptr<Transport>(TransportOptions options)>;
+using OpenTransport = std::function<std::unique_ptr<Transport>(const TransportOptions& options)>;
 
 }  // namespace farside

@@ -40,7 +40,7 @@ std::string choose_ucx_devices(const std::string& local_address) {
   return devices + interface_with_address(local_address);
 }
 
-std::unique_ptr<Transport> open_ucx_transport(TransportOptions options) {
+std::unique_ptr<Transport> open_ucx_transport(const TransportOptions& options) {
   EnvironmentDefaults defaults;
   // The application's signal handlers are its own.
   defaults.set("UCX_HANDLE_ERRORS", "none");
@@ -73,7 +73,7 @@ std::unique_ptr<Transport> open_ucx_transport(TransportOptions options) {
   void* make = module == nullptr ? nullptr : dlsym(module, "farside_make_transport");
   if (make == nullptr) fail(ErrorCode::kSystem, "cannot load the UCX transport: ", dlerror());
   return std::unique_ptr<Transport>(
-      reinterpret_cast<decltype(&farside_make_transport)>(make)(std::move(options)));
+      reinterpret_cast<decltype(&farside_make_transport)>(make)(options));
 }
 
 }  // namespace farside

@@ -14,10 +14,10 @@ namespace farside {
 std::string choose_ucx_devices(const std::string& local_address);
 
 /// Loads the module and opens a transport on those devices.
-std::unique_ptr<Transport> open_ucx_transport(TransportOptions options);
+std::unique_ptr<Transport> open_ucx_transport(const TransportOptions& options);
 
 /// The module's entry point.
 extern "C" [[gnu::visibility("default")]] Transport* farside_make_transport(
-    TransportOptions&& options);
+    const TransportOptions& options);
 
 }  // namespace farside

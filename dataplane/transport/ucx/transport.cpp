@@ -166,6 +166,6 @@ class UcxTransport final : public Transport {
 }  // namespace
 }  // namespace farside::ucx
 
-farside::Transport* farside::farside_make_transport(TransportOptions&& options) {
-  return std::make_unique<ucx::UcxTransport>(std::move(options)).release();
+farside::Transport* farside::farside_make_transport(const TransportOptions& options) {
+  return std::make_unique<ucx::UcxTransport>(options).release();
 }

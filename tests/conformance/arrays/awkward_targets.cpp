@@ -15,7 +15,7 @@ void accumulate_at_every_misalignment() {
   constexpr std::size_t kCount = 40;
   const Scoped<std::byte> segment(2 * kStripeBytes);
   std::vector<T> values(kCount);
-  for (std::size_t at = 0; at < kCount; ++at) values[at] = static_cast<T>(static_cast<int>(at) + 1);
+  for (std::size_t at = 0; at < kCount; ++at) values[at] = static_cast<T>(static_cast<int>(at + 1));
   // Puts a range for atomics in the middle of the row.
   job().atomic_add(segment.at(next_rank(), kStripeBytes + 64).template as<int>(), 0);
   for (std::size_t shift = 1; shift < sizeof(T); ++shift) {

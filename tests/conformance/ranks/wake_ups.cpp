@@ -144,6 +144,7 @@ TEST(Mutex, OnlyOneOfARanksWaitingThreadsSleepsAtItsDoorbell) {
   had_two_sleepers = false;
   std::array<int, 2> turns{};
   std::vector<std::jthread> threads;
+  threads.reserve(kWaiters);
   const int sleeps_before = sleeps_begun;
   for (int waiter = 0; waiter < kWaiters; ++waiter) {
     threads.emplace_back([&, which = waiter % 2] {

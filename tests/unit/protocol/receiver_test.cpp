@@ -78,9 +78,8 @@ TEST(Receiver, BoundsStepsForTeamsThatDoNotExist) {
 }
 
 TEST(Receiver, BoundsCollectiveDataThatNoCallNeeds) {
-  const std::string whole =
-      message(RecordKind::kRequest, kTeamHandlers, packed(std::uint64_t{5}, 0U, 0U),
-              std::string(kMaxMediumBytes, 'x'));
+  std::string whole = message(RecordKind::kRequest, kTeamHandlers, packed(std::uint64_t{5}, 0U, 0U),
+                              std::string(kMaxMediumBytes, 'x'));
   const auto begun = [](std::uint32_t turn) {
     return message(RecordKind::kRequest, kTeamHandlers + 1,
                    packed(std::uint64_t{5}, 0U, turn, std::uint64_t{1} << 20), "");

@@ -108,10 +108,12 @@ class OnFabric : public testing::TestWithParam<Fabric::Kind> {
   }
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `Suite` is a type.
 #define FARSIDE_ON_EACH_FABRIC(Suite)                                           \
   class Suite : public OnFabric {};                                             \
   INSTANTIATE_TEST_SUITE_P(                                                     \
       , Suite, testing::Values(Fabric::Kind::kStream, Fabric::Kind::kDatagram), \
       [](const auto& test) { return test.index == 0 ? "Stream" : "Datagram"; })
+// NOLINTEND(bugprone-macro-parentheses)
 
 }  // namespace farside::test
