@@ -32,6 +32,7 @@ bool ClientConnection::usable() const {
 }
 
 void ClientConnection::wait_for_socket() {
+  if (connection_->has_partial_frame() && (connection_->receive_more() || peer_.failed())) return;
   pollfd ready{socket_, static_cast<short>(connection_->has_unsent() ? POLLIN | POLLOUT : POLLIN)};
   if (TEMP_FAILURE_RETRY(poll(&ready, 1, std::chrono::milliseconds(kIoTimeout).count())) <= 0) {
     return static_cast<Connection::Receiver&>(peer_).on_closed(

@@ -91,6 +91,17 @@ class FrameWriter {
     copy_bytes(append(kind, descriptor, data.size()), data);
   }
 
+  /// `add` with no descriptor, for data that `write(to)` copies in its own way.
+  template <class Write>
+  void add_written(RecordKind kind, std::size_t bytes, const Write& write) {
+    if (bytes < kBulkBytes) return write(append(kind, {}, bytes));
+    transmit();
+    std::unique_ptr<FrameBuffer> frame = pool_.take();
+    write_header(&frame->head[kTransportHeaderBytes], kind, {}, bytes);
+    write(frame->body.data());
+    send(std::move(frame), kTransportHeaderBytes + sizeof(RecordHeader), bytes);
+  }
+
   /// Sends the open frame.
   void transmit();
 

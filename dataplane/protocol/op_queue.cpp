@@ -57,7 +57,11 @@ void OpQueue::on_response(Bytes data) {
     fail_malformed("a response that nothing asked for");
   }
   const Expected& response = responses_.front();
-  response.unpack ? response.unpack(data) : copy_bytes(response.into, data);
+  if (response.unpack) {
+    response.unpack(data);
+  } else if (response.into != data.data()) {
+    copy_bytes(response.into, data);
+  }
   if (!failures_.has_rejected()) [[likely]] {
     ++good_responses_;
   } else if (response.is_flush && response.completes) {

@@ -74,6 +74,12 @@ class OpQueue {
            rdma_written_.empty() && !failures_.has_unreported();
   }
 
+  /// Where the next response goes if it has `bytes`. Null if it has not, or must be unpacked.
+  [[nodiscard]] std::byte* next_response_buffer(std::size_t bytes) const noexcept {
+    return responses_.empty() || responses_.front().bytes != bytes ? nullptr
+                                                                   : responses_.front().into;
+  }
+
   // For the peer's records of these kinds. They throw `ProtocolError` if nothing asked for one.
   void on_response(Bytes data);
   void on_error_response(const Error& error);

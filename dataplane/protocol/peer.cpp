@@ -82,6 +82,14 @@ void Peer::on_frame(Bytes head, Bytes body) noexcept {
   });
 }
 
+std::byte* Peer::place_body(Bytes head, std::size_t body_bytes) noexcept {
+  if (failed() || head.size() != sizeof(RecordHeader)) return nullptr;
+  const auto [kind, descriptor_bytes, data_bytes] = load<RecordHeader>(head.data());
+  const bool is_bulk_response =
+      kind == RecordKind::kResponse && descriptor_bytes == 0 && data_bytes == body_bytes;
+  return is_bulk_response ? queue.next_response_buffer(body_bytes) : nullptr;
+}
+
 bool Peer::resume_held() noexcept {
   bool worked = false;
   serve_records([&] {

@@ -140,6 +140,7 @@ class Peer final : public Connection::Receiver {
 
  private:
   void on_frame(Bytes head, Bytes body) noexcept override;
+  std::byte* place_body(Bytes head, std::size_t body_bytes) noexcept override;
   void on_closed(std::string_view reason) noexcept override;
 
   /// Runs `work`, which serves records, and marks what that has written for sending.

@@ -18,10 +18,6 @@ std::byte* locate_in(const detail::Window& window, std::uint64_t offset, std::ui
   return window.base + offset;
 }
 
-void transmit_if_bulk(FrameWriter& writer) {
-  if (writer.open_bytes() >= FrameWriter::kBulkBytes) writer.transmit();
-}
-
 /// Does a put's or a get's blocks, which have been checked. `response` is null for a put.
 void copy_blocks_untorn(const detail::Window& window, Bytes blocks, std::byte* response) {
   parse_blocks(blocks, response == nullptr, [&](const Block& block, const std::byte* rows) {
@@ -71,8 +67,8 @@ struct Target {
     const std::byte* from =
         locate_in(grants.resolve(source, segment, {"get"}), offset, bytes, "get");
     if (!untorn) return source.writer.add(RecordKind::kResponse, {}, {from, bytes});
-    load_untorn(source.writer.append(RecordKind::kResponse, {}, bytes), from, bytes);
-    transmit_if_bulk(source.writer);
+    source.writer.add_written(RecordKind::kResponse, bytes,
+                              [from, size = bytes](std::byte* to) { load_untorn(to, from, size); });
   }
 
   Served atomic(Peer& source, const Record& record) const {
@@ -135,7 +131,7 @@ struct Target {
     if (verb == detail::Verb::kGetAccumulate) {
       source.writer.add(RecordKind::kResponse, {}, std::exchange(partial.response, {}));
     }
-    transmit_if_bulk(source.writer);
+    if (source.writer.open_bytes() >= FrameWriter::kBulkBytes) source.writer.transmit();
     return Served::kDone;
   }
 };

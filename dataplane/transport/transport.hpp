@@ -67,6 +67,11 @@ class Connection {
    public:
     /// The bytes have no alignment, and are valid until this returns.
     virtual void on_frame(Bytes head, Bytes body) noexcept = 0;
+    /// For a frame whose head has come before its body: where the transport may put the body, or
+    /// null to leave that to it. `on_frame` follows either way.
+    virtual std::byte* place_body(Bytes /*head*/, std::size_t /*body_bytes*/) noexcept {
+      return nullptr;
+    }
     /// Nothing more is sent or received. Called at most once.
     virtual void on_closed(std::string_view reason) noexcept = 0;
 

@@ -66,20 +66,35 @@ bool StreamConnection::send_more() {
   return wrote;
 }
 
+std::size_t StreamConnection::read(std::span<std::byte> to) {
+  try {
+    return stream_->read(to);
+  } catch (const Error& error) {
+    close(without_signature(error.what()));
+    return 0;
+  }
+}
+
+bool StreamConnection::receive_placed_body() {
+  const std::size_t count = read(placed_.subspan(placed_bytes_));
+  if ((placed_bytes_ += count) == placed_.size()) {
+    const Bytes head(&received_[begin_ + sizeof(FrameHeader)], &received_[end_]);
+    begin_ = end_;
+    receiver_.on_frame(head, std::exchange(placed_, {}));
+  }
+  return count != 0;
+}
+
 bool StreamConnection::receive_more() {
-  constexpr std::size_t kLeastRead = 64 * 1024;
+  constexpr std::size_t kLeastRead = 16 * 1024;
   if (closed_) return false;
+  if (!placed_.empty()) return receive_placed_body();
   if (begin_ != 0) {
     std::memmove(received_.get(), &received_[begin_], end_ - begin_);
     end_ -= std::exchange(begin_, 0);
   }
   const std::size_t limit = std::max(incomplete_frame_bytes_ + kReadAhead, kLeastRead);
-  std::size_t count = 0;
-  try {
-    count = stream_->read({&received_[end_], limit - end_});
-  } catch (const Error& error) {
-    close(without_signature(error.what()));
-  }
+  const std::size_t count = read({&received_[end_], limit - end_});
   end_ += count;
   incomplete_frame_bytes_ = deliver_frames();
   return count != 0;
@@ -94,7 +109,19 @@ std::size_t StreamConnection::deliver_frames() {
       break;
     }
     const std::size_t bytes = sizeof header + header.head_bytes + header.body_bytes;
-    if (end_ - begin_ < bytes) return bytes;
+    if (end_ - begin_ < bytes) {
+      const std::size_t body = begin_ + bytes - header.body_bytes;
+      std::byte* place =
+          body > end_
+              ? nullptr
+              : receiver_.place_body({&received_[body - header.head_bytes], header.head_bytes},
+                                     header.body_bytes);
+      if (place == nullptr) return bytes;
+      placed_ = {place, header.body_bytes};
+      placed_bytes_ = std::exchange(end_, body) - body;
+      copy_bytes(place, {&received_[body], placed_bytes_});
+      return 0;
+    }
     const std::byte* head = &received_[std::exchange(begin_, begin_ + bytes) + sizeof header];
     receiver_.on_frame({head, header.head_bytes}, {head + header.head_bytes, header.body_bytes});
   }

@@ -34,6 +34,7 @@ class StreamConnection final : public Connection {
   void send(std::span<std::byte> head, Bytes body, InFlight& counter) override;
 
   [[nodiscard]] bool has_unsent() const noexcept { return !unsent_.empty(); }
+  [[nodiscard]] bool has_partial_frame() const noexcept { return begin_ != end_; }
   /// Both are true if any bytes have moved.
   bool send_more();
   bool receive_more();
@@ -53,6 +54,8 @@ class StreamConnection final : public Connection {
   std::size_t write(Parts& parts);
   /// Returns the size of the frame that is incomplete, or 0 if not even its header is here.
   std::size_t deliver_frames();
+  std::size_t read(std::span<std::byte> to);
+  bool receive_placed_body();
   void close(std::string_view reason);
 
   std::unique_ptr<Stream> stream_;
@@ -69,6 +72,9 @@ class StreamConnection final : public Connection {
   std::size_t begin_ = 0;
   std::size_t end_ = 0;
   std::size_t incomplete_frame_bytes_ = 0;
+  /// From `place_body`: the body of the frame at `begin_`, and how much of it has come.
+  std::span<std::byte> placed_;
+  std::size_t placed_bytes_ = 0;
 };
 
 }  // namespace farside::tcp

@@ -77,6 +77,9 @@ class SimulatedConnection : public Connection, protected Connection::Receiver {
  protected:
   [[nodiscard]] virtual bool has_unsent() const = 0;
   void on_frame(Bytes head, Bytes body) noexcept override { receiver_.on_frame(head, body); }
+  std::byte* place_body(Bytes head, std::size_t body_bytes) noexcept override {
+    return receiver_.place_body(head, body_bytes);
+  }
   void on_closed(std::string_view reason) noexcept override {
     closed_ = true;
     receiver_.on_closed(reason);
