@@ -50,9 +50,10 @@ TEST_P(Ending, ACrashIsNamed) {
 }
 
 TEST_P(Ending, ACrashLosesNoLineThatARankHasPrinted) {
-  // Rank 1 is stopped, so it is killed with no chance to flush.
-  const Result result =
-      play(concat("buffer=before join buffer=after barrier 1:raise=", SIGSTOP, " 2:raise=11 idle"));
+  // Rank 1 is stopped, so it is killed with no chance to flush. The ranks meet at the control
+  // service: rank 1 may leave a barrier() before it has sent its step to the other host.
+  const Result result = play(concat(
+      "buffer=before join buffer=after meet=printed,60000 1:raise=", SIGSTOP, " 2:raise=11 idle"));
   EXPECT_THAT(result, exits(128 + 11));
   EXPECT_EQ(occurrences(result.out, " before\n"), 4);
   EXPECT_EQ(occurrences(result.out, " after\n"), 4);
