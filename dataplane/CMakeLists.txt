@@ -9,11 +9,20 @@ if(FARSIDE_SANITIZE)
   add_compile_options(-O1)
 endif()
 
-set(ucx_module_folder farside)
-set(ucx_module_name ucx-${PROJECT_VERSION})
+# What libfarside loads on first need.
+set(module_folder farside)
+function(farside_add_module name)
+  add_library(farside_${name}_module MODULE ${ARGN})
+  set_target_properties(farside_${name}_module PROPERTIES
+    PREFIX "" OUTPUT_NAME ${name}-${PROJECT_VERSION} INSTALL_RPATH_USE_LINK_PATH ON
+    LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/${module_folder})
+  add_dependencies(farside farside_${name}_module)
+  install(TARGETS farside_${name}_module DESTINATION ${CMAKE_INSTALL_LIBDIR}/${module_folder})
+endfunction()
 
 add_library(farside_base STATIC
-  base/failure.cpp base/fd.cpp base/futex.cpp base/install_path.cpp base/mapping.cpp
+  base/failure.cpp base/fd.cpp base/futex.cpp base/install_path.cpp base/interfaces.cpp
+  base/mapping.cpp
   base/process.cpp base/rdma_ports.cpp base/resources.cpp base/service_thread.cpp base/settings.cpp
   base/socket.cpp base/text.cpp base/timer_fd.cpp)
 target_include_directories(farside_base PUBLIC . include)
@@ -23,14 +32,22 @@ target_compile_definitions(farside_base PUBLIC FARSIDE_VERSION="${PROJECT_VERSIO
 # What a rank and its agent share.
 add_library(farside_host STATIC
   bootstrap/agent_client.cpp bootstrap/agent_socket.cpp bootstrap/channel.cpp
-  bootstrap/from_broadcast.cpp bootstrap/gathered.cpp bootstrap/launch_info.cpp
+  bootstrap/gathered.cpp bootstrap/launch_info.cpp
   bootstrap/rendezvous.cpp bootstrap/spawn.cpp telemetry/host_shared_state.cpp)
 target_link_libraries(farside_host PUBLIC farside_base)
 target_compile_definitions(farside_host PRIVATE FARSIDE_LIB_TO_BIN="${FARSIDE_LIB_TO_BIN}")
 
+# A program that has farside_protocol links this too, unless it loads it as libfarside does.
+find_package(OpenSSL 3 REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(gcrypt REQUIRED IMPORTED_TARGET GLOBAL libgcrypt)
+add_library(farside_crypto OBJECT crypto/library.cpp crypto/ocb.cpp crypto/tls_handshake.cpp)
+target_link_libraries(farside_crypto PUBLIC farside_base PRIVATE OpenSSL::SSL PkgConfig::gcrypt)
+
 # What a rank and the gateway share: the protocol over TCP, and the kernels.
 add_library(farside_protocol STATIC
-  transport/tcp/connection.cpp transport/tcp/stream.cpp
+  transport/wire_buffer.cpp transport/tcp/link.cpp transport/tcp/stream.cpp
+  session/secure_link.cpp
   protocol/frame_writer.cpp protocol/op_queue.cpp protocol/peer.cpp
   kernels/dispatch.cpp kernels/kernels.cpp
   rma/applier.cpp rma/cursor.cpp rma/operations.cpp rma/stripe_guard.cpp rma/target.cpp
@@ -39,10 +56,11 @@ target_link_libraries(farside_protocol PUBLIC farside_host)
 
 # All the rest. It is a library of its own so that unit tests can reach what libfarside hides.
 add_library(farside_core OBJECT
-  telemetry/message_log.cpp
+  bootstrap/from_broadcast.cpp telemetry/message_log.cpp
   topology/membership.cpp topology/placement.cpp
   transport/shm/inbox.cpp transport/shm/outbox.cpp
-  transport/ucx/devices.cpp transport/ucx/loader.cpp
+  transport/tcp/transport.cpp transport/ucx/loader.cpp
+  session/acceptor.cpp session/session.cpp session/session_table.cpp
   progress/backoff.cpp progress/dispatcher.cpp progress/engine.cpp progress/helper_thread.cpp
   progress/network.cpp progress/progress_owner.cpp progress/remote_inbox.cpp
   am/am_sender.cpp am/call_table.cpp am/handler_lock.cpp am/packet_store.cpp am/tag_matcher.cpp
@@ -55,13 +73,13 @@ add_library(farside_core OBJECT
   array/array_access.cpp array/distribution.cpp array/geometry.cpp
   exposure/client_listener.cpp exposure/exposures.cpp
   runtime/exit_recorder.cpp runtime/failure_policy.cpp runtime/handler_registry.cpp
-  runtime/line_buffering.cpp runtime/runtime.cpp
+  runtime/line_buffering.cpp runtime/open_network.cpp runtime/runtime.cpp runtime/transports.cpp
   api/array_calls.cpp api/collective_calls.cpp api/core_status.cpp api/exposing_calls.cpp
   api/job_calls.cpp api/memory_calls.cpp api/message_calls.cpp api/tagged_calls.cpp
   api/team_calls.cpp api/waiting_calls.cpp)
 target_link_libraries(farside_core PUBLIC farside_protocol)
 target_compile_definitions(farside_core
-  PRIVATE FARSIDE_UCX_MODULE="${ucx_module_folder}/${ucx_module_name}.so"
+  PRIVATE FARSIDE_UCX_MODULE="${module_folder}/ucx-${PROJECT_VERSION}.so"
   PUBLIC $<$<STREQUAL:${FARSIDE_SANITIZE},thread>:FARSIDE_THREAD_SANITIZER>)
 
 # Straight-line vectorising reads two fresh words with one load, which cannot be served from the
@@ -73,9 +91,11 @@ target_compile_options(farside_protocol PRIVATE ${fast_path_options})
 target_compile_options(farside_core PRIVATE ${fast_path_options})
 set_source_files_properties(kernels/kernels.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 
-add_library(farside SHARED)
+add_library(farside SHARED crypto/loader.cpp)
 add_library(Farside::farside ALIAS farside)
 target_link_libraries(farside PRIVATE farside_core)
+target_compile_definitions(farside
+  PRIVATE FARSIDE_CRYPTO_MODULE="${module_folder}/crypto-${PROJECT_VERSION}.so")
 target_include_directories(farside INTERFACE
   $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
@@ -87,13 +107,12 @@ farside_export_only(farside exports.map)
 if(NOT TARGET ucx::ucp)
   find_package(ucx CONFIG REQUIRED)
 endif()
-add_library(farside_ucx MODULE
-  transport/ucx/connection.cpp transport/ucx/error_hooks.cpp transport/ucx/transport.cpp)
-target_link_libraries(farside_ucx PRIVATE farside_base ucx::ucp ucx::ucs)
-set_target_properties(farside_ucx PROPERTIES
-  PREFIX "" OUTPUT_NAME ${ucx_module_name} INSTALL_RPATH_USE_LINK_PATH ON
-  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/${ucx_module_folder})
-add_dependencies(farside farside_ucx)
+farside_add_module(ucx
+  transport/ucx/endpoint.cpp transport/ucx/error_hooks.cpp transport/ucx/transport.cpp)
+target_link_libraries(farside_ucx_module PRIVATE farside_base ucx::ucp ucx::ucs)
+
+farside_add_module(crypto)
+target_link_libraries(farside_crypto_module PRIVATE farside_crypto)
 
 include(CMakePackageConfigHelpers)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/Farside)
@@ -103,7 +122,6 @@ file(RELATIVE_PATH pkgconfig_to_include
 configure_file(farside.pc.in farside.pc @ONLY)
 
 install(TARGETS farside EXPORT Farside)
-install(TARGETS farside_ucx DESTINATION ${CMAKE_INSTALL_LIBDIR}/${ucx_module_folder})
 install(DIRECTORY include/farside TYPE INCLUDE)
 install(EXPORT Farside NAMESPACE Farside:: DESTINATION ${package_folder})
 install(FILES FarsideConfig.cmake ${CMAKE_CURRENT_BINARY_DIR}/FarsideConfigVersion.cmake

@@ -18,7 +18,7 @@ find_package(SQLite3 REQUIRED)
 add_library(farside_services_common STATIC
   common/address.cpp common/event_loop.cpp common/files.cpp common/names.cpp common/outcome.cpp
   common/ranks.cpp common/time.cpp common/variables.cpp
-  auth/grant.cpp auth/tls.cpp auth/token_file.cpp auth/tokens.cpp
+  auth/grant.cpp auth/tls.cpp auth/token_authority.cpp auth/token_file.cpp auth/tokens.cpp
   metrics/metrics.cpp metrics/metrics_server.cpp metrics/totals.cpp
   daemon/log_writer.cpp diagnosis/diagnosis.cpp slurm/slurm_step.cpp)
 target_include_directories(farside_services_common PUBLIC .)
@@ -27,10 +27,11 @@ target_link_libraries(farside_services_common
   PRIVATE absl::time PkgConfig::microhttpd OpenSSL::Crypto)
 
 add_library(farside_rpc STATIC
-  rpc/authenticator.cpp rpc/call_meter.cpp rpc/endpoints.cpp rpc/listener.cpp)
+  rpc/authenticator.cpp rpc/call_meter.cpp rpc/endpoints.cpp rpc/listener.cpp rpc/probation.cpp
+  rpc/reflection_guard.cpp rpc/refuser.cpp rpc/server_certificates.cpp)
 target_link_libraries(farside_rpc
   PUBLIC farside_services_common farside_protos_grpc
-  PRIVATE gRPC::grpc++_reflection)
+  PRIVATE gRPC::grpc gRPC::grpc++_reflection)
 
 add_library(farside_control_logic STATIC
   control/admin.cpp control/archive.cpp control/attempt.cpp control/attempt_views.cpp
@@ -41,7 +42,7 @@ add_library(farside_control_logic STATIC
 target_link_libraries(farside_control_logic PUBLIC farside_services_common PRIVATE SQLite::SQLite3)
 
 add_library(farside_control STATIC
-  control/admin_service.cpp control/bootstrap_service.cpp control/server.cpp)
+  control/admin_service.cpp control/bootstrap_service.cpp control/local_call.cpp control/server.cpp)
 target_link_libraries(farside_control PUBLIC farside_control_logic PRIVATE farside_rpc)
 
 add_library(farside_agent STATIC
@@ -56,7 +57,8 @@ target_link_libraries(farside_agent
 add_library(farside_gateway STATIC
   gateway/admin_relay.cpp gateway/call.cpp gateway/control_connection.cpp gateway/counters.cpp
   gateway/directory.cpp gateway/gateway_service.cpp gateway/plan.cpp
-  gateway/rank_connection_pool.cpp gateway/selection.cpp gateway/server.cpp)
+  gateway/rank_connection_pool.cpp gateway/rank_requests.cpp gateway/selection.cpp
+  gateway/server.cpp)
 target_link_libraries(farside_gateway
   PUBLIC farside_services_common
   PRIVATE farside_protocol farside_rpc)
@@ -70,7 +72,7 @@ add_library(farside_bench STATIC
   bench/array_benchmarks.cpp bench/bench.cpp bench/core_benchmarks.cpp bench/stopwatch.cpp
   bench/team_benchmarks.cpp)
 target_include_directories(farside_bench PRIVATE .)
-target_link_libraries(farside_bench PRIVATE Farside::farside fmt::fmt)
+target_link_libraries(farside_bench PRIVATE Farside::farside farside_base fmt::fmt)
 # As a user's program is built, so that the inlined calls cost here what they cost there.
 set_target_properties(farside_bench PROPERTIES POSITION_INDEPENDENT_CODE OFF)
 target_compile_options(farside_bench PRIVATE -fPIE)
@@ -82,13 +84,14 @@ add_executable(farside_cli
   bench/simulated_job.cpp slurm/squeue.cpp daemon/signals.cpp daemon/standing_service.cpp
   client/admin_client.cpp client/discovery_socket.cpp client/gateway_client.cpp
   launcher/child_gateway.cpp launcher/host_services.cpp launcher/interruption.cpp
-  launcher/own_limits.cpp launcher/run_job.cpp launcher/serve_spawned.cpp
+  launcher/local_link.cpp launcher/own_limits.cpp launcher/run_job.cpp launcher/serve_spawned.cpp
   cli/arguments/inspecting.cpp cli/arguments/measuring.cpp cli/arguments/serving.cpp
   cli/admin_commands.cpp cli/bench_bootstrap.cpp cli/doctor.cpp cli/main.cpp
   cli/memory_commands.cpp cli/output_file.cpp cli/printing.cpp cli/serve_control.cpp
   cli/serve_gateway.cpp cli/trace.cpp)
 target_link_libraries(farside_cli PRIVATE
-  farside_bench farside_cli_formats farside_control farside_gateway farside_launcher farside_rpc
+  farside_bench farside_cli_formats farside_control farside_crypto farside_gateway farside_launcher
+  farside_rpc
   CLI11::CLI11 fmt::fmt gRPC::gpr spdlog::spdlog)
 # gRPC's package lists libraries that it alone uses, and each one costs time at every start.
 target_link_options(farside_cli PRIVATE LINKER:--as-needed)

@@ -66,16 +66,18 @@ class AmSender {
       return false;
     }
     if (engine_.log().on()) engine_.log().note_sent(rank, envelope.handler);
-    count(neighbour >= 0 ? telemetry::Route::kSharedMemory : telemetry::Route::kNetwork, kLane,
-          rank, bytes);
+    count(neighbour >= 0 ? telemetry::Route::kSharedMemory : engine_.route_to(rank), kLane, rank,
+          bytes);
     return true;
   }
 
   /// How many messages this rank has sent.
   [[nodiscard]] std::uint64_t sent(Lane lane) const noexcept {
-    telemetry::StatusPage& status = engine_.status();
-    return status.traffic_of(telemetry::Route::kSharedMemory, operation_of(lane)).operations.get() +
-           status.traffic_of(telemetry::Route::kNetwork, operation_of(lane)).operations.get();
+    std::uint64_t count = 0;
+    for (const auto& route : engine_.status().traffic) {
+      count += route[static_cast<std::size_t>(operation_of(lane))].operations.get();
+    }
+    return count;
   }
 
  private:
@@ -112,7 +114,7 @@ class AmSender {
     const Submitted message = submitter_.submit(
         rank, RemoteInbox::message_operation(Which, envelope, write),
         [&](Peer& peer) { return RemoteInbox::take_credit(peer, Which, envelope); });
-    count(telemetry::Route::kNetwork, Which, rank, bytes);
+    count(engine_.route_to(rank), Which, rank, bytes);
     if (Kind == Writer::kBorrows) submitter_.wait_sent(message);
   }
 

@@ -16,7 +16,10 @@ void publish(Runtime& runtime, Collectives& team, Exposure exposure, bootstrap::
   try {
     runtime.exposures.check_room_for(exposure.name);
     notice.host = runtime.admission.welcome.address;
-    notice.port = runtime.exposures.open(notice.host);
+    const ClientListener& listener = runtime.exposures.open(notice.host);
+    notice.port = listener.port();
+    notice.reader_secret = listener.secrets().reader;
+    notice.writer_secret = listener.secrets().writer;
   } catch (const Error&) {
     failure = std::current_exception();
   }

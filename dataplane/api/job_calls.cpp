@@ -10,7 +10,7 @@
 
 #include "api/entry.hpp"
 #include "base/process.hpp"
-#include "transport/ucx/loader.hpp"
+#include "bootstrap/from_broadcast.hpp"
 
 namespace farside {
 
@@ -85,10 +85,12 @@ Job join(const JoinOptions& options) {
   }
   outer_terminate_handler = std::set_terminate(on_terminate);
   const Settings settings;
-  bootstrap::Rendezvous rendezvous = bootstrap::find_agent(options.bootstrap);
+  bootstrap::Rendezvous rendezvous =
+      bootstrap::find_agent(options.bootstrap ? bootstrap::agree_on_launch_info(*options.bootstrap)
+                                              : bootstrap::read_launch_info());
   sign_errors_as(rendezvous.rank);
   current_runtime =
-      std::make_unique<Runtime>(options, settings, std::move(rendezvous), open_ucx_transport)
+      std::make_unique<Runtime>(options, settings, std::move(rendezvous), open_transports)
           .release();
   // Runs ahead of UCX's own destructors, which the helper thread must not run beside.
   std::atexit(halt_network);

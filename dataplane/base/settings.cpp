@@ -58,6 +58,35 @@ std::optional<std::uint64_t> size_setting(const char* name) {
        "'; it must be a size such as 512MiB or 4G");
 }
 
+PortRange PortRange::parse(std::string_view text) {
+  const auto port_in = [](std::string_view digits) {
+    digits = trim(digits);
+    int port = -1;
+    const char* end = digits.data() + digits.size();
+    return std::from_chars(digits.data(), end, port).ptr == end ? port : -1;
+  };
+  // Firewalls' own tools write a colon.
+  const std::size_t dash = text.find_first_of("-:");
+  const PortRange range{port_in(text.substr(0, dash)), port_in(text.substr(dash + 1))};
+  if (range.first < (range.last == 0 ? 0 : 1) || range.last < range.first || range.last > 65535) {
+    fail(ErrorCode::kInvalidArgument, '\'', printable(text),
+         "' is not a range of ports such as 7500-7599");
+  }
+  return range;
+}
+
+std::string PortRange::text() const { return concat(first, '-', last); }
+
+PortRange port_range_setting(const char* name) {
+  try {
+    PortRange range = PortRange::parse(text_setting(name).value_or("0"));
+    range.variable = name;
+    return range;
+  } catch (const Error& error) {
+    fail(error.code(), name, ": ", without_signature(error.what()));
+  }
+}
+
 std::size_t choice_setting(const char* name, std::initializer_list<std::string_view> choices) {
   const std::optional<std::string> text = text_setting(name);
   if (!text) return 0;

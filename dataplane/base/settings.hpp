@@ -21,6 +21,20 @@ std::optional<std::int64_t> integer_setting(const char* name, std::int64_t least
 std::optional<std::uint64_t> parse_size(std::string_view text);
 std::optional<std::uint64_t> size_setting(const char* name);
 
+/// The TCP ports that a listener may take. By default the system chooses one.
+struct PortRange {
+  int first = 0;
+  int last = 0;
+  /// Where it was set.
+  const char* variable = "";
+
+  /// Reads `7000-7099`, `7000`, or `0` for the default. Throws `Error`.
+  static PortRange parse(std::string_view text);
+  [[nodiscard]] bool any() const { return first == 0; }
+  [[nodiscard]] std::string text() const;
+};
+PortRange port_range_setting(const char* name);
+
 /// The position of the value among `choices`, in any letter case; 0 when unset.
 std::size_t choice_setting(const char* name, std::initializer_list<std::string_view> choices);
 

@@ -8,12 +8,17 @@
 #include <array>
 #include <cerrno>
 #include <memory>
+#include <set>
+#include <sstream>
 
 #include "base/failure.hpp"
+#include "base/interfaces.hpp"
 #include "base/random.hpp"
 #include "base/settings.hpp"
 #include "base/socket.hpp"
+#include "bootstrap/agent_socket.hpp"
 #include "bootstrap/messages.hpp"
+#include "crypto/crypto.hpp"
 
 namespace farside::bootstrap {
 namespace {
@@ -42,12 +47,10 @@ std::string told_by(const Bootstrap& bootstrap, int root, const Make& make) {
   return text;
 }
 
-std::string setting_of_rank_0(const Bootstrap& bootstrap, const char* name) {
-  return told_by(bootstrap, 0, [name] { return text_setting(name).value_or(""); });
+/// 256 random bits as digits.
+std::string random_token() {
+  return concat(random_key(), '-', random_key(), '-', random_key(), '-', random_key());
 }
-
-/// 128 random bits as digits.
-std::string random_text() { return concat(random_key(), '-', random_key()); }
 
 ResolvedAddress resolve(const std::string& host, const std::string& port) {
   ResolvedAddress found(host, port);
@@ -102,7 +105,10 @@ std::string choose_address(const Bootstrap& bootstrap, int remote_rank, Fd& hold
       bootstrap, 0, [] { return text_setting("FARSIDE_LISTEN").value_or(host_name() + ":0"); });
   const std::string numbered = told_by(bootstrap, remote_rank, [&] {
     const ResolvedAddress found = resolve(named);
-    std::string address = spell(found->ai_addr, found->ai_addrlen);
+    const addrinfo* best = found.get();
+    while (best->ai_next != nullptr && is_link_local(number_of(best->ai_addr)))
+      best = best->ai_next;
+    std::string address = spell(best->ai_addr, best->ai_addrlen);
     if (address.starts_with("0.0.0.0:") || address.starts_with("[::]:")) {
       fail(ErrorCode::kInvalidArgument, "FARSIDE_LISTEN is '", printable(named),
            "', which the job's other hosts cannot call; give one address of rank 0's host");
@@ -125,38 +131,108 @@ void check(const Bootstrap& bootstrap) {
   }
 }
 
+/// What rank 0 tells each host's agent.
+struct Orders {
+  std::string job, launch, control, token;
+
+  [[nodiscard]] std::string pack() const {
+    return concat(job, '\0', launch, '\0', control, '\0', token);
+  }
+  static Orders unpack(const std::string& packed) {
+    Orders orders;
+    std::istringstream text(packed);
+    for (std::string* field : {&orders.job, &orders.launch, &orders.control, &orders.token}) {
+      std::getline(text, *field, '\0');
+    }
+    return orders;
+  }
+};
+
+/// Collective: gives rank `to` the `text` of rank 0. MPI's broadcast crosses the network in the
+/// clear, so the two run a handshake over it. They share no secret yet: this hides the text from
+/// whoever listens, but not from whoever can change what MPI sends.
+std::string tell_in_secret(const Bootstrap& bootstrap, int to, std::string text) {
+  const auto bytes = [](const std::string& some) { return std::as_bytes(std::span(some)); };
+  std::unique_ptr<Handshake> handshake;
+  const std::string hello = told_by(bootstrap, 0, [&] {
+    return (handshake = crypto_library().client("farside launch", {}))->advance({});
+  });
+  const std::string answer = told_by(bootstrap, to, [&] {
+    handshake = crypto_library().server([](std::string_view) { return Secret{}; });
+    return handshake->advance(bytes(hello));
+  });
+  const std::string last = told_by(bootstrap, 0, [&] { return handshake->advance(bytes(answer)); });
+  const std::string sealed = told_by(bootstrap, 0, [&] {
+    std::string result(text.size() + Aead::kTagBytes, '\0');
+    crypto_library()
+        .aead(handshake->sending_secret())
+        ->seal(0, {}, bytes(text), reinterpret_cast<std::byte*>(result.data()));
+    return result;
+  });
+  if (bootstrap.rank != to) return text;
+  handshake->advance(bytes(last));
+  text.resize(sealed.size() - std::min(sealed.size(), Aead::kTagBytes));
+  if (!crypto_library()
+           .aead(handshake->receiving_secret())
+           ->open(0, {}, bytes(sealed), reinterpret_cast<std::byte*>(text.data()))) {
+    fail(ErrorCode::kDenied, "the job's token was changed on its way from rank 0");
+  }
+  return text;
+}
+
+/// The lowest rank of each host.
+std::vector<int> first_ranks(const std::vector<int>& hosts) {
+  std::vector<int> ranks;
+  std::set<int> seen;
+  for (int rank = 0; rank < std::ssize(hosts); ++rank) {
+    if (seen.insert(hosts[rank]).second) ranks.push_back(rank);
+  }
+  return ranks;
+}
+
 }  // namespace
 
 LaunchInfo agree_on_launch_info(const Bootstrap& bootstrap) {
   check(bootstrap);
-  const std::vector<int>& hosts = bootstrap.hosts;
-  const int own_host = hosts[bootstrap.rank];
-  LaunchInfo info{.rank = bootstrap.rank, .size = static_cast<int>(hosts.size())};
+  const std::vector<int> starters = first_ranks(bootstrap.hosts);
+  LaunchInfo info{.rank = bootstrap.rank,
+                  .size = static_cast<int>(bootstrap.hosts.size()),
+                  .starter = LaunchInfo::Starter::kFirstRank};
   info.socket =
-      concat("farside-", geteuid(), '-', told_by(bootstrap, 0, random_text), '-', own_host);
-  info.job = told_by(bootstrap, 0, [] {
-    return text_setting("FARSIDE_JOB").value_or(default_job_name(program_invocation_name));
-  });
-
-  const std::string launch = told_by(bootstrap, 0, [&] { return launch_name(info.size); });
-  if (!launch.empty()) info.agent_flags.push_back("--launch=" + launch);
-
-  std::string control = setting_of_rank_0(bootstrap, "FARSIDE_CONTROL");
-  std::string token = setting_of_rank_0(bootstrap, "FARSIDE_TOKEN");
-  const auto remote =
-      std::find_if(hosts.begin(), hosts.end(), [&](int at) { return at != hosts[0]; });
-  if (control.empty() && remote != hosts.end()) {
-    control = choose_address(bootstrap, static_cast<int>(remote - hosts.begin()), info.held_port);
-    if (own_host == hosts[0]) {
-      info.agent_variables.push_back("FARSIDE_LISTEN=" + std::exchange(control, ""));
-    }
-    // The hosts need not share the home folder that has the user's own token.
-    if (token.empty() && setting_of_rank_0(bootstrap, "FARSIDE_TOKEN_FILE").empty()) {
-      token = told_by(bootstrap, 0, random_text);
-    }
+      concat("farside-", geteuid(), '-',
+             told_by(bootstrap, 0, [] { return concat(random_key(), '-', random_key()); }), '-',
+             bootstrap.hosts[bootstrap.rank]);
+  // Each of these ranks is the root of a broadcast below, so its neighbours find it listening.
+  if (std::binary_search(starters.begin(), starters.end(), info.rank)) {
+    info.listener = listen_as_agent(info.socket);
   }
-  info.agent_variables.push_back("FARSIDE_CONTROL=" + control);
-  if (!token.empty()) info.agent_variables.push_back("FARSIDE_TOKEN=" + token);
+
+  Orders orders;
+  const bool embeds =
+      told_by(bootstrap, 0, [&] {
+        orders = {text_setting("FARSIDE_JOB").value_or(default_job_name(program_invocation_name)),
+                  launch_name(info.size), text_setting("FARSIDE_CONTROL").value_or(""),
+                  text_setting("FARSIDE_TOKEN").value_or("")};
+        return orders.control.empty() ? "embeds" : "";
+      }) == "embeds";
+  if (embeds && starters.size() > 1) {
+    orders.control = choose_address(bootstrap, starters[1], info.held_port);
+    // The hosts need not share the home folder that has the user's own token.
+    if (orders.token.empty() && !text_setting("FARSIDE_TOKEN_FILE")) orders.token = random_token();
+  }
+  std::string packed = orders.pack();
+  for (const int rank : std::span(starters).subspan(1)) {
+    packed = tell_in_secret(bootstrap, rank, std::move(packed));
+  }
+  orders = Orders::unpack(packed);
+
+  info.job = orders.job;
+  if (!orders.launch.empty()) info.agent_flags.push_back("--launch=" + orders.launch);
+  if (embeds && starters.size() > 1 && info.rank == 0) {
+    info.agent_variables.push_back("FARSIDE_LISTEN=" + std::exchange(orders.control, ""));
+  }
+  info.agent_variables.push_back("FARSIDE_CONTROL=" + orders.control);
+  if (!orders.token.empty()) info.agent_variables.push_back("FARSIDE_TOKEN=" + orders.token);
   return info;
 }
 

@@ -134,7 +134,7 @@ LaunchInfo read_launch_info() {
     if (const auto socket = text_setting("FARSIDE_AGENT");
         socket && launcher == kLaunchers.data()) {
       info.socket = *socket;
-      info.launched = true;
+      info.starter = LaunchInfo::Starter::kLauncher;
       return info;
     }
   }

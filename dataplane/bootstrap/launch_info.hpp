@@ -15,8 +15,10 @@ struct LaunchInfo {
   std::string job;
   /// The agent's socket: the same for all the job's ranks on this host, and no other job's.
   std::string socket;
-  /// Whether `farside run` is the agent. If not, a rank has to start one.
-  bool launched = false;
+  /// Who starts the agent. `kLauncher` is `farside run`, which is the agent itself.
+  enum class Starter { kAnyRank, kFirstRank, kLauncher } starter = Starter::kAnyRank;
+  /// With `kFirstRank`, that rank listens on `socket` already, and it alone has `job` and the rest.
+  Fd listener;
   /// `NAME=value` for an agent that this rank starts, on top of the rank's own variables.
   std::vector<std::string> agent_variables;
   std::vector<std::string> agent_flags;

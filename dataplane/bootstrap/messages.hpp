@@ -19,7 +19,7 @@
 namespace farside::bootstrap {
 
 /// Changes whenever a message, `HostSharedState` or a layout in the arena does.
-inline constexpr std::uint32_t kProtocolVersion = 4;
+inline constexpr std::uint32_t kProtocolVersion = 5;
 
 inline constexpr int kMaxJobSize = 1 << 20;
 inline constexpr int kMaxRanksPerHost = 4096;
@@ -56,12 +56,15 @@ struct Refused {
 struct Welcome {
   std::string job;
   std::uint64_t attempt = 0;
-  /// The local IP address that routes to the control service. UCX uses its device.
+  /// The local IP address that routes to the control service. Ranks listen on it.
   std::string address;
   /// How long the agents take to find that a host is lost; 0 in a job on one host.
   std::int64_t host_timeout_ms = 0;
 
-  auto fields() { return std::tie(job, attempt, address, host_timeout_ms); }
+  /// How long a rank tries to connect to another.
+  std::int64_t join_timeout_ms = 0;
+
+  auto fields() { return std::tie(job, attempt, address, host_timeout_ms, join_timeout_ms); }
 };
 
 /// Rank to agent: one step of a job-wide exchange through the control service. All ranks make the
@@ -185,6 +188,8 @@ struct Expose {
   /// Where the rank serves guests.
   std::string host;
   std::int32_t port = 0;
+  std::array<std::byte, 32> reader_secret{};
+  std::array<std::byte, 32> writer_secret{};
 
   detail::Element element;
   std::uint64_t bytes = 0;
@@ -195,8 +200,8 @@ struct Expose {
   std::array<std::uint32_t, 64> opcodes{};
 
   auto fields() {
-    return std::tie(name, handle, read_key, write_key, members, writable, host, port, element,
-                    bytes, dimensions, extents, opcode_count, opcodes);
+    return std::tie(name, handle, read_key, write_key, members, writable, host, port, reader_secret,
+                    writer_secret, element, bytes, dimensions, extents, opcode_count, opcodes);
   }
 };
 

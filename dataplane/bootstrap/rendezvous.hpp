@@ -1,9 +1,7 @@
 #pragma once
 
-#include <farside/bootstrap.hpp>
-#include <optional>
-
 #include "bootstrap/channel.hpp"
+#include "bootstrap/launch_info.hpp"
 
 namespace farside::bootstrap {
 
@@ -16,8 +14,8 @@ struct Rendezvous {
   Fd held_port;
 };
 
-/// Takes rank and size from `bootstrap`, or else from the launcher's variables, and connects to
-/// this host's agent, which it starts if no launcher and no other rank has. Throws `Error`.
-Rendezvous find_agent(const std::optional<Bootstrap>& bootstrap = std::nullopt);
+/// Connects to this host's agent, which it starts if `info` leaves that to it and no other rank
+/// has. Throws `Error`.
+Rendezvous find_agent(LaunchInfo info);
 
 }  // namespace farside::bootstrap

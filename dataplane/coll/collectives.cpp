@@ -26,7 +26,7 @@ Collectives::Collectives(AmSender& am_sender, StepRouter& router, const Membersh
       key_(key),
       name_(std::move(name)),
       route_(members.placement().node_count() == 1 ? telemetry::Route::kSharedMemory
-                                                   : telemetry::Route::kNetwork),
+                                                   : engine_.network()->usual_route()),
       barriers_passed_(
           engine_.status().traffic_of(route_, telemetry::Operation::kBarrier).operations),
       scratch_(shared, static_cast<int>(members.placement().neighbours().size()),

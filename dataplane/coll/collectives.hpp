@@ -37,7 +37,7 @@ class Collectives {
     /// Counts a call that moves data, in which this rank gives or gets `bytes`. What goes to
     /// another node after the first round is counted as the messages that carry it.
     void count(std::uint64_t bytes) const noexcept {
-      const bool in_messages = owner_.route_ == telemetry::Route::kNetwork && !is_small(bytes);
+      const bool in_messages = owner_.route_ != telemetry::Route::kSharedMemory && !is_small(bytes);
       owner_.engine_.count(owner_.route_, telemetry::Operation::kCollective,
                            in_messages ? 0 : bytes);
     }

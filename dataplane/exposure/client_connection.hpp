@@ -1,58 +1,81 @@
 #pragma once
 
 #include <chrono>
+#include <condition_variable>
 #include <farside/detail/atomic_op.hpp>
 #include <farside/layout.hpp>
+#include <mutex>
 #include <string>
 
 #include "exposure/client_records.hpp"
 #include "protocol/peer.hpp"
-#include "transport/tcp/connection.hpp"
+#include "session/single_link.hpp"
+#include "transport/tcp/link.hpp"
 
 namespace farside {
 
-/// A client's connection to one rank. Its calls block, and are complete at the rank on return.
+/// A client's connection to one rank. Thread-safe: any number of requests may be in flight, the
+/// rank applies them in order, and whichever thread waits receives for all.
 ///
-/// They throw the rank's `Error`, and the record that it refused has then changed nothing. With
-/// `kUnreachable` the connection is of no more use, and the last call may or may not have been
-/// applied.
+/// The calls that start a request do not block. Each must be followed by `finish`, and until then
+/// borrows its buffers and its layout.
 class ClientConnection {
  public:
   /// How long a rank may be silent.
   static constexpr std::chrono::seconds kIoTimeout{10};
 
-  ClientConnection(const std::string& host, int port);
+  /// Begins to connect. A failure shows in the requests.
+  explicit ClientConnection(const ClientPort& port);
 
-  /// Between calls: false if it has failed, or the rank has closed it.
-  [[nodiscard]] bool usable() const;
-  /// How many records the rank has applied. A transfer can take several.
-  [[nodiscard]] std::uint64_t served() const noexcept { return peer_.queue.good_responses(); }
+  /// How many requests have been started and not finished, or nothing if it is of no more use.
+  [[nodiscard]] std::optional<int> load();
 
   /// Only asks whether the exposure is there.
-  void probe(const Capability& capability);
+  [[nodiscard]] SeqNo probe(const Capability& capability);
   /// `offset` is in bytes from the start of the rank's part.
-  void transfer(const Capability& capability, std::uint64_t offset,
-                const detail::Transfer& transfer, const Layout& layout);
-  /// Returns the earlier value.
-  std::uint64_t atomic(const Capability& capability, std::uint64_t offset,
-                       const detail::AtomicCall& call);
-  void send(const Capability& capability, std::uint32_t opcode,
-            std::span<const std::uint64_t> words, Bytes data);
+  [[nodiscard]] SeqNo transfer(const Capability& capability, std::uint64_t offset,
+                               const detail::Transfer& transfer, const Layout& layout);
+  [[nodiscard]] SeqNo atomic(const Capability& capability, std::uint64_t offset,
+                             const detail::AtomicCall& call, std::uint64_t& earlier);
+  [[nodiscard]] SeqNo send(const Capability& capability, std::uint32_t opcode,
+                           std::span<const std::uint64_t> words, Bytes data);
+
+  struct Outcome {
+    /// The rank's refusal, or `kUnreachable`.
+    std::optional<Error> error;
+    /// False if none of the request can have been applied.
+    bool applied = true;
+  };
+  /// Waits until the request is complete at the rank, or has failed.
+  Outcome finish(SeqNo request);
 
  private:
-  /// Submits an operation that expects a response, and waits for it.
+  /// For an operation that expects a response.
   template <class Operation>
-  void run(const Capability& capability, Operation operation);
-  /// `run` for one that does not. Each of its records is confirmed, for `served`.
+  SeqNo start(const Capability& capability, Operation operation);
+  /// For one that does not. Each of its records is confirmed, for `Outcome::applied`.
   template <class Operation>
-  void run_confirmed(const Capability& capability, Operation operation);
-  void wait_for_socket();
+  SeqNo start_confirmed(const Capability& capability, Operation operation);
+  /// Sends what it can, and completes all requests if the connection has failed.
+  bool advance();
+  void wait_for_socket(std::unique_lock<std::mutex>& held);
+
+  std::mutex mutex_;
+  /// Whether a thread waits for the socket to be readable. The others wait for it to be writable if
+  /// something is unsent, and else for `changed_`.
+  bool polling_ = false;
+  std::condition_variable changed_;
+  /// How many threads wait for the socket, which is not closed meanwhile.
+  int waiters_ = 0;
+  int in_flight_ = 0;
 
   PeerContext context_;
   Peer peer_{Error::kNoRank, context_};
-  /// Both are `peer_`'s, until that has failed.
-  tcp::StreamConnection* connection_;
+  /// All three are `peer_`'s, until that has been closed.
   int socket_;
+  tcp::StreamLink* link_;
+  SingleLinkConnection* connection_;
+  bool was_established_ = false;
   std::optional<std::uint64_t> authorized_key_;
 };
 

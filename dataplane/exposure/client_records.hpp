@@ -5,13 +5,37 @@
 #include <farside/detail/element_type.hpp>
 #include <farside/detail/transfer.hpp>
 #include <optional>
+#include <string>
+#include <string_view>
+
+#include "crypto/crypto.hpp"
 
 // A gateway is a rank's client. It sends the records that another rank would for memory, with an
 // exposure's handle for a segment, after a `kAuthorize` whose descriptor is a key.
 //
-// It connects over TCP and not over UCX, which can abort a process whose peer is killed, and has no
-// way to stop reading from one peer. Clients get no RDMA in any case.
+// It connects as ranks do over TCP, with the same handshake and packets but a secret for clients.
+// UCX can abort a process whose peer is killed, and has no way to stop reading from one peer.
 namespace farside {
+
+/// A rank's secrets for the handshake. They are two, so that whoever may only read cannot pose as
+/// the rank to a client that may write, and learn its key.
+struct ClientSecrets {
+  Secret reader;
+  Secret writer;
+};
+inline constexpr std::string_view kReaderIdentity = "farside reader";
+inline constexpr std::string_view kWriterIdentity = "farside writer";
+
+/// Where a rank serves clients, and one of its `ClientSecrets`.
+struct ClientPort {
+  /// An IP address.
+  std::string host;
+  int port = 0;
+  Secret secret{};
+  bool writes = false;
+
+  auto operator<=>(const ClientPort&) const = default;
+};
 
 /// Random numbers that the control service gives to those who may have them.
 struct Capability {

@@ -18,9 +18,11 @@ std::unique_lock<std::mutex> Exposures::lock_ahead_of_clients() {
   return held;
 }
 
-int Exposures::open(const std::string& host) {
+const ClientListener& Exposures::open(const std::string& host) {
   const auto held = lock_ahead_of_clients();
-  if (listener_) return listener_->port();
+  if (listener_) return *listener_;
+  // If it cannot be loaded, this call says so.
+  crypto_library();
   RecordRouter router;
   serve_memory(router, *this, Copying::kUntorn);
   router.route(RecordKind::kAuthorize, [](Peer& source, const Record& record) {
@@ -35,7 +37,8 @@ int Exposures::open(const std::string& host) {
     // The application may be asleep in a wait for it.
     if (std::exchange(written_, false)) parts_.doorbell.ring();
   };
-  return listener_.emplace(ClientListener::Parts{host, std::move(router), guard}).port();
+  return listener_.emplace(ClientListener::Parts{host, parts_.ports, parts_.refused_handshakes,
+                                                 std::move(router), guard});
 }
 
 void Exposures::check_room_for(std::string_view name) {

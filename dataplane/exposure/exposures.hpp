@@ -41,12 +41,14 @@ class Exposures final : Grants {
   struct Parts {
     Doorbell& doorbell;
     ClientInbox& inbox;
+    telemetry::Counter& refused_handshakes;
+    PortRange ports;
   };
 
   explicit Exposures(const Parts& parts) : parts_(parts) {}
 
-  /// The port on which clients are served, from now on if they were not before.
-  int open(const std::string& host);
+  /// Where clients are served, from now on if they were not before.
+  const ClientListener& open(const std::string& host);
 
   /// Throws if `add` cannot take one of this name.
   void check_room_for(std::string_view name);

@@ -185,7 +185,8 @@ class Allocation {
     prefer_own_numa_node(record_.own.data(), record_.own.size());
     if (parts_.rdma && !record_.own.empty()) {
       const Network::Lock held = parts_.engine.network()->lock();
-      record_.registration = parts_.engine.network()->transport().register_memory(record_.own);
+      record_.registration =
+          parts_.engine.network()->sessions().transport().register_memory(record_.own);
     }
   }
 

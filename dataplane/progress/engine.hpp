@@ -83,6 +83,11 @@ class ProgressEngine {
     several_threads() ? traffic.count_concurrently(bytes) : traffic.count(bytes);
   }
 
+  /// For a rank of another node.
+  [[nodiscard]] telemetry::Route route_to(int rank) const noexcept {
+    return network()->route_to(rank);
+  }
+
   /// Throws unless this thread may make the call named `action` now.
   void check_may_call(const char* action) {
     if (!detail::fast_path_open()) [[unlikely]]

@@ -5,14 +5,15 @@
 namespace farside {
 
 Network::Network(Parts parts)
-    : transport_(std::move(parts.transport)),
+    : now_(parts.sessions.clock),
+      connections_(parts.sessions.peers),
+      sessions_(std::move(parts.sessions), *this),
+      usual_route_(route_of(sessions_.transport().kind())),
       doorbell_(parts.doorbell),
       on_peer_failed_(std::move(parts.on_peer_failed)),
-      now_(parts.clock),
-      owner_(transport_->event_fd()),
+      owner_(sessions_.event_fds()),
       context_{.on_change = [this](Peer& peer) { on_change(peer); }},
-      peers_(parts.job_size) {
-  transport_->listen(*this);
+      peers_(connections_.size()) {
   owner_.remind_helper(now_());
 }
 
@@ -31,7 +32,7 @@ void Network::wait_for(Lock& held) {
 Peer& Network::connect(int rank) {
   Peer& peer = *(peers_[rank] = std::make_unique<Peer>(rank, context_));
   connected_.push_back(&peer);
-  peer.writer.connect(transport_->connect(rank, peer));
+  peer.writer.connect(sessions_.connect(rank, peer));
   owner_.remind_helper(now_());
   return peer;
 }
@@ -78,7 +79,7 @@ void Network::send_or_coalesce(Peer& peer) {
     peer.writer.transmit();
     // A rank that only sends still makes progress, so the helper need not take its core.
     owner_.renew(now);
-    progress(too_many || (coalescer_.due_at_poll(now, active_.size()) && active_.size() > 1));
+    progress(too_many || (coalescer_.due_at_poll(now, active_.size()) && active_.size() > 1), now);
   }
 }
 
@@ -120,11 +121,11 @@ void Network::close_failed_peers() {
   }
 }
 
-bool Network::progress(bool send_all) {
+bool Network::progress(bool send_all, std::uint64_t now) {
   // Sending comes first, since the transport's progress is a system call.
   bool worked = (send_all || !active_.empty()) && advance_peers(send_all);
   bool received = !holding_.empty() && resume_held_records();
-  received |= transport_->progress();
+  received |= sessions_.progress(now);
   if (closed_count_ != failed_.size()) [[unlikely]] {
     close_failed_peers();
     received = true;
@@ -140,13 +141,13 @@ bool Network::poll(bool waiting) {
   if (halted_) return false;
   const std::uint64_t now = now_();
   owner_.renew(now);
-  return progress(waiting ||
-                  (coalescer_.coalescing() && coalescer_.due_at_poll(now, active_.size())));
+  return progress(
+      waiting || (coalescer_.coalescing() && coalescer_.due_at_poll(now, active_.size())), now);
 }
 
 bool Network::try_hand_over() {
-  if (progress(true) || !transport_->arm()) return false;
-  owner_.give_to_helper();
+  if (progress(true, now_()) || !sessions_.arm()) return false;
+  owner_.give_to_helper(sessions_.next_tick_ns());
   // No event tells that a stripe's lock has been released.
   if (!holding_.empty()) owner_.remind_helper(now_());
   return true;

@@ -10,33 +10,38 @@
 #include "progress/progress_owner.hpp"
 #include "protocol/coalescer.hpp"
 #include "protocol/peer.hpp"
+#include "session/session_table.hpp"
 #include "transport/shm/doorbell.hpp"
-#include "transport/transport.hpp"
 
 namespace farside {
 
 /// This rank's peers on other hosts, and the progress on them, which the application's threads and
 /// the helper thread share under one lock. No user's code runs under that lock. Its holder sleeps
 /// for nothing, but may spin and yield a few times for a stripe's lock (see `StripeGuard`).
-class Network final : Transport::Listener {
+class Network final : SessionTable::Listener {
  public:
   using Lock = std::unique_lock<std::mutex>;
 
   struct Parts {
-    std::unique_ptr<Transport> transport;
-    int job_size;
+    SessionTable::Options sessions;
     /// Rung whenever progress may have ended a wait.
     Doorbell& doorbell;
     /// Called once for a peer that has failed, with the lock held, after its operations have been
     /// completed. Whether the job goes on is its decision.
     std::function<void(const Peer&)> on_peer_failed;
-    std::uint64_t (*clock)() noexcept = monotonic_ns;
   };
   explicit Network(Parts parts);
   ~Network();
 
   /// Add handlers before the helper thread starts. They run with the lock held, on any thread.
   RecordRouter& router() noexcept { return context_.router; }
+
+  /// What a rank's traffic counts as. It needs no lock.
+  [[nodiscard]] telemetry::Route route_to(int rank) const noexcept {
+    const telemetry::Route route = connections_[rank].route();
+    return route != telemetry::Route::kSharedMemory ? route : usual_route_;
+  }
+  [[nodiscard]] telemetry::Route usual_route() const noexcept { return usual_route_; }
 
   /// For the application's threads.
   [[nodiscard]] Lock lock() {
@@ -48,7 +53,7 @@ class Network final : Transport::Listener {
 
   // These need the lock.
 
-  Transport& transport() noexcept { return *transport_; }
+  SessionTable& sessions() noexcept { return sessions_; }
   /// Connects on first use. The reference lasts as long as the network.
   Peer& peer(int rank) { return peers_[rank] ? *peers_[rank] : connect(rank); }
   [[nodiscard]] Peer* connected_peer(int rank) const noexcept { return peers_[rank].get(); }
@@ -91,22 +96,25 @@ class Network final : Transport::Listener {
 
  private:
   void on_incoming(int peer) noexcept override;
+  void on_tick_needed() noexcept override { owner_.remind_helper(now_()); }
   void on_change(Peer& peer);
 
   void wait_for(Lock& held);
   Peer& connect(int rank);
   void send_or_coalesce(Peer& peer);
-  bool progress(bool send_all);
+  bool progress(bool send_all, std::uint64_t now);
   bool advance_peers(bool send_all);
   bool resume_held_records();
   void close_failed_peers();
   /// Gives the transport to the helper thread if nothing is left to do. Else false.
   bool try_hand_over();
 
-  std::unique_ptr<Transport> transport_;
+  std::uint64_t (*now_)() noexcept;
+  std::span<const telemetry::PeerConnection> connections_;
+  SessionTable sessions_;
+  telemetry::Route usual_route_;
   Doorbell& doorbell_;
   std::function<void(const Peer&)> on_peer_failed_;
-  std::uint64_t (*now_)() noexcept;
 
   std::mutex mutex_;
   /// Tells the helper to let go of the lock, which is not fair.

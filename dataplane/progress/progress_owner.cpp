@@ -14,16 +14,17 @@ void control(const Fd& epoll, int action, int watched) {
 
 }  // namespace
 
-ProgressOwner::ProgressOwner(int transport_events)
-    : transport_events_(transport_events), epoll_(epoll_create1(EPOLL_CLOEXEC)) {
+ProgressOwner::ProgressOwner(std::vector<int> transport_events)
+    : transport_events_(std::move(transport_events)), epoll_(epoll_create1(EPOLL_CLOEXEC)) {
   if (!epoll_) fail_errno("watch the network");
   control(epoll_, EPOLL_CTL_ADD, timer_.fd());
-  control(epoll_, EPOLL_CTL_ADD, transport_events_);
+  for (const int events : transport_events_) control(epoll_, EPOLL_CTL_ADD, events);
   watch_transport(false);
 }
 
-void ProgressOwner::give_to_helper() {
-  if (expiry_ != 0) set_expiry(0);
+void ProgressOwner::give_to_helper(std::uint64_t wake_at) {
+  if (expiry_ != wake_at) set_expiry(wake_at);
+  parked_ = true;
   if (!watching_) watch_transport(true);
 }
 
@@ -35,13 +36,14 @@ void ProgressOwner::end() {
 void ProgressOwner::watch_transport(bool on) {
   // Adding one epoll descriptor to another checks the whole graph for loops; changing it does not.
   epoll_event event{.events = on ? EPOLLIN : 0U};
-  epoll_ctl(epoll_.get(), EPOLL_CTL_MOD, transport_events_, &event);
+  for (const int events : transport_events_) epoll_ctl(epoll_.get(), EPOLL_CTL_MOD, events, &event);
   watching_ = on;
 }
 
 void ProgressOwner::set_expiry(std::uint64_t time) {
   timer_.set(time);
   expiry_ = time;
+  parked_ = false;
 }
 
 }  // namespace farside

@@ -17,7 +17,6 @@ void FramePool::give_back(std::unique_ptr<FrameBuffer> buffer) {
 
 void FrameWriter::disconnect() noexcept {
   connection_.reset();
-  unsent_.clear();
   open_.reset();
   open_bytes_ = 0;
 }
@@ -27,42 +26,17 @@ void FrameWriter::open_frame() {
   open_ = pool_.take();
 }
 
-void FrameWriter::transmit() {
-  if (open_ != nullptr)
-    send(std::move(open_), kTransportHeaderBytes, std::exchange(open_bytes_, 0));
+void FrameWriter::send_frame(Bytes borrowed) {
+  ++frames_started_;
+  if (connection_) connection_->send({open_->data(), open_bytes_}, borrowed);
+  open_bytes_ = 0;
+  pool_.give_back(std::move(open_));
 }
 
 void FrameWriter::send_bulk(RecordKind kind, Bytes descriptor, Bytes data) {
-  transmit();
-  std::unique_ptr<FrameBuffer> frame = pool_.take();
-  std::byte* head = frame->head.data();
-  const std::span whole_head(
-      head, write_header(head + kTransportHeaderBytes, kind, descriptor, data.size()));
-  if (connection_ && unsent_.empty() && connection_->try_send(whole_head, data)) {
-    ++frames_started_;
-    return pool_.give_back(std::move(frame));
-  }
-  copy_bytes(frame->body.data(), data);
-  send(std::move(frame), whole_head.size(), data.size());
-}
-
-void FrameWriter::send(std::unique_ptr<FrameBuffer> frame, std::size_t head_bytes,
-                       std::size_t body_bytes) {
-  ++frames_started_;
-  if (!connection_) return;
-  connection_->send({frame->head.data(), head_bytes}, {frame->body.data(), body_bytes},
-                    frame->in_flight);
-  if (frame->in_flight.count == 0 && unsent_.empty()) return pool_.give_back(std::move(frame));
-  unsent_.push_back(std::move(frame));
-}
-
-bool FrameWriter::reap() {
-  bool any = false;
-  for (; !unsent_.empty() && unsent_.front()->in_flight.count == 0; any = true) {
-    pool_.give_back(std::move(unsent_.front()));
-    unsent_.pop_front();
-  }
-  return any;
+  reserve(kind, descriptor, data.size());
+  open_bytes_ += sizeof(RecordHeader) + descriptor.size();
+  send_frame(data);
 }
 
 }  // namespace farside

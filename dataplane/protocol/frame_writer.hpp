@@ -3,23 +3,17 @@
 #include <array>
 #include <cstdint>
 #include <cstring>
-#include <deque>
 #include <memory>
 #include <utility>
 #include <vector>
 
 #include "protocol/records.hpp"
-#include "transport/transport.hpp"
+#include "session/connection.hpp"
 
 namespace farside {
 
-struct FrameBuffer {
-  InFlight in_flight;
-  std::array<std::byte, kMaxFrameHead> head;
-  std::array<std::byte, kMaxFrameBody> body;
-  /// Lets the last record's writer run over, as `Envelope` allows.
-  std::array<std::byte, 16> slack;
-};
+/// The last record's writer may run over by 16 bytes, as `Envelope` allows.
+using FrameBuffer = std::array<std::byte, kMaxFrameBytes + 16>;
 
 /// Frame buffers that peers share, so that an idle one holds none.
 class FramePool {
@@ -32,17 +26,19 @@ class FramePool {
 };
 
 /// Packs records for one peer into frames, and sends those in order. It never refuses a record:
-/// its callers bound what they add, by credits or by `frames_finished`.
+/// its callers bound what they add, by credits or by `unsent_frames`.
 class FrameWriter {
  public:
-  /// From this size on a copy costs more than a frame of its own.
+  /// From this size on, data is not copied to the open frame but sent with it at once.
   static constexpr std::size_t kBulkBytes = 16 * 1024;
 
   explicit FrameWriter(FramePool& pool) : pool_(pool) {}
 
   void connect(std::unique_ptr<Connection> connection) { connection_ = std::move(connection); }
-  /// Destroys the connection and the frames that it has borrowed. Later records are dropped.
+  /// Destroys the connection. Later records are dropped.
   void disconnect() noexcept;
+  /// Null once it has been destroyed.
+  [[nodiscard]] const Connection* connection() const noexcept { return connection_.get(); }
   /// Null unless the connection has it.
   Rdma* rdma() const { return connection_ ? connection_->rdma() : nullptr; }
 
@@ -56,13 +52,13 @@ class FrameWriter {
   /// `append` in two steps, for a record whose size is known only once it has been written.
   std::byte* reserve(RecordKind kind, Bytes descriptor, std::size_t most_data_bytes) {
     const std::size_t bytes = sizeof(RecordHeader) + descriptor.size() + most_data_bytes;
-    if (open_ == nullptr || bytes > kMaxFrameBody - open_bytes_) [[unlikely]]
+    if (open_ == nullptr || bytes > kMaxFrameBytes - open_bytes_) [[unlikely]]
       open_frame();
     last_record_ = open_bytes_;
-    return write_header(open_->body.data() + open_bytes_, kind, descriptor, most_data_bytes);
+    return write_header(open_->data() + open_bytes_, kind, descriptor, most_data_bytes);
   }
   void commit(std::size_t descriptor_bytes, std::size_t data_bytes) noexcept {
-    copy_bytes(open_->body.data() + open_bytes_ + offsetof(RecordHeader, data_bytes),
+    copy_bytes(open_->data() + open_bytes_ + offsetof(RecordHeader, data_bytes),
                bytes_of(static_cast<std::uint32_t>(data_bytes)));
     open_bytes_ += sizeof(RecordHeader) + descriptor_bytes + data_bytes;
   }
@@ -71,21 +67,20 @@ class FrameWriter {
   /// the data is added to that record.
   std::byte* extend(RecordKind kind, Bytes descriptor, std::size_t data_bytes) {
     if (open_ == nullptr || open_bytes_ - last_record_ >= kBulkBytes ||
-        data_bytes > kMaxFrameBody - open_bytes_) [[unlikely]] {
+        data_bytes > kMaxFrameBytes - open_bytes_) [[unlikely]] {
       return append(kind, descriptor, data_bytes);
     }
-    std::byte* const last = open_->body.data() + last_record_;
+    std::byte* const last = open_->data() + last_record_;
     std::byte* const size = last + offsetof(RecordHeader, data_bytes);
     if (load<RecordKind>(last) != kind ||
         std::memcmp(last + sizeof(RecordHeader), descriptor.data(), descriptor.size()) != 0) {
       return append(kind, descriptor, data_bytes);
     }
     copy_bytes(size, bytes_of(static_cast<std::uint32_t>(load<std::uint32_t>(size) + data_bytes)));
-    return open_->body.data() + std::exchange(open_bytes_, open_bytes_ + data_bytes);
+    return open_->data() + std::exchange(open_bytes_, open_bytes_ + data_bytes);
   }
 
-  /// Adds a record with a copy of up to `kChunkBytes`. A large one leaves at once, and where the
-  /// connection can take it that is its only copy.
+  /// Adds a record with a copy of up to `kChunkBytes`. A large one leaves at once.
   void add(RecordKind kind, Bytes descriptor, Bytes data = {}) {
     if (data.size() >= kBulkBytes) return send_bulk(kind, descriptor, data);
     copy_bytes(append(kind, descriptor, data.size()), data);
@@ -94,27 +89,21 @@ class FrameWriter {
   /// `add` with no descriptor, for data that `write(to)` copies in its own way.
   template <class Write>
   void add_written(RecordKind kind, std::size_t bytes, const Write& write) {
-    if (bytes < kBulkBytes) return write(append(kind, {}, bytes));
-    transmit();
-    std::unique_ptr<FrameBuffer> frame = pool_.take();
-    write_header(&frame->head[kTransportHeaderBytes], kind, {}, bytes);
-    write(frame->body.data());
-    send(std::move(frame), kTransportHeaderBytes + sizeof(RecordHeader), bytes);
+    write(append(kind, {}, bytes));
+    if (bytes >= kBulkBytes) transmit();
   }
 
   /// Sends the open frame.
-  void transmit();
-
-  /// Takes back the frames that the connection has finished with. True if there were any.
-  bool reap();
+  void transmit() {
+    if (open_ != nullptr) send_frame({});
+  }
 
   [[nodiscard]] std::size_t open_bytes() const noexcept { return open_bytes_; }
-  /// Those that the connection still borrows.
-  [[nodiscard]] std::size_t unsent_frames() const noexcept { return unsent_.size(); }
-  [[nodiscard]] std::uint64_t frames_started() const noexcept { return frames_started_; }
-  [[nodiscard]] std::uint64_t frames_finished() const noexcept {
-    return frames_started_ - unsent_.size();
+  /// Those that the network has not taken yet.
+  [[nodiscard]] std::size_t unsent_frames() const noexcept {
+    return connection_ ? connection_->unsent_frames() : 0;
   }
+  [[nodiscard]] std::uint64_t frames_started() const noexcept { return frames_started_; }
 
  private:
   static std::byte* write_header(std::byte* at, RecordKind kind, Bytes descriptor,
@@ -128,7 +117,8 @@ class FrameWriter {
 
   void open_frame();
   void send_bulk(RecordKind kind, Bytes descriptor, Bytes data);
-  void send(std::unique_ptr<FrameBuffer> frame, std::size_t head_bytes, std::size_t body_bytes);
+  /// Sends the open frame, with `borrowed` at its end.
+  void send_frame(Bytes borrowed);
 
   FramePool& pool_;
   std::unique_ptr<FrameBuffer> open_;
@@ -136,8 +126,6 @@ class FrameWriter {
   /// Where the open frame's last record begins.
   std::size_t last_record_ = 0;
   std::uint64_t frames_started_ = 0;
-  std::deque<std::unique_ptr<FrameBuffer>> unsent_;
-  /// Last, so that it closes while the frames that it borrows still exist.
   std::unique_ptr<Connection> connection_;
 };
 

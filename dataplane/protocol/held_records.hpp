@@ -33,7 +33,7 @@ class HeldRecords {
     const std::size_t bytes = sizeof header + record.descriptor.size() + record.data.size();
     if (bytes > kMaxBytes - bytes_) fail_malformed("more records than its windows allow");
     bytes_ += bytes;
-    if (empty() || chunks_.back().size() + bytes > kMaxFrameBody) chunks_.emplace_back();
+    if (empty() || chunks_.back().size() + bytes > kMaxFrameBytes) chunks_.emplace_back();
     for (const Bytes part : {bytes_of(header), record.descriptor, record.data}) {
       chunks_.back().insert(chunks_.back().end(), part.begin(), part.end());
     }

@@ -46,13 +46,18 @@ class OpFailures {
            (lost_ || rejected_ || std::any_of(failed_.begin(), failed_.end(), is_unreported));
   }
 
-  /// For an owner that will ask about no earlier operation again.
-  void forget() { failed_.clear(); }
+  /// Whether the peer has served a record of the operation before the one that it refused.
+  [[nodiscard]] bool was_applied_in_part(SeqNo seq) const {
+    const auto found = failed_.find(seq);
+    return found != failed_.end() && found->second.applied_in_part;
+  }
+  /// For an owner that will not ask about the operation again.
+  void forget(SeqNo seq) { failed_.erase(seq); }
 
   /// The first error of an operation counts.
-  void add(SeqNo seq, const Error& error) {
+  void add(SeqNo seq, const Error& error, bool applied_in_part) {
     if (failed_.size() == kMaxFailures) fail_malformed("more errors than any peer has cause for");
-    failed_.try_emplace(seq, error);
+    failed_.try_emplace(seq, Failure{error, applied_in_part});
     any_.store(true, std::memory_order_relaxed);
   }
 
@@ -63,7 +68,9 @@ class OpFailures {
     any_.store(true, std::memory_order_relaxed);
   }
   [[nodiscard]] bool has_rejected() const noexcept { return rejected_.has_value(); }
-  void assign_rejected(SeqNo seq) { add(seq, *std::exchange(rejected_, std::nullopt)); }
+  void assign_rejected(SeqNo seq, bool applied_in_part) {
+    add(seq, *std::exchange(rejected_, std::nullopt), applied_in_part);
+  }
 
   /// Fails operation `first` and all later ones.
   void add_from(SeqNo first, const Error& error) {
@@ -74,8 +81,8 @@ class OpFailures {
 
  private:
   struct Failure {
-    explicit Failure(Error cause) : error(std::move(cause)) {}
     Error error;
+    bool applied_in_part;
     bool reported = false;
   };
   static bool is_unreported(const std::pair<const SeqNo, Failure>& entry) {

@@ -59,20 +59,21 @@ void OpQueue::on_response(Bytes data) {
   const Expected& response = responses_.front();
   if (response.unpack) {
     response.unpack(data);
-  } else if (response.into != data.data()) {
+  } else {
     copy_bytes(response.into, data);
   }
   if (!failures_.has_rejected()) [[likely]] {
-    ++good_responses_;
+    last_served_ = response.seq;
   } else if (response.is_flush && response.completes) {
-    failures_.assign_rejected(response.seq);
+    failures_.assign_rejected(response.seq, last_served_ == response.seq);
   }
   retire_response();
 }
 
 void OpQueue::on_error_response(const Error& error) {
   if (responses_.empty()) fail_malformed("a response that nothing asked for");
-  failures_.add(responses_.front().seq, error);
+  const SeqNo seq = responses_.front().seq;
+  failures_.add(seq, error, last_served_ == seq);
   retire_response();
 }
 

@@ -63,8 +63,6 @@ class OpQueue {
     return completed_.load(std::memory_order_acquire) >= seq;
   }
   OpFailures& failures() noexcept { return failures_; }
-  /// How many responses have come that were no error and followed no `kRejected`.
-  [[nodiscard]] std::uint64_t good_responses() const noexcept { return good_responses_; }
 
   /// Moves the backlog on by a bounded amount. True if anything happened.
   bool advance();
@@ -72,12 +70,6 @@ class OpQueue {
   [[nodiscard]] bool settled() const noexcept {
     return !needs_progress() && responses_.empty() && unasked_bytes_ == 0 &&
            rdma_written_.empty() && !failures_.has_unreported();
-  }
-
-  /// Where the next response goes if it has `bytes`. Null if it has not, or must be unpacked.
-  [[nodiscard]] std::byte* next_response_buffer(std::size_t bytes) const noexcept {
-    return responses_.empty() || responses_.front().bytes != bytes ? nullptr
-                                                                   : responses_.front().into;
   }
 
   // For the peer's records of these kinds. They throw `ProtocolError` if nothing asked for one.
@@ -92,9 +84,10 @@ class OpQueue {
 
   /// Whether a record of `bytes` may be added now.
   bool may_send(std::size_t bytes) {
-    // A bulk record waits for an idle connection, which takes it without a copy.
+    // A bulk record waits for an idle connection, so that it is still in the cache when the kernel
+    // copies it. The peer's responses and credits, which may follow it, do not count.
     const std::uint64_t slack = bytes > kChunkBytes / 2 ? 0 : 2;
-    return writer_.frames_finished() + slack >= last_frame_ &&
+    return writer_.unsent_frames() <= slack + (writer_.frames_started() - last_frame_) &&
            ((rdma_.empty() && rdma_written_.empty()) || settle_rdma());
   }
   /// `may_send` for a record that `note_write` will follow.
@@ -195,7 +188,8 @@ class OpQueue {
   // Only one of the two paths has operations outstanding at a time.
   std::deque<Expected> responses_;
   std::size_t response_bytes_ = 0;
-  std::uint64_t good_responses_ = 0;
+  /// The operation of the last response that was no error and followed no `kRejected`.
+  SeqNo last_served_ = 0;
   /// Unconfirmed writes: those after the last record that gets a response, and those before it.
   std::size_t unasked_bytes_ = 0;
   std::size_t asked_bytes_ = 0;

@@ -11,11 +11,10 @@ constexpr std::size_t kMaxErrorBytes = 512;
 }  // namespace
 
 bool Peer::advance() {
-  bool worked = writer.reap();
   const std::size_t open_before = writer.open_bytes();
-  worked |= queue.advance();
+  const bool worked = queue.advance();
   must_transmit |= writer.open_bytes() != open_before;
-  // Behind unsent frames this one would only wait in the transport, and here it can still grow.
+  // Behind unsent frames this one would only wait in the connection, and here it can still grow.
   if (must_transmit && writer.unsent_frames() == 0) {
     writer.transmit();
     must_transmit = false;
@@ -72,28 +71,18 @@ void Peer::serve_records(const Work& work) noexcept {
   context_.on_change(*this);
 }
 
-void Peer::on_frame(Bytes head, Bytes body) noexcept {
+void Peer::on_frame(Bytes frame) noexcept {
   serve_records([&] {
-    state_ = State::kUp;
-    for_each_record(head, body, [this](const Record& record) {
+    for_each_record(frame, [this](const Record& record) {
       if (!failed() && serve(record) == Served::kBlocked) [[unlikely]]
         held.push(record);
     });
   });
 }
 
-std::byte* Peer::place_body(Bytes head, std::size_t body_bytes) noexcept {
-  if (failed() || head.size() != sizeof(RecordHeader)) return nullptr;
-  const auto [kind, descriptor_bytes, data_bytes] = load<RecordHeader>(head.data());
-  const bool is_bulk_response =
-      kind == RecordKind::kResponse && descriptor_bytes == 0 && data_bytes == body_bytes;
-  return is_bulk_response ? queue.next_response_buffer(body_bytes) : nullptr;
-}
-
 bool Peer::resume_held() noexcept {
   bool worked = false;
   serve_records([&] {
-    writer.reap();
     worked = held.resume([this](const Record& record) { return serve_ordered(record); });
   });
   return worked;
@@ -130,7 +119,7 @@ void Peer::abort_connection(const std::exception& error) noexcept {
 
 void Peer::fail(ClosedBy closed_by, const Error& error) noexcept {
   if (failed()) return;
-  state_ = State::kFailed;
+  failed_ = true;
   closed_by_ = closed_by;
   failure_.emplace(ErrorCode::kUnreachable, rank, error.what());
   context_.on_change(*this);

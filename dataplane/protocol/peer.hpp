@@ -67,19 +67,9 @@ struct RdmaSegment {
 /// serving of that end's records. One thread at a time may use it.
 class Peer final : public Connection::Receiver {
  public:
-  enum class State {
-    /// No frame has come from it yet. Operations are sent, and wait in the transport.
-    kConnecting,
-    /// Frames have come.
-    kUp,
-    /// For good; `failure()` says why. Its records are dropped. Once `close` has been called, its
-    /// operations are complete with that error, and so are later ones.
-    kFailed,
-  };
-
   /// Who has ended the connection of a peer that has failed.
   enum class ClosedBy {
-    kTransport,  ///< It broke, or the peer's process has gone.
+    kTransport,  ///< It could not be made again, or the peer has left.
     kThisEnd,    ///< This end has, for a `ProtocolError`.
     kPeer,       ///< The peer has, with a `kClose` record.
   };
@@ -90,8 +80,13 @@ class Peer final : public Connection::Receiver {
   Peer& operator=(const Peer&) = delete;
   ~Peer() { disconnect(); }
 
-  [[nodiscard]] State state() const noexcept { return state_; }
-  [[nodiscard]] bool failed() const noexcept { return state_ == State::kFailed; }
+  /// While it is connecting or reconnecting, operations are sent and wait in the connection.
+  [[nodiscard]] Connection::State state() const noexcept {
+    return failed_ ? Connection::State::kClosed : writer.connection()->state();
+  }
+  /// For good; `failure()` says why. Its records are dropped. Once `close` has been called, its
+  /// operations are complete with that error, and so are later ones.
+  [[nodiscard]] bool failed() const noexcept { return failed_; }
   /// Both only once it has failed.
   [[nodiscard]] const Error& failure() const { return *failure_; }
   [[nodiscard]] ClosedBy closed_by() const noexcept { return closed_by_; }
@@ -101,7 +96,7 @@ class Peer final : public Connection::Receiver {
   bool advance();
   /// Whether `advance` has anything left to do.
   [[nodiscard]] bool has_work() const noexcept {
-    return writer.open_bytes() != 0 || writer.unsent_frames() != 0 || queue.needs_progress();
+    return writer.open_bytes() != 0 || queue.needs_progress();
   }
   /// Tries the held records again. True if any was served.
   bool resume_held() noexcept;
@@ -112,7 +107,7 @@ class Peer final : public Connection::Receiver {
   /// progress on the transport, so it is not for a record's handler.
   void close();
   /// Drops whatever still comes from it, and tells nobody.
-  void mute() noexcept { state_ = State::kFailed; }
+  void mute() noexcept { failed_ = true; }
 
   const int rank;
   FrameWriter writer;
@@ -139,8 +134,7 @@ class Peer final : public Connection::Receiver {
   bool authorized = false;
 
  private:
-  void on_frame(Bytes head, Bytes body) noexcept override;
-  std::byte* place_body(Bytes head, std::size_t body_bytes) noexcept override;
+  void on_frame(Bytes frame) noexcept override;
   void on_closed(std::string_view reason) noexcept override;
 
   /// Runs `work`, which serves records, and marks what that has written for sending.
@@ -154,7 +148,7 @@ class Peer final : public Connection::Receiver {
   void disconnect() noexcept;
 
   PeerContext& context_;
-  State state_ = State::kConnecting;
+  bool failed_ = false;
   ClosedBy closed_by_ = ClosedBy::kTransport;
   std::optional<Error> failure_;
   /// Whether a `kRejected` has been sent since the peer's last `kFlush`.

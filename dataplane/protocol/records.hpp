@@ -4,11 +4,10 @@
 
 #include "base/bytes.hpp"
 #include "base/failure.hpp"
-#include "transport/transport.hpp"
+#include "session/connection.hpp"
 
-// What travels between two ranks, and between a gateway and a rank. A frame's body is a row of
-// records, each a `RecordHeader`, a descriptor and data, with no padding. A bulk frame has a single
-// record whose header and descriptor are in the head, so that the data is sent from where it lies.
+// What travels between two ranks, and between a gateway and a rank. A frame is a row of records,
+// each a `RecordHeader`, a descriptor and data, with no padding.
 //
 // Numbers are in the hosts' own byte order, which must be the same on all of them.
 namespace farside {
@@ -53,8 +52,8 @@ struct RecordHeader {
   std::uint32_t data_bytes;
 };
 
-/// The most data in one record.
-inline constexpr std::size_t kChunkBytes = kMaxFrameBody - kMaxFrameHead;
+/// The most data in one record. With all headers it still fits two of loopback's TCP segments.
+inline constexpr std::size_t kChunkBytes = kMaxFrameBytes - 512;
 
 /// A peer has sent what no correct one does, or has passed a limit. It closes that peer's
 /// connection, where any other `Error` from a record's handler only fails that record.
@@ -81,19 +80,16 @@ struct Record {
 
 /// Calls `visit(record)` for each record of a frame.
 template <class Visit>
-void for_each_record(Bytes head, Bytes body, Visit visit) {
-  const auto take = [](Bytes& from, std::size_t count) {
-    if (from.size() < count) fail_malformed("a record that is cut short");
-    const Bytes taken = from.first(count);
-    from = from.subspan(count);
-    return taken;
+void for_each_record(Bytes frame, Visit visit) {
+  const auto take = [&frame](std::size_t count) {
+    if (frame.size() < count) fail_malformed("a record that is cut short");
+    return std::exchange(frame, frame.subspan(count)).first(count);
   };
-  while (!head.empty() || !body.empty()) {
-    Bytes& front = head.empty() ? body : head;
-    const auto header = load<RecordHeader>(take(front, sizeof(RecordHeader)).data());
+  while (!frame.empty()) {
+    const auto header = load<RecordHeader>(take(sizeof(RecordHeader)).data());
     if (header.kind >= RecordKind::kCount) fail_malformed("an unknown kind of record");
-    const Bytes descriptor = take(front, header.descriptor_bytes);
-    visit(Record{header.kind, descriptor, take(body, header.data_bytes)});
+    const Bytes descriptor = take(header.descriptor_bytes);
+    visit(Record{header.kind, descriptor, take(header.data_bytes)});
   }
 }
 

@@ -69,7 +69,7 @@ RemoteMemory::Issued LayoutMemory::start_short_accumulate(const detail::Place& p
                                                           const detail::Action& action,
                                                           Bytes source) {
   kernel_of(action);
-  engine_.count(telemetry::Route::kNetwork, telemetry::Operation::kAccumulate, source.size());
+  engine_.count(engine_.route_to(place.rank), telemetry::Operation::kAccumulate, source.size());
   return {
       memory_.submit(place.rank, ShortAccumulate{{place.segment, action}, place.offset, source})};
 }
@@ -135,7 +135,7 @@ RemoteMemory::Issued LayoutMemory::start_remote(const detail::Place& place,
                ? memory_.start_put(start, transfer.source.subspan(at, block.row_bytes), confirmed)
                : memory_.start_get(start, transfer.result.subspan(at, block.row_bytes));
   }
-  engine_.count(telemetry::Route::kNetwork, operation_of(verb), cursor.reach().moved_bytes);
+  engine_.count(engine_.route_to(place.rank), operation_of(verb), cursor.reach().moved_bytes);
   return {memory_.submit(place.rank, BlocksOperation{{place.segment, transfer.action},
                                                      cursor,
                                                      transfer.source.data(),

@@ -5,7 +5,7 @@
 #include <farside/detail/transfer.hpp>
 
 #include <farside/detail/atomic_op.hpp>
-#include "transport/transport.hpp"
+#include "transport/rdma.hpp"
 
 // The descriptors of memory operations between processes. The target checks every one. Where a
 // gateway is the origin, `segment` is an exposure's handle.

@@ -37,8 +37,8 @@ RemoteMemory::Issued RemoteMemory::start_put(const Place& to, Bytes from, bool c
                                              bool more_follows) {
   std::byte* address = segments_.locate(to, from.size(), "put");
   if (from.empty()) return {};
-  engine_.count(address != nullptr ? Route::kSharedMemory : Route::kNetwork, Operation::kPut,
-                from.size());
+  engine_.count(address != nullptr ? Route::kSharedMemory : engine_.route_to(to.rank),
+                Operation::kPut, from.size());
   if (address != nullptr) {
     detail::copy_to_segment(address, from.data(), from.size());
     return {};
@@ -52,8 +52,8 @@ RemoteMemory::Issued RemoteMemory::start_put(const Place& to, Bytes from, bool c
 RemoteMemory::Issued RemoteMemory::start_get(const Place& from, std::span<std::byte> to) {
   const std::byte* address = segments_.locate(from, to.size(), "get");
   if (to.empty()) return {};
-  engine_.count(address != nullptr ? Route::kSharedMemory : Route::kNetwork, Operation::kGet,
-                to.size());
+  engine_.count(address != nullptr ? Route::kSharedMemory : engine_.route_to(from.rank),
+                Operation::kGet, to.size());
   if (address != nullptr) {
     std::memmove(to.data(), address, to.size());
     return {};
@@ -67,7 +67,7 @@ RemoteMemory::Issued RemoteMemory::start_get(const Place& from, std::span<std::b
 RemoteMemory::Issued RemoteMemory::start_remote_atomic(const Place& word,
                                                        const detail::AtomicCall& call,
                                                        void* earlier) {
-  engine_.count(Route::kNetwork, Operation::kAtomic, call.width);
+  engine_.count(engine_.route_to(word.rank), Operation::kAtomic, call.width);
   return {submit(word.rank, atomic_operation({word.segment, word.offset}, call, earlier)),
           earlier != nullptr};
 }

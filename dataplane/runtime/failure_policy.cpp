@@ -19,8 +19,8 @@ void FailurePolicy::on_peer_failed(const Peer& peer) {
     case Peer::ClosedBy::kTransport:
       if (departures_expected_) return;
       return agent_.fail_later(
-          concat("lost its UCX connection to rank ", peer.rank, " (", reason,
-                 "); check the network between their hosts and UCX_NET_DEVICES"),
+          concat("cannot reach rank ", peer.rank, " (", reason,
+                 "); check the network and the firewall between their hosts, and --port-range"),
           kFailureReportDelay + agent_.host_timeout());
     case Peer::ClosedBy::kPeer:
       return agent_.fail_later(concat("had its connection closed by ", reason), {});
@@ -32,9 +32,9 @@ void FailurePolicy::on_peer_failed(const Peer& peer) {
   }
 }
 
-void FailurePolicy::on_transport_failed(const char* reason) noexcept {
+void FailurePolicy::on_transport_failed(const std::string& reason) noexcept {
   agent_.listen_for(kFailureReportDelay);
-  if (!agent_.ended()) agent_.ask(bootstrap::Fail{concat("UCX failed at ", reason)});
+  if (!agent_.ended()) agent_.ask(bootstrap::Fail{reason});
   agent_.listen_for(kFailureReportDelay);
   flush_and_quit(agent_.ended() ? agent_.ending().exit_code : 1);
 }

@@ -16,7 +16,7 @@ class FailurePolicy {
   /// For `Network::Parts`.
   void on_peer_failed(const Peer& peer);
   /// For `TransportOptions`.
-  [[noreturn]] void on_transport_failed(const char* reason) noexcept;
+  [[noreturn]] void on_transport_failed(const std::string& reason) noexcept;
 
   /// From now on a peer that closes its connection has finished, and is no failure.
   void expect_departures() noexcept { departures_expected_ = true; }

@@ -4,8 +4,7 @@
 #include <numeric>
 
 #include "base/clock.hpp"
-#include "base/random.hpp"
-#include "transport/ucx/loader.hpp"
+#include "runtime/open_network.hpp"
 
 namespace farside {
 namespace {
@@ -49,33 +48,11 @@ Teams::Parts parts_of_teams(Runtime& runtime) {
   return parts;
 }
 
-/// Collective: opens the transport, and exchanges addresses through the control service.
-std::unique_ptr<Network> open_network(Runtime& runtime, const OpenTransport& open_transport) {
-  const Placement& placement = runtime.placement;
-  if (placement.node_count() == 1) return nullptr;
-  const std::uint64_t proposal = random_key();
-  const bootstrap::Gathered key = runtime.agent.exchange_alone(
-      {.root = 0, .contribution = {reinterpret_cast<const char*>(&proposal), sizeof proposal}});
-  const auto addresses = std::make_shared<std::optional<bootstrap::Gathered>>();
-  FailurePolicy& policy = runtime.failure_policy;
-  std::unique_ptr<Transport> transport = open_transport(
-      {.rank = placement.rank(),
-       .job_size = placement.size(),
-       .job_key = load<std::uint64_t>(key[0].data()),
-       .local_address = runtime.admission.welcome.address,
-       .address_of = [addresses](int rank) { return (**addresses)[rank]; },
-       .on_fatal = [&policy](const char* reason) { policy.on_transport_failed(reason); }});
-  addresses->emplace(runtime.agent.exchange_alone({.contribution = transport->address()}));
-  return std::make_unique<Network>(Network::Parts{
-      .transport = std::move(transport),
-      .job_size = placement.size(),
-      .doorbell = runtime.mailboxes[placement.local_index()].doorbell,
-      .on_peer_failed = [&policy](const Peer& peer) { policy.on_peer_failed(peer); }});
-}
-
 bool uses_rdma(Network* network, const Settings& settings) {
-  if (network == nullptr || settings.ucx_rma == Settings::UcxRma::kMessages) return false;
-  return settings.ucx_rma == Settings::UcxRma::kNative || network->transport().has_rdma();
+  if (network == nullptr || !settings.allows_rdma()) return false;
+  const Transport& transport = network->sessions().transport();
+  return transport.has_rdma() ||
+         (settings.ucx_rma == Settings::UcxRma::kNative && transport.kind() == TransportKind::kUcx);
 }
 
 void open_fast_path(const ProgressEngine& engine) {
@@ -115,9 +92,10 @@ void drain_connections(ProgressEngine& engine, Network& network) {
 
 }  // namespace
 
-Runtime::Runtime(const JoinOptions& options, const Settings& settings,
-                 bootstrap::Rendezvous rendezvous, const OpenTransport& open_transport)
-    : agent(std::move(rendezvous.agent)),
+Runtime::Runtime(const JoinOptions& options, const Settings& given,
+                 bootstrap::Rendezvous rendezvous, const OpenTransports& open)
+    : settings(given),
+      agent(std::move(rendezvous.agent)),
       admission(agent.greet({.library_version = FARSIDE_VERSION,
                              .rank = rendezvous.rank,
                              .size = rendezvous.size,
@@ -129,7 +107,7 @@ Runtime::Runtime(const JoinOptions& options, const Settings& settings,
       mailboxes(reinterpret_cast<shm::Mailbox*>(arena.fixed() + layout.node_offset),
                 placement.neighbours().size()),
       failure_policy(agent),
-      network(open_network(*this, open_transport)),
+      network(open_network(*this, open)),
       rdma(uses_rdma(network.get(), settings)),
       has_on_end(options.on_end != nullptr),
       engine({.placement = placement,
@@ -154,7 +132,8 @@ Runtime::Runtime(const JoinOptions& options, const Settings& settings,
       raw(am_sender),
       calls(am_sender),
       matcher(am_sender, kTaggedHandlers, settings.kept_bytes.value_or(options.kept_bytes)),
-      exposures({engine.doorbell(), matcher.client_inbox()}) {
+      exposures({engine.doorbell(), matcher.client_inbox(),
+                 engine.status().network.refused_handshakes, settings.ports}) {
   prefer_own_numa_node(reinterpret_cast<std::byte*>(&mailboxes[placement.local_index()]),
                        sizeof(shm::Mailbox));
   engine.dispatcher().find_long_targets_with([this](const LongTarget& target) {
@@ -164,10 +143,6 @@ Runtime::Runtime(const JoinOptions& options, const Settings& settings,
       throw ProtocolError(error);  // Its sender has checked the same.
     }
   });
-  if (network) {
-    auto& devices = engine.status().devices;
-    choose_ucx_devices(admission.welcome.address).copy(devices.data(), devices.size() - 1);
-  }
   open_fast_path(engine);
   exit_recorder.emplace(engine.status(), agent.socket());
   call_while_waiting(options.while_waiting);

@@ -19,6 +19,7 @@
 #include "runtime/failure_policy.hpp"
 #include "runtime/handler_registry.hpp"
 #include "runtime/settings.hpp"
+#include "runtime/transports.hpp"
 #include "team/attribute_table.hpp"
 #include "team/teams.hpp"
 #include "telemetry/host_shared_state.hpp"
@@ -27,8 +28,8 @@ namespace farside {
 
 /// Every part of a rank, wired together. Making one joins the job.
 struct Runtime {
-  Runtime(const JoinOptions& options, const Settings& settings, bootstrap::Rendezvous rendezvous,
-          const OpenTransport& open_transport);
+  Runtime(const JoinOptions& options, const Settings& given, bootstrap::Rendezvous rendezvous,
+          const OpenTransports& open);
   Runtime(const Runtime&) = delete;
   Runtime& operator=(const Runtime&) = delete;
   ~Runtime();
@@ -55,6 +56,7 @@ struct Runtime {
   /// Waits until no other rank and no agent needs anything more from this one.
   void finish();
 
+  const Settings settings;
   AgentClient agent;
   Admission admission;
   telemetry::HostSharedState host_state;

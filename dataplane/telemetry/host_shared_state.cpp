@@ -10,7 +10,8 @@ namespace {
 
 constexpr std::uint64_t kMagic = 0x4452'414f'4253'4146;  // "FASBOARD"
 
-/// The table of hosts follows it, then the status pages, then each rank's counts by peer.
+/// The table of hosts follows it, then the status pages, then each rank's counts and connections by
+/// peer.
 struct Header {
   std::uint64_t magic;
   std::uint32_t version;
@@ -23,7 +24,8 @@ struct Header {
   }
   [[nodiscard]] std::size_t counts_offset(std::size_t page) const {
     return pages_offset() + local_size * sizeof(StatusPage) +
-           page * round_up(job_size * sizeof(PeerCounts), 2 * kCacheLine);
+           page *
+               round_up(job_size * (sizeof(PeerCounts) + sizeof(PeerConnection)), 2 * kCacheLine);
   }
   [[nodiscard]] std::size_t bytes() const { return counts_offset(local_size); }
 };
@@ -68,6 +70,11 @@ std::span<StatusPage> HostSharedState::status_pages() const {
 std::span<PeerCounts> HostSharedState::peer_counts(std::size_t page) const {
   const auto* header = memory_.at<Header>(0);
   return {memory_.at<PeerCounts>(header->counts_offset(page)), header->job_size};
+}
+
+std::span<PeerConnection> HostSharedState::peer_connections(std::size_t page) const {
+  const std::span<PeerCounts> counts = peer_counts(page);
+  return {reinterpret_cast<PeerConnection*>(counts.data() + counts.size()), counts.size()};
 }
 
 }  // namespace farside::telemetry

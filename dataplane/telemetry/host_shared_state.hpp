@@ -27,6 +27,7 @@ class HostSharedState {
 
   /// What the rank with that page has counted, by peer. Reading these takes memory too.
   [[nodiscard]] std::span<PeerCounts> peer_counts(std::size_t page) const;
+  [[nodiscard]] std::span<PeerConnection> peer_connections(std::size_t page) const;
 
  private:
   Mapping memory_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <farside/detail/counter.hpp>
@@ -12,8 +13,8 @@ namespace farside::telemetry {
 using detail::Counter;
 using detail::Traffic;
 
-enum class Route { kSharedMemory, kNetwork };
-inline constexpr std::array<std::string_view, 2> kRouteNames{"shm", "ucx"};
+enum class Route : std::uint8_t { kSharedMemory, kTcp, kUcx };
+inline constexpr std::array<std::string_view, 3> kRouteNames{"shm", "tcp", "ucx"};
 
 /// `kCollective` is a collective call that moves data.
 enum class Operation { kPut, kGet, kAtomic, kAccumulate, kRequest, kReply, kBarrier, kCollective };
@@ -151,6 +152,41 @@ struct PeerCounts {
   std::array<Counter, 2> handled;
 };
 
+/// A rank's connection to one peer on another node.
+class PeerConnection {
+ public:
+  /// In the order of `Connection::State`.
+  static constexpr std::array<std::string_view, 4> kStateNames{"connecting", "up", "reconnecting",
+                                                               "closed"};
+
+  void set(Route route, std::size_t state) noexcept {
+    bits_.store(static_cast<std::uint8_t>(route) | state << 2, std::memory_order_relaxed);
+  }
+  /// `kSharedMemory` where there is none.
+  [[nodiscard]] Route route() const noexcept {
+    return static_cast<Route>(bits_.load(std::memory_order_relaxed) & 3);
+  }
+  [[nodiscard]] std::size_t state() const noexcept {
+    return bits_.load(std::memory_order_relaxed) >> 2;
+  }
+
+ private:
+  std::atomic<std::uint8_t> bits_{0};
+};
+
+/// A rank's connections as a whole. Texts are cut short, and ended by a zero.
+struct NetworkStatus {
+  std::array<char, 128> devices;
+  Counter encrypts;
+  Counter reconnections;
+  Counter refused_handshakes;
+
+  /// The peer for which it has needed a link longest: since when, or 0, and where and why.
+  Counter stalled_since_ns;
+  Counter stalled_peer;
+  std::array<char, 160> stall_problem;
+};
+
 /// What a rank tells its agent without a system call. Only the rank writes it. Each number is read
 /// whole, but two of them may be from different moments. The tables at its end take memory only as
 /// they fill.
@@ -201,8 +237,7 @@ struct alignas(4096) StatusPage {
   /// The type and text of an exception that nothing has caught: cut short, and ended by a zero.
   std::array<char, 512> uncaught_exception;
 
-  /// The network devices that UCX was given: cut short, and ended by a zero.
-  std::array<char, 128> devices;
+  NetworkStatus network;
 
   /// Messages by their handler's index. The last also counts all higher ones.
   std::array<Counter, 512> handled_by;

@@ -215,9 +215,10 @@ void Agent::welcome() {
     barriers_.emplace(loop_, *client_, numbers.size(), [this](int rank, const auto& answer) {
       if (const RankConnection* connection = ranks_[rank].connection) connection->send(answer);
     });
-    ranks_.send(bootstrap::Welcome{options_.job, layout.attempt, layout.address,
-                                   ring_ ? options_.ring.timeout / 1ms : 0},
-                {host_state.get(), arena.get()});
+    ranks_.send(
+        bootstrap::Welcome{options_.job, layout.attempt, layout.address,
+                           ring_ ? options_.ring.timeout / 1ms : 0, options_.join_timeout / 1ms},
+        {host_state.get(), arena.get()});
     report_usage();
     if (options_.metrics) client_->offer_metrics(*options_.metrics);
     if (numbers.front() == 0) watch_for_stall();

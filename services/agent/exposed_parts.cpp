@@ -37,6 +37,8 @@ Request ExposedParts::expose(int rank, const bootstrap::Expose& notice) {
            v1::GuestPort& port = *location.add_ports();
            port.set_host(notice.host);
            port.set_port(notice.port);
+           port.set_reader_secret(notice.reader_secret.data(), notice.reader_secret.size());
+           port.set_writer_secret(notice.writer_secret.data(), notice.writer_secret.size());
            location.set_read_key(notice.read_key);
            location.set_write_key(notice.write_key);
          });

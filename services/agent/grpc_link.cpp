@@ -48,6 +48,7 @@ class GrpcLink final : public Method::Interface,
  public:
   GrpcLink(EventLoop& loop, const Access& access, Handlers handlers)
       : loop_(loop),
+        access_(access),
         handlers_(std::make_shared<Handlers>(std::move(handlers))),
         stub_(Method::Service::NewStub(open_channel(access))) {
     context_.AddMetadata(kAuthorizationKey, access.authorization);
@@ -70,12 +71,9 @@ class GrpcLink final : public Method::Interface,
   }
 
  private:
-  /// Runs `task` on the loop, if this link still exists then.
   template <class Task>
   void post(Task task) {
-    loop_.post([alive = std::weak_ptr(handlers_), task = std::move(task)] {
-      if (const auto handlers = alive.lock()) task(*handlers);
-    });
+    post_if_alive(loop_, handlers_, std::move(task));
   }
 
   void stop_writing() {
@@ -98,14 +96,15 @@ class GrpcLink final : public Method::Interface,
     });
   }
 
-  void OnDone(const grpc::Status& status) override {
-    post([status](const Handlers& handlers) {
+  void OnDone(const grpc::Status& given) override {
+    post([status = explain_status(given, access_)](const Handlers& handlers) {
       handlers.closed({static_cast<absl::StatusCode>(status.error_code()), status.error_message()});
     });
     done_.Notify();
   }
 
   EventLoop& loop_;
+  const Access access_;
   const std::shared_ptr<Handlers> handlers_;
   std::unique_ptr<typename Method::Service::Stub> stub_;
   grpc::ClientContext context_;

@@ -1,5 +1,7 @@
 #include "agent/heartbeat_ring.hpp"
 
+#include <absl/strings/match.h>
+
 #include "base/failure.hpp"
 #include "common/names.hpp"
 #include "common/outcome.hpp"
@@ -13,11 +15,9 @@ constexpr Duration kFinalMessageWait = std::chrono::milliseconds(500);
 
 HeartbeatRing::HeartbeatRing(EventLoop& loop, Options options, Handlers handlers)
     : loop_(loop), options_(std::move(options)), handlers_(std::move(handlers)) {
-  // Agents call each other by number, for which no authority has issued a certificate.
-  const Tls tls = options_.tls.enabled() ? options_.tls.self_signed() : Tls();
-  endpoint_.set_key(random_hex(16));
-  endpoint_.set_certificate(tls.certificate);
-  port_.emplace(loop, options_.listen, tls, endpoint_.key(),
+  endpoint_.set_key(random_hex(kLongTokenBytes));
+  port_.emplace(loop, options_.listen, options_.tls.verify_clients ? options_.tls : Tls(),
+                endpoint_.key(),
                 [this](std::unique_ptr<PeerLink> link) { return accept(std::move(link)); });
   endpoint_.set_port(port_->port());
   tick();
@@ -27,10 +27,10 @@ void HeartbeatRing::link(const v1::Endpoint& next, std::string next_name,
                          std::string previous_name) {
   next_.name = std::move(next_name);
   previous_.name = std::move(previous_name);
-  next_access_ = {
-      .address = {next.address(), next.port()},
-      .authorization = "Bearer " + next.key(),
-      .tls = next.certificate().empty() ? Tls() : options_.tls.pinned_to(next.certificate())};
+  // Agents call each other by number, for which no site has issued a certificate.
+  next_access_ = {.address = {next.address(), next.port()},
+                  .authorization = "Bearer " + next.key(),
+                  .tls = options_.tls.trusting_token()};
   next_.watched = true;
   dial();
 }
@@ -60,17 +60,32 @@ PeerLink::Handlers HeartbeatRing::accept(std::unique_ptr<PeerLink> link) {
 PeerLink::Handlers HeartbeatRing::handlers_for(Neighbour& neighbour, std::uint64_t link) {
   return {
       .receive = [this, &neighbour, link](const v1::Beat& beat) { hear(neighbour, link, beat); },
-      .closed =
-          [this, &neighbour, link](const absl::Status& status) {
-            neighbour.links.erase(link);
-            if (neighbour.in_doubt) return;
-            lose(neighbour,
-                 neighbour.heard ? "its connection has closed" : std::string(status.message()));
-          }};
+      .closed = [this, &neighbour,
+                 link](const absl::Status& status) { on_closed(neighbour, link, status); }};
+}
+
+void HeartbeatRing::on_closed(Neighbour& neighbour, std::uint64_t link,
+                              const absl::Status& status) {
+  neighbour.links.erase(link);
+  if (final_message_ || !neighbour.watched) return;
+  const bool was_working = !neighbour.in_doubt;
+  doubt(neighbour);
+  if (&neighbour != &next_) return;
+  if (was_working) return dial();
+  if (link > next_.last_old_link) ticks_since_dial_ = kRedialTicks;
+  const bool refused = !next_.heard || absl::StrContains(status.message(), "Connection refused");
+  refusals_ = refused ? refusals_ + 1 : 0;
+  if (refusals_ < kRefusalsOfTheDead) return;
+  lose(next_, next_.heard ? "its connection has closed" : std::string(status.message()));
+}
+
+void HeartbeatRing::doubt(Neighbour& neighbour) const {
+  if (!std::exchange(neighbour.in_doubt, true)) neighbour.last_old_link = last_link_;
 }
 
 void HeartbeatRing::hear(Neighbour& neighbour, std::uint64_t link, const v1::Beat& beat) {
   neighbour.silent_ticks = 0;
+  if (&neighbour == &next_) refusals_ = 0;
   const bool first = !std::exchange(neighbour.heard, true);
   // The caller sends one heartbeat on a new link, and more only once it has changed over to it.
   const bool again = std::exchange(neighbour.last_heard_link, link) == link;
@@ -111,10 +126,7 @@ void HeartbeatRing::tick() {
                               format_duration(options_.timeout)));
       continue;
     }
-    if (neighbour->heard && neighbour->silent_ticks >= kRedialTicks &&
-        !std::exchange(neighbour->in_doubt, true)) {
-      neighbour->last_old_link = last_link_;
-    }
+    if (neighbour->heard && neighbour->silent_ticks >= kRedialTicks) doubt(*neighbour);
     for (const auto& [number, link] : neighbour->links) {
       const bool unanswered = neighbour == &next_ && next_.in_doubt && number > next_.last_old_link;
       if (!unanswered) link->send(heartbeat_);

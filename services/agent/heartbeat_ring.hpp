@@ -16,12 +16,16 @@ namespace farside::services {
 ///
 /// During an outage TCP waits ever longer between its retransmissions, and may give up. So an agent
 /// whose next one has fallen silent keeps calling it anew, and changes over to the call that is
-/// answered.
+/// answered. It does the same when a call is reset, and takes the next one for dead early only if
+/// its port keeps refusing.
 class HeartbeatRing {
  public:
   static constexpr std::chrono::milliseconds kBeatInterval{250};
   /// The silence after which a connection is in doubt, and the time that each new call gets.
   static constexpr int kRedialTicks = 8;
+
+  /// So many calls in a row, one for each tick, must be refused for that.
+  static constexpr int kRefusalsOfTheDead = 5;
 
   struct Options {
     Address listen;
@@ -64,8 +68,8 @@ class HeartbeatRing {
     /// From its first link until it has left or is lost.
     bool watched = false;
     bool heard = false;
-    /// From a silence of `kRedialTicks` until a new link carries heartbeats both ways. Meanwhile
-    /// the closing of a link does not mean that the neighbour has died.
+    /// From a silence of `kRedialTicks`, or a link's closing, until a new link carries heartbeats
+    /// both ways.
     bool in_doubt = false;
     /// The links up to this number were made before the doubt.
     std::uint64_t last_old_link = 0;
@@ -80,6 +84,8 @@ class HeartbeatRing {
   void dial();
   PeerLink::Handlers handlers_for(Neighbour& neighbour, std::uint64_t link);
   void hear(Neighbour& neighbour, std::uint64_t link, const v1::Beat& beat);
+  void on_closed(Neighbour& neighbour, std::uint64_t link, const absl::Status& status);
+  void doubt(Neighbour& neighbour) const;
   void lose(Neighbour& neighbour, const std::string& reason);
   void tick();
 
@@ -90,6 +96,7 @@ class HeartbeatRing {
   Access next_access_;
   std::uint64_t last_link_ = 0;
   int ticks_since_dial_ = 0;
+  int refusals_ = 0;
   std::optional<PeerPort> port_;
   Neighbour next_;
   Neighbour previous_;

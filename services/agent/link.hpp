@@ -29,6 +29,14 @@ class BasicLink {
   virtual void send(Sent message) = 0;
 };
 
+/// Has the loop run `task(*handlers)`, if the link that owns `handlers` still exists then.
+template <class Handlers, class Task>
+void post_if_alive(EventLoop& loop, const std::shared_ptr<Handlers>& handlers, Task task) {
+  loop.post([alive = std::weak_ptr(handlers), task = std::move(task)] {
+    if (const auto held = alive.lock()) task(*held);
+  });
+}
+
 /// To the control service.
 using Link = BasicLink<v1::AttachRequest, v1::AttachResponse>;
 using Request = Link::Sent;

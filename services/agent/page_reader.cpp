@@ -8,6 +8,7 @@
 #include "base/clock.hpp"
 #include "base/text.hpp"
 #include "common/names.hpp"
+#include "common/ranks.hpp"
 #include "common/time.hpp"
 
 namespace farside::services {
@@ -207,7 +208,7 @@ void read_page(const telemetry::StatusPage& page, int job_size, v1::RankState& s
     }
     if (total.operations() != 0) *state.add_traffic() = std::move(total);
   }
-  state.set_devices(text_of(page.devices));
+  state.set_devices(text_of(page.network.devices));
   state.set_segments(page.segments.get());
   state.set_segment_bytes(page.segment_bytes.get());
 }
@@ -239,6 +240,30 @@ void read_peer_counts(std::span<const telemetry::PeerCounts> counts, v1::RankSta
     entry.set_sent(sent);
     entry.set_handled(handled);
   }
+}
+
+void read_connections(const telemetry::NetworkStatus& network,
+                      std::span<const telemetry::PeerConnection> connections,
+                      v1::RankState& state) {
+  std::map<std::pair<telemetry::Route, std::size_t>, std::vector<int>> alike;
+  for (int peer = 0; peer < std::ssize(connections); ++peer) {
+    if (const auto route = connections[peer].route(); route != telemetry::Route::kSharedMemory) {
+      alike[{route, connections[peer].state()}].push_back(peer);
+    }
+  }
+  for (const auto& [kind, peers] : alike) {
+    v1::Connections& entry = *state.add_connections();
+    *entry.mutable_peers() = to_ranges(peers);
+    entry.set_transport(name_at(telemetry::kRouteNames, static_cast<std::size_t>(kind.first)));
+    entry.set_protection(network.encrypts.get() != 0 ? "encrypted" : "authenticated");
+    entry.set_state(name_at(telemetry::PeerConnection::kStateNames, kind.second));
+  }
+  const std::uint64_t since = network.stalled_since_ns.get();
+  if (since == 0) return;
+  v1::ConnectionStall& stall = *state.mutable_stall();
+  stall.set_peer(static_cast<int>(network.stalled_peer.get()));
+  *stall.mutable_duration() = to_proto(std::chrono::nanoseconds(monotonic_ns() - since));
+  stall.set_problem(text_of(network.stall_problem));
 }
 
 void read_events(const telemetry::StatusPage& page, v1::RankState& state) {

@@ -18,6 +18,8 @@ void read_page(const telemetry::StatusPage& page, int job_size, v1::RankState& s
 std::string describe_circumstances(const telemetry::StatusPage& page);
 
 void read_peer_counts(std::span<const telemetry::PeerCounts> counts, v1::RankState& state);
+void read_connections(const telemetry::NetworkStatus& network,
+                      std::span<const telemetry::PeerConnection> connections, v1::RankState& state);
 
 /// The last waits, the present one, and the last messages if the rank records those.
 void read_events(const telemetry::StatusPage& page, v1::RankState& state);

@@ -59,9 +59,19 @@ class RankSeries {
     });
   }
 
+  void counter(const char* name, const char* help,
+               telemetry::Counter telemetry::NetworkStatus::*member) {
+    each(name, help, [&](const StatusPage& page, auto add) {
+      add({}, static_cast<double>((page.network.*member).get()));
+    });
+  }
+
   void traffic(const char* name, const char* help, telemetry::Counter telemetry::Traffic::*member) {
     each(name, help, [&](const StatusPage& page, auto add) {
       for (std::size_t route = 0; route < telemetry::kRouteNames.size(); ++route) {
+        // Few jobs use both of the network's transports.
+        const auto used = [](const telemetry::Traffic& one) { return one.operations.get() != 0; };
+        if (route != 0 && std::ranges::none_of(page.traffic.at(route), used)) continue;
         for (std::size_t kind = 0; kind < telemetry::kOperationNames.size(); ++kind) {
           add({{"transport", std::string(telemetry::kRouteNames.at(route))},
                {"kind", std::string(telemetry::kOperationNames.at(kind))}},
@@ -147,6 +157,9 @@ void StatusView::read(int rank, bool include_events, v1::RankState& state) const
   const auto job_size = static_cast<int>(host_state_->host_of_rank().size());
   read_page(pages()[index], job_size, state);
   if (job_size <= kMostRanksWithCounts) read_peer_counts(host_state_->peer_counts(index), state);
+  if (!state.devices().empty()) {
+    read_connections(pages()[index].network, host_state_->peer_connections(index), state);
+  }
   if (include_events) read_events(pages()[index], state);
 }
 
@@ -219,6 +232,10 @@ Metrics StatusView::metrics() const {
                  &StatusPage::messages_handled);
   series.counter("farside_back_pressure_stalls_total", "Sends that had to wait for credit or room.",
                  &StatusPage::back_pressure_stalls);
+  series.counter("farside_reconnections_total", "Connections to other ranks that were made again.",
+                 &telemetry::NetworkStatus::reconnections);
+  series.counter("farside_refused_handshakes_total", "Callers that did not prove who they are.",
+                 &telemetry::NetworkStatus::refused_handshakes);
   series.barriers();
   series.counter("farside_sleeps_total", "Times that a wait went to sleep.", &StatusPage::sleeps);
   series.counter("farside_segments", "Live segments.", &StatusPage::segments);

@@ -1,10 +1,7 @@
 #include "auth/tls.hpp"
 
-#include <arpa/inet.h>
 #include <openssl/pem.h>
-#include <openssl/x509v3.h>
 
-#include <array>
 #include <memory>
 
 #include "base/failure.hpp"
@@ -26,42 +23,11 @@ Certificate parse_certificate(const std::string& pem) {
   return {PEM_read_bio_X509(reader_of(pem).get(), nullptr, nullptr, nullptr), X509_free};
 }
 
-template <class Write>
-std::string written_by(Write write) {
-  const Bio memory(BIO_new(BIO_s_mem()), BIO_free);
-  write(memory.get());
-  char* data = nullptr;
-  const long length = BIO_get_mem_data(memory.get(), &data);
-  return {data, static_cast<std::size_t>(length)};
-}
-
 std::string read_certificates(const std::string& path, std::string_view kind) {
   const std::string what = concat("the ", kind, ' ', quote(path));
   std::string pem = read_small_file(path, what);
   if (!parse_certificate(pem)) fail(ErrorCode::kInvalidArgument, what, " holds no PEM certificate");
   return pem;
-}
-
-/// A name for which the certificate is valid.
-std::string name_in(const X509& certificate) {
-  const std::unique_ptr<GENERAL_NAMES, decltype(&GENERAL_NAMES_free)> names(
-      static_cast<GENERAL_NAMES*>(
-          X509_get_ext_d2i(&certificate, NID_subject_alt_name, nullptr, nullptr)),
-      GENERAL_NAMES_free);
-  std::array<char, 256> text{};
-  for (int index = 0; index < sk_GENERAL_NAME_num(names.get()); ++index) {
-    const GENERAL_NAME* name = sk_GENERAL_NAME_value(names.get(), index);
-    if (name->type == GEN_DNS) {
-      std::string host(name->d.dNSName->data, name->d.dNSName->data + name->d.dNSName->length);
-      return host.starts_with('*') ? host.replace(0, 1, "any") : host;
-    }
-    if (name->type == GEN_IPADD && name->d.ip->length == sizeof(in_addr)) {
-      return inet_ntop(AF_INET, name->d.ip->data, text.data(), text.size());
-    }
-  }
-  X509_NAME_get_text_by_NID(X509_get_subject_name(&certificate), NID_commonName, text.data(),
-                            text.size());
-  return text.data();
 }
 
 }  // namespace
@@ -95,38 +61,9 @@ Tls Tls::load(const TlsOptions& options) {
   return tls;
 }
 
-Tls Tls::self_signed() const {
-  constexpr long kDay = 24L * 60 * 60;
-  const PrivateKey pair(EVP_EC_gen("P-256"), EVP_PKEY_free);
-  const Certificate made(X509_new(), X509_free);
-  X509_NAME* subject = X509_get_subject_name(made.get());
-  X509_NAME_add_entry_by_txt(subject, "CN", MBSTRING_ASC,
-                             reinterpret_cast<const unsigned char*>("farside-agent"), -1, -1, 0);
-  X509_set_issuer_name(made.get(), subject);
-  ASN1_INTEGER_set(X509_get_serialNumber(made.get()), 1);
-  // Hosts' clocks may differ.
-  X509_gmtime_adj(X509_getm_notBefore(made.get()), -kDay);
-  X509_gmtime_adj(X509_getm_notAfter(made.get()), 3650 * kDay);
-  if (!pair || X509_set_pubkey(made.get(), pair.get()) != 1 ||
-      X509_sign(made.get(), pair.get(), EVP_sha256()) == 0) {
-    fail(ErrorCode::kSystem, "OpenSSL cannot make a certificate for the agent");
-  }
+Tls Tls::trusting_token() const {
   Tls result = *this;
-  result.certificate = written_by([&](BIO* out) { PEM_write_bio_X509(out, made.get()); });
-  result.key = written_by([&](BIO* out) {
-    PEM_write_bio_PrivateKey(out, pair.get(), nullptr, nullptr, 0, nullptr, nullptr);
-  });
-  return result;
-}
-
-Tls Tls::pinned_to(const std::string& server_certificate) const {
-  const Certificate parsed = parse_certificate(server_certificate);
-  if (!parsed) fail(ErrorCode::kInvalidArgument, "the server's certificate is not in PEM");
-  Tls result = *this;
-  // One that has not signed itself is verified up to the authority that has.
-  const bool own_root = X509_self_signed(parsed.get(), 0) == 1;
-  if (own_root) result.authority = server_certificate;
-  result.server_name = name_in(*parsed);
+  result.ignores_authority = true;
   return result;
 }
 

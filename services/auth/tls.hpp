@@ -14,7 +14,8 @@ struct TlsOptions {
   bool verify_clients = false;
 };
 
-/// A process's TLS material in PEM, for its listeners and its calls alike.
+/// A site's own TLS material in PEM, for a process's listeners and its calls alike. Without any,
+/// certificates come from tokens.
 struct Tls {
   /// What it shows: as a server always, and as a client when asked.
   std::string certificate;
@@ -25,18 +26,17 @@ struct Tls {
   std::string server_name;
   /// Whether listeners demand a certificate of their callers.
   bool verify_clients = false;
+  bool ignores_authority = false;
 
   /// Reads the files and checks that they fit together. Throws `Error`.
   static Tls load(const TlsOptions& options);
 
-  [[nodiscard]] bool enabled() const { return !certificate.empty() || !authority.empty(); }
-
-  /// These settings with a new certificate that has signed itself, for a listener whose callers
-  /// are handed that certificate.
-  [[nodiscard]] Tls self_signed() const;
-
-  /// These settings for calls to the one server that shows `server_certificate`.
-  [[nodiscard]] Tls pinned_to(const std::string& server_certificate) const;
+  /// Whether a client trusts only the `TokenAuthority` of its token.
+  [[nodiscard]] bool trusts_token() const {
+    return ignores_authority || (certificate.empty() && authority.empty());
+  }
+  /// These settings with `trusts_token()`, for a server that has no name in a site's certificate.
+  [[nodiscard]] Tls trusting_token() const;
 };
 
 }  // namespace farside::services

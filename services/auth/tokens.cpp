@@ -3,13 +3,13 @@
 #include <absl/strings/escaping.h>
 #include <absl/strings/match.h>
 #include <fcntl.h>
-#include <openssl/hmac.h>
 #include <openssl/sha.h>
 #include <pwd.h>
 #include <unistd.h>
 
 #include <filesystem>
 
+#include "auth/token_authority.hpp"
 #include "auth/token_file.hpp"
 #include "base/failure.hpp"
 #include "base/fd.hpp"
@@ -81,6 +81,7 @@ Tokens Tokens::parse(std::string_view text, std::string_view source, bool may_re
   for (TokenLine& line : parse_token_file(text, source)) {
     if (result.grants_.empty()) result.first_ = line.token;
     result.grants_.emplace(digest_of(line.token), std::move(line.grant));
+    result.secrets_.push_back(std::move(line.token));
   }
   // An empty file may be one that is being written.
   if (result.grants_.empty() && (!may_revoke_all || trim(text).empty())) {
@@ -116,16 +117,14 @@ bool Tokens::reload() {
   if (std::exchange(text_digest_, digest) == digest) return false;
   Tokens now = parse(text, source, true);
   grants_ = std::move(now.grants_);
+  secrets_ = std::move(now.secrets_);
   if (!grants_.empty()) first_ = std::move(now.first_);
   accept_derived(purpose_);
   return true;
 }
 
 std::string Tokens::derive(std::string_view purpose) const {
-  Digest key{};
-  HMAC(EVP_sha256(), first_.data(), static_cast<int>(first_.size()),
-       reinterpret_cast<const unsigned char*>(purpose.data()), purpose.size(), key.data(), nullptr);
-  return absl::BytesToHexString({reinterpret_cast<const char*>(key.data()), key.size()});
+  return absl::BytesToHexString(derive_from_token(first_, purpose));
 }
 
 void Tokens::accept_derived(std::string purpose) {
@@ -133,7 +132,7 @@ void Tokens::accept_derived(std::string purpose) {
   if (purpose_.empty() || grants_.empty()) return;
   Grant grant = grants_.at(digest_of(first_));
   grant.name = "the job's key";
-  grants_.emplace(digest_of(derive(purpose_)), std::move(grant));
+  grants_.emplace(digest_of(secrets_.emplace_back(derive(purpose_))), std::move(grant));
 }
 
 std::string Tokens::authorization() const { return concat(kScheme, first_); }

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "auth/grant.hpp"
 
@@ -28,13 +29,16 @@ class Tokens {
   /// been refused is not parsed again. `authorization` stays as it is when no token is left.
   bool reload();
 
-  /// A secret that only holders of the first token can work out, and that gives nothing away about
+  /// A secret that only holders of the first token can work out, and that does not give away
   /// that token or the key for another `purpose`.
   [[nodiscard]] std::string derive(std::string_view purpose) const;
 
   /// Accepts `derive(purpose)` too, for all that the first token may do. After a reload that is
   /// the key of the new first token. An empty `purpose` adds nothing.
   void accept_derived(std::string purpose);
+
+  /// All that it accepts.
+  [[nodiscard]] const std::vector<std::string>& secrets() const { return secrets_; }
 
   /// The value of the `authorization` metadata.
   [[nodiscard]] std::string authorization() const;
@@ -51,6 +55,7 @@ class Tokens {
   static Tokens read(const std::string& path);
 
   std::string first_;
+  std::vector<std::string> secrets_;
   std::map<Digest, Grant> grants_;
   std::string purpose_;
   std::string path_;

@@ -7,6 +7,9 @@
 
 #include "stopwatch.hpp"
 
+#include "base/rdma_ports.hpp"
+#include "base/settings.hpp"
+
 namespace farside::bench {
 namespace {
 
@@ -45,6 +48,12 @@ std::string as_json(const Benchmark& benchmark, double nanoseconds) {
       benchmark.name, nanoseconds, rate, static_cast<double>(benchmark.bytes) * rate);
 }
 
+/// What reaches another host that has the same devices as this one.
+const char* network_transport() {
+  const std::size_t chosen = choice_setting("FARSIDE_TRANSPORT", {"auto", "tcp", "ucx"});
+  return chosen == 2 || (chosen == 0 && !RdmaPorts().usable.empty()) ? "ucx" : "tcp";
+}
+
 }  // namespace
 
 std::vector<std::string> names() {
@@ -56,7 +65,7 @@ std::vector<std::string> names() {
 int run_rank(const Options& options) {
   Job job = join();
   Stopwatch stopwatch(job);
-  const char* transport = job.shares_memory_with(job.size() - 1) ? "shm" : "ucx";
+  const char* transport = job.shares_memory_with(job.size() - 1) ? "shm" : network_transport();
   const bool prints_table = job.rank() == 0 && !options.json;
   if (prints_table) {
     fmt::print("{} ranks; rank 0 reaches rank {} over {}\n", job.size(), job.size() - 1, transport);

@@ -10,9 +10,11 @@
 #include <thread>
 
 #include "base/failure.hpp"
+#include "bootstrap/messages.hpp"
 #include "cli/printing.hpp"
 #include "client/admin_client.hpp"
 #include "common/names.hpp"
+#include "common/ranks.hpp"
 #include "diagnosis/diagnosis.hpp"
 
 namespace farside::services::cli {
@@ -65,6 +67,21 @@ std::vector<std::string> rank_row(const v1::RankState& rank) {
           doing};
 }
 
+/// One row for each set of a rank's connections that are alike.
+void print_connections(const std::vector<v1::RankState>& ranks) {
+  std::vector<std::vector<std::string>> rows{{"RANK", "TO", "TRANSPORT", "PROTECTION", "STATE"}};
+  for (const v1::RankState& rank : ranks) {
+    for (const v1::Connections& alike : rank.connections()) {
+      rows.push_back({concat(rank.rank()),
+                      name_ranks(from_ranges(alike.peers(), bootstrap::kMaxJobSize)),
+                      alike.transport(), alike.protection(), alike.state()});
+    }
+  }
+  if (rows.size() == 1) return;
+  print_line("");
+  print_table(rows);
+}
+
 void print_status(const v1::Job& job, const std::vector<v1::RankState>& ranks, bool json) {
   if (json) {
     const auto append = [](std::string* out, const auto& rank) { *out += to_json(rank); };
@@ -78,6 +95,7 @@ void print_status(const v1::Job& job, const std::vector<v1::RankState>& ranks, b
       {"RANK", "HOST", "PID", "MEMORY", "TRANSPORTS", "DEVICES", "OPERATIONS", "TRAFFIC", "DOING"}};
   for (const v1::RankState& rank : ranks) rows.push_back(rank_row(rank));
   print_table(rows);
+  print_connections(ranks);
 }
 
 void print_news(const v1::Job& job, bool json) {

@@ -3,8 +3,6 @@
 #include <absl/strings/str_split.h>
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <ifaddrs.h>
-#include <net/if.h>
 #include <sched.h>
 #include <spawn.h>
 #include <sys/resource.h>
@@ -14,8 +12,10 @@
 #include <array>
 #include <set>
 
+#include "auth/token_authority.hpp"
 #include "auth/tokens.hpp"
 #include "base/failure.hpp"
+#include "base/interfaces.hpp"
 #include "base/rdma_ports.hpp"
 #include "base/resources.hpp"
 #include "base/settings.hpp"
@@ -37,16 +37,8 @@ struct Finding {
 };
 
 std::set<std::string> tcp_interfaces() {
-  ifaddrs* first = nullptr;
-  if (getifaddrs(&first) != 0) fail_errno("list the network interfaces");
-  const std::unique_ptr<ifaddrs, decltype(&freeifaddrs)> owner(first, freeifaddrs);
   std::set<std::string> names;
-  for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
-    const int family = entry->ifa_addr == nullptr ? AF_UNSPEC : entry->ifa_addr->sa_family;
-    if ((entry->ifa_flags & IFF_UP) != 0 && (family == AF_INET || family == AF_INET6)) {
-      names.insert(entry->ifa_name);
-    }
-  }
+  for (const InterfaceAddress& one : interface_addresses()) names.insert(one.interface);
   return names;
 }
 
@@ -70,9 +62,9 @@ Finding check_devices() {
   return {Verdict::kOk, found};
 }
 
-Finding check_ucx_job() {
-  std::vector<std::string> command{"/proc/self/exe", "bench", "--transport", "ucx",
-                                   "--only",         "get"};
+Finding check_job_over(const std::string& transport) {
+  std::vector<std::string> command{"/proc/self/exe", "bench",  "--transport",
+                                   transport,        "--only", "get"};
   const Fd errors = make_memfd("farside-doctor", 0);
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);
@@ -84,7 +76,7 @@ Finding check_ucx_job() {
   posix_spawn_file_actions_destroy(&files);
   if (problem != 0) fail_errno("start a job", problem);
   if (int status = 0; waitpid(pid, &status, 0) == pid && status == 0) {
-    return {Verdict::kOk, "two ranks on this host have read each other's memory through UCX"};
+    return {Verdict::kOk, "two ranks on this host have read each other's memory over it"};
   }
   const std::string text =
       read_small_file(concat("/proc/self/fd/", errors.get()), "the job's errors");
@@ -159,6 +151,20 @@ Finding check_token(const AdminOptions& options) {
                  access.jobs().empty() ? "" : ", for jobs ", absl::StrJoin(access.jobs(), ","))};
 }
 
+/// Nothing if the token is long, or cannot be read, which `check_token` reports.
+std::optional<Finding> check_token_length(const AdminOptions& options) {
+  try {
+    const std::string token = Tokens::load(options.credentials.token_file).secrets().front();
+    if (token.size() >= kLongTokenBytes) return std::nullopt;
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+  return Finding{Verdict::kWarning,
+                 concat("under ", kLongTokenBytes,
+                        " characters; whoever sees a handshake can try guesses offline, slowly; "
+                        "openssl rand -hex 32 makes a good one")};
+}
+
 /// Nothing if the service keeps no history, or cannot be asked, which `check_token` reports.
 std::optional<Finding> check_history(const AdminOptions& options) {
   v1::GetAccessResponse access;
@@ -196,7 +202,9 @@ int examine_host(const AdminOptions& options) {
                                   to_json(finding.detail)));
   };
   check("devices", check_devices);
-  check("ucx", check_ucx_job);
+  for (const char* transport : {"tcp", "ucx"}) {
+    check(transport, [&] { return check_job_over(transport); });
+  }
   check("memory", check_memory);
   check("cpus", check_cpus);
   check("open files", check_open_files);
@@ -204,6 +212,8 @@ int examine_host(const AdminOptions& options) {
   check("control", [&] { return check_control(options); });
   if (code != kExitUnreachable) {
     check("token", [&] { return check_token(options); });
+    if (const auto length = check_token_length(options))
+      check("token length", [&] { return *length; });
     if (const auto history = check_history(options)) check("history", [&] { return *history; });
   }
   if (options.json) {

@@ -49,8 +49,7 @@ int serve_child_gateway() {
       return Tokens::load(orders.token_file);
     } catch (const Error&) {
       // The parent has made its token up, or read it from a pipe.
-      const std::string& shown = orders.control.authorization;
-      return Tokens::parse(shown.substr(shown.find(' ')), "the job's token");
+      return Tokens::parse(orders.control.token(), "the job's token");
     }
   };
   Tokens tokens = load_tokens();

@@ -63,10 +63,10 @@ void DiscoverySocket::answer() const {
   Fd caller(accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
   if (!caller || bootstrap::peer_of(caller.get()).uid != geteuid()) return;
   const std::string address = access_.address.text();
-  const Tls& tls = access_.tls;
-  const std::array<std::string_view, 6> fields{address, access_.authorization, tls.certificate,
-                                               tls.key, tls.authority,         tls.server_name};
   try {
+    const Tls tls = access_.resolved_tls();
+    const std::array<std::string_view, 6> fields{address, access_.authorization, tls.certificate,
+                                                 tls.key, tls.authority,         tls.server_name};
     bootstrap::Channel(std::move(caller))
         .send(bootstrap::Exchanged{}, {bootstrap::Gathered::create(fields).get()});
   } catch (const Error&) {

@@ -91,7 +91,7 @@ void GatewayClient::put(const v1::Update& update,
     if (request.data().empty()) break;
   }
   writer->WritesDone();
-  const grpc::Status status = writer->Finish();
+  const grpc::Status status = explain_status(writer->Finish(), channel_->access);
   if (status.error_code() == grpc::UNAVAILABLE && !context.refused()) {
     fail(ErrorCode::kUnreachable, "the put broke off, and may have been applied in part: ",
          plain_text(status.error_message()));

@@ -11,6 +11,7 @@
 #include <memory>
 
 #include "base/failure.hpp"
+#include "base/interfaces.hpp"
 #include "base/socket.hpp"
 #include "common/names.hpp"
 
@@ -67,6 +68,7 @@ bool Address::is_loopback() const {
 
 RouteEnds route_to(const Address& peer) {
   const ResolvedAddress list = resolve(peer, SOCK_DGRAM);
+  RouteEnds link_local;
   for (const addrinfo* entry = list.get(); entry != nullptr; entry = entry->ai_next) {
     const Fd probe(socket(entry->ai_family, SOCK_DGRAM | SOCK_CLOEXEC, 0));
     sockaddr_storage storage{};
@@ -74,10 +76,16 @@ RouteEnds route_to(const Address& peer) {
     socklen_t length = sizeof storage;
     if (connect(probe.get(), entry->ai_addr, entry->ai_addrlen) == 0 &&
         getsockname(probe.get(), local, &length) == 0) {
-      return {number_of(local), number_of(entry->ai_addr)};
+      RouteEnds ends{number_of(local), number_of(entry->ai_addr)};
+      if (!is_link_local(ends.local)) return ends;
+      if (link_local.local.empty()) link_local = ends;
     }
   }
-  return {};
+  if (link_local.local.empty()) return {};
+  // Other hosts are given this address, so any other of the same interface is better.
+  link_local.local =
+      address_of_interface(interface_with_address(link_local.local), link_local.local);
+  return link_local;
 }
 
 std::vector<BoundSocket> bind_sockets(const Address& address, std::string_view purpose) {

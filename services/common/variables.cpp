@@ -32,6 +32,7 @@ constexpr auto kKnownVariables = std::to_array<std::string_view>({
     "FARSIDE_TLS_KEY",     "FARSIDE_TLS_SERVER_NAME",
     "FARSIDE_TOKEN",       "FARSIDE_TOKEN_FILE",
     "FARSIDE_TRACE",       "FARSIDE_TRANSPORT",
+    "FARSIDE_ENCRYPTION",  "FARSIDE_PORT_RANGE",
     "FARSIDE_UCX_RMA",     "FARSIDE_WHY_AFTER",
 });
 

@@ -190,7 +190,10 @@ void AdminCall::serve(const v1::LocateExposuresRequest& request,
   if (live == nullptr) return;
   const auto name = request.has_name() ? std::optional(request.name()) : std::nullopt;
   for (v1::Location& location : live->exposures().locate(name)) {
-    if (!grant_.has(Scope::kWrite)) location.clear_write_key();
+    if (!grant_.has(Scope::kWrite)) {
+      location.clear_write_key();
+      for (v1::GuestPort& port : *location.mutable_ports()) port.clear_writer_secret();
+    }
     *response.add_locations() = std::move(location);
   }
   done_(absl::OkStatus());

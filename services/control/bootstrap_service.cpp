@@ -1,27 +1,20 @@
-#include <absl/strings/str_replace.h>
 
 #include <deque>
 
 #include "control/control_metrics.hpp"
 #include "control/services.hpp"
 #include "farside/v1/bootstrap.grpc.pb.h"
+#include "rpc/probation.hpp"
 #include "rpc/status.hpp"
 
 namespace farside::services {
 namespace {
 
-/// The IP address in what `ServerContext::peer` gives, as in `ipv6:%5B::1%5D:7400`.
-std::string host_of_peer(const std::string& peer) {
-  const std::string address = peer.substr(peer.find(':') + 1);
-  return absl::StrReplaceAll(address.substr(0, address.rfind(':')),
-                             {{"%5B", ""}, {"%5D", ""}, {"[", ""}, {"]", ""}});
-}
-
 class AttachReactor final : public grpc::ServerBidiReactor<v1::AttachRequest, v1::AttachResponse>,
                             public Stream {
  public:
   AttachReactor(Core& core, Authenticator& authenticator, const grpc::ServerContextBase& context)
-      : core_(core), peer_(host_of_peer(context.peer())) {
+      : core_(core), peer_(address_of_peer(context.peer()).host) {
     const absl::StatusOr<Grant> grant = authenticator.check(context);
     if (!grant.ok()) {
       Finish(to_grpc(grant.status()));
@@ -55,10 +48,7 @@ class AttachReactor final : public grpc::ServerBidiReactor<v1::AttachRequest, v1
         if (!allowed.ok()) return close(allowed);
         if (!job_) job_ = request_.registration().job();
       }
-      if (ok && request_.has_metrics_address()) {
-        const auto address = address_to_scrape(request_.metrics_address(), peer_);
-        address ? request_.set_metrics_address(address->text()) : request_.clear_body();
-      }
+      if (ok && request_.has_metrics_address()) check_metrics_address(request_, peer_);
       if (ok) {
         coordinator.receive(*this, request_);
       } else {

@@ -100,6 +100,11 @@ std::optional<Address> address_to_scrape(std::string_view offered, const std::st
   return std::nullopt;
 }
 
+void check_metrics_address(v1::AttachRequest& request, const std::string& peer) {
+  const auto address = address_to_scrape(request.metrics_address(), peer);
+  address ? request.set_metrics_address(address->text()) : request.clear_body();
+}
+
 std::string describe_targets(std::span<const ScrapeTarget> targets, const std::string& caller,
                              const std::function<bool(const std::string&)>& shown) {
   const std::string own_host = route_to({caller, 1}).local;

@@ -11,10 +11,14 @@ struct ControlServer::Parts {
   Parts(Address address, Tokens tokens, const Tls& tls, CoordinatorOptions options,
         HistoryWriter* history)
       : log(options.log),
+        embedded(options.embedded),
         authenticator(std::move(tokens)),
         core(std::move(options), history),
         server(std::move(address), "the control service", tls, authenticator,
-               {bootstrap.get(), admin.get()}, log) {}
+               {bootstrap.get(), admin.get()}, log) {
+    // Nobody but its own agent may ever call an embedded one.
+    if (!embedded) server.start();
+  }
 
   /// Tells of a job whether `caller` may see its name.
   std::function<bool(const std::string&)> jobs_shown_to(const MetricsServer::Caller& caller) {
@@ -26,6 +30,7 @@ struct ControlServer::Parts {
   }
 
   RpcServer::Log log;
+  bool embedded;
   Authenticator authenticator;
   Core core;
   std::unique_ptr<grpc::Service> bootstrap = make_bootstrap_service(core, authenticator);
@@ -41,6 +46,8 @@ ControlServer::ControlServer(Address address, Tokens tokens, const Tls& tls,
 ControlServer::~ControlServer() = default;
 
 const Address& ControlServer::address() const { return parts_->server.address(); }
+
+Core& ControlServer::core() const { return parts_->core; }
 
 Metrics ControlServer::metrics() const {
   Metrics metrics = parts_->server.metrics();

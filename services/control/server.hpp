@@ -5,8 +5,7 @@
 #include "auth/tls.hpp"
 #include "auth/tokens.hpp"
 #include "common/address.hpp"
-#include "control/coordinator.hpp"
-#include "control/history_writer.hpp"
+#include "control/core.hpp"
 #include "metrics/metrics_server.hpp"
 
 namespace farside::services {
@@ -22,6 +21,9 @@ class ControlServer {
 
   /// With the port that was taken.
   [[nodiscard]] const Address& address() const;
+
+  /// For a `LocalCall`.
+  [[nodiscard]] Core& core() const;
 
   [[nodiscard]] Metrics metrics() const;
 

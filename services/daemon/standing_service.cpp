@@ -60,9 +60,7 @@ int StandingService::wait_for_stop(TokenRefresher& refresher, const Address& add
     stop_signal = number;
   });
   log_(concat("listening on ", address.text(),
-              tls.verify_clients ? " with mutual TLS"
-              : tls.enabled()    ? " with TLS"
-                                 : ""));
+              tls.verify_clients ? " with mutual TLS" : " with TLS"));
   loop_.run_until([&] { return stop_signal != 0; });
   log_(concat("stopping on signal ", stop_signal));
   return 0;

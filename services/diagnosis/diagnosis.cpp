@@ -82,10 +82,12 @@ class Diagnosis {
   }
 
   std::vector<std::string> findings() && {
+    // Ranks that cannot reach each other look like a deadlock, and like lost messages.
+    const bool cut_off = find_stalls();
     explain_waits();
     explain_the_rest();
-    find_cycle();
-    compare_counts();
+    if (!cut_off) find_cycle();
+    if (!cut_off) compare_counts();
     return std::move(lines_);
   }
 
@@ -126,6 +128,30 @@ class Diagnosis {
     }
     for (const int rank : ranks) mentioned_[rank] = true;
     return result;
+  }
+
+  /// True if there is a pair that cannot connect. A rank that is stopped or gone answers nobody,
+  /// and is named for that.
+  bool find_stalls() {
+    std::size_t pairs = 0;
+    for (const v1::RankState& rank : ranks_) {
+      const v1::ConnectionStall& stall = rank.stall();
+      const Duration time = from_proto(stall.duration());
+      if (time < kSettled / 2 || stall.peer() < 0 || stall.peer() >= std::ssize(ranks_) ||
+          !is_alive(rank)) {
+        continue;
+      }
+      const v1::RankState& peer = ranks_[stall.peer()];
+      if (!is_alive(peer) && peer.activity() != v1::ACTIVITY_UNSPECIFIED) continue;
+      if (++pairs > kMostOfAKind) continue;
+      lines_.push_back(concat(name({rank.rank()}), " cannot connect to ", name({stall.peer()}),
+                              " and has tried for ", format_roughly(time), ", at ",
+                              stall.problem()));
+    }
+    if (pairs > kMostOfAKind) {
+      lines_.push_back(concat(pairs - kMostOfAKind, " more ranks cannot connect to a peer"));
+    }
+    return pairs != 0;
   }
 
   void explain_waits() {

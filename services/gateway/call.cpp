@@ -42,7 +42,7 @@ std::span<std::byte> memory_of(std::string& text) {
 /// An operation of a batch that has been checked.
 struct PlannedTransfer {
   TransferPlan plan;
-  std::string_view source;
+  std::string source;
 };
 using Planned = std::variant<PlannedTransfer, AtomicPlan>;
 
@@ -131,45 +131,9 @@ void GatewayCall::for_each_share(const TransferPlan& plan, const Selection& piec
   }
 }
 
-void GatewayCall::ask(const ResolvedExposure& target, int owner, bool writes,
-                      detail::FunctionRef<void(ClientConnection&, const Capability&)> request) {
+void GatewayCall::start(RankRequests& requests, const TransferPlan& plan, const Selection& piece,
+                        std::string& data, std::string& earlier) {
   check_token();
-  if (target.forgotten) {
-    const v1::Exposure& exposure = target.exposure();
-    return ask(*parts_.directory.find(target.job, exposure.name(), exposure.handle()), owner,
-               writes, request);
-  }
-  const v1::Location& location = target.location;
-  const Capability capability{target.exposure().handle(), writes && location.write_key() != 0
-                                                              ? location.write_key()
-                                                              : location.read_key()};
-  try {
-    target.pools.at(owner)->use([&](ClientConnection& connection) {
-      const std::uint64_t served_before = connection.served();
-      try {
-        request(connection, capability);
-      } catch (const Error& error) {
-        may_have_written_ |= writes && (error.code() == ErrorCode::kUnreachable ||
-                                        connection.served() != served_before);
-        throw;
-      }
-      may_have_written_ |= writes;
-    });
-  } catch (const Error& error) {
-    if (error.code() != ErrorCode::kStaleHandle && error.code() != ErrorCode::kUnreachable) throw;
-    // The control service may know why: the job has ended, or runs anew.
-    try {
-      parts_.directory.look_up(target.job, target.exposure().name(), capability.handle);
-    } catch (const StatusError& refusal) {
-      if (refusal.code() != StatusCode::kUnavailable) throw;
-    }
-    refuse(status_code_of(error), "cannot reach ", target.title(), " at rank ",
-           target.exposure().owners(owner).rank(), ": ", error.what());
-  }
-}
-
-void GatewayCall::transfer(const TransferPlan& plan, const Selection& piece, std::string& data,
-                           std::string& earlier) {
   if (has_result(plan.action.verb)) earlier.resize(piece.bytes());
   const std::span<std::byte> source = memory_of(data);
   const std::span<std::byte> result = memory_of(earlier);
@@ -184,29 +148,77 @@ void GatewayCall::transfer(const TransferPlan& plan, const Selection& piece, std
   for_each_share(plan, piece, [&](int owner, const Selection::Share& share) {
     const detail::Transfer part{plan.action, source.subspan(writes ? share.local_offset : 0),
                                 result.subspan(reads ? share.local_offset : 0)};
-    ask(*plan.target, owner, writes,
-        [&](ClientConnection& connection, const Capability& capability) {
-          connection.transfer(capability, share.remote_offset, part, share.layout);
-        });
+    requests.start(plan.target, owner, writes,
+                   [&](ClientConnection& connection, const Capability& capability) {
+                     return connection.transfer(capability, share.remote_offset, part,
+                                                share.layout);
+                   });
     covered += share.bytes;
   });
   // `result` may hold an earlier call's bytes.
   if (covered != piece.bytes()) refuse_bad_blocks(*plan.target);
-  if (reads) piece.mirror(result.data());
-  if (reads) parts_.counters.bytes_read += piece.bytes();
-  if (writes) parts_.counters.bytes_written += piece.bytes();
+}
+
+void GatewayCall::conclude(const TransferPlan& plan, const Selection& piece, std::string& earlier) {
+  if (reads_source(plan.action.verb)) parts_.counters.bytes_written += piece.bytes();
+  if (!has_result(plan.action.verb)) return;
+  piece.mirror(memory_of(earlier).data());
+  parts_.counters.bytes_read += piece.bytes();
+}
+
+void GatewayCall::transfer(const TransferPlan& plan, const Selection& piece, std::string& data,
+                           std::string& earlier) {
+  RankRequests requests = new_requests();
+  start(requests, plan, piece, data, earlier);
+  requests.finish();
+  conclude(plan, piece, earlier);
+}
+
+void GatewayCall::read(const TransferPlan& plan,
+                       detail::FunctionRef<void(std::string& data, bool last)> pass_on) {
+  Pieces pieces(plan.selection, kPieceBytes);
+  std::string nothing;
+  std::string arriving;
+  std::string arrived;
+  RankRequests requests = new_requests();
+  const auto start_next = [&]() -> std::optional<Selection> {
+    if (pieces.done()) return std::nullopt;
+    const Selection piece = pieces.next();
+    start(requests, plan, piece, nothing, arriving);
+    return piece;
+  };
+  for (std::optional<Selection> piece = start_next(); piece;) {
+    requests.finish();
+    conclude(plan, *piece, arriving);
+    arrived.swap(arriving);
+    piece = start_next();
+    pass_on(arrived, !piece);
+  }
 }
 
 std::int64_t GatewayCall::apply(const AtomicPlan& plan) {
+  check_token();
   std::uint64_t earlier = 0;
+  RankRequests requests = new_requests();
   for_each_share(plan.word, plan.word.selection, [&](int owner, const Selection::Share& share) {
-    ask(*plan.word.target, owner, plan.call.op != detail::AtomicOp::kLoad,
-        [&](ClientConnection& connection, const Capability& capability) {
-          earlier = connection.atomic(capability, share.remote_offset, plan.call);
-        });
+    requests.start(plan.word.target, owner, plan.call.op != detail::AtomicOp::kLoad,
+                   [&](ClientConnection& connection, const Capability& capability) {
+                     return connection.atomic(capability, share.remote_offset, plan.call, earlier);
+                   });
   });
+  requests.finish();
   return plan.call.width == 4 && plan.is_signed ? static_cast<std::int32_t>(earlier)
                                                 : static_cast<std::int64_t>(earlier);
+}
+
+const RankConnectionPool* GatewayCall::only_owner_of_get(const TransferPlan& plan) {
+  const RankConnectionPool* pool = nullptr;
+  int owners = 0;
+  for_each_share(plan, plan.selection, [&](int owner, const Selection::Share& /*share*/) {
+    pool = plan.target->pools.at(owner).get();
+    ++owners;
+  });
+  return owners == 1 && plan.action.verb == Verb::kGet ? pool : nullptr;
 }
 
 void GatewayCall::serve(const v1::ListExposuresRequest& request,
@@ -264,13 +276,27 @@ void GatewayCall::serve(const v1::BatchRequest& request, v1::BatchResponse& resp
                       format_bytes(kPieceBytes));
     }
   }
+  // Only a run of gets from one rank is in flight together, which keeps the batch's order.
+  RankRequests requests = new_requests();
+  const RankConnectionPool* run_at = nullptr;
   for (Planned& step : steps) {
     v1::Result& result = *response.add_results();
-    if (auto* planned = std::get_if<PlannedTransfer>(&step)) {
-      std::string source(planned->source);
-      transfer(planned->plan, planned->plan.selection, source, *result.mutable_data());
+    auto* planned = std::get_if<PlannedTransfer>(&step);
+    const RankConnectionPool* owner =
+        planned != nullptr ? only_owner_of_get(planned->plan) : nullptr;
+    if (std::exchange(run_at, owner) != owner || owner == nullptr) requests.finish();
+    if (planned != nullptr) {
+      start(requests, planned->plan, planned->plan.selection, planned->source,
+            *result.mutable_data());
     } else {
       result.set_earlier(apply(std::get<AtomicPlan>(step)));
+    }
+  }
+  requests.finish();
+  for (int index = 0; index < response.results_size(); ++index) {
+    if (const auto* planned = std::get_if<PlannedTransfer>(&steps[index])) {
+      conclude(planned->plan, planned->plan.selection,
+               *response.mutable_results(index)->mutable_data());
     }
   }
 }
@@ -303,12 +329,15 @@ void GatewayCall::serve(const v1::SendRequest& request, v1::SendResponse& respon
   } else {
     response.add_ranks(request.rank());
   }
+  check_token();
+  RankRequests requests = new_requests();
   for (const int rank : response.ranks()) {
-    ask(*target, target->owner_with(rank), true,
-        [&](ClientConnection& connection, const Capability& capability) {
-          connection.send(capability, request.opcode(), words, data);
-        });
+    requests.start(target, target->owner_with(rank), true,
+                   [&](ClientConnection& connection, const Capability& capability) {
+                     return connection.send(capability, request.opcode(), words, data);
+                   });
   }
+  requests.finish();
 }
 
 absl::Status GatewayCall::status_of(const std::exception& failure) const {

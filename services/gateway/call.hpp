@@ -9,6 +9,7 @@
 #include "auth/grant.hpp"
 #include "gateway/counters.hpp"
 #include "gateway/plan.hpp"
+#include "gateway/rank_requests.hpp"
 #include "gateway/revocation.hpp"
 
 namespace farside::services {
@@ -43,6 +44,10 @@ class GatewayCall {
   /// verb takes any, and is spoilt. `earlier` gets the verb's result, if it has one.
   void transfer(const TransferPlan& plan, const Selection& piece, std::string& data,
                 std::string& earlier);
+  /// Does a get, and hands its pieces to `pass_on` in order, which may change them. The ranks work
+  /// on the next piece meanwhile.
+  void read(const TransferPlan& plan,
+            detail::FunctionRef<void(std::string& data, bool last)> pass_on);
   std::int64_t apply(const AtomicPlan& plan);
 
   void serve(const v1::ListExposuresRequest& request, v1::ListExposuresResponse& response);
@@ -61,8 +66,13 @@ class GatewayCall {
   /// Calls `visit(owner, share)` for each owner of some of the piece.
   template <class Visit>
   static void for_each_share(const TransferPlan& plan, const Selection& piece, Visit visit);
-  void ask(const ResolvedExposure& target, int owner, bool writes,
-           detail::FunctionRef<void(ClientConnection&, const Capability&)> request);
+  /// Null unless it is a get, and one rank has all of it.
+  static const RankConnectionPool* only_owner_of_get(const TransferPlan& plan);
+  RankRequests new_requests() { return {parts_.directory, may_have_written_}; }
+  /// The two halves of `transfer`. `requests` must be finished between them.
+  void start(RankRequests& requests, const TransferPlan& plan, const Selection& piece,
+             std::string& data, std::string& earlier);
+  void conclude(const TransferPlan& plan, const Selection& piece, std::string& earlier);
 
   GatewayParts& parts_;
   const Grant& grant_;

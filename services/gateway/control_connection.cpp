@@ -18,20 +18,26 @@ Answer ControlConnection::ask(Method method, const Question& question) {
   std::unique_lock lock(mutex_);
   if (!connection_) connection_ = std::make_shared<Connection>(access_);
   const std::shared_ptr<Connection> connection = connection_;
+  const Access access = access_;
   grpc::ClientContext context;
   context.AddMetadata(kAuthorizationKey, access_.authorization);
   lock.unlock();
 
   context.set_deadline(std::chrono::system_clock::now() + std::chrono::seconds(5));
   Answer answer;
-  const grpc::Status status = (connection->stub.*method)(&context, question, &answer);
+  const grpc::Status status =
+      explain_status((connection->stub.*method)(&context, question, &answer), access);
+  // A fresh channel does not wait out gRPC's back-off.
+  if (const auto code = status.error_code(); code == grpc::UNAVAILABLE ||
+                                             code == grpc::DEADLINE_EXCEEDED ||
+                                             code == grpc::UNAUTHENTICATED) {
+    lock.lock();
+    connection_.reset();
+  }
   switch (status.error_code()) {
     case grpc::OK: return answer;
     case grpc::UNAVAILABLE:
     case grpc::DEADLINE_EXCEEDED:
-      // A fresh channel does not wait out gRPC's back-off.
-      lock.lock();
-      connection_.reset();
       refuse(absl::StatusCode::kUnavailable, "the gateway cannot reach the control service at ",
              access_.address.text(), ": ", status.error_message());
     case grpc::UNAUTHENTICATED:
@@ -47,6 +53,8 @@ Answer ControlConnection::ask(Method method, const Question& question) {
 
 void ControlConnection::set_authorization(std::string authorization) {
   const std::lock_guard lock(mutex_);
+  // The service at the other end has proved only that it knows the old one.
+  if (access_.authorization != authorization) connection_.reset();
   access_.authorization = std::move(authorization);
 }
 

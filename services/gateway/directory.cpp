@@ -11,13 +11,20 @@ namespace {
 
 bool still_exposed(const ResolvedExposure& reachable) {
   try {
-    reachable.pools.front()->use([&](ClientConnection& connection) {
-      connection.probe({reachable.exposure().handle(), reachable.location.read_key()});
-    });
-    return true;
+    const std::shared_ptr<ClientConnection> connection = reachable.pools.front()->pick();
+    const Capability capability{reachable.exposure().handle(), reachable.location.read_key()};
+    return !connection->finish(connection->probe(capability)).error;
   } catch (const Error&) {
     return false;
   }
+}
+
+ClientPort port_from(const v1::GuestPort& given) {
+  ClientPort port{
+      .host = given.host(), .port = given.port(), .writes = !given.writer_secret().empty()};
+  (port.writes ? given.writer_secret() : given.reader_secret())
+      .copy(reinterpret_cast<char*>(port.secret.data()), port.secret.size());
+  return port;
 }
 
 }  // namespace
@@ -89,11 +96,12 @@ std::shared_ptr<const ResolvedExposure> Directory::remember(const Key& key, v1::
   reachable->job = key.first;
   reachable->location = std::move(location);
   const std::lock_guard lock(mutex_);
-  for (const v1::GuestPort& port : reachable->location.ports()) {
-    std::weak_ptr<RankConnectionPool>& shared = lines_[{port.host(), port.port()}];
-    std::shared_ptr<RankConnectionPool> pools = shared.lock();
-    if (!pools) shared = pools = std::make_shared<RankConnectionPool>(port.host(), port.port());
-    reachable->pools.push_back(std::move(pools));
+  for (const v1::GuestPort& given : reachable->location.ports()) {
+    const ClientPort port = port_from(given);
+    std::weak_ptr<RankConnectionPool>& shared = pools_[port];
+    std::shared_ptr<RankConnectionPool> pool = shared.lock();
+    if (!pool) shared = pool = std::make_shared<RankConnectionPool>(port);
+    reachable->pools.push_back(std::move(pool));
   }
   Entry& entry = entries_[key];
   entry.used = true;
@@ -121,7 +129,7 @@ void Directory::sweep() {
                       entry->second.reachable.use_count() > 1 || !entry->second.replaced.empty();
     entry = used ? std::next(entry) : entries_.erase(entry);
   }
-  std::erase_if(lines_, [](const auto& entry) { return entry.second.expired(); });
+  std::erase_if(pools_, [](const auto& entry) { return entry.second.expired(); });
 }
 
 }  // namespace farside::services

@@ -63,7 +63,7 @@ class Directory {
   std::mutex mutex_;
   /// By job and name.
   std::map<Key, Entry> entries_;
-  std::map<std::pair<std::string, int>, std::weak_ptr<RankConnectionPool>> lines_;
+  std::map<ClientPort, std::weak_ptr<RankConnectionPool>> pools_;
 };
 
 }  // namespace farside::services

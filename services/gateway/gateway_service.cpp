@@ -1,4 +1,4 @@
-// Each call has a thread, which holds one piece of data at a time and blocks on its own client
+// Each call has a thread, which holds two pieces of data at most and blocks on its own client
 // alone. gRPC's flow control does the rest.
 
 #include <functional>
@@ -116,11 +116,11 @@ class GatewayMethods final : public v1::GatewayService::Service {
     return run(context, [&](GatewayCall& call) {
       const TransferPlan plan = call.plan(request->region());
       v1::GetResponse response;
-      std::string nothing;
-      for (Pieces pieces(plan.selection, kPieceBytes); !pieces.done();) {
-        call.transfer(plan, pieces.next(), nothing, *response.mutable_data());
-        respond(*writer, response, pieces.done());
-      }
+      call.read(plan, [&](std::string& data, bool last) {
+        response.mutable_data()->swap(data);
+        respond(*writer, response, last);
+        response.mutable_data()->swap(data);
+      });
     });
   }
 
@@ -160,16 +160,16 @@ class GatewayMethods final : public v1::GatewayService::Service {
       if (plan.selection.bytes() == 0) refuse_argument("the region is empty");
 
       v1::SubscribeResponse response;
-      std::string nothing;
       const TimePoint start = Clock::now();
       for (std::int64_t frame = 0;;) {
         response.set_frame(frame);
         *response.mutable_read_time() = to_timestamp(std::chrono::system_clock::now());
-        for (Pieces pieces(plan.selection, kPieceBytes); !pieces.done();) {
-          call.transfer(plan, pieces.next(), nothing, *response.mutable_data());
-          response.set_last(pieces.done());
+        call.read(plan, [&](std::string& data, bool last) {
+          response.mutable_data()->swap(data);
+          response.set_last(last);
           respond(*stream, response);
-        }
+          response.mutable_data()->swap(data);
+        });
         if (v1::SubscribeRequest next; request.paced() && !stream->Read(&next)) return;
         sleep_unless_cancelled(call, *context, start + ++frame * interval);
         const std::int64_t due = (Clock::now() - start) / interval;

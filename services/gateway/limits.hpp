@@ -6,7 +6,7 @@
 // they bound a gateway's memory.
 namespace farside::services {
 
-/// The most data that a call holds at a time, and that one response or one batch has.
+/// The most data that one response or one batch has. A call holds twice this.
 inline constexpr std::size_t kPieceBytes = 256 * 1024;
 inline constexpr int kMaxGatewayRequestBytes = 512 * 1024;
 inline constexpr int kMaxBatchOperations = 1024;

@@ -1,31 +1,26 @@
 #pragma once
 
-#include <condition_variable>
-#include <farside/detail/function_ref.hpp>
+#include <memory>
 #include <mutex>
-#include <string>
 #include <vector>
 
 #include "exposure/client_connection.hpp"
 
 namespace farside::services {
 
-/// The few connections to one rank that all calls share. Thread-safe. A call has one only while it
-/// waits for the rank, so a client that stalls holds none.
+/// The few connections to one rank that all calls share. Thread-safe. No call has one to itself, so
+/// a client that stalls holds up no other.
 class RankConnectionPool {
  public:
-  RankConnectionPool(std::string host, int port) : host_(std::move(host)), port_(port) {}
+  explicit RankConnectionPool(ClientPort port) : port_(std::move(port)) {}
 
-  /// Throws `Error` if there is no line to be had, or what `action` throws.
-  void use(detail::FunctionRef<void(ClientConnection&)> action);
+  /// An idle one, or a new one, or else the least busy. Throws `Error` if there is no socket.
+  std::shared_ptr<ClientConnection> pick();
 
  private:
-  std::string host_;
-  int port_;
+  const ClientPort port_;
   std::mutex mutex_;
-  std::condition_variable returned_;
-  int in_use_ = 0;
-  std::vector<std::unique_ptr<ClientConnection>> idle_;
+  std::vector<std::shared_ptr<ClientConnection>> connections_;
 };
 
 }  // namespace farside::services

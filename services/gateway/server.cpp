@@ -35,7 +35,9 @@ struct GatewayServer::Parts {
         authenticator(std::move(tokens)),
         shared(access, log),
         server(std::move(address), "the gateway", tls, authenticator, {gateway.get(), admin.get()},
-               std::move(log), bound_memory) {}
+               std::move(log), bound_memory) {
+    server.start();
+  }
 
   /// Makes the directory forget the keys that an earlier form of the gateway's token has fetched.
   void follow_own_token() {

@@ -76,6 +76,7 @@ ChildGateway::Orders ChildGateway::take_orders() {
   if (sheet.parent != concat(getppid())) _exit(0);
   sheet.orders.listen = Address::parse(sheet.listen);
   sheet.orders.control.address = Address::parse(sheet.control);
+  sheet.orders.control.tls = sheet.orders.control.tls.trusting_token();
   sheet.orders.tls.verify_clients = !sheet.verify_clients.empty();
   if (!sheet.token_file.empty()) sheet.orders.token_file = sheet.token_file;
   return sheet.orders;

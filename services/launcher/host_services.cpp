@@ -6,6 +6,7 @@
 
 #include "base/failure.hpp"
 #include "common/names.hpp"
+#include "launcher/local_link.hpp"
 #include "launcher/own_limits.hpp"
 
 namespace farside::services {
@@ -89,9 +90,7 @@ HostServices::~HostServices() {
 
 void HostServices::embed_control(const Address& address, const std::string& key_purpose) {
   // On one node of a step, a certificate for that node's name may be given or not.
-  const bool own_certificate =
-      tls_.enabled() && is_private(options_) && (key_purpose.empty() || tls_.certificate.empty());
-  const Tls tls = own_certificate ? tls_.self_signed() : tls_;
+  const Tls tls = is_private(options_) && tls_.certificate.empty() ? Tls() : tls_;
   Tokens tokens = tokens_;
   tokens.accept_derived(key_purpose);
   control_.emplace(address, tokens, tls,
@@ -102,8 +101,8 @@ void HostServices::embed_control(const Address& address, const std::string& key_
   if (!options_.control) {
     access_.address = control_->address();
     if (!key_purpose.empty()) access_.address.host = Address().host;
-    if (tls.enabled()) access_.tls = tls_.pinned_to(tls.certificate);
   }
+  access_.tls = tls_.trusting_token();
   refresher_.keep_refreshing();
   discovery_.emplace(loop_, access_);
   gateway_.emplace(ChildGateway::Orders{options_.gateway, tls, access_,
@@ -133,10 +132,12 @@ Agent::Options HostServices::agent_options() {
   std::vector<Dialer> dialers;
   dialers.reserve(candidates_.size());
   for (const auto& candidate : candidates_) dialers.push_back(dialer_for(candidate));
+  const bool is_local = control_ && access_.address.is_loopback();
   return {.job = *options_.job,
           .control = access_.address,
-          .dialer = dialers.empty() ? dialer_for([this] { return access_; })
-                                    : searching_dialer(loop_, std::move(dialers)),
+          .dialer = is_local          ? local_dialer(loop_, *control_)
+                    : dialers.empty() ? dialer_for([this] { return access_; })
+                                      : searching_dialer(loop_, std::move(dialers)),
           .join_timeout = options_.join_timeout,
           .why_after = options_.why_after,
           .ring = {.listen = {.port = options_.peer_port},

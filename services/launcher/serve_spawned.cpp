@@ -21,9 +21,9 @@ namespace farside::services {
 namespace {
 
 /// Stands in for an agent that could not be set up, so that each rank's `join()` throws the reason.
-class Refuser final : private RankPort::Listener {
+class RefusingAgent final : private RankPort::Listener {
  public:
-  Refuser(EventLoop& loop, Fd socket, const Error& error)
+  RefusingAgent(EventLoop& loop, Fd socket, const Error& error)
       : refusal_{error.code(), error.what()}, port_(loop, std::move(socket), *this) {}
 
   [[nodiscard]] bool idle() const { return port_.empty(); }
@@ -81,7 +81,7 @@ int serve_spawned(const SpawnOptions& spawn, const std::function<HostOptions()>&
     host.emplace(loop, given, 1);
   } catch (const Error& error) {
     release_stderr();
-    const Refuser refuser(loop, std::move(listener), error);
+    const RefusingAgent refuser(loop, std::move(listener), error);
     loop.run_until([&] { return refuser.idle(); });
     return kExitFailed;
   }

@@ -1,70 +1,11 @@
 #include "rpc/authenticator.hpp"
 
-#include <google/protobuf/message.h>
-#include <google/protobuf/text_format.h>
-
 #include <mutex>
 
-#include "base/text.hpp"
 #include "rpc/status.hpp"
 
 namespace farside::services {
 namespace {
-
-namespace rpc = grpc::experimental;
-
-/// An interceptor cannot end a call, and gRPC's metadata processors need TLS. So this replaces each
-/// answer with the protocol's own error response, and then the final status.
-class ReflectionGuard final : public rpc::Interceptor {
- public:
-  ReflectionGuard(Authenticator& authenticator, grpc::ServerContextBase& context)
-      : authenticator_(authenticator), context_(context) {}
-
-  void Intercept(rpc::InterceptorBatchMethods* batch) override {
-    using Hook = rpc::InterceptionHookPoints;
-    if (batch->QueryInterceptionHookPoint(Hook::PRE_SEND_MESSAGE) && !verdict().ok()) {
-      const auto* answer = static_cast<const google::protobuf::Message*>(batch->GetSendMessage());
-      refusal_.reset(answer->New());
-      google::protobuf::TextFormat::ParseFromString(
-          concat("error_response { error_code: ", static_cast<int>(verdict().error_code()),
-                 " error_message: \"", verdict().error_message(), "\" }"),
-          refusal_.get());
-      batch->ModifySendMessage(refusal_.get());
-    }
-    if (batch->QueryInterceptionHookPoint(Hook::PRE_SEND_STATUS) && !verdict().ok()) {
-      batch->ModifySendStatus(verdict());
-    }
-    batch->Proceed();
-  }
-
- private:
-  const grpc::Status& verdict() {
-    if (verdict_.ok()) verdict_ = to_grpc(authenticator_.check(context_).status());
-    return verdict_;
-  }
-
-  Authenticator& authenticator_;
-  grpc::ServerContextBase& context_;
-  grpc::Status verdict_;
-  std::unique_ptr<google::protobuf::Message> refusal_;
-};
-
-class ReflectionGuardFactory final : public rpc::ServerInterceptorFactoryInterface {
- public:
-  explicit ReflectionGuardFactory(Authenticator& authenticator) : authenticator_(authenticator) {}
-
-  rpc::Interceptor* CreateServerInterceptor(rpc::ServerRpcInfo* call) override {
-    if (call->method() == nullptr ||
-        !std::string_view(call->method()).starts_with("/grpc.reflection.") ||
-        !std::string_view(call->method()).ends_with("/ServerReflectionInfo")) {
-      return nullptr;
-    }
-    return new ReflectionGuard(authenticator_, *call->server_context());  // gRPC deletes it.
-  }
-
- private:
-  Authenticator& authenticator_;
-};
 
 std::string_view authorization_of(const grpc::ServerContextBase& context) {
   const auto shown = context.client_metadata().find(kAuthorizationKey);
@@ -99,7 +40,9 @@ absl::StatusOr<Grant> Authenticator::check(std::string_view authorization) {
 }
 
 absl::StatusOr<Grant> Authenticator::check(const grpc::ServerContextBase& context) {
-  return check(authorization_of(context));
+  absl::StatusOr<Grant> grant = check(authorization_of(context));
+  if (grant.ok()) observer_->on_accepted(context);
+  return grant;
 }
 
 void Authenticator::replace(Tokens tokens) {
@@ -107,6 +50,7 @@ void Authenticator::replace(Tokens tokens) {
     const std::lock_guard lock(mutex_);
     std::swap(tokens_, tokens);
   }
+  observer_->on_replaced();
   const std::lock_guard lock(watches_mutex_);
   for (const auto& tell : watches_) tell();
 }
@@ -132,8 +76,9 @@ TokenWatch::~TokenWatch() {
   authenticator_.watches_.erase(place_);
 }
 
-std::unique_ptr<rpc::ServerInterceptorFactoryInterface> Authenticator::reflection_guard() {
-  return std::make_unique<ReflectionGuardFactory>(*this);
+Tokens Authenticator::tokens() {
+  const std::shared_lock lock(mutex_);
+  return tokens_;
 }
 
 }  // namespace farside::services

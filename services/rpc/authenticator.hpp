@@ -2,7 +2,6 @@
 
 #include <absl/status/statusor.h>
 #include <grpcpp/server_context.h>
-#include <grpcpp/support/server_interceptor.h>
 
 #include <atomic>
 #include <cstdint>
@@ -26,7 +25,20 @@ absl::Status permission(const absl::StatusOr<Grant>& grant, Scope scope, const s
 /// Checks the token of each call. Thread-safe.
 class Authenticator {
  public:
+  /// The server whose calls it checks.
+  class Observer {
+   public:
+    virtual void on_accepted(const grpc::ServerContextBase& context) = 0;
+    virtual void on_replaced() = 0;
+
+   protected:
+    ~Observer() = default;
+  };
+
   explicit Authenticator(Tokens tokens) : tokens_(std::move(tokens)) {}
+
+  /// Comes before any call that takes a context, and before `replace`.
+  void observe(Observer& observer) { observer_ = &observer; }
 
   /// What the caller may do, or the status with which to end the call.
   absl::StatusOr<Grant> check(const grpc::ServerContextBase& context);
@@ -37,8 +49,10 @@ class Authenticator {
   /// Returns once every `TokenWatch` has been told.
   void replace(Tokens tokens);
 
-  /// Applies `check` to gRPC's own reflection service, whose handler we cannot change.
-  std::unique_ptr<grpc::experimental::ServerInterceptorFactoryInterface> reflection_guard();
+  Tokens tokens();
+
+  /// For a caller whose token has shown to be wrong in its handshake.
+  void count_denial() { ++denied_; }
 
   [[nodiscard]] std::uint64_t denied() const { return denied_; }
 
@@ -48,6 +62,7 @@ class Authenticator {
   /// Counts nothing.
   absl::StatusOr<Grant> find(std::string_view authorization);
 
+  Observer* observer_ = nullptr;
   std::shared_mutex mutex_;
   Tokens tokens_;
   /// Held while a watch is told. Taken before `mutex_`.

@@ -1,24 +1,21 @@
 #include "rpc/endpoints.hpp"
 
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
-#include <grpcpp/generic/async_generic_service.h>
 #include <grpcpp/grpcpp.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <limits>
 #include <mutex>
 
 #include "base/failure.hpp"
 #include "common/limits.hpp"
+#include "rpc/reflection_guard.hpp"
 
 namespace farside::services {
 namespace {
 
 constexpr auto kKeepaliveMs = static_cast<int>(kKeepaliveInterval.count());
-/// gRPC's default for the answer to a keepalive.
-constexpr int kKeepaliveTimeoutMs = 20'000;
 
 /// Comes before any other use of gRPC. It is never undone, so that gRPC does not stop and start its
 /// threads between two calls.
@@ -35,82 +32,14 @@ void start_grpc() {
   });
 }
 
-std::shared_ptr<grpc::ServerCredentials> server_credentials(const Tls& tls,
-                                                            std::string_view purpose) {
-  if (!tls.enabled()) return grpc::InsecureServerCredentials();
-  if (tls.certificate.empty()) {
-    fail(ErrorCode::kInvalidArgument, "with TLS, ", purpose, " needs --tls-cert and --tls-key");
-  }
-  grpc::SslServerCredentialsOptions options(
-      tls.verify_clients ? GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY
-                         : GRPC_SSL_DONT_REQUEST_CLIENT_CERTIFICATE);
-  options.pem_root_certs = tls.authority;
-  options.pem_key_cert_pairs.push_back({tls.key, tls.certificate});
-  return grpc::SslServerCredentials(options);
+std::size_t share_of_descriptors(std::size_t most, std::size_t divisor) {
+  return std::clamp<std::size_t>(open_file_limit() / divisor, 2, most);
 }
 
-using Acceptor = grpc::experimental::ExternalConnectionAcceptor;
-
-std::unique_ptr<Acceptor> add_acceptor(grpc::ServerBuilder& builder,
-                                       std::shared_ptr<grpc::ServerCredentials> credentials) {
-  return builder.experimental().AddExternalConnectionAcceptor(
-      grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD,
-      std::move(credentials));
-}
-
-/// gRPC sets these options only on the sockets that it listens on itself.
-void hand_over(Acceptor& acceptor, int connection) {
-  const int on = 1;
-  setsockopt(connection, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-  setsockopt(connection, IPPROTO_TCP, TCP_USER_TIMEOUT, &kKeepaliveTimeoutMs,
-             sizeof kKeepaliveTimeoutMs);
-  Acceptor::NewConnectionParameters parameters{.fd = connection};
-  acceptor.HandleNewConnection(&parameters);
-}
-
-using Interceptors =
-    std::vector<std::unique_ptr<grpc::experimental::ServerInterceptorFactoryInterface>>;
+constexpr const char* kHowToConnect =
+    "; for grpcurl, use -cacert <(farside authority) -authority \"$(farside authority --name)\"";
 
 }  // namespace
-
-/// A server that ends each call with one status, and soon closes each connection.
-class RpcServer::Refuser final : public grpc::CallbackGenericService {
- public:
-  Refuser(std::string reason, std::shared_ptr<grpc::ServerCredentials> credentials,
-          Authenticator& authenticator)
-      : reason_(std::move(reason)) {
-    grpc::ServerBuilder builder;
-    for (const char* limit : {GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, GRPC_ARG_MAX_CONNECTION_AGE_MS,
-                              GRPC_ARG_MAX_CONNECTION_AGE_GRACE_MS}) {
-      builder.AddChannelArgument(limit, static_cast<int>(Listener::kRefusalTime.count() / 2));
-    }
-    builder.RegisterCallbackGenericService(this);
-    // gRPC adds reflection to every server of the process.
-    Interceptors interceptors;
-    interceptors.push_back(authenticator.reflection_guard());
-    builder.experimental().SetInterceptorCreators(std::move(interceptors));
-    acceptor_ = add_acceptor(builder, std::move(credentials));
-    server_ = builder.BuildAndStart();
-  }
-  ~Refuser() override { server_->Shutdown(std::chrono::system_clock::now()); }
-
-  void take(int connection) const { hand_over(*acceptor_, connection); }
-
- private:
-  grpc::ServerGenericBidiReactor* CreateReactor(
-      grpc::GenericCallbackServerContext* /*context*/) override {
-    struct StatusError final : grpc::ServerGenericBidiReactor {
-      void OnDone() override { delete this; }
-    };
-    auto* refusal = new StatusError;
-    refusal->Finish({grpc::RESOURCE_EXHAUSTED, reason_});
-    return refusal;
-  }
-
-  std::string reason_;
-  std::unique_ptr<grpc::Server> server_;
-  std::unique_ptr<Acceptor> acceptor_;
-};
 
 std::shared_ptr<grpc::Channel> open_channel(const Access& access) {
   start_grpc();
@@ -122,19 +51,41 @@ std::shared_ptr<grpc::Channel> open_channel(const Access& access) {
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveMs);
   arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   arguments.SetMaxReceiveMessageSize(kMaxResponseBytes);
-  const Tls& tls = access.tls;
+  const Tls tls = access.resolved_tls();
   if (!tls.server_name.empty()) arguments.SetSslTargetNameOverride(tls.server_name);
-  return grpc::CreateCustomChannel(
-      concat("dns:///", access.address.text()),
-      tls.enabled() ? grpc::SslCredentials({tls.authority, tls.key, tls.certificate})
-                    : grpc::InsecureChannelCredentials(),
-      arguments);
+  return grpc::CreateCustomChannel(concat("dns:///", access.address.text()),
+                                   grpc::SslCredentials({tls.authority, tls.key, tls.certificate}),
+                                   arguments);
+}
+
+grpc::Status explain_status(const grpc::Status& status, const Access& access) {
+  // gRPC passes on only the text of OpenSSL's error.
+  if (status.error_code() != grpc::UNAVAILABLE || !access.tls.trusts_token() ||
+      status.error_message().find("certificate verify failed") == std::string::npos) {
+    return status;
+  }
+  return {grpc::UNAUTHENTICATED,
+          "the token is wrong: the service has not proved that it knows it, so it was not sent; "
+          "give the service's own in FARSIDE_TOKEN or --token-file"};
 }
 
 RpcServer::RpcServer(Address address, std::string_view purpose, const Tls& tls,
                      Authenticator& authenticator, std::initializer_list<grpc::Service*> services,
                      Log log, void (*adjust)(grpc::ServerBuilder&))
-    : address_(std::move(address)) {
+    : address_(std::move(address)),
+      purpose_(purpose),
+      has_own_certificate_(!tls.certificate.empty()),
+      authenticator_(authenticator),
+      services_(services),
+      log_(std::move(log)),
+      adjust_(adjust),
+      certificates_(tls),
+      expected_(share_of_descriptors(512, 4), std::chrono::seconds(1)),
+      strangers_(share_of_descriptors(64, 16), {}) {
+  if (!tls.authority.empty() && !has_own_certificate_) {
+    fail(ErrorCode::kInvalidArgument, "with --tls-ca, ", purpose,
+         " needs --tls-cert and --tls-key");
+  }
   std::vector<Fd> sockets;
   for (BoundSocket& bound : bind_sockets(address_, purpose)) {
     if (listen(bound.socket.get(), std::numeric_limits<int>::max()) != 0) {
@@ -144,54 +95,110 @@ RpcServer::RpcServer(Address address, std::string_view purpose, const Tls& tls,
     sockets.push_back(std::move(bound.socket));
   }
   start_grpc();
+  authenticator_.observe(*this);
+  listener_.emplace(
+      std::move(sockets),
+      Listener::Handlers{.serve =
+                             [this](Fd connection, std::string_view greeting, int limit) {
+                               try {
+                                 serve(std::move(connection), greeting, limit);
+                               } catch (const Error& error) {
+                                 log_(error.what());
+                               }
+                             },
+                         .shortage_changed =
+                             [this](int limit) {
+                               log_(limit != 0 ? describe_shortage(limit)
+                                               : "taking new connections again");
+                             },
+                         .dropped = [this] { ++refused_handshakes_; }});
+}
+
+void RpcServer::start() {
+  const std::lock_guard lock(start_mutex_);
+  if (server_) return;
+  certificates_.set_tokens(authenticator_.tokens());
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
 
-  const auto credentials = server_credentials(tls, purpose);
   grpc::ServerBuilder builder;
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveMs);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
                              kKeepaliveMs / 2);
   builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
-  if (adjust != nullptr) adjust(builder);
-  // gRPC's own listener stops for good when accept fails for want of a descriptor.
-  acceptor_ = add_acceptor(builder, credentials);
-  for (grpc::Service* service : services) builder.RegisterService(service);
+  if (adjust_ != nullptr) adjust_(builder);
+  inlet_.emplace(builder, certificates_.credentials());
+  for (grpc::Service* service : services_) builder.RegisterService(service);
   Interceptors interceptors;
-  interceptors.push_back(authenticator.reflection_guard());
+  interceptors.push_back(guard_reflection([this](const grpc::ServerContextBase& context) {
+    return to_grpc(authenticator_.check(context).status());
+  }));
   interceptors.push_back(meter_.interceptors());
   builder.experimental().SetInterceptorCreators(std::move(interceptors));
 
   server_ = builder.BuildAndStart();
-  if (!server_) fail(ErrorCode::kSystem, "cannot serve ", purpose, " on ", address_.text());
+  if (!server_) fail(ErrorCode::kSystem, "cannot serve ", purpose_, " on ", address_.text());
+}
 
-  const auto shortage = [title = std::string(purpose)](int limit) {
-    return concat("the port for ", title, " on ", host_name(),
-                  " refuses new connections: too many open files; the limit on open files (ulimit "
-                  "-n) is ",
-                  limit, " there; close some clients, or raise it");
+void RpcServer::serve(Fd connection, std::string_view greeting, int reached_limit) {
+  const bool is_tls = Listener::is_tls(greeting);
+  if (!is_tls && !greeting.starts_with('P')) {
+    ++refused_handshakes_;
+    return;
+  }
+  start();
+  const auto refuse = [&](std::optional<Refuser>& refuser, grpc::StatusCode code,
+                          const std::string& reason) {
+    if (!refuser) {
+      refuser.emplace(grpc::Status(code, reason),
+                      is_tls ? certificates_.credentials() : grpc::InsecureServerCredentials());
+    }
+    refuser->take(connection.release());
   };
-  Listener::Handlers handlers{
-      .serve = [this](int connection) { hand_over(*acceptor_, connection); },
-      .refuse =
-          [this, shortage, credentials, &authenticator](int connection, int limit) {
-            ++refused_;
-            if (!refuser_)
-              refuser_ = std::make_unique<Refuser>(shortage(limit), credentials, authenticator);
-            refuser_->take(connection);
-          },
-      .shortage_changed =
-          [shortage, log = std::move(log)](bool is_short, int limit) {
-            log(is_short ? shortage(limit) : "taking new connections again");
-          }};
-  listener_.emplace(std::move(sockets), std::move(handlers));
+  const std::string_view name = TokenAuthority::find_server_name(greeting);
+  if (!is_tls) {
+    // The kubelet's probes have no TLS.
+    strangers_.add(connection.get());
+    refuse(for_plaintext_, grpc::UNAUTHENTICATED, concat(purpose_, " needs TLS", kHowToConnect));
+  } else if (name.empty() ? !has_own_certificate_ : !certificates_.has_name(name)) {
+    ++refused_handshakes_;
+    if (!name.empty()) authenticator_.count_denial();
+    strangers_.add(connection.get());
+    refuse(for_unknown_name_, grpc::UNAUTHENTICATED,
+           concat("the server name is not that of a token of ", purpose_, kHowToConnect));
+  } else if (reached_limit != 0) {
+    ++refused_connections_;
+    refuse(for_shortage_, grpc::RESOURCE_EXHAUSTED, describe_shortage(reached_limit));
+  } else {
+    if (expected_.add(connection.get())) ++refused_handshakes_;
+    inlet_->hand_over(connection.release());
+  }
+}
+
+void RpcServer::on_accepted(const grpc::ServerContextBase& context) {
+  expected_.release(address_of_peer(context.peer()));
+}
+
+void RpcServer::on_replaced() {
+  const std::lock_guard lock(start_mutex_);
+  if (server_) certificates_.set_tokens(authenticator_.tokens());
+}
+
+std::string RpcServer::describe_shortage(int limit) const {
+  return concat("the port for ", purpose_, " on ", host_name(),
+                " refuses new connections: too many open files; the limit on open files (ulimit "
+                "-n) is ",
+                limit, " there; close some clients, or raise it");
 }
 
 Metrics RpcServer::metrics() const {
   Metrics metrics = meter_.metrics();
   Family("farside_grpc_refused_connections_total", "Connections refused for want of descriptors.")
-      .add({}, static_cast<double>(refused_))
+      .add({}, static_cast<double>(refused_connections_))
+      .append_to(metrics);
+  Family("farside_grpc_refused_handshakes_total", "Callers that did not prove who they are.")
+      .add({}, static_cast<double>(refused_handshakes_))
       .append_to(metrics);
   return metrics;
 }
@@ -199,7 +206,7 @@ Metrics RpcServer::metrics() const {
 RpcServer::~RpcServer() {
   listener_.reset();
   // A deadline that has passed cancels the calls in progress.
-  server_->Shutdown(std::chrono::system_clock::now());
+  if (server_) server_->Shutdown(std::chrono::system_clock::now());
 }
 
 }  // namespace farside::services

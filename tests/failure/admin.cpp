@@ -30,7 +30,7 @@ TEST_F(Admin, ShowsRanksTransportsMemoryAndTraffic) {
   const pid_t first = pid_of(launchers[0], 0);
   EXPECT_THAT(run(admin({"status", "test"})),
               shows(concat("running .* 4 ranks on 2 hosts\n.*\n0 +[^ ]+ +", first,
-                           " +1.[0-9] MiB +shm,ucx +lo +[0-9]+ +[0-9]+ B ")));
+                           " +1.[0-9] MiB +shm,tcp +lo +[0-9]+ +[0-9]+ B ")));
   const auto status = from_json<Struct>(run(admin({"status", "test", "-o", "json"})).out);
   const auto& ranks = status.fields().at("ranks").list_value();
   ASSERT_EQ(ranks.values_size(), 4);
@@ -162,7 +162,7 @@ using Doctor = WithService;
 TEST_F(Doctor, PassesASoundHost) {
   control.emplace(port);
   const Result result = run(admin({"doctor"}));
-  for (const char* check : {"devices", "ucx", "cpus", "control", "token"}) {
+  for (const char* check : {"devices", "tcp", "ucx", "cpus", "control", "token"}) {
     EXPECT_THAT(result, shows(concat('\n', check, " +ok ")));
   }
   const auto json = from_json<Struct>(run(admin({"doctor", "-o", "json"})).out);

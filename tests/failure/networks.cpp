@@ -72,7 +72,7 @@ TEST_F(OnlyIpv6, AJobRunsUnderTheServicesAndIsScraped) {
     once(hosts->on(0) + fetch("http://[fd09::fe]:9400/targets"),
          AllOf(shows(R"("\[fd09::1\]:9402")"), shows(R"("\[fd09::2\]:9402")")));
     EXPECT_THAT(run(hosts->on_switch() + fetch("http://[fd09::2]:9402/metrics")),
-                shows(R"(farside_operations_total[^}]*transport="ucx"[^}]*\} [1-9])"));
+                shows(R"(farside_operations_total[^}]*transport="tcp"[^}]*\} [1-9])"));
     EXPECT_THAT(run(hosts->on_switch() + fetch("http://[fd09::1]:9401/metrics")),
                 shows("role=\"gateway\""));
     once(admin({"ls", "test"}), exits(0));

@@ -205,9 +205,7 @@ TEST_F(EarlierAttempt, WakesUpIsRefusedAndWritesNothing) {
   ASSERT_TRUE(all_say("ready"));
   folder.write("wake", "");
   once(hosts->on(0) + Command{"ss", "-Htni", "dst", Hosts::address(1), "sport", "7001"},
-       shows("bytes_received:[1-9]"));
-  std::this_thread::sleep_for(300ms);  // Nothing tells of a frame that is dropped.
-
+       XX
   sleeper.signal(SIGCONT);
   EXPECT_THAT(sleeper.wait(), fails(1, "lost the agent of ranks"));
   folder.write("look", "");

@@ -1,4 +1,4 @@
-// A gateway's frames to a rank, over the rank's real port. An input is what is sent there.
+// A gateway's frames to a rank, over the rank's real port. An input is one frame.
 
 #include <poll.h>
 #include <sys/socket.h>
@@ -6,7 +6,6 @@
 #include "lone_rank.hpp"
 #include "rma/operations.hpp"
 #include "target.hpp"
-#include "transport/tcp/connection.hpp"
 
 namespace farside::fuzz {
 namespace {
@@ -17,11 +16,10 @@ constexpr std::uint64_t kReadKey = 0x1111'1111'1111'1111;
 constexpr std::uint64_t kWriteKey = 0x2222'2222'2222'2222;
 
 std::string frame(const std::string& records, std::uint64_t key = kWriteKey) {
-  const std::string body = record(RecordKind::kAuthorize, packed(key)) + records;
-  return packed(tcp::FrameHeader{.body_bytes = static_cast<std::uint32_t>(body.size())}) + body;
+  return record(RecordKind::kAuthorize, packed(key)) + records;
 }
 
-int open_port(LoneRank& rank) {
+const ClientListener& open_port(LoneRank& rank) {
   rank.runtime().exposures.add({.name = "cells",
                                 .read_key = kReadKey,
                                 .write_key = kWriteKey,
@@ -33,20 +31,39 @@ int open_port(LoneRank& rank) {
   return rank.runtime().exposures.open("127.0.0.1");
 }
 
+/// Sends one frame, and reads until the rank has served it or closed the connection.
+class RawClient final : Connection::Receiver {
+ public:
+  RawClient(const ClientListener& port, std::string_view input) {
+    auto stream = std::make_unique<tcp::SocketStream>("127.0.0.1", port.port());
+    pollfd ready{stream->socket().get(), POLLIN};
+    auto owned = std::make_unique<tcp::StreamLink>(std::move(stream));
+    tcp::StreamLink& link = *owned;
+    SingleLinkConnection connection(
+        std::move(owned),
+        crypto_library().client(std::string(kWriterIdentity), port.secrets().writer), *this);
+    connection.link().start();
+    connection.send(std::as_bytes(std::span(input)), {});
+    // The rank closes the connection for this.
+    connection.send(bytes_of(RecordHeader{RecordKind::kCount}), {});
+    while (connection.state() != Connection::State::kClosed) {
+      link.send_more();
+      poll(&ready, 1, 10);
+      link.receive_more();
+    }
+  }
+
+ private:
+  void on_frame(Bytes /*frame*/) noexcept override {}
+  void on_closed(std::string_view /*reason*/) noexcept override {}
+};
+
 /// Sends the input, and tells whether the rank's memory has changed.
 bool writes(std::string_view input) {
   static LoneRank rank;
-  static const int port = open_port(rank);
+  static const ClientListener& port = open_port(rank);
   std::fill(rank.memory().begin(), rank.memory().end(), std::byte{});
-  const Fd client = tcp::connect_to("127.0.0.1", port);
-  pollfd ready{client.get(), POLLOUT};
-  poll(&ready, 1, -1);
-  send(client.get(), input.data(), input.size(), MSG_NOSIGNAL);
-  shutdown(client.get(), SHUT_WR);
-  ready.events = POLLIN;
-  std::array<char, 4096> response{};
-  while (poll(&ready, 1, -1) > 0 && read(client.get(), response.data(), response.size()) > 0)
-    continue;
+  RawClient(port, input.substr(0, kMaxFrameBytes));
   while (rank.runtime().matcher.receive({}, {.deadline_ns = 1})) continue;
   return std::count(rank.memory().begin(), rank.memory().end(), std::byte{}) !=
          LoneRank::kSegmentBytes;

@@ -1,6 +1,6 @@
 // All that a rank receives from another host: frames of every kind of record, given to a real rank
 // that has operations of its own under way. An input is a row of `Lengths`, each followed by its
-// head and body. Whatever it is, the rank must stay within its budget and must not fail.
+// frame. Whatever it is, the rank must stay within its budget and must not fail.
 
 #include <numeric>
 
@@ -25,13 +25,12 @@ struct Lengths {
   /// With this, the frame comes again and again and the peer stops reading. Only once in an input.
   static constexpr std::uint8_t kFlood = 0xa5;
 
-  std::uint8_t manner;
-  std::uint8_t head;
-  std::uint16_t body;
+  std::uint16_t manner;
+  std::uint16_t bytes;
 };
 
-std::string frame(const std::string& records, std::uint8_t manner = 0, std::uint8_t head = 0) {
-  return packed(Lengths{manner, head, static_cast<std::uint16_t>(records.size() - head)}) + records;
+std::string frame(const std::string& records, std::uint8_t manner = 0) {
+  return packed(Lengths{manner, static_cast<std::uint16_t>(records.size())}) + records;
 }
 
 std::string blocks(const detail::Transfer& transfer, const std::string& rows) {
@@ -44,12 +43,11 @@ void feed(LoneRank& rank, std::string_view input) {
   const std::size_t before = __sanitizer_get_current_allocated_bytes();
   while (!input.empty()) {
     const auto lengths = take<Lengths>(input);
-    const std::vector<std::byte> head = take_bytes(input, lengths.head);
-    const std::vector<std::byte> body = take_bytes(input, lengths.body);
+    const std::vector<std::byte> body = take_bytes(input, lengths.bytes);
     const bool floods = lengths.manner == Lengths::kFlood && std::exchange(rank.peer_reads, false);
     for (int turn = 0; turn < (floods ? 5000 : 1) && rank.expulsion().empty(); ++turn) {
       try {
-        rank.receive(head, body);
+        rank.receive(body);
       } catch (const Error& error) {
         // Only the program's own limit on messages that it does not receive ends the job here.
         require(
@@ -82,7 +80,7 @@ std::vector<std::string> seeds() {
 
   return {
       frame(put),
-      frame(put, 0, sizeof(RecordHeader) + sizeof(SegmentOffset)) + frame(record(kFlush, "")),
+      frame(put) + frame(record(kFlush, "")),
       frame(record(kGet, packed(GetRecord{kSegment, 16, 100}))),
       frame(gets, Lengths::kFlood),
       frame(record(kFetchAtomic, packed(AtomicRecord{kSegment, 8, 1, 0, 2, 8}))),

@@ -141,25 +141,6 @@ class Refusals(SharedScene):
                 (lambda: self.job.send("g" * (1 << 20), NEVER_RECEIVED), "limit is 524288")):
             self.assertRaisesRegex(farside.InvalidArgument, pattern, use)
 
-    def test_a_rank_checks_requests_by_itself(self):
-        request = admin.LocateExposuresRequest(job="exhibit", name="raw")
-        (found,) = self.scene.line(self.scene.control).call("LocateExposures", request).locations
-
-        def ask(key, offset, magic=MAGIC):
-            """Swaps a word. Returns what follows the headers of the frame and of its record."""
-            with socket.create_connection((found.ports[1].host, found.ports[1].port)) as rank:
-                rank.settimeout(DEADLINE)
-                atomic = struct.pack("=4Q2I", found.exposure.handle, offset, 0, 0, 1, 8)
-                rank.sendall(frame(key, FETCH_ATOMIC, atomic, magic))
-                return rank.recv(4096)[24:]
-
-        self.assertEqual(ask(found.write_key, 4088), bytes(8))
-        self.assertIn(b"outside this rank's 4096 bytes", ask(found.write_key, 2**64 - 8))
-        self.assertIn(b"not aligned", ask(found.write_key, 1))
-        self.assertIn(b"lacks the scope 'write'", ask(found.read_key, 0))
-        self.assertIn(b"key is wrong", ask(1, 0))
-        self.assertEqual(ask(found.write_key, 0, magic=0), b"")
-
 
 class Lifetimes(SceneTest):
     def test_withdrawn_and_freed_memory_is_gone(self):
@@ -176,23 +157,6 @@ class Lifetimes(SceneTest):
         scene.command("make fresh")
         self.assertRaisesRegex(farside.Stale, "earlier attempt or exposure", lambda: fresh[0, 0])
         self.assertEqual(scene.finish(), [0, 0])
-
-    def test_a_slow_reader_gets_nothing_that_was_written_after_a_withdraw(self):
-        scene = self.scene().start_services()
-        scene.exhibit(hosts=1, ranks=1)
-        scene.command("make fresh")
-        request = admin.LocateExposuresRequest(job="exhibit", name="fresh")
-        (found,) = scene.line(scene.control).call("LocateExposures", request).locations
-        size = 1 << 16
-        with socket.create_connection((found.ports[0].host, found.ports[0].port), DEADLINE) as rank:
-            rank.sendall(frame(found.read_key, GET,
-                               struct.pack("=3Q", found.exposure.handle, 0, size)))
-            answer = rank.makefile("rb", buffering=0)
-            self.assertEqual(struct.unpack("=16x2HI", answer.read(24)), (RESPONSE, 0, size))
-            scene.command("withdraw fresh")
-            scene.command("spoil fresh")
-            with io.BufferedReader(answer) as rest:
-                self.assertSame(np.frombuffer(rest.read(size)), np.arange(size / 8))
 
     def test_a_read_tears_no_element_that_the_job_is_storing(self):
         scene = self.scene().start_services()

@@ -43,7 +43,8 @@ void await_signals(Argument count) {
 
 /// Greets the agent as a library of another release would.
 void pose_as_other_release(Argument protocol) {
-  const farside::bootstrap::Rendezvous meeting = farside::bootstrap::find_agent();
+  const farside::bootstrap::Rendezvous meeting =
+      farside::bootstrap::find_agent(farside::bootstrap::read_launch_info());
   meeting.agent.send(farside::bootstrap::Hello{static_cast<std::uint32_t>(std::stoul(protocol)),
                                                "0.0.1", meeting.rank, meeting.size});
   std::ignore = meeting.agent.receive();

@@ -34,7 +34,7 @@ void give_up(const TransportOptions& options, const char* file, unsigned line, i
         shortage == EMFILE ? "open one more file descriptor" : "get memory for a thread or buffers",
         shortage);
   } catch (const Error& error) {
-    options.on_fatal(concat(file, ':', line, ": ", error.what()).c_str());
+    options.on_fatal(concat("UCX failed at ", file, ':', line, ": ", error.what()));
   }
 }
 
@@ -81,7 +81,7 @@ ucs_fatal_error_format(const char* file, unsigned line, const char* /*function*/
   std::vsnprintf(text.data() + used, text.size() - used, format, arguments);
   va_end(arguments);
   if (const farside::TransportOptions* options = farside::ucx::hooked_options) {
-    options->on_fatal(text.data());
+    options->on_fatal(farside::concat("UCX failed at ", text.data()));
   }
   std::fprintf(stderr, "UCX failed at %s\n", text.data());
   std::abort();

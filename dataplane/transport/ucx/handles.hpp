@@ -8,8 +8,8 @@
 
 namespace farside::ucx {
 
-/// The one active-message id that carries Farside's frames.
-inline constexpr unsigned kFrameId = 0;
+/// The one active-message id that carries Farside's packets.
+inline constexpr unsigned kMessageId = 0;
 
 template <auto Release>
 struct Releaser {

@@ -1,14 +1,11 @@
 #include "transport/ucx/loader.hpp"
 
-#include <dlfcn.h>
-
 #include <cstdlib>
 #include <vector>
 
 #include "base/failure.hpp"
 #include "base/install_path.hpp"
 #include "base/rdma_ports.hpp"
-#include "transport/ucx/devices.hpp"
 
 namespace farside {
 namespace {
@@ -33,14 +30,8 @@ class EnvironmentDefaults {
 
 }  // namespace
 
-std::string choose_ucx_devices(const std::string& local_address) {
-  if (const char* named = std::getenv("UCX_NET_DEVICES")) return named;
-  std::string devices;
-  for (const std::string& port : RdmaPorts().usable) devices += port + ",";
-  return devices + interface_with_address(local_address);
-}
-
-std::unique_ptr<Transport> open_ucx_transport(const TransportOptions& options) {
+std::unique_ptr<Transport> open_ucx_transport(const TransportOptions& options,
+                                              const UcxDefaults& chosen) {
   EnvironmentDefaults defaults;
   // The application's signal handlers are its own.
   defaults.set("UCX_HANDLE_ERRORS", "none");
@@ -49,17 +40,18 @@ std::unique_ptr<Transport> open_ucx_transport(const TransportOptions& options) {
   // So is its standard output.
   defaults.set("UCX_LOG_FILE", "stderr");
   // Farside has its own shared memory.
-  defaults.set("UCX_TLS", "^sm");
+  defaults.set("UCX_TLS", chosen.over_tcp ? "^sm" : "^sm,tcp");
+  if (!chosen.ports.any()) defaults.set("UCX_TCP_PORT_RANGE", chosen.ports.text());
 
   const bool rdma = !RdmaPorts().usable.empty();
   // Without memory events UCX has no registration cache, which only RDMA devices need. With them
   // it patches mmap in the whole process.
   if (!rdma) defaults.set("UCX_MEM_EVENTS", "n");
   // Left alone UCX offers every interface, a container bridge that no peer can reach included.
-  defaults.set("UCX_NET_DEVICES", choose_ucx_devices(options.local_address));
+  defaults.set("UCX_NET_DEVICES", chosen.devices);
 
-  // A whole frame in one TCP segment goes out in one system call, and is not reassembled.
-  const std::string segment = concat(kMaxFrameBody + 2 * kMaxFrameHead);
+  // A whole packet in one TCP segment goes out in one system call, and is not reassembled.
+  const std::string segment = concat(WireBuffer::kMaxBytes / 1024 + 1, 'k');
   defaults.set("UCX_TCP_TX_SEG_SIZE", segment);
   defaults.set("UCX_TCP_RX_SEG_SIZE", segment);
   // The agents decide when a host is lost. UCX's probes would end an idle connection after 28 s.
@@ -67,13 +59,8 @@ std::unique_ptr<Transport> open_ucx_transport(const TransportOptions& options) {
   // A zero-copy send over TCP can abort the sender when its peer is killed.
   if (!rdma) defaults.set("UCX_ZCOPY_THRESH", "inf");
 
-  // Never unloaded: UCX keeps a thread.
-  const std::filesystem::path path = own_folder() / FARSIDE_UCX_MODULE;
-  void* module = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-  void* make = module == nullptr ? nullptr : dlsym(module, "farside_make_transport");
-  if (make == nullptr) fail(ErrorCode::kSystem, "cannot load the UCX transport: ", dlerror());
-  return std::unique_ptr<Transport>(
-      reinterpret_cast<decltype(&farside_make_transport)>(make)(options));
+  return std::unique_ptr<Transport>(reinterpret_cast<decltype(&farside_make_transport)>(
+      load_module(FARSIDE_UCX_MODULE, "farside_make_transport"))(options));
 }
 
 }  // namespace farside

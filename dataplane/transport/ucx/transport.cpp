@@ -2,10 +2,14 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <map>
+#include <vector>
 
-#include "transport/ucx/connection.hpp"
+#include "base/random.hpp"
+#include "transport/ucx/endpoint.hpp"
 #include "transport/ucx/error_hooks.hpp"
 #include "transport/ucx/handles.hpp"
+#include "transport/ucx/sequencer.hpp"
 
 namespace farside::ucx {
 namespace {
@@ -41,13 +45,14 @@ class UcxRegistration final : public Registration {
   std::string key_;
 };
 
-Context make_context() {
+Context make_context(bool remote_access) {
   ucp_config_t* read = nullptr;
   check(ucp_config_read(nullptr, nullptr, &read), "read its settings");
   const Config config(read);
   ucp_params_t parameters{};
   parameters.field_mask = UCP_PARAM_FIELD_FEATURES;
-  parameters.features = UCP_FEATURE_AM | UCP_FEATURE_RMA | UCP_FEATURE_WAKEUP;
+  // UCX's emulation of RMA serves anybody, and checks no bounds.
+  parameters.features = UCP_FEATURE_AM | UCP_FEATURE_WAKEUP | (remote_access ? UCP_FEATURE_RMA : 0);
   ucp_context_h context = nullptr;
   check(ucp_init(&parameters, config.get(), &context),
         "start (see UCX_NET_DEVICES and UCX_TLS; in a new network namespace, mount sysfs again)");
@@ -67,21 +72,27 @@ class UcxTransport final : public Transport {
  public:
   explicit UcxTransport(TransportOptions options)
       : options_(std::move(options)),
-        connections_(options_.job_size),
         error_hooks_(options_),
-        context_(make_context()),
+        context_(make_context(options_.remote_access)),
         worker_(make_worker(context_.get())) {
     ucp_am_handler_param_t handler{};
     handler.field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_FLAGS |
                          UCP_AM_HANDLER_PARAM_FIELD_CB | UCP_AM_HANDLER_PARAM_FIELD_ARG;
-    handler.id = kFrameId;
+    handler.id = kMessageId;
     handler.flags = UCP_AM_FLAG_WHOLE_MSG;
-    handler.cb = on_frame;
+    handler.cb = on_message;
     handler.arg = this;
     check(ucp_worker_set_am_recv_handler(worker_.get(), &handler), "set a message handler");
     check(ucp_worker_get_efd(worker_.get(), &event_fd_), "give an event descriptor");
   }
 
+  ~UcxTransport() override {
+    // Closing an endpoint makes progress.
+    listener_ = nullptr;
+    endpoints_.clear();
+  }
+
+  [[nodiscard]] TransportKind kind() const noexcept override { return TransportKind::kUcx; }
   void listen(Listener& listener) override { listener_ = &listener; }
 
   [[nodiscard]] std::string address() const override {
@@ -109,19 +120,31 @@ class UcxTransport final : public Transport {
            listing.find(" dc_") != std::string_view::npos;
   }
 
-  std::unique_ptr<Connection> connect(int peer, Connection::Receiver& receiver) override {
-    return std::make_unique<UcxConnection>(worker_.get(), options_.address_of(peer),
-                                           FrameHeader{options_.job_key, options_.rank, 0},
-                                           receiver, connections_[peer]);
+  [[nodiscard]] std::string route_to(int peer) const override {
+    return options_.address_of(peer).empty() ? "" : "its UCX worker";
+  }
+  std::unique_ptr<Link> dial(int peer) override {
+    return std::make_unique<UcxLink>(*this, peer, random_key());
   }
 
+  std::shared_ptr<Rdma> rdma(int peer) override {
+    return options_.remote_access ? endpoint_to(peer) : nullptr;
+  }
   std::unique_ptr<Registration> register_memory(std::span<std::byte> memory) override {
+    if (!options_.remote_access) return nullptr;
     return std::make_unique<UcxRegistration>(context_.get(), memory);
   }
 
-  bool progress() override { return ucp_worker_progress(worker_.get()) != 0; }
+  bool progress(std::uint64_t /*now_ns*/) override {
+    const bool worked = ucp_worker_progress(worker_.get()) != 0;
+    if (failures_ == 0) [[likely]]
+      return worked;
+    close_failed_endpoints();
+    return true;
+  }
 
   bool arm() override {
+    if (failures_ != 0) return false;
     const ucs_status_t status = ucp_worker_arm(worker_.get());
     if (status == UCS_ERR_BUSY) return false;
     check(status, "wait for events");
@@ -131,36 +154,107 @@ class UcxTransport final : public Transport {
   [[nodiscard]] int event_fd() const override { return event_fd_; }
 
  private:
-  static ucs_status_t on_frame(void* self, const void* head, std::size_t head_bytes, void* body,
-                               std::size_t body_bytes, const ucp_am_recv_param_t* parameters) {
-    if ((parameters->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV) == 0) {
-      static_cast<UcxTransport*>(self)->receive({static_cast<const std::byte*>(head), head_bytes},
-                                                {static_cast<const std::byte*>(body), body_bytes});
+  /// A numbered series of active messages over the peer's endpoint. An empty one closes it.
+  class UcxLink final : public Link {
+   public:
+    UcxLink(UcxTransport& transport, int peer, std::uint64_t id)
+        : transport_(transport), peer_(peer), next_{id, transport.options_.rank, 0} {
+      transport_.links_[id] = this;
+    }
+    ~UcxLink() override {
+      transport_.links_.erase(next_.link);
+      if (endpoint_) endpoint_->send(next_, nullptr);
+    }
+
+    void send(SharedBuffer packet) override {
+      if (!endpoint_) endpoint_ = transport_.endpoint_to(peer_);
+      endpoint_->send(next_, std::move(packet));
+      ++next_.sequence;
+    }
+    [[nodiscard]] std::size_t unsent() const noexcept override {
+      // An adapter needs some in hand to keep the wire busy.
+      constexpr std::size_t kPipelined = 8;
+      return endpoint_ ? std::max(endpoint_->sending(), kPipelined) - kPipelined : 0;
+    }
+
+    void receive(std::uint32_t sequence, std::span<std::byte> packet) {
+      const auto deliver = [this](std::span<std::byte> next) {
+        if (next.empty()) report_closed("it has closed the connection", false);
+        if (receiver_ != nullptr) receiver_->on_packet(next);
+      };
+      if (!incoming_.accept(sequence, packet, trusted_ ? Sequencer::kMaxBytes : 1 << 20, deliver)) {
+        report_closed("its messages are repeated, or too far out of order", true);
+      }
+    }
+    void check_endpoint() {
+      if (endpoint_ && endpoint_->failed()) report_closed(endpoint_->problem(), false);
+    }
+
+   private:
+    UcxTransport& transport_;
+    int peer_;
+    MessageHeader next_;
+    /// Null until it sends, so that a stranger makes this rank connect to nobody.
+    std::shared_ptr<Endpoint> endpoint_;
+    Sequencer incoming_;
+  };
+
+  static ucs_status_t on_message(void* self, const void* header, std::size_t header_bytes,
+                                 void* data, std::size_t bytes,
+                                 const ucp_am_recv_param_t* parameters) {
+    if ((parameters->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV) == 0 &&
+        header_bytes == sizeof(MessageHeader) && bytes <= WireBuffer::kMaxBytes) {
+      static_cast<UcxTransport*>(self)->receive(load<MessageHeader>(header),
+                                                {static_cast<std::byte*>(data), bytes});
     }
     return UCS_OK;
   }
 
-  void receive(Bytes head, Bytes body) noexcept {
-    if (head.size() < sizeof(FrameHeader) || body.size() > kMaxFrameBody) return;
-    const auto [job_key, source, sequence] = load<FrameHeader>(head.data());
-    if (job_key != options_.job_key || static_cast<std::size_t>(source) >= connections_.size() ||
-        source == options_.rank) {
-      return;
+  void receive(const MessageHeader& header, std::span<std::byte> packet) noexcept {
+    auto found = links_.find(header.link);
+    if (found == links_.end()) {
+      if (listener_ == nullptr || header.sequence != 0 ||
+          packet.size() > Link::kMaxUntrustedBytes || header.source < 0 ||
+          header.source >= options_.job_size || route_to(header.source).empty()) {
+        return;
+      }
+      listener_->on_accepted(std::make_unique<UcxLink>(*this, header.source, header.link));
+      found = links_.find(header.link);
     }
-    if (connections_[source] == nullptr) listener_->on_incoming(source);
-    if (UcxConnection* connection = connections_[source]) {
-      connection->receive(sequence, head.subspan(sizeof(FrameHeader)), body);
+    found->second->receive(header.sequence, packet);
+  }
+
+  std::shared_ptr<Endpoint> endpoint_to(int peer) {
+    std::shared_ptr<Endpoint>& endpoint = endpoints_[peer];
+    if (endpoint && endpoint->failed()) failed_.push_back(std::move(endpoint));
+    if (!endpoint) {
+      endpoint = std::make_shared<Endpoint>(worker_.get(), options_.address_of(peer), failures_);
     }
+    return endpoint;
+  }
+
+  void close_failed_endpoints() {
+    failures_ = 0;
+    for (const auto& [id, link] : links_) link->check_endpoint();
+    for (auto& [peer, endpoint] : endpoints_) {
+      if (endpoint && endpoint->failed()) failed_.push_back(std::move(endpoint));
+    }
+    // The last owner closes each, since keys must go before their endpoint.
+    std::exchange(failed_, {});
   }
 
   TransportOptions options_;
   Listener* listener_ = nullptr;
-  /// By rank.
-  std::vector<UcxConnection*> connections_;
+  std::map<std::uint64_t, UcxLink*> links_;
+  int failures_ = 0;
   UcxErrorHooks error_hooks_;
   Context context_;
   Worker worker_;
   int event_fd_ = -1;
+  /// By rank.
+  std::map<int, std::shared_ptr<Endpoint>> endpoints_;
+  /// Closing one makes progress, so it is left for the end of `progress`.
+  std::vector<std::shared_ptr<Endpoint>> failed_;
 };
 
 }  // namespace

@@ -119,22 +119,48 @@ inline void add_format_setting(Settings& settings, bool& json) {
                either("table", "json"));
 }
 
+/// A flag that only sets a variable of the ranks' library. `parse` checks the value.
+template <class Parse>
+void add_rank_setting(CLI::App& command, const char* flag, const char* type, const char* variable,
+                      const char* help, Parse parse) {
+  const auto set = [=](const std::string& text) {
+    try {
+      parse(text);
+    } catch (const Error& error) {
+      throw CLI::ValidationError(flag, error.what());
+    }
+    setenv(variable, text.c_str(), 1);
+  };
+  command.add_option_function<std::string>(flag, set, concat(help, " [", variable, ']'))
+      ->type_name(type);
+}
+
+inline void add_encryption_setting(CLI::App& command) {
+  add_rank_setting(command, "--encryption", "on|off", "FARSIDE_ENCRYPTION",
+                   "off sends the ranks' data in the clear, and allows RDMA (default on)",
+                   either("on", "off"));
+}
+
 inline void add_metrics_setting(Settings& settings, std::optional<Address>& metrics) {
   settings.add("--metrics", "HOST:PORT", "FARSIDE_METRICS", "Serve /metrics here", metrics,
                Address::parse);
 }
 
-inline void add_credentials(CLI::App& command, Settings& settings, Credentials& credentials) {
+inline void add_token_flag(CLI::App& command, std::optional<std::string>& file) {
   command
-      .add_option("--token-file", credentials.token_file,
+      .add_option("--token-file", file,
                   "Read tokens from this file [FARSIDE_TOKEN, then FARSIDE_TOKEN_FILE]")
       ->type_name("FILE");
+}
+
+inline void add_credentials(CLI::App& command, Settings& settings, Credentials& credentials) {
+  add_token_flag(command, credentials.token_file);
   TlsOptions& tls = credentials.tls;
-  settings.add("--tls-cert", "FILE", "FARSIDE_TLS_CERT", "Use TLS, and show this certificate",
-               tls.certificate, parse_text);
+  settings.add("--tls-cert", "FILE", "FARSIDE_TLS_CERT", "Show this certificate", tls.certificate,
+               parse_text);
   settings.add("--tls-key", "FILE", "FARSIDE_TLS_KEY", "The certificate's key", tls.key,
                parse_text);
-  settings.add("--tls-ca", "FILE", "FARSIDE_TLS_CA", "Use TLS, and trust this authority",
+  settings.add("--tls-ca", "FILE", "FARSIDE_TLS_CA", "Trust this authority, and not the token's",
                tls.authority, parse_text);
   settings.add("--tls-server-name", "NAME", "FARSIDE_TLS_SERVER_NAME",
                "The name in the control service's certificate", tls.server_name, parse_text);
@@ -162,8 +188,8 @@ inline void add_host_settings(CLI::App& command, Settings& settings, HostOptions
                "Where other hosts' agents call this one (default: any free port)",
                options.peer_port, number_from(0, 65535));
   settings.add("--join-timeout", "DURATION", "FARSIDE_JOIN_TIMEOUT",
-               "How long join() waits for the other ranks (default 2m)", options.join_timeout,
-               parse_duration);
+               "How long ranks wait for each other to join or connect (default 2m)",
+               options.join_timeout, parse_duration);
   settings.add("--host-timeout", "DURATION", "FARSIDE_HOST_TIMEOUT",
                "How long a host may be silent before it is lost (default 10s)",
                options.host_timeout, duration_from(std::chrono::seconds(1)));

@@ -2,6 +2,8 @@
 
 #include <list>
 
+#include "auth/token_authority.hpp"
+#include "auth/tokens.hpp"
 #include "cli/arguments/flags.hpp"
 
 namespace farside::services::cli {
@@ -50,6 +52,29 @@ class Admin final : public Command {
   AdminOptions options_;
 };
 
+class Authority final : public Command {
+ public:
+  explicit Authority(CLI::App& app)
+      : Command(
+            app, "authority", "Print the certificate authority that your token stands for",
+            "Example:\n"
+            "  grpcurl -cacert <(farside authority) -authority \"$(farside authority --name)\" \\\n"
+            "    -H \"authorization: Bearer $FARSIDE_TOKEN\" node0:7400 list") {
+    flags_.add_flag("--name", name_, "Print the server name that goes with it instead");
+    add_token_flag(flags_, token_file_);
+  }
+
+  int execute() override {
+    const TokenAuthority authority(Tokens::load(token_file_).secrets().front());
+    std::fputs((name_ ? authority.server_name() + '\n' : authority.certificate()).c_str(), stdout);
+    return 0;
+  }
+
+ private:
+  bool name_ = false;
+  std::optional<std::string> token_file_;
+};
+
 class AdminCommands {
  public:
   explicit AdminCommands(CLI::App& app) {
@@ -81,7 +106,7 @@ class AdminCommands {
         .flags()
         .add_option("-f,--file", file_, "Write it here, and not to standard output");
     all.emplace_back(app, "doctor",
-                     "Check this host: UCX, limits, the control service and the token",
+                     "Check this host: transports, limits, the control service and the token",
                      "--control node0:7400", kNone, examine_host);
     add_memory_command(app, "ls", "List what a job exposes", "heat", list_exposures);
     add_file_arguments(add_memory_command(app, "get", "Read exposed memory into an .npy file",
@@ -127,6 +152,7 @@ class AdminCommands {
 void add_inspecting_commands(CLI::App& app, Commands& commands) {
   const auto owner = std::make_shared<AdminCommands>(app);
   for (Admin& command : owner->all) commands.emplace_back(owner, &command);
+  commands.push_back(std::make_shared<Authority>(app));
 }
 
 }  // namespace farside::services::cli

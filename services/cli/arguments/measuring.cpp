@@ -41,12 +41,15 @@ class Bench final : public Command {
   explicit Bench(CLI::App& app)
       : Command(app, "bench", "Measure latency, rate and bandwidth",
                 "Examples:\n"
-                "  farside bench --transport ucx -o json\n"
+                "  farside bench --transport tcp -o json\n"
                 "  srun -N 2 -n 2 farside bench --as-rank") {
     CLI::Option* ranks = flags_.add_option("-n,--ranks", ranks_, "Ranks to start (default 2)")
                              ->check(CLI::Range(1, bootstrap::kMaxRanksPerHost));
-    flags_.add_option("--transport", transport_, "ucx avoids shared memory [FARSIDE_TRANSPORT]")
-        ->transform(CLI::IsMember({"auto", "ucx"}, CLI::ignore_case));
+    flags_
+        .add_option("--transport", transport_,
+                    "tcp and ucx avoid shared memory [FARSIDE_TRANSPORT]")
+        ->transform(CLI::IsMember({"auto", "tcp", "ucx"}, CLI::ignore_case));
+    add_encryption_setting(flags_);
     flags_.add_option("--only", options_.only, "Run only these, separated by commas")
         ->delimiter(',')
         ->transform(CLI::IsMember(bench::names(), CLI::ignore_case));

@@ -23,6 +23,9 @@ class Run final : public Command {
     add_host_settings(flags_, settings_, options_.host);
     flags_.add_flag("--embed-control", options_.host.embed_control,
                     "Host 0 serves the control service at --control");
+    add_encryption_setting(flags_);
+    add_rank_setting(flags_, "--port-range", "FIRST-LAST", "FARSIDE_PORT_RANGE",
+                     "Where the ranks listen (default: any free ports)", PortRange::parse);
     flags_.add_flag("--tag-output", options_.tag_output, "Begin each line with its rank");
     flags_.add_option("--bind", bind_, "auto binds ranks to cores when they fit (default)")
         ->transform(CLI::IsMember({"auto", "none"}, CLI::ignore_case));

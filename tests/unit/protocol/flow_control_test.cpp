@@ -100,21 +100,21 @@ TEST_P(FlowControl, ASenderWithoutCreditIsExpelled) {
 
 TEST_P(FlowControl, APeerThatAsksAndNeverReadsCostsBoundedMemory) {
   SimulatedJob job(GetParam(), 1, 3);
-  job.fabric.wire(1, 0).stalled = true;
+  job.fabric.wires(1, 0).at(0)->stalled = true;
   Peer& target = job.ranks[0].network.peer(1);
   const Peer& culprit = job.ranks[1].network.peer(0);
-  std::size_t most_unsent = 0;
-  ASSERT_TRUE(job.run_until([&] {
-    most_unsent = std::max(most_unsent, culprit.writer.unsent_frames());
+  for (int turn = 0; turn < 3000; ++turn) {
     for (int gets = 0; gets < 4000 && target.writer.unsent_frames() == 0; ++gets) {
       target.writer.add(RecordKind::kGet,
                         bytes_of(GetRecord{SimulatedRank::kSegment, 0, kChunkBytes}));
     }
     job.ranks[0].network.send_now(target);
-    return culprit.failed();
-  }));
-  EXPECT_EQ(most_unsent, PeerContext().max_unsent_frames);
-  expect_expulsion(job, "more records than its windows allow");
+    job.run_for(1);
+  }
+  // The rest are acknowledgements.
+  EXPECT_LE(culprit.writer.unsent_frames(), PeerContext().max_unsent_frames + 8);
+  EXPECT_FALSE(culprit.held.empty());
+  EXPECT_NE(target.writer.unsent_frames(), 0U);
 }
 
 TEST_P(FlowControl, WhatNoCorrectPeerSendsClosesItsConnection) {

@@ -1,9 +1,8 @@
-// Records into frames, frames over a stream, and frames back into order.
+// Records into frames, and packets back into order.
 
 #include <numeric>
 
 #include "simulated_job.hpp"
-#include "transport/tcp/connection.hpp"
 #include "transport/ucx/sequencer.hpp"
 
 namespace farside::test {
@@ -58,24 +57,13 @@ TEST(Frames, ARecordThatIsCutShortIsMalformed) {
   int records = 0;
   const auto count = [&](const Record&) { ++records; };
   for (std::size_t bytes = 1; bytes < whole.size(); ++bytes) {
-    EXPECT_THROW(for_each_record({}, Bytes(whole).first(bytes), count), ProtocolError) << bytes;
+    EXPECT_THROW(for_each_record(Bytes(whole).first(bytes), count), ProtocolError) << bytes;
   }
-  for_each_record({}, whole, count);
+  for_each_record(whole, count);
   EXPECT_EQ(records, 1);
 }
 
-TEST(Frames, AStreamThatIsNoFarsideOrAnnouncesTooMuchIsClosed) {
-  for (const tcp::FrameHeader header :
-       {tcp::FrameHeader{.magic = 1}, tcp::FrameHeader{.head_bytes = kMaxFrameHead},
-        tcp::FrameHeader{.body_bytes = kMaxFrameBody + 1}}) {
-    SimulatedJob job(Fabric::Kind::kStream, 1);
-    Fabric::Wire& wire = job.fabric.wire(0, 1);
-    wire.packets.push_back({.bytes = {bytes_of(header).begin(), bytes_of(header).end()}});
-    wire.bytes = sizeof header;
-    ASSERT_TRUE(job.run_until([&] { return !job.ranks[1].failed_peers.empty(); }));
-    EXPECT_THAT(job.ranks[1].network.peer(0).failure().what(), testing::HasSubstr("protocol"));
-  }
-}
+constexpr std::size_t kMost = ucx::Sequencer::kMaxBytes;
 
 TEST(Reordering, AnyPermutationComesOutInOrder) {
   std::array<std::uint32_t, 6> order{};
@@ -83,10 +71,10 @@ TEST(Reordering, AnyPermutationComesOutInOrder) {
   do {
     ucx::Sequencer sequencer;
     std::uint32_t next = 0;
-    for (const std::uint32_t sequence : order) {
-      ASSERT_TRUE(sequencer.accept(sequence, {}, bytes_of(sequence), [&](Bytes, Bytes body) {
-        EXPECT_EQ(load<std::uint32_t>(body.data()), next++);
-      }));
+    for (std::uint32_t sequence : order) {
+      ASSERT_TRUE(sequencer.accept(
+          sequence, std::as_writable_bytes(std::span(&sequence, 1)), kMost,
+          [&](Bytes body) { EXPECT_EQ(load<std::uint32_t>(body.data()), next++); }));
     }
     ASSERT_EQ(next, order.size());
   } while (std::next_permutation(order.begin(), order.end()));
@@ -94,24 +82,24 @@ TEST(Reordering, AnyPermutationComesOutInOrder) {
 
 TEST(Reordering, ARepeatedFrameIsRefused) {
   ucx::Sequencer sequencer;
-  const auto ignore = [](Bytes, Bytes) {};
+  const auto ignore = [](Bytes) {};
   for (const std::uint32_t sequence : {0, 2}) {
-    EXPECT_TRUE(sequencer.accept(sequence, {}, {}, ignore));
-    EXPECT_FALSE(sequencer.accept(sequence, {}, {}, ignore));
+    EXPECT_TRUE(sequencer.accept(sequence, {}, kMost, ignore));
+    EXPECT_FALSE(sequencer.accept(sequence, {}, kMost, ignore));
   }
 }
 
 TEST(Reordering, EarlyFramesAreBoundedAlsoWhenTheyAreEmpty) {
-  const auto ignore = [](Bytes, Bytes) {};
-  for (const std::size_t bytes : {std::size_t{0}, kMaxFrameBody}) {
+  const auto ignore = [](Bytes) {};
+  for (const std::size_t bytes : {std::size_t{0}, kMaxFrameBytes}) {
     ucx::Sequencer sequencer;
-    const std::vector<std::byte> body(bytes);
+    std::vector<std::byte> body(bytes);
     std::uint32_t next = 1;
-    while (next < 1'000'000 && sequencer.accept(next, {}, body, ignore)) ++next;
-    EXPECT_LE((next - 1) * std::max<std::size_t>(bytes, 128), ucx::Sequencer::kMaxBytes);
+    while (next < 1'000'000 && sequencer.accept(next, body, kMost, ignore)) ++next;
+    EXPECT_LE((next - 1) * std::max<std::size_t>(bytes, 128), kMost);
     // The missing one frees all the room.
-    EXPECT_TRUE(sequencer.accept(0, {}, body, ignore));
-    EXPECT_TRUE(sequencer.accept(next + 1, {}, body, ignore));
+    EXPECT_TRUE(sequencer.accept(0, body, kMost, ignore));
+    EXPECT_TRUE(sequencer.accept(next + 1, body, kMost, ignore));
   }
 }
 

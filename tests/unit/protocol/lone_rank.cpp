@@ -10,41 +10,39 @@ class Sink final : public Connection {
  public:
   explicit Sink(LoneRank& rank) : rank_(rank) {}
 
-  bool try_send(std::span<std::byte> head, Bytes body) override {
-    if (!rank_.peer_reads) return false;
-    for_each_record(head.subspan(kTransportHeaderBytes), body, [this](const Record& one) {
+  [[nodiscard]] State state() const noexcept override { return State::kUp; }
+  void send(Bytes own, Bytes borrowed) override {
+    const SharedBuffer frame = copy_frame(own, borrowed);
+    if (!rank_.peer_reads) return unsent_.push_back(frame);
+    for_each_record(frame->bytes(), [this](const Record& one) {
       ++rank_.sent[static_cast<std::size_t>(one.kind)];
     });
-    return true;
   }
-  void send(std::span<std::byte> head, Bytes body, InFlight& counter) override {
-    if (!try_send(head, body)) ++counter.count;
-  }
+  [[nodiscard]] std::size_t unsent_frames() const noexcept override { return unsent_.size(); }
 
  private:
   LoneRank& rank_;
+  std::vector<SharedBuffer> unsent_;
 };
 
-class SinkTransport final : public Transport {
+/// A `Sink` takes the place of the one session, so nobody dials.
+class UnusedTransport final : public Transport {
  public:
-  explicit SinkTransport(LoneRank& rank) : rank_(rank) {}
-
+  [[nodiscard]] TransportKind kind() const noexcept override { return TransportKind::kTcp; }
   void listen(Listener& /*listener*/) override {}
   [[nodiscard]] std::string address() const override { return ""; }
-  std::unique_ptr<Connection> connect(int /*peer*/, Connection::Receiver& /*receiver*/) override {
-    return std::make_unique<Sink>(rank_);
-  }
-  bool progress() override { return false; }
+  [[nodiscard]] std::string route_to(int /*peer*/) const override { return ""; }
+  std::unique_ptr<Link> dial(int /*peer*/) override { std::abort(); }
+  bool progress(std::uint64_t /*now_ns*/) override { return false; }
   bool arm() override { return true; }
   [[nodiscard]] int event_fd() const override { return events_.get(); }
 
  private:
-  LoneRank& rank_;
   Fd events_{eventfd(0, EFD_CLOEXEC)};
 };
 
 void be_agent(const bootstrap::Channel& rank) {
-  const std::string key = packed(std::uint64_t{7});
+  const std::string key = packed(Secret{}) + '\n';
   const std::array<std::string_view, 2> entries{key, key};
   while (const std::optional<bootstrap::Received> received = rank.receive()) {
     const bootstrap::Message& message = received->message;
@@ -83,11 +81,16 @@ LoneRank::LoneRank() {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends.data()) != 0) fail_errno("make a socket");
   agent_ = std::thread(be_agent, bootstrap::Channel(Fd(ends[0])));
-  runtime_ = std::make_unique<Runtime>(JoinOptions{.kept_bytes = kKeptBytes}, Settings{},
-                                       bootstrap::Rendezvous{0, 2, bootstrap::Channel(Fd(ends[1]))},
-                                       [this](const TransportOptions& /*options*/) {
-                                         return std::make_unique<SinkTransport>(*this);
-                                       });
+  runtime_ = std::make_unique<Runtime>(
+      JoinOptions{.kept_bytes = kKeptBytes}, Settings{},
+      bootstrap::Rendezvous{0, 2, bootstrap::Channel(Fd(ends[1]))}, [](const auto&...) {
+        OpenedTransports opened;
+        opened.transports.push_back(std::make_unique<UnusedTransport>());
+        return opened;
+      });
+  if (const Network::Lock held = runtime_->network->lock()) {
+    runtime_->network->peer(1).writer.connect(std::make_unique<Sink>(*this));
+  }
   runtime_->segments.claim_slot(0);
   auto record = std::make_unique<SegmentRecord>();
   record->key = kSegment;
@@ -105,9 +108,9 @@ LoneRank::~LoneRank() {
   agent_.join();
 }
 
-void LoneRank::deliver(Bytes head, Bytes body) {
+void LoneRank::deliver(Bytes frame) {
   const Network::Lock held = runtime_->network->lock();
-  static_cast<Connection::Receiver&>(runtime_->network->peer(1)).on_frame(head, body);
+  static_cast<Connection::Receiver&>(runtime_->network->peer(1)).on_frame(frame);
 }
 
 std::string LoneRank::expulsion() {

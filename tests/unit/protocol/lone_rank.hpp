@@ -38,12 +38,12 @@ class LoneRank {
   std::span<std::byte> memory() { return memory_; }
 
   /// As if rank 1 had sent it. `receive` then has the rank poll.
-  void deliver(Bytes head, Bytes body);
-  void receive(Bytes head, Bytes body) {
-    deliver(head, body);
+  void deliver(Bytes frame);
+  void receive(Bytes frame) {
+    deliver(frame);
     runtime_->engine.poll();
   }
-  void receive(const std::string& records) { receive({}, std::as_bytes(std::span(records))); }
+  void receive(const std::string& records) { receive(std::as_bytes(std::span(records))); }
   /// Why the rank has closed rank 1's connection. Empty if it has not.
   std::string expulsion();
 

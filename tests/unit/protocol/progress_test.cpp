@@ -25,7 +25,7 @@ std::uint64_t words_arrived(const SimulatedRank& target) {
 bool run_helper(SimulatedRank& rank) {
   const ProgressOwner& owner = rank.network.owner();
   const bool wakes = (owner.expiry() != 0 && owner.expiry() <= Fabric::now()) ||
-                     (owner.watches_transport() && !rank.network.transport().arm());
+                     (owner.watches_transport() && !rank.network.sessions().arm());
   if (wakes) {
     while (rank.network.serve()) continue;
   }
@@ -36,7 +36,7 @@ bool run_helper(SimulatedRank& rank) {
 template <class Done>
 bool run_helpers_until(SimulatedJob& job, std::uint64_t limit_ns, const Done& done) {
   for (const std::uint64_t end = Fabric::now() + limit_ns; Fabric::now() < end && !done();) {
-    Fabric::pass(1'000);
+    Fabric::pass(limit_ns / 2000);
     for (SimulatedRank& rank : job.ranks) run_helper(rank);
   }
   return done();
@@ -65,9 +65,11 @@ TEST(Coalescer, APollSendsOnceNothingIsAddedOrTheFirstHasWaitedLong) {
 
 TEST_P(Coalescing, OperationsThatComeSlowlyLeaveAtOnce) {
   for_seeds(5, 2, [](SimulatedJob& job) {
+    const FrameWriter& writer = job.ranks[0].network.peer(1).writer;
     for (std::uint64_t turn = 0; turn < 20; ++turn) {
+      const std::uint64_t before = writer.frames_started();
       put_word(job.ranks[0], turn);
-      ASSERT_EQ(job.ranks[0].network.peer(1).writer.frames_started(), turn + 1);
+      ASSERT_EQ(writer.frames_started(), before + 1);
       job.run_for(100);
     }
   });
@@ -100,7 +102,7 @@ TEST_P(HandOver, TheHelperSleepsWhileTheApplicationPolls) {
 TEST_P(HandOver, AnIdleRankWakesNobody) {
   SimulatedJob job(GetParam(), 1);
   put_word(job.ranks[0], 0);
-  run_helpers_until(job, 2 * ProgressOwner::kTermNs, [] { return false; });
+  run_helpers_until(job, 4 * Session::kTickNs, [] { return false; });
   Fabric::pass(1'000'000'000);
   for (SimulatedRank& rank : job.ranks) EXPECT_FALSE(run_helper(rank));
 }
@@ -137,7 +139,7 @@ TEST_P(HandOver, NoMixOfPollsSleepsAndResetsLeavesAnOperationBehind) {
       }
       if (job.fabric.below(100) == 0) job.fabric.reset(0, 1);
     }
-    EXPECT_TRUE(run_helpers_until(job, 20'000'000, [&] {
+    EXPECT_TRUE(run_helpers_until(job, 1'000'000'000, [&] {
       return (last[0] == 0 || job.ranks[0].queue(1).completed(last[0])) &&
              (last[1] == 0 || job.ranks[1].queue(0).completed(last[1]));
     }));

@@ -96,7 +96,7 @@ TEST(Receiver, ChargesNoAwaitedMessageThatComesBehindAnUnfinishedOne) {
     pieces += message(RecordKind::kRequest, kTaggedHandlers + 1,
                       packed(std::uint64_t{opcode}, 0U, opcode, 2 * LoneRank::kKeptBytes), "x");
   }
-  rank.deliver({}, std::as_bytes(std::span(pieces)));
+  rank.deliver(std::as_bytes(std::span(pieces)));
   EXPECT_FALSE(rank.runtime().matcher.receive({2}, {.deadline_ns = 1}));
   EXPECT_EQ(rank.runtime().engine.handled(Lane::kRequest), 2U);
   EXPECT_FALSE(rank.runtime().agent.ended());

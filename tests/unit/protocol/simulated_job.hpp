@@ -27,9 +27,21 @@ struct TestMemory {
 struct SimulatedRank final : Grants {
   static constexpr std::uint64_t kSegment = 1;
 
-  SimulatedRank(Fabric& fabric, int rank, int job_size)
-      : network({fabric.open(rank, job_size), job_size, doorbell,
-                 [this](const Peer& peer) { failed_peers.push_back(peer.rank); }, Fabric::now}) {
+  static constexpr std::uint64_t kGiveUpNs = 5'000'000'000;
+
+  static std::vector<std::unique_ptr<Transport>> only(std::unique_ptr<Transport> transport) {
+    std::vector<std::unique_ptr<Transport>> all;
+    all.push_back(std::move(transport));
+    return all;
+  }
+
+  SimulatedRank(Fabric& fabric, int rank, int job_size, const Protection& protection,
+                const Secret& secret = {})
+      : connections(job_size),
+        network({{rank, only(fabric.open(rank)), secret, protection, kGiveUpNs, &status,
+                  connections, Fabric::now},
+                 doorbell,
+                 [this](const Peer& peer) { failed_peers.push_back(peer.rank); }}) {
     serve_memory(network.router(), *this, Copying::kFastest);
     RemoteInbox::accept_credits(network);
   }
@@ -57,28 +69,52 @@ struct SimulatedRank final : Grants {
   Doorbell doorbell;
   TestMemory memory;
   std::vector<int> failed_peers;
+  telemetry::NetworkStatus status{};
+  std::vector<telemetry::PeerConnection> connections;
   Network network;
   RemoteInbox requests{network, Lane::kRequest};
 };
 
+struct JobSetup {
+  /// Whether all pairs have a link before the test begins.
+  bool connected = true;
+  Protection protection;
+};
+
 struct SimulatedJob {
-  SimulatedJob(Fabric::Kind kind, std::uint64_t seed, int size = 2) : fabric(kind, seed) {
-    for (int rank = 0; rank < size; ++rank) ranks.emplace_back(fabric, rank, size);
+  SimulatedJob(Fabric::Kind kind, std::uint64_t seed, int size = 2, const JobSetup& setup = {})
+      : fabric(kind, seed) {
+    for (int rank = 0; rank < size; ++rank)
+      ranks.emplace_back(fabric, rank, size, setup.protection);
+    for (int rank = 0; rank < size && setup.connected; ++rank) {
+      for (int lower = 0; lower < rank; ++lower) {
+        ranks[lower].queue(rank).note_write(0);
+        await(lower, rank, ranks[lower].flush(rank));
+      }
+    }
   }
 
-  /// Lets a little time pass, and one rank poll.
-  void step() {
-    Fabric::pass(fabric.below(5'000));
-    ranks[fabric.below(ranks.size())].network.poll(fabric.below(2) == 0);
+  /// Lets up to `most_ns` pass, and one rank poll. True if that did anything.
+  bool step(std::uint64_t most_ns) {
+    Fabric::pass(fabric.below(most_ns));
+    return ranks[fabric.below(ranks.size())].network.poll(fabric.below(2) == 0);
   }
-  void run_for(int steps) {
-    while (steps-- > 0) step();
+  void run_for(int steps, std::uint64_t most_ns = 5'000) {
+    while (steps-- > 0) step(most_ns);
   }
-  /// False if `done()` does not come true.
+  /// False if `done()` does not come true. Time runs faster while nothing happens.
   template <class Done>
   [[nodiscard]] bool run_until(const Done& done) {
-    for (int steps = 0; steps < 200'000 && !done(); ++steps) step();
+    for (int steps = 0, idle = 0; steps < 200'000 && !done(); ++steps) {
+      idle = step(idle < 500 ? 5'000 : 10'000'000) ? 0 : idle + 1;
+    }
     return done();
+  }
+
+  /// Resets the links between two ranks, and all that they dial.
+  void cut(int one, int other) {
+    fabric.refused.insert({{one, other}, {other, one}});
+    fabric.reset(one, other);
   }
   /// The status of an operation that `origin` has submitted, once it is complete: 0 for success.
   ErrorCode await(int origin, int target, SeqNo seq, bool is_flush = false) {
@@ -99,10 +135,10 @@ class OnFabric : public testing::TestWithParam<Fabric::Kind> {
  protected:
   /// Calls `check(job)` with a new job for each seed.
   template <class Check>
-  void for_seeds(int count, int ranks, const Check& check) {
+  void for_seeds(int count, int ranks, const Check& check, const JobSetup& setup = {}) {
     for (int seed = 1; seed <= count && !HasFailure(); ++seed) {
       SCOPED_TRACE(testing::Message() << "seed " << seed);
-      SimulatedJob job(GetParam(), seed, ranks);
+      SimulatedJob job(GetParam(), seed, ranks, setup);
       check(job);
     }
   }

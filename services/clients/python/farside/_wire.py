@@ -1,6 +1,7 @@
 """gRPC channels, and calls on them."""
 
 import importlib
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple
 import grpc  # type: ignore
 
 from farside import _errors
+from farside._authority import authority_of
 
 # protoc makes these as the package is built.
 admin: Any = importlib.import_module("farside.v1.admin_pb2")
@@ -23,6 +25,9 @@ MAX_MESSAGE_BYTES = 64 * 1024
 _MAX_REQUEST_BYTES = 512 * 1024
 # Longer than a gateway waits for a rank, so that its better message comes first.
 _PATIENCE = 45.0
+
+# As OpenSSL and BoringSSL say it.
+_UNPROVED = re.compile("certificate.verify.failed", re.IGNORECASE)
 
 _ERRORS: dict[Any, type[_errors.Error]] = {
     grpc.StatusCode.INVALID_ARGUMENT: _errors.InvalidArgument,
@@ -68,6 +73,11 @@ class Access:
     authority: str = field(default="", repr=False)
     server_name: str = ""
 
+    @property
+    def trusts_token(self) -> bool:
+        return not self.certificate and not self.authority
+
+
 
 class Line:
     """A channel to one service. It never repeats a call."""
@@ -85,16 +95,14 @@ class Line:
             ("grpc.max_receive_message_length", 64 << 20),
             ("SingleThreadedUnaryStream", 1),  # saves starting a thread for each read
         ]
-        if access.server_name:
-            options.append(("grpc.ssl_target_name_override", access.server_name))
-        target = f"dns:///{access.address}"
-        if access.certificate or access.authority:
-            pems = (pem.encode() or None
-                    for pem in (access.authority, access.key, access.certificate))
-            self._channel = grpc.secure_channel(target, grpc.ssl_channel_credentials(*pems),
-                                                options)
-        else:
-            self._channel = grpc.insecure_channel(target, options)
+        authority, server_name = access.authority, access.server_name
+        if access.trusts_token:
+            authority, server_name = authority_of(access.authorization.removeprefix("Bearer "))
+        if server_name:
+            options.append(("grpc.ssl_target_name_override", server_name))
+        pems = (pem.encode() or None for pem in (authority, access.key, access.certificate))
+        self._channel = grpc.secure_channel(f"dns:///{access.address}",
+                                            grpc.ssl_channel_credentials(*pems), options)
         self._metadata = (("authorization", access.authorization),)
         self._methods: dict[str, Any] = {}
 
@@ -149,6 +157,10 @@ class Line:
             message = failure.details()
             if "farside-refusal" in dict(failure.trailing_metadata() or ()):
                 broken = failure.code() is grpc.StatusCode.ABORTED
+            elif self.access.trusts_token and _UNPROVED.search(message):
+                kind, broken = _errors.Denied, False
+                message = (f"the token is wrong: the service at {self.access.address} has not "
+                           "proved that it knows it, so it was not sent")
             else:
                 broken = True
                 if kind is _errors.Unavailable:

@@ -1,0 +1,207 @@
+#include "session/session.hpp"
+
+#include <algorithm>
+
+#include "base/failure.hpp"
+#include "session/session_table.hpp"
+
+namespace farside {
+namespace {
+
+using PacketKind = PacketHeader::Kind;
+
+constexpr std::uint64_t kSecondNs = 1'000'000'000;
+/// For a dial that has not reached the peer's host. The kernel's own retries soon grow rare.
+constexpr std::uint64_t kConnectTimeoutNs = kSecondNs;
+constexpr std::uint64_t kHandshakeTimeoutNs = kSecondNs;
+
+}  // namespace
+
+Session::Session(SessionTable& table, int peer, Transport& transport,
+                 Connection::Receiver& receiver)
+    : table_(table),
+      peer_(peer),
+      leads_(table.rank() < peer),
+      transport_(transport),
+      receiver_(receiver),
+      frames_(table.retained_bytes()),
+      handshake_timeout_ns_(kHandshakeTimeoutNs) {}
+
+Session::~Session() {
+  if (link_) send_control(*link_, PacketKind::kGoodbye);
+  set_state(State::kClosed);
+  table_.forget(*this);
+  link_.reset();
+  dial_.reset();
+  if (rdma_) rdma_->close();
+}
+
+Rdma* Session::rdma() {
+  if (!rdma_) rdma_ = transport_.rdma(peer_);
+  return rdma_.get();
+}
+
+void Session::send(Bytes own, Bytes borrowed) {
+  if (state_ == State::kClosed) return;
+  if (frames_.send(link_.get(), received_, own, borrowed)) {
+    told_ = received_;
+  } else if (state_ == State::kConnecting && silent_since_ == 0) {
+    dial();
+  }
+  want_ticks();
+}
+
+void Session::send_control(SecureLink& link, PacketKind kind, std::uint64_t number) {
+  // A peer that does not read gets no more of these.
+  constexpr std::size_t kMaxUnsent = 1024;
+  if (link.link().unsent() >= kMaxUnsent) return;
+  link.send({kind, number, received_});
+  if (&link == link_.get()) told_ = received_;
+}
+
+void Session::want_ticks() {
+  if (!std::exchange(ticking_, true)) [[unlikely]]
+    table_.add_ticking(*this);
+}
+
+void Session::set_state(State state) noexcept {
+  if (std::exchange(state_, state) != state) table_.on_state(*this);
+}
+
+void Session::on_packet(SecureLink& link, const PacketHeader& header, Bytes frame) noexcept {
+  if (&link == dial_.get()) [[unlikely]] {
+    if (header.kind == PacketKind::kAccept && header.number > generation_) {
+      return adopt(std::move(dial_), header);
+    }
+    return on_closed(link, "it has chosen another link", false);
+  }
+  const bool is_frame = header.kind == PacketKind::kFrame || header.kind == PacketKind::kFrameToAck;
+  if (!frames_.may_acknowledge(header.acknowledged) || (is_frame && header.number > received_))
+      [[unlikely]] {
+    return on_closed(link, "its frames are out of order", true);
+  }
+  if (header.kind == PacketKind::kGoodbye) [[unlikely]]
+    return close("it has closed the connection");
+  // The frame comes first, since somebody may be waiting for what it causes to be sent.
+  if (is_frame) receive_frame(header, frame);
+  const bool confirms = std::exchange(unconfirmed_, false);
+  if (!frames_.acknowledge(header.acknowledged) && !confirms) return;
+  if (silent_since_ != 0) note_alive();
+  ack_timeout_ns_ = kAckTimeoutNs;
+  frames_.send_waiting(link, received_);
+}
+
+void Session::receive_frame(const PacketHeader& header, Bytes frame) {
+  const bool is_new = header.number == received_;
+  // For a repeated one the acknowledgement has been lost.
+  is_new ? ++received_ : told_ = 0;
+  if (header.kind == PacketKind::kFrameToAck) send_control(*link_, PacketKind::kAck);
+  want_ticks();
+  if (is_new) receiver_.on_frame(frame);
+}
+
+void Session::on_established(SecureLink& link) noexcept {
+  leads_ ? adopt(std::move(dial_), {}) : send_control(link, PacketKind::kOffer, generation_);
+}
+
+void Session::on_incoming(std::unique_ptr<SecureLink> link, const PacketHeader& header) noexcept {
+  const bool takes = leads_ ? header.kind == PacketKind::kOffer &&
+                                  (state_ != State::kUp || header.number == generation_)
+                            : header.kind == PacketKind::kAccept && header.number > generation_;
+  if (!takes || state_ == State::kClosed) return table_.retire(std::move(link));
+  link->set_owner(*this);
+  adopt(std::move(link), header);
+}
+
+void Session::adopt(std::unique_ptr<SecureLink> link, const PacketHeader& first) noexcept {
+  table_.retire(std::exchange(link_, std::move(link)));
+  if (generation_ != 0) table_.on_reconnected();
+  generation_ = leads_ ? generation_ + 1 : first.number;
+  unconfirmed_ = leads_;
+  if (frames_.may_acknowledge(first.acknowledged)) frames_.acknowledge(first.acknowledged);
+  note_alive();
+  try {
+    send_control(*link_, leads_ ? PacketKind::kAccept : PacketKind::kAck, generation_);
+    frames_.rewind();
+    frames_.send_waiting(*link_, received_);
+  } catch (const std::exception& error) {
+    close(without_signature(error.what()));
+  }
+  want_ticks();
+}
+
+void Session::note_alive() {
+  table_.retire(std::move(dial_));
+  silent_since_ = dialled_at_ = unreached_ns_ = 0;
+  handshake_timeout_ns_ = kHandshakeTimeoutNs;
+  set_state(State::kUp);
+}
+
+void Session::on_closed(SecureLink& link, std::string_view reason, bool /*refused*/) noexcept {
+  problem_ = reason;
+  const bool was_dial = &link == dial_.get();
+  table_.retire(std::move(was_dial ? dial_ : link_));
+  // What RDMA had under way cannot be repeated.
+  if (rdma_ && rdma_->failed()) return close(problem_);
+  if (was_dial) return;  // The next tick dials again.
+  set_state(State::kReconnecting);
+  if (!dial_) dial();
+}
+
+void Session::dial() noexcept {
+  dialled_at_ = table_.now();
+  if (silent_since_ == 0) silent_since_ = dialled_at_;
+  want_ticks();
+  try {
+    dial_ = table_.dial(transport_, peer_, *this);
+  } catch (const std::exception& error) {
+    problem_ = without_signature(error.what());
+  }
+}
+
+bool Session::tick(std::uint64_t now) noexcept {
+  if (link_ && told_ != received_) send_control(*link_, PacketKind::kAck);
+  if (state_ == State::kClosed) return ticking_ = false;
+  const bool expects_ack = !frames_.empty() || unconfirmed_;
+  if (link_ && (!expects_ack || link_->link().is_draining())) {
+    note_alive();
+    return ticking_ = expects_ack || told_ != received_;
+  }
+  if (silent_since_ == 0) silent_since_ = now;
+  if (state_ == State::kUp) {
+    if (now - silent_since_ + kTickNs < ack_timeout_ns_) return true;
+    ack_timeout_ns_ *= 2;
+    problem_ = "it does not answer";
+    set_state(State::kReconnecting);
+  }
+  keep_dialling(now);
+  return true;
+}
+
+void Session::keep_dialling(std::uint64_t now) {
+  const bool dial_reaches = dial_ && dial_->link().reaches_host();
+  // A rank that is only stopped is waited for without end.
+  if (dial_reaches || (link_ && link_->link().reaches_host())) {
+    unreached_ns_ = 0;
+  } else if ((unreached_ns_ += kTickNs) > table_.give_up_ns()) {
+    return close(concat("no connection to ", transport_.route_to(peer_), " for ",
+                        table_.give_up_ns() / kSecondNs, " s: ", problem_));
+  }
+  const std::uint64_t waited = now - std::min(now, dialled_at_);
+  if (dial_) {
+    if (waited < (dial_reaches ? handshake_timeout_ns_ : kConnectTimeoutNs)) return;
+    if (dial_reaches) handshake_timeout_ns_ *= 2;
+    problem_ = dial_reaches ? "it does not answer" : "its host does not answer";
+    table_.retire(std::move(dial_));
+  }
+  if (now - silent_since_ < kSecondNs || waited >= kSecondNs / 2) dial();
+}
+
+void Session::close(std::string_view reason) noexcept {
+  table_.retire(std::move(link_));
+  table_.retire(std::move(dial_));
+  set_state(State::kClosed);
+  receiver_.on_closed(reason);
+}
+
+}  // namespace farside

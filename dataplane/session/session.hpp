@@ -1,0 +1,106 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "session/replay_buffer.hpp"
+
+namespace farside {
+
+class SessionTable;
+
+/// The connection between two ranks. It outlives its links: frames are numbered and kept until they
+/// are acknowledged, a new link carries the unacknowledged ones again, and the receiver drops those
+/// that it has had.
+///
+/// Either rank may dial, and both may at once, so the lower one, the leader, chooses among links.
+/// It takes one that it has dialled at once. The follower begins one of its own with `kOffer`,
+/// which the leader refuses if it is `kUp` on a link that the follower did not know of. The leader
+/// numbers the links that it takes, and begins each with `kAccept`. The follower takes the highest.
+/// tests/models/resumption.pml checks this.
+class Session final : public Connection, SecureLink::Owner {
+ public:
+  /// How often `tick` is called while it asks for that.
+  static constexpr std::uint64_t kTickNs = 100'000'000;
+  /// How long frames may stay unacknowledged before another link is dialled. The old link is kept
+  /// meanwhile, since the peer may only be stopped.
+  static constexpr std::uint64_t kAckTimeoutNs = 500'000'000;
+
+  Session(SessionTable& table, int peer, Transport& transport, Connection::Receiver& receiver);
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+  ~Session() override;
+
+  [[nodiscard]] State state() const noexcept override { return state_; }
+  void send(Bytes own, Bytes borrowed) override;
+  [[nodiscard]] std::size_t unsent_frames() const noexcept override {
+    return frames_.waiting_frames() + (link_ ? link_->link().unsent() : 0);
+  }
+  Rdma* rdma() override;
+
+  /// A link that the peer has dialled, and its first packet.
+  void on_incoming(std::unique_ptr<SecureLink> link, const PacketHeader& header) noexcept;
+  /// Acknowledges, and notices silence. False if it needs no more ticks for now.
+  bool tick(std::uint64_t now) noexcept;
+
+  [[nodiscard]] int peer() const noexcept { return peer_; }
+  [[nodiscard]] const Transport& transport() const noexcept { return transport_; }
+  /// Since when it has needed a link that works; 0 if it does not.
+  [[nodiscard]] std::uint64_t stalled_since() const noexcept {
+    return state_ == State::kUp || state_ == State::kClosed ? 0 : silent_since_;
+  }
+  /// What became of its last attempt.
+  [[nodiscard]] const std::string& problem() const noexcept { return problem_; }
+
+ private:
+  void on_established(SecureLink& link) noexcept override;
+  void on_packet(SecureLink& link, const PacketHeader& header, Bytes frame) noexcept override;
+  void on_closed(SecureLink& link, std::string_view reason, bool refused) noexcept override;
+
+  void receive_frame(const PacketHeader& header, Bytes frame);
+  void send_control(SecureLink& link, PacketHeader::Kind kind, std::uint64_t number = 0);
+  /// `first` is the link's first packet, or has zeros if the leader has dialled it.
+  void adopt(std::unique_ptr<SecureLink> link, const PacketHeader& first) noexcept;
+  void dial() noexcept;
+  void keep_dialling(std::uint64_t now);
+  void note_alive();
+  void close(std::string_view reason) noexcept;
+  void set_state(State state) noexcept;
+  void want_ticks();
+
+  SessionTable& table_;
+  const int peer_;
+  const bool leads_;
+  Transport& transport_;
+  Connection::Receiver& receiver_;
+  State state_ = State::kConnecting;
+  std::shared_ptr<Rdma> rdma_;
+
+  /// The link that frames use, and the number of the last such link, from 1.
+  std::unique_ptr<SecureLink> link_;
+  std::uint64_t generation_ = 0;
+  /// Whether the leader has yet to hear that its `kAccept` has arrived.
+  bool unconfirmed_ = false;
+  /// This end's attempt at another.
+  std::unique_ptr<SecureLink> dial_;
+
+  ReplayBuffer frames_;
+  /// How many of the peer's frames have been delivered, and how many it has been told of.
+  std::uint64_t received_ = 0;
+  std::uint64_t told_ = 0;
+
+  bool ticking_ = false;
+  /// These times are 0 while no frame is overdue and there is a link.
+  std::uint64_t silent_since_ = 0;
+  std::uint64_t dialled_at_ = 0;
+  /// For how long the peer's host has not answered. It counts ticks, since the job may be
+  /// suspended.
+  std::uint64_t unreached_ns_ = 0;
+  /// Both double each time that they run out, so that a slow network or host gets through.
+  std::uint64_t ack_timeout_ns_ = kAckTimeoutNs;
+  std::uint64_t handshake_timeout_ns_;
+  std::string problem_;
+};
+
+}  // namespace farside

@@ -1,0 +1,164 @@
+#include "session/session_table.hpp"
+
+#include <algorithm>
+#include <charconv>
+
+#include "base/failure.hpp"
+
+namespace farside {
+namespace {
+
+constexpr std::string_view kIdentityPrefix = "farside rank ";
+
+}  // namespace
+
+SessionTable::SessionTable(Options options, Listener& listener)
+    : options_(std::move(options)),
+      listener_(listener),
+      sessions_(options_.peers.size()),
+      acceptor_(
+          {.protection = options_.protection,
+           .find_secret =
+               [this](std::string_view identity) {
+                 return caller_with(identity) < 0 ? std::nullopt : std::optional(options_.secret);
+               },
+           .on_proved = [this](std::unique_ptr<SecureLink> link,
+                               const PacketHeader& first) { on_proved(std::move(link), first); },
+           .on_dropped =
+               [this](std::unique_ptr<SecureLink> link, bool refused) {
+                 if (refused) options_.status->refused_handshakes.add_concurrently(1);
+                 retire(std::move(link));
+               }}) {
+  options_.status->encrypts.set(options_.protection.encrypts ? 1 : 0);
+  for (const auto& transport : options_.transports) transport->listen(*this);
+}
+
+std::string SessionTable::identity(int from, int to) const {
+  return concat(kIdentityPrefix, from, " to ", to, options_.protection.encrypts ? "" : " plain");
+}
+
+int SessionTable::caller_with(std::string_view shown) const {
+  const std::string_view rest = shown.substr(std::min(kIdentityPrefix.size(), shown.size()));
+  int from = -1;
+  std::from_chars(rest.data(), rest.data() + rest.size(), from);
+  // A rank's own first flight, sent back to it, names another target.
+  const bool fits = static_cast<std::size_t>(from) < sessions_.size() && from != rank() &&
+                    shown == identity(from, rank());
+  return fits ? from : -1;
+}
+
+std::unique_ptr<Connection> SessionTable::connect(int peer, Connection::Receiver& receiver) {
+  // Every rank has the last.
+  const auto& transports = options_.transports;
+  const auto shared = std::find_if(transports.begin(), transports.end() - 1,
+                                   [&](const auto& one) { return !one->route_to(peer).empty(); });
+  auto session = std::make_unique<Session>(*this, peer, **shared, receiver);
+  on_state(*(sessions_[peer] = session.get()));
+  return session;
+}
+
+void SessionTable::forget(const Session& session) {
+  sessions_[session.peer()] = nullptr;
+  std::erase(ticking_, &session);
+}
+
+std::unique_ptr<SecureLink> SessionTable::dial(Transport& transport, int peer,
+                                               SecureLink::Owner& owner) {
+  auto link = std::make_unique<SecureLink>(
+      transport.dial(peer), crypto_library().client(identity(rank(), peer), options_.secret),
+      options_.protection, owner);
+  link->start();
+  return link;
+}
+
+void SessionTable::retire(std::unique_ptr<SecureLink> link) {
+  if (link) retired_.emplace_back(std::move(link))->mute();
+}
+
+void SessionTable::on_accepted(std::unique_ptr<Link> link) noexcept {
+  acceptor_.add(std::move(link), now());
+  start_ticks();
+}
+
+bool SessionTable::on_exhausted() noexcept {
+  return !retired_.empty() || acceptor_.drop_stranger();
+}
+
+void SessionTable::on_proved(std::unique_ptr<SecureLink> link, const PacketHeader& first) {
+  const int peer = caller_with(link->identity());
+  if (sessions_[peer] == nullptr) listener_.on_incoming(peer);
+  sessions_[peer] != nullptr ? sessions_[peer]->on_incoming(std::move(link), first)
+                             : retire(std::move(link));
+}
+
+bool SessionTable::progress(std::uint64_t now) {
+  bool worked = false;
+  for (const auto& transport : options_.transports) worked |= transport->progress(now);
+  if (next_tick_ns_ != 0 && now >= next_tick_ns_) [[unlikely]]
+    tick(this->now());
+  if (!retired_.empty()) [[unlikely]] {
+    // Destroying a link may make progress on its transport, which may retire others.
+    std::exchange(retired_, {});
+    worked = true;
+  }
+  return worked;
+}
+
+bool SessionTable::arm() {
+  return std::all_of(options_.transports.begin(), options_.transports.end(),
+                     [](const auto& transport) { return transport->arm(); });
+}
+
+std::vector<int> SessionTable::event_fds() const {
+  std::vector<int> descriptors;
+  descriptors.reserve(options_.transports.size());
+  for (const auto& transport : options_.transports) descriptors.push_back(transport->event_fd());
+  return descriptors;
+}
+
+void SessionTable::add_ticking(Session& session) {
+  ticking_.push_back(&session);
+  start_ticks();
+}
+
+void SessionTable::start_ticks() {
+  if (next_tick_ns_ != 0) return;
+  next_tick_ns_ = now() + Session::kTickNs;
+  listener_.on_tick_needed();
+}
+
+void SessionTable::tick(std::uint64_t now) {
+  acceptor_.expire(now);
+  for (Session* session : std::exchange(ticking_, {})) {
+    if (session->tick(now)) ticking_.push_back(session);
+  }
+  report_stalls();
+  next_tick_ns_ = ticking_.empty() && acceptor_.empty() ? 0 : now + Session::kTickNs;
+}
+
+void SessionTable::on_state(const Session& session) const noexcept {
+  options_.peers[session.peer()].set(route_of(session.transport().kind()),
+                                     static_cast<std::size_t>(session.state()));
+}
+
+void SessionTable::report_stalls() const {
+  const Session* longest = nullptr;
+  for (const Session* session : ticking_) {
+    if (session->stalled_since() != 0 &&
+        (longest == nullptr || session->stalled_since() < longest->stalled_since())) {
+      longest = session;
+    }
+  }
+  telemetry::NetworkStatus& status = *options_.status;
+  if (longest != nullptr) {
+    const std::string text =
+        concat(longest->transport().route_to(longest->peer()), ": ",
+               longest->problem().empty() ? "it does not answer" : longest->problem());
+    status.stall_problem.at(
+        text.copy(status.stall_problem.data(), status.stall_problem.size() - 1)) = 0;
+    status.stalled_peer.set(longest->peer());
+  }
+  status.stalled_since_ns.set(longest != nullptr ? longest->stalled_since() : 0);
+}
+
+}  // namespace farside

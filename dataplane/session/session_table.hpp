@@ -1,0 +1,103 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "base/clock.hpp"
+#include "session/acceptor.hpp"
+#include "session/session.hpp"
+#include "telemetry/status_page.hpp"
+
+namespace farside {
+
+constexpr telemetry::Route route_of(TransportKind kind) {
+  return kind == TransportKind::kTcp ? telemetry::Route::kTcp : telemetry::Route::kUcx;
+}
+
+/// A rank's transports, and its sessions with the other ranks over them. One thread at a time may
+/// use it and its sessions, and they must be destroyed before it.
+class SessionTable final : Transport::Listener {
+ public:
+  struct Options {
+    int rank = 0;
+    /// Two ranks use the first that both have.
+    std::vector<std::unique_ptr<Transport>> transports;
+    /// Only the ranks of this attempt of the job have it.
+    Secret secret{};
+    Protection protection;
+    /// A session closes when its peer's host has not answered for this long.
+    std::uint64_t give_up_ns = 0;
+    /// Where it reports. There is an entry in `peers` for each rank of the job.
+    telemetry::NetworkStatus* status = nullptr;
+    std::span<telemetry::PeerConnection> peers;
+    std::uint64_t (*clock)() noexcept = monotonic_ns;
+  };
+
+  class Listener {
+   public:
+    /// Rank `peer`, with which there is no session, has dialled. It is turned away unless this
+    /// calls `connect`.
+    virtual void on_incoming(int peer) noexcept = 0;
+    /// `next_tick_ns()` is no longer 0.
+    virtual void on_tick_needed() noexcept = 0;
+
+   protected:
+    ~Listener() = default;
+  };
+
+  SessionTable(Options options, Listener& listener);
+
+  /// Dials when the first frame is sent.
+  std::unique_ptr<Connection> connect(int peer, Connection::Receiver& receiver);
+
+  /// As for `Transport`, for all of them. It must also be called at `next_tick_ns()`, unless that
+  /// is 0.
+  bool progress(std::uint64_t now);
+  bool arm();
+  [[nodiscard]] std::vector<int> event_fds() const;
+  [[nodiscard]] std::uint64_t next_tick_ns() const noexcept { return next_tick_ns_; }
+
+  /// The one that is preferred.
+  [[nodiscard]] Transport& transport() const noexcept { return *options_.transports.front(); }
+  [[nodiscard]] std::uint64_t now() const noexcept { return options_.clock(); }
+
+  // For its sessions.
+
+  [[nodiscard]] int rank() const noexcept { return options_.rank; }
+  [[nodiscard]] std::uint64_t give_up_ns() const noexcept { return options_.give_up_ns; }
+  std::size_t& retained_bytes() noexcept { return retained_bytes_; }
+  std::unique_ptr<SecureLink> dial(Transport& transport, int peer, SecureLink::Owner& owner);
+  /// Silences the link, if there is one, and destroys it once no transport is in a call.
+  void retire(std::unique_ptr<SecureLink> link);
+  void add_ticking(Session& session);
+  void on_state(const Session& session) const noexcept;
+  void on_reconnected() const noexcept { options_.status->reconnections.add(1); }
+  void forget(const Session& session);
+
+ private:
+  void on_accepted(std::unique_ptr<Link> link) noexcept override;
+  bool on_exhausted() noexcept override;
+  void on_proved(std::unique_ptr<SecureLink> link, const PacketHeader& first);
+
+  /// What a rank that dials calls the job's secret. It binds the handshake to both ranks.
+  [[nodiscard]] std::string identity(int from, int to) const;
+  /// The rank that dials this one with `identity`, or -1.
+  [[nodiscard]] int caller_with(std::string_view identity) const;
+  void start_ticks();
+  void tick(std::uint64_t now);
+  void report_stalls() const;
+
+  Options options_;
+  Listener& listener_;
+  /// By rank.
+  std::vector<Session*> sessions_;
+  std::vector<Session*> ticking_;
+  std::uint64_t next_tick_ns_ = 0;
+  std::size_t retained_bytes_ = 0;
+  std::vector<std::unique_ptr<SecureLink>> retired_;
+  Acceptor acceptor_;
+};
+
+}  // namespace farside

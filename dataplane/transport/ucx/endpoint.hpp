@@ -1,0 +1,60 @@
+#pragma once
+
+#include <string>
+
+#include "transport/transport.hpp"
+#include "transport/ucx/handles.hpp"
+
+namespace farside::ucx {
+
+/// The header of each active message. UCX says neither who has sent one nor in which order. Anybody
+/// can write this, so the handshake says who is really there.
+struct MessageHeader {
+  /// A random number that the dialling end has chosen.
+  std::uint64_t link;
+  std::int32_t source;
+  /// Counts the link's messages in this direction.
+  std::uint32_t sequence;
+};
+
+/// The UCP endpoint that all links to one rank share.
+class Endpoint final : public Rdma {
+ public:
+  /// Adds to `failures` when it fails.
+  Endpoint(ucp_worker_h worker, std::string_view address, int& failures);
+  Endpoint(const Endpoint&) = delete;
+  Endpoint& operator=(const Endpoint&) = delete;
+  ~Endpoint() { close(); }
+
+  /// As an eager active message. `packet` may be null.
+  void send(const MessageHeader& header, SharedBuffer packet);
+  /// How many of those UCX has not finished with.
+  [[nodiscard]] std::size_t sending() const noexcept { return sending_.use_count() - 1; }
+
+  [[nodiscard]] bool failed() const override { return !problem_.empty(); }
+  [[nodiscard]] const std::string& problem() const noexcept { return problem_; }
+  void close() override;
+
+ private:
+  struct Message;
+
+  std::unique_ptr<RemoteKey> unpack_key(std::string_view packed) override;
+  void put(Bytes from, std::uint64_t address, const RemoteKey& key, InFlight& counter) override;
+  void get(std::span<std::byte> to, std::uint64_t address, const RemoteKey& key,
+           InFlight& counter) override;
+  void flush(InFlight& counter) override;
+
+  /// Counts the operation, and unless the endpoint has failed calls `post(parameters)`.
+  template <class Post>
+  void start(InFlight& counter, Post post);
+  void note_failure(ucs_status_t status);
+
+  ucp_worker_h worker_;
+  int& failures_;
+  ucp_ep_h endpoint_ = nullptr;
+  /// Each unfinished message holds it. UCX may finish one after the endpoint has gone.
+  std::shared_ptr<char> sending_ = std::make_shared<char>();
+  std::string problem_;
+};
+
+}  // namespace farside::ucx
