@@ -59,8 +59,9 @@ class ServerCertificates::Credentials final : public grpc::ServerCredentials {
     for (const auto& [name, pair] : state.by_name) {
       pairs.push_back({pair.key.c_str(), pair.certificate.c_str()});
     }
+    // gRPC insists on an authority for clients even where it asks them for no certificate.
     *config = grpc_ssl_server_certificate_config_create(
-        state.tls.verify_clients ? state.tls.authority.c_str() : nullptr, pairs.data(),
+        (state.tls.verify_clients ? state.tls.authority : state.fallback.certificate).c_str(), pairs.data(),
         pairs.size());
     return GRPC_SSL_CERTIFICATE_CONFIG_RELOAD_NEW;
   }

@@ -13,7 +13,7 @@ add_library(bench_kernels STATIC whole/kernels.c)
 add_executable(bench_whole whole/with_farside.cpp)
 target_link_libraries(bench_whole PRIVATE Farside::farside bench_kernels)
 # With no benchmark named, it only checks its results.
-foreach(transport auto ucx)
+foreach(transport auto tcp)
   add_test(NAME WholePrograms.${transport} COMMAND ${CMAKE_COMMAND} -E env UCX_NET_DEVICES=lo
     FARSIDE_TRANSPORT=${transport} $<TARGET_FILE:farside_cli> run --bind none -n 4 $<TARGET_FILE:bench_whole>)
 endforeach()

@@ -42,11 +42,19 @@ class Zeros final : public v1::GatewayService::Service {
   }
 };
 
+services::Access access_to(const char* address) {
+  return {services::Address::parse(address), services::Tokens::load(std::nullopt).authorization()};
+}
+
 int serve_zeros() {
   Zeros zeros;
+  const services::KeyAndCertificate own =
+      services::TokenAuthority(access_to("127.0.0.1:0").token()).issue();
+  grpc::SslServerCredentialsOptions tls;
+  tls.pem_key_cert_pairs = {{own.key, own.certificate}};
   int port = 0;
   const auto server = grpc::ServerBuilder()
-                          .AddListeningPort("127.0.0.1:0", grpc::InsecureServerCredentials(), &port)
+                          .AddListeningPort("127.0.0.1:0", grpc::SslServerCredentials(tls), &port)
                           .RegisterService(&zeros)
                           .BuildAndStart();
   std::printf("127.0.0.1:%d\n", port);
@@ -59,10 +67,9 @@ int serve_zeros() {
 
 int main(int argc, char** argv) {
   if (argc != 3) return argc == 1 ? serve_zeros() : 2;
-  const services::Access access{services::Address::parse(argv[1]),
-                                services::Tokens::load(std::nullopt).authorization()};
+  const services::Access access = access_to(argv[1]);
   v1::GatewayService::Stub stub(services::open_channel(access));
-  v1::GatewayService::Stub bare(services::open_channel({services::Address::parse(argv[2])}));
+  v1::GatewayService::Stub bare(services::open_channel(access_to(argv[2])));
   const auto time = [&](int count, const auto& call) {
     const auto start = std::chrono::steady_clock::now();
     for (int done = 0; done < count; ++done) {

@@ -55,9 +55,8 @@ class ArmciJob : public UnderMpi, public testing::WithParamInterface<MpiTranspor
 
   void expect_to_pass(const std::string& name) const {
     const auto& [unused, transport, ranks] = GetParam();
-    ProcessOptions options{.deadline = std::chrono::minutes(2)};
-    if (transport.starts_with("Ucx")) options.variables.emplace_back("FARSIDE_TRANSPORT=ucx");
-    if (transport == "UcxNative") options.variables.emplace_back("FARSIDE_UCX_RMA=native");
+    ProcessOptions options{.variables = variables_of_layout(transport),
+                           .deadline = std::chrono::minutes(2)};
     if (transport == "TwoHosts") {
       // MPICH then reports its even and its odd ranks as two hosts.
       options.variables = {"MPIR_CVAR_ODD_EVEN_CLIQUES=1", "FARSIDE_LISTEN=127.0.0.1:0"};
@@ -79,7 +78,7 @@ INSTANTIATE_TEST_SUITE_P(, ArmciSuite,
                          testing::ValuesIn(std::vector<MpiTransportRanks>{
                              {"openmpi", "SharedMemory", 1},
                              {"openmpi", "SharedMemory", 4},
-                             {"openmpi", "Ucx", 3},
+                             {"openmpi", "Tcp", 3},
                              {"openmpi", "UcxNative", 2},
                              {"mpich", "SharedMemory", 2},
                              {"mpich", "Ucx", 2},
@@ -93,7 +92,7 @@ TEST_P(ArmciMpiHeaders, ServeAsWell) {
 }
 INSTANTIATE_TEST_SUITE_P(, ArmciMpiHeaders,
                          testing::ValuesIn(std::vector<MpiTransportRanks>{
-                             {"openmpi", "Ucx", 2}, {"mpich", "SharedMemory", 2}}),
+                             {"openmpi", "Tcp", 2}, {"mpich", "SharedMemory", 2}}),
                          name_of);
 
 using GlobalArrays = ArmciJob;
@@ -107,7 +106,7 @@ INSTANTIATE_TEST_SUITE_P(, GlobalArrays,
                              {"openmpi", "SharedMemory", 2},
                              {"openmpi", "SharedMemory", 3},
                              {"openmpi", "SharedMemory", 4},
-                             {"openmpi", "Ucx", 3},
+                             {"openmpi", "Tcp", 3},
                              {"mpich", "SharedMemory", 1},
                              {"mpich", "SharedMemory", 2},
                              {"mpich", "SharedMemory", 3},
@@ -140,7 +139,7 @@ TEST_P(Armci, MpiFinalizeEndsTheJobForAProgramThatDoesNot) {
 }
 
 TEST_P(Armci, ThreadsMayCallAtOnce) {
-  for (const std::string transport : {"auto", "ucx"}) {
+  for (const std::string transport : {"auto", "tcp"}) {
     for (const char* name : {"threads", "threads_as_in_mpi"}) {
       EXPECT_THAT(run(scene(2, {name}), {{"FARSIDE_TRANSPORT=" + transport}}), exits(0)) << name;
     }

@@ -24,12 +24,8 @@ TEST_P(GasnetSuite, Passes) {
   const auto& [mode, transport, nodes] = GetParam();
   ProcessOptions options{{"SUITE_TEXT=a=b c", "FARSIDE_TOKEN=" + std::string(32, 'x')}};
   const bool two_agents = transport == "TwoAgents";
-  int supernodes = two_agents ? 2 : 1;
-  if (transport.starts_with("Ucx")) {
-    options.variables.emplace_back("FARSIDE_TRANSPORT=ucx");
-    supernodes = nodes;
-  }
-  if (transport == "UcxNative") options.variables.emplace_back("FARSIDE_UCX_RMA=native");
+  const int supernodes = two_agents ? 2 : transport == "SharedMemory" ? 1 : nodes;
+  options.variables = options.variables + variables_of_layout(transport);
   options.deadline = std::chrono::minutes(2);
   const Result result = (two_agents ? run_job_on_two_agents : run_job)(
       nodes, {gasnet_program("suite_" + mode), concat(supernodes)}, options);
@@ -43,15 +39,15 @@ INSTANTIATE_TEST_SUITE_P(, GasnetSuite,
                              {"SEQ", "SharedMemory", 1},
                              {"SEQ", "SharedMemory", 2},
                              {"SEQ", "SharedMemory", 5},
-                             {"SEQ", "Ucx", 2},
+                             {"SEQ", "Tcp", 2},
                              {"SEQ", "Ucx", 3},
                              {"SEQ", "UcxNative", 2},
                              {"SEQ", "TwoAgents", 4},
                              {"PARSYNC", "SharedMemory", 3},
-                             {"PARSYNC", "Ucx", 2},
+                             {"PARSYNC", "Tcp", 2},
                              {"PAR", "SharedMemory", 1},
                              {"PAR", "SharedMemory", 3},
-                             {"PAR", "Ucx", 2},
+                             {"PAR", "Tcp", 2},
                              {"PAR", "UcxNative", 2},
                              {"PAR", "TwoAgents", 4}}),
                          [](const auto& test) {
@@ -60,8 +56,9 @@ INSTANTIATE_TEST_SUITE_P(, GasnetSuite,
                          });
 
 TEST(GasnetEnvironment, AValueCrossesTheNetworkOnlyWhenItIsAskedFor) {
-  EXPECT_THAT(run_job_on_two_agents(2, {gasnet_program("eavesdropper")}),
-              shows("asked 1, unasked 0"));
+  EXPECT_THAT(
+      run_job_on_two_agents(2, {gasnet_program("eavesdropper")}, {{"FARSIDE_ENCRYPTION=off"}}),
+      shows("asked 1, unasked 0"));
 }
 
 /// Under PAR every node has a second thread, which waits.
@@ -130,7 +127,7 @@ TEST_P(GasnetEnding, SigtermReachesTheClientAsSigquit) {
 TEST_P(GasnetEnding, AnErrorsCodeWinsOverZero) { EXPECT_THAT(play({"one_objects"}), exits(3)); }
 
 INSTANTIATE_TEST_SUITE_P(, GasnetEnding,
-                         testing::Combine(Values("SEQ", "PAR"), Values("auto", "ucx")),
+                         testing::Combine(Values("SEQ", "PAR"), Values("auto", "tcp")),
                          [](const auto& test) {
                            return std::get<0>(test.param) + "_" + std::get<1>(test.param);
                          });

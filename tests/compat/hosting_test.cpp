@@ -12,7 +12,7 @@ TEST(Hosting, AWaitInStepsSpinsAsItsModeSaysAndThenSleeps) {
 
 TEST(Hosting, ARequestIsImmediateInSharedMemoryOnly) {
   EXPECT_THAT(run_job(2, {kHosting, "immediacy"}), shows("immediate: 1\nimmediate: 1"));
-  EXPECT_THAT(run_job(2, {kHosting, "immediacy"}, {{"FARSIDE_TRANSPORT=ucx"}}),
+  EXPECT_THAT(run_job(2, {kHosting, "immediacy"}, {{"FARSIDE_TRANSPORT=tcp"}}),
               shows("immediate: 0\nimmediate: 0"));
 }
 

@@ -13,29 +13,22 @@
 namespace farside::test {
 namespace {
 
-struct Transport {
-  std::string name;
-  std::vector<std::string> variables;
-  bool two_agents = false;
-};
+using LayoutAndRanks = std::tuple<std::string, int>;
 
-void PrintTo(const Transport& transport, std::ostream* stream) {  // NOLINT: GoogleTest's name
-  *stream << transport.name;
-}
+const LayoutAndRanks kJobs[] = {{"SharedMemory", 1}, {"SharedMemory", 2}, {"SharedMemory", 3},
+                                {"SharedMemory", 5}, {"Tcp", 1},          {"Tcp", 2},
+                                {"Tcp", 3},          {"Tcp", 5},          {"TcpPlain", 3},
+                                {"Ucx", 2},          {"Ucx", 3},          {"Ucx", 5},
+                                {"UcxNative", 2},    {"UcxNative", 3},    {"TwoAgents", 2},
+                                {"TwoAgents", 3},    {"TwoAgents", 5}};
 
-const Transport kTransports[] = {
-    {"SharedMemory", {}},
-    {"Ucx", {"FARSIDE_TRANSPORT=ucx"}},
-    {"UcxNative", {"FARSIDE_TRANSPORT=ucx", "FARSIDE_UCX_RMA=native"}},
-    {"TwoAgents", {}, true},
-};
-
-class Conformance : public testing::TestWithParam<std::tuple<Transport, int>> {
+class Conformance : public testing::TestWithParam<LayoutAndRanks> {
  protected:
   static void expect_to_pass(const Command& program) {
-    const auto& [transport, ranks] = GetParam();
-    const Result result = (transport.two_agents ? run_job_on_two_agents : run_job)(
-        ranks, program, {.variables = transport.variables, .deadline = std::chrono::minutes(5)});
+    const auto& [layout, ranks] = GetParam();
+    const Result result = (layout == "TwoAgents" ? run_job_on_two_agents : run_job)(
+        ranks, program,
+        {.variables = variables_of_layout(layout), .deadline = std::chrono::minutes(5)});
     EXPECT_EQ(result.code, 0) << result;
     expect_every_outcome(program, result.out);
     EXPECT_THAT(result.out, testing::Not(testing::HasSubstr("UCX "))) << "UCX has complained";
@@ -52,11 +45,9 @@ TEST_P(Conformance, OneThread) { expect_to_pass({ranks_program()}); }
 
 TEST_P(Conformance, SeveralThreads) { expect_to_pass({ranks_program(), "--threads"}); }
 
-INSTANTIATE_TEST_SUITE_P(
-    , Conformance, testing::Combine(testing::ValuesIn(kTransports), testing::Values(1, 2, 3, 5)),
-    [](const auto& test) {
-      return std::get<0>(test.param).name + std::to_string(std::get<1>(test.param));
-    });
+INSTANTIATE_TEST_SUITE_P(, Conformance, testing::ValuesIn(kJobs), [](const auto& test) {
+  return std::get<0>(test.param) + std::to_string(std::get<1>(test.param));
+});
 
 }  // namespace
 }  // namespace farside::test

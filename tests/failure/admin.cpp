@@ -87,11 +87,24 @@ TEST_F(Admin, WorksFromGrpcurlThroughReflection) {
   start("join ready idle", 2, token);
   ASSERT_TRUE(launchers[0].prints("ready"));
   const auto call = [&](const std::string& method, const std::string& request) {
-    return Command{"grpcurl", "-plaintext", "-H",           "authorization: Bearer secret",
-                   "-d",      request,      port.address(), "farside.v1.AdminService/" + method};
+    return Command{
+        "env",
+        "FARSIDE_TOKEN=secret",
+        "bash",
+        "-c",
+        R"sh(exec grpcurl -cacert <("$0" authority) -authority "$("$0" authority --name)" "$@")sh",
+        cli({}).front(),
+        "-H",
+        "authorization: Bearer secret",
+        "-d",
+        request,
+        port.address(),
+        "farside.v1.AdminService/" + method};
   };
   const std::string job = R"({"job": "test"})";
   EXPECT_THAT(run(call("ListJobs", "{}")), shows("JOB_STATE_RUNNING"));
+  EXPECT_THAT(run({"grpcurl", "-plaintext", port.address(), "list"}),
+              fails(1, "farside authority"));
   EXPECT_THAT(run(call("GetJob", job)), shows(R"("size": 4)"));
   EXPECT_THAT(run(call("DiagnoseJob", job)), shows("findings"));
   Process watch(call("WatchJobs", job));

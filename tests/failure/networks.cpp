@@ -5,14 +5,6 @@
 namespace farside::test {
 namespace {
 
-/// Fetches a page with nothing but Python's own library.
-Command fetch(const std::string& url) {
-  return {"python3", "-c",
-          "import sys, urllib.request as web\n"
-          "print(web.build_opener(web.ProxyHandler({})).open(sys.argv[1]).read().decode())",
-          url};
-}
-
 using NodeNames = OnHosts;
 
 TEST_F(NodeNames, ThatOnlyNssKnowsResolve) {

@@ -187,7 +187,7 @@ TEST_F(EarlierAttempt, WakesUpIsRefusedAndWritesNothing) {
   const auto attempt = [&](int host, int index, const std::string& steps) {
     return hosts->on(host) +
            cli({"run", "--hosts", "2", "--host-index", concat(index), "--control", address, "--job",
-                "test", "--bind", "none", "-n", "2"}) +
+                "test", "--bind", "none", "-n", "2", "--metrics", "127.0.0.1:9402"}) +
            short_timeout() +
            Command{"sh", "-c",
                    R"([ $FARSIDE_RANK = 1 ] && export UCX_TCP_PORT_RANGE=7001; exec "$@")", "sh"} +
@@ -204,8 +204,8 @@ TEST_F(EarlierAttempt, WakesUpIsRefusedAndWritesNothing) {
   launchers.emplace_back(attempt(2, 1, steps));
   ASSERT_TRUE(all_say("ready"));
   folder.write("wake", "");
-  once(hosts->on(0) + Command{"ss", "-Htni", "dst", Hosts::address(1), "sport", "7001"},
-       XX
+  once(hosts->on(0) + fetch("http://127.0.0.1:9402/metrics"),
+       shows(R"(farside_refused_handshakes_total[^}]*rank="1"\} [1-9])"));
   sleeper.signal(SIGCONT);
   EXPECT_THAT(sleeper.wait(), fails(1, "lost the agent of ranks"));
   folder.write("look", "");

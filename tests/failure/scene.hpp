@@ -47,6 +47,14 @@ Message from_json(const std::string& text) {
   return message;
 }
 
+/// Fetches a page with nothing but Python's own library.
+inline Command fetch(const std::string& url) {
+  return {"python3", "-c",
+          "import sys, urllib.request as web\n"
+          "print(web.build_opener(web.ProxyHandler({})).open(sys.argv[1]).read().decode())",
+          url};
+}
+
 /// Runs `command` until its result matches, and returns the last one.
 inline Result once(const Command& command, const testing::Matcher<Result>& wanted,
                    const ProcessOptions& options = {}) {

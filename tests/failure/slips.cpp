@@ -8,7 +8,7 @@ namespace farside::test {
 namespace {
 
 TEST(AForkedChild, GetsAnErrorFromEveryCallAndLeavesTheJobAlone) {
-  for (const std::string transport : {"auto", "ucx"}) {
+  for (const std::string transport : {"auto", "tcp", "ucx"}) {
     const Result result =
         run_job(2,
                 puppet("join setup 0:fork=barrier 0:fork=put=1 0:fork=call=1 0:fork=finish "

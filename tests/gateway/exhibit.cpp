@@ -87,8 +87,6 @@ class Exhibit {
       job_.withdraw(name);
     } else if (verb == "free") {
       job_.free(made_.at(name));
-    } else if (verb == "spoil") {
-      std::ranges::fill(made_.at(name).local().elements, -1);
     } else if (verb == "flicker") {
       flicker(made_.at(name));
     } else if (verb == "contend") {

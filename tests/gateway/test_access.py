@@ -135,7 +135,9 @@ class Access(SceneTest):
         scene.exhibit()
         request = '{"region": {"job": "exhibit", "name": "odd", "ranges": [{"count": 1}]}}'
         answer = subprocess.run(
-            ["grpcurl", "-plaintext", "-H", "authorization: Bearer operator-token", "-d", request,
-             scene.gateway.address, "farside.v1.GatewayService/Get"],
-            capture_output=True, text=True, timeout=DEADLINE)
+            ["grpcurl", "-cacert", "/dev/stdin", "-authority",
+             cli("authority", "--name").stdout.strip(), "-H",
+             "authorization: Bearer operator-token", "-d", request, scene.gateway.address,
+             "farside.v1.GatewayService/Get"],
+            input=cli("authority").stdout, capture_output=True, text=True, timeout=DEADLINE)
         self.assertIn('"data": "AwA="', answer.stdout, answer.stderr)

@@ -1,12 +1,9 @@
 """Nothing that a client or a gateway does harms the job."""
 
-import io
 import itertools
 import os
 import re
 import signal
-import socket
-import struct
 import threading
 import unittest
 from concurrent.futures import ThreadPoolExecutor
@@ -15,22 +12,12 @@ from pathlib import Path
 import numpy as np
 
 import farside
-from farside._wire import admin, exposure, gateway
-from processes import DEADLINE, eventually, output
+from farside._wire import exposure, gateway
+from processes import eventually, output
 from scene import COMMAND, NEVER_RECEIVED, SceneTest, SharedScene, counting, metric, peak_memory
 
 FLOAT64 = exposure.ELEMENT_TYPE_FLOAT64
 MOST = 2**63 - 1
-
-
-# As in dataplane/transport/tcp/connection.hpp and dataplane/protocol/records.hpp.
-MAGIC = 0x0245_4449_5352_4146
-RESPONSE, AUTHORIZE, GET, FETCH_ATOMIC = 0, 11, 14, 15
-
-
-def frame(key, kind, descriptor, magic=MAGIC):
-    body = struct.pack("=2HIQ2HI", AUTHORIZE, 8, 0, key, kind, len(descriptor), 0) + descriptor
-    return struct.pack("=Q2I", magic, 0, len(body)) + body
 
 
 def region(name, *ranges, **more):

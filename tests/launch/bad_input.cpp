@@ -103,9 +103,22 @@ TEST(BadInput, HostsThatDisagreeOnTheSize) {
 }
 
 TEST(BadInput, RanksThatDisagreeOnASetting) {
-  const Command program = shell("[ $FARSIDE_RANK = 1 ] && export FARSIDE_TRANSPORT=ucx; exec " +
-                                puppet("").front() + " join");
-  EXPECT_THAT(run_job_on_two_agents(2, program), fails(1, "disagree on their settings.*ucx"));
+  for (const char* setting :
+       {"FARSIDE_TRANSPORT=ucx", "FARSIDE_TRANSPORT=tcp", "FARSIDE_ENCRYPTION=off"}) {
+    const Command program = shell(concat("[ $FARSIDE_RANK = 1 ] && export ", setting, "; exec ",
+                                         puppet("").front(), " join"));
+    EXPECT_THAT(run_job_on_two_agents(2, program),
+                fails(1, concat("disagree on their settings.*", setting)));
+  }
+}
+
+TEST(BadInput, NetworkSettings) {
+  EXPECT_THAT(run(launch(1, {"--encryption", "maybe"}) + puppet("join")), fails(2, "maybe"));
+  EXPECT_THAT(run_job(1, puppet("join"), {{"FARSIDE_ENCRYPTION=maybe"}}),
+              fails(2, "FARSIDE_ENCRYPTION.*maybe"));
+  for (const char* range : {"9-3", "70000", "a-b", "1-2-3"}) {
+    EXPECT_THAT(run(launch(1, {"--port-range", range}) + puppet("join")), fails(2, range));
+  }
 }
 
 TEST(BadInput, ARankOfAnotherVersion) {

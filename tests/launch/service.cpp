@@ -8,6 +8,7 @@
 
 #include "base/text.hpp"
 #include "farside/v1/bootstrap.grpc.pb.h"
+#include "rpc/endpoints.hpp"
 #include "support/jobs.hpp"
 #include "support/matchers.hpp"
 #include "support/temp_folder.hpp"
@@ -22,7 +23,9 @@ class Service : public testing::Test {
     if (!token.empty()) context.AddMetadata("authorization", "Bearer " + token);
   }
 
+  /// It trusts the service whatever token its calls have.
   std::shared_ptr<grpc::Channel> channel() {
+    if (!plaintext) return services::open_channel({{"127.0.0.1", port.number()}, "Bearer secret"});
     grpc::ChannelArguments arguments;
     arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
     return grpc::CreateCustomChannel(port.address(), grpc::InsecureChannelCredentials(), arguments);
@@ -60,6 +63,7 @@ class Service : public testing::Test {
     return {result, std::string(answer.begin(), answer.end())};
   }
 
+  bool plaintext = false;
   const ProcessOptions with_token{{"FARSIDE_TOKEN=secret"}};
   FreePort port;
   FreePort metrics;
@@ -71,6 +75,15 @@ class Service : public testing::Test {
 TEST_F(Service, HealthNeedsNoToken) {
   const std::string serving = "\x08\x01";
   EXPECT_EQ(call("/grpc.health.v1.Health/Check", "", ""), std::pair(grpc::OK, serving));
+}
+
+// Kubernetes' probes have no TLS.
+TEST_F(Service, WithoutTlsAnswersOnlyForItsHealth) {
+  plaintext = true;
+  EXPECT_EQ(call("/grpc.health.v1.Health/Check", "", "").second, "\x08\x01");
+  const grpc::Status status = barrier(0, 1, 60);
+  EXPECT_FALSE(status.ok());
+  EXPECT_THAT(status.error_message(), AllOf(HasSubstr("TLS"), HasSubstr("farside authority")));
 }
 
 TEST_F(Service, ReflectionListsTheServicesToThoseWithAToken) {

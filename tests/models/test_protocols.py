@@ -42,5 +42,8 @@ class Models(unittest.TestCase):
     def test_the_hand_over_between_ring_and_queue(self):
         self.check("handover.pml")
 
+    def test_resuming_on_another_link(self):
+        self.check("resumption.pml")
+
     def test_sleeping_and_waking(self):
         self.check("doorbell.pml")

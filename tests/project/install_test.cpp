@@ -35,7 +35,7 @@ class MovedInstall : public testing::Test {
     const Result alone = run({hello});
     EXPECT_EQ(alone.code, 0) << alone;
     EXPECT_EQ(alone.out, "rank 0 of 1: 200\n");
-    for (const std::string transport : {"auto", "ucx"}) {
+    for (const std::string transport : {"auto", "tcp", "ucx"}) {
       const Result job = run({farside, "run", "-n", "4", "--bind", "none", "--", hello},
                              {.variables = {"FARSIDE_TRANSPORT=" + transport}});
       EXPECT_EQ(job.code, 0) << job;

@@ -1,11 +1,13 @@
 // Mixed traffic that checks itself, until the file in its argument exists. A rank that sees a wrong
-// value prints WRONG. Guests may read `numbers`, which counts from 0, and add to `gifts`.
+// value prints WRONG. A second file gets a byte for each step.
+// Guests may read `numbers`, which counts from 0, and add to `gifts`.
 
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstdio>
 #include <farside/farside.hpp>
+#include <fstream>
 #include <mutex>
 #include <numeric>
 #include <vector>
@@ -99,7 +101,7 @@ class Traffic {
 
 }  // namespace
 
-int main(int /*argc*/, char** argv) {
+int main(int argc, char** argv) {
   farside::Job job = farside::join();
   Traffic traffic(job);
   const auto numbers = job.allocate_array<long>({100'000});
@@ -111,7 +113,10 @@ int main(int /*argc*/, char** argv) {
   std::printf("rank %d runs\n", job.rank());
   std::fflush(stdout);
 
-  while (job.all_reduce(access(argv[1], F_OK), farside::Max{}) != 0) traffic.step();
+  while (job.all_reduce(access(argv[1], F_OK), farside::Max{}) != 0) {
+    traffic.step();
+    if (argc > 2 && job.rank() == 0) std::ofstream(argv[2], std::ios::app) << '.';
+  }
 
   std::vector<long> given(64);
   gifts.get(gifts.whole(), given);

@@ -47,6 +47,14 @@ Command host_of(const FreePort& control, int index, int hosts, int ranks) {
               control.address(), "--job", "test", "-n", concat(ranks)});
 }
 
+std::vector<std::string> variables_of_layout(const std::string& name) {
+  if (name == "Tcp") return {"FARSIDE_TRANSPORT=tcp"};
+  if (name == "TcpPlain") return {"FARSIDE_TRANSPORT=tcp", "FARSIDE_ENCRYPTION=off"};
+  if (name == "Ucx") return {"FARSIDE_TRANSPORT=ucx"};
+  if (name != "UcxNative") return {};
+  return {"FARSIDE_TRANSPORT=ucx", "FARSIDE_ENCRYPTION=off", "FARSIDE_UCX_RMA=native"};
+}
+
 Result run_job(int ranks, const Command& program, ProcessOptions options) {
   return run(launch(ranks) + program, std::move(options));
 }

@@ -84,6 +84,9 @@ class Process:
             return found[times - 1:times]
         return eventually(look)[0]
 
+    def running(self):
+        return self._child.poll() is None
+
     def wait(self):
         return self._child.wait(DEADLINE)
 

@@ -49,7 +49,8 @@ TEST(Segments, TellEveryRanksOwnAddress) {
 
 TEST(Segments, GiveDirectPointersExactlyToRanksThatShareMemory) {
   const char* transport = std::getenv("FARSIDE_TRANSPORT");
-  const bool forced_apart = transport != nullptr && std::string_view(transport) == "ucx";
+  const bool forced_apart =
+      transport != nullptr && *transport != '\0' && std::string_view(transport) != "auto";
   const Scoped<int> segment(2);
   segment.local()[1] = 100 + job().rank();
   job().barrier();

@@ -74,16 +74,17 @@ TEST_P(FlowControl, WritesStopWithinTheWindowWhileTheTargetIsBlocked) {
   SimulatedJob job(GetParam(), 1);
   StripeLock& lock = stripe_locks(job.ranks[1].memory.window)[0];
   lock.held = 1;
-  job.ranks[0].submit(1, atomic_operation({SimulatedRank::kSegment, 0},
-                                          {1, 0, detail::AtomicOp::kAdd, 8}, nullptr));
+  const SeqNo blocked = job.ranks[0].submit(
+      1,
+      atomic_operation({SimulatedRank::kSegment, 0}, {1, 0, detail::AtomicOp::kAdd, 8}, nullptr));
   const std::vector<std::byte> source(TestMemory::kBytes);
   SeqNo last = 0;
   for (std::size_t bytes = 0; bytes < 2 * HeldRecords::kMaxBytes; bytes += source.size()) {
     last = job.ranks[0].submit(1, PutOperation{{SimulatedRank::kSegment, 0}, source, true});
   }
   job.run_for(10'000);
-  EXPECT_TRUE(job.ranks[0].queue(1).sent(OpQueue::kWriteWindow / source.size()));
-  EXPECT_FALSE(job.ranks[0].queue(1).sent(OpQueue::kWriteWindow / source.size() + 2));
+  EXPECT_TRUE(job.ranks[0].queue(1).sent(blocked + OpQueue::kWriteWindow / source.size() - 1));
+  EXPECT_FALSE(job.ranks[0].queue(1).sent(blocked + OpQueue::kWriteWindow / source.size() + 1));
   lock.held = 0;
   EXPECT_EQ(job.await(0, 1, last), kSuccess);
 }

@@ -214,7 +214,8 @@ TEST(Strangers, HoldFewPlacesAndKeepNoRankOut) {
   }
   EXPECT_EQ(job.await(0, 1, seq), kSuccess);
   job.run_for(500);
-  EXPECT_EQ(job.fabric.wires(7, 1).size(), Acceptor::kMaxUnanswered);
+  // The last caller, which was refused, has pushed one out.
+  EXPECT_EQ(job.fabric.wires(7, 1).size(), Acceptor::kMaxUnanswered - 1);
   EXPECT_TRUE(job.run_until([&] { return job.fabric.wires(7, 1).empty(); }));
   EXPECT_EQ(job.ranks[1].status.refused_handshakes.get(), 300U);
 }

@@ -1,0 +1,83 @@
+"""A firewall between ranks whose agents still hear each other."""
+
+import re
+
+from processes import PUPPET, attempt, cli, eventually, output
+from scene import SceneTest, metric
+
+
+class Firewall(SceneTest):
+    def start(self, steps, *flags):
+        self.stage = self.scene().start_services()
+        self.go, self.end = self.stage.folder / "go", self.stage.folder / "end"
+        self.stage.launch(
+            "test", PUPPET, "join", *steps.format(f"await={self.go}").split(), "say=through",
+            f"await={self.end}", "finish", ranks=1,
+            flags=("--port-range", "7001-7002", "--metrics", "127.0.0.1:0", *flags))
+        for launcher in self.stage.launchers:
+            launcher.says("ready")
+
+    def block(self, verdict):
+        output("nft", f"""add table ip wall
+            add chain ip wall in {{ type filter hook input priority 0; }}
+            add rule ip wall in tcp dport 7001-7002 {verdict}""")
+        self.addCleanup(attempt, "nft", "flush ruleset")
+        self.go.touch()
+
+    def shown(self, command, pattern):
+        def look():
+            text = cli(command, "test", "--control", self.stage.control.address).stdout
+            return re.search(pattern, text) and text
+        return eventually(look)
+
+    def expect_recovery(self):
+        output("nft", "flush ruleset")
+        for launcher in self.stage.launchers:
+            launcher.says("through")
+        self.shown("status", r"0 +rank 1 +tcp +encrypted +up\n1 +rank 0 +tcp +encrypted +up")
+        self.end.touch()
+        for launcher in self.stage.launchers:
+            self.assertEqual(launcher.wait(), 0, launcher.output())
+            self.assertNotRegex(launcher.output(), "farside: (?!metrics)")
+
+    def test_a_pair_that_has_never_connected_is_named(self):
+        self.start("ready {} setup rounds=1")
+        self.block("drop")
+        said = self.shown("why", r"rank \d.* cannot connect to rank \d.* at 127.0.0.1 port 700[12]: "
+                                 "its host does not answer")
+        self.assertNotIn("deadlock", said)
+        self.shown("status", "tcp +encrypted +connecting")
+        self.expect_recovery()
+
+    def test_a_pair_that_is_cut_is_named_and_goes_on(self):
+        self.start("setup rounds=1 ready {} rounds=3")
+        self.block("reject with tcp reset")
+        self.assertNotIn("deadlock", self.shown("why", "cannot connect to .*Connection refused"))
+        self.shown("status", "tcp +encrypted +reconnecting")
+        output("nft", "flush ruleset")
+        for launcher in self.stage.launchers:
+            eventually(lambda: metric(launcher, r"reconnections_total\S*") >= 1)
+        self.expect_recovery()
+
+    def test_the_job_fails_by_name_after_the_join_timeout(self):
+        self.start("setup rounds=1 ready {} rounds=3", "--join-timeout", "3s")
+        self.block("drop")
+        for launcher in self.stage.launchers:
+            self.assertEqual(launcher.wait(), 1)
+            self.assertRegex(launcher.output(), r"cannot reach rank \d.*port 700[12] for 3 s")
+
+
+class Ports(SceneTest):
+    def test_ranks_listen_only_in_the_range(self):
+        scene = self.scene().start_services()
+        scene.exhibit(flags=("--port-range", "7001-7008"))
+        ranks = {pid for launcher in scene.launchers for pid in launcher.children()}
+        ports = [int(port) for port, pid in re.findall(r":(\d+) .*pid=(\d+)", output("ss", "-Htlnp"))
+                 if int(pid) in ranks]
+        self.assertEqual(sorted(ports), list(range(7001, 7009)))
+
+    def test_a_range_that_is_too_small_is_named(self):
+        result = cli("run", "-n", 3, "--port-range", "7001-7002", "--", "env",
+                     "FARSIDE_TRANSPORT=tcp", PUPPET, "join", "finish")
+        self.assertEqual(result.returncode, 1)
+        self.assertRegex(result.stderr, "7001-7002 .* are all in use")

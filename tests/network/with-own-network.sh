@@ -1,0 +1,13 @@
+#!/bin/sh
+# Runs a command in a network namespace that has only loopback, where it may capture and filter
+# packets. Exits with 77, which skips a test, if it cannot make one.
+export PATH="$PATH:/usr/sbin:/sbin"
+flags=--net
+[ "$(id -u)" = 0 ] || flags="--net --map-root-user"
+# shellcheck disable=SC2086 # The flags are words.
+if ! unshare $flags nft add table ip probe; then
+  echo "skipped: this machine cannot make a network namespace with nftables"
+  exit 77
+fi
+# shellcheck disable=SC2086
+exec unshare $flags sh -c 'ip link set lo up && exec "$@"' sh "$@"
