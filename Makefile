@@ -98,7 +98,8 @@ test-threads: build-tests build-threads
 	  $(call ctest,$(BUILD)) -j $(JOBS) --timeout 900 -R '$(WITH_THREADS)' -E '$(SKIP)'
 
 test-long: build-tests build-address
-	CHAOS_ROUNDS=300 $(call ctest,$(BUILD)) -R chaos -V
+	CHAOS_ROUNDS=300 $(call ctest,$(BUILD)) -R stress.chaos -V
+	CHAOS_ROUNDS=1000 $(call ctest,$(BUILD)) -R network.chaos -V
 	cd $(BUILD)/address && for fuzzer in tests/bin/fuzz_*; do \
 	  $$fuzzer -max_total_time=60 -malloc_limit_mb=0 -rss_limit_mb=1024 corpus/$${fuzzer##*/} || exit; \
 	done
@@ -115,7 +116,7 @@ bench: configure-tests
 	cmake --build $(BUILD) -j $(JOBS) --target farside_cli bench_floors bench_idle bench_whole \
 	  bench_gateway exhibit heat farside_python
 	BUILD_FOLDER=$(BUILD) PYTHONPATH=tests/support:tests/gateway:$(BUILD)/python \
-	  /usr/bin/python3 -B tests/bench/compare.py $(BUILD) $(ARGS)
+	  tests/support/with-own-network.sh /usr/bin/python3 -B tests/bench/compare.py $(BUILD) $(ARGS)
 
 # Shadowing is left to the compiler, since clang counts more as that.
 lint: configure-tests $(BUF)

@@ -10,14 +10,15 @@ import statistics
 import sys
 from collections import Counter, defaultdict
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+import veth
 from bootstrap import check_bootstrap
 from contenders import Contender, Contenders, busy_core, try_peer
 from gateway import check_gateway
-from rows import IDLE_SHARE, ROWS, SAME_HOST, TCP, Row, format_ratio, format_time
+from rows import IDLE_SHARE, ROWS, SAME_HOST, TCP, VETH, Row, format_ratio, format_time
 
 INTERFACE_TITLES = {"gasnet": "gasnet.h", "armci": "armci.h"}
 
@@ -32,6 +33,7 @@ class Line:
     title: str
     own: Samples
     peer: Samples
+    target: float
 
     def ratio(self, number: int) -> float:
         return self.peer[number] / self.own[number]
@@ -44,12 +46,18 @@ def measure(contenders: Contenders, row: Row, rounds: int) -> tuple[list[Line], 
     """The row's lines, its floor, and the best peer's name with any that failed."""
     setting = row.setting
     own: dict[str, Contender] = {}
-    if row.native:
-        own[row.title] = partial(contenders.farside, setting)
-    for kind in row.through:
-        title = f"the same through {INTERFACE_TITLES[kind]}" if row.native else row.title
-        own[title] = partial(contenders.through, kind, setting)
-    kinds = {*row.peers, "floor"} if setting in (SAME_HOST, TCP) else set(row.peers)
+    targets: dict[str, float] = {}
+    variants = [("", setting, row.target)]
+    if setting.tcp:
+        variants.append((", encryption off", replace(setting, encrypted=False), row.plain_target))
+    for suffix, variant, target in variants:
+        if row.native:
+            own[row.title + suffix] = partial(contenders.farside, variant)
+        for kind in row.through:
+            title = f"the same through {INTERFACE_TITLES[kind]}" if row.native else row.title
+            own[title + suffix] = partial(contenders.through, kind, variant)
+        targets = dict.fromkeys(own, target) | targets
+    kinds = {*row.peers, "floor"} if setting in (SAME_HOST, TCP, VETH) else set(row.peers)
     others = [(kind, *peer) for kind in sorted(kinds)
               for peer in contenders.peers(kind, setting, row.name)]
 
@@ -70,7 +78,8 @@ def measure(contenders: Contenders, row: Row, rounds: int) -> tuple[list[Line], 
     best_title += "".join(f"; runs of {title} that failed: {count}"
                           for title, count in failures.items())
     floor = next((samples for kind, _, samples in ran if kind == "floor"), {})
-    return [Line(title, samples, best) for title, samples in own_times.items()], floor, best_title
+    lines = [Line(title, samples, best, targets[title]) for title, samples in own_times.items()]
+    return lines, floor, best_title
 
 
 def compare(contenders: Contenders, row: Row, rounds: int) -> int:
@@ -83,8 +92,8 @@ def compare(contenders: Contenders, row: Row, rounds: int) -> int:
         if row.bound_by_floor:
             met = statistics.median(line.own[each] / floor[each] for each in floor) <= row.target
         else:
-            met = line.ratio(middle) >= row.target
-        target = f"{row.target:g}x" + (" the floor's time" if row.bound_by_floor else "")
+            met = line.ratio(middle) >= line.target
+        target = f"{line.target:g}x" + (" the floor's time" if row.bound_by_floor else "")
         misses += not met
         least, ratio, greatest = (format_ratio(line.ratio(number))
                                   for number in (ordered[0], middle, ordered[-1]))
@@ -113,18 +122,22 @@ def main() -> int:
     parser.add_argument("--rounds", type=int, choices=range(1, 100), default=5, metavar="N")
     parser.add_argument("--tcp", action=argparse.BooleanOptionalAction,
                         help="only the rows between hosts, or none of them")
+    parser.add_argument("--veth", action=argparse.BooleanOptionalAction,
+                        help="only the rows over the veth pair, or none of them")
     options = parser.parse_args()
 
     contenders = Contenders(options.build.resolve())
+    veth.make_veth()
     print("| Work | Farside | Floor | Best packaged peer | Speed-up | Range | Target | |")
     print("|---|---|---|---|---|---|---|---|")
     misses = 0
     for setting in dict.fromkeys(row.setting for row in ROWS):
         rows = [row for row in ROWS if row.setting == setting and row.name in options.only]
-        if rows and options.tcp in (None, setting.tcp):
+        if rows and options.tcp in (None, setting.tcp) and options.veth in (None, setting == VETH):
             print(f"| **{setting.title}** | | | | | | | |")
             with busy_core() if setting.disturbed else nullcontext():
                 misses += sum(compare(contenders, row, options.rounds) for row in rows)
+            assert setting != VETH or veth.bytes_carried() > 100_000
     if "bootstrap" in options.only:
         print()
         misses += check_bootstrap(contenders.binary)

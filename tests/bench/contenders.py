@@ -29,6 +29,11 @@ def start(command: list[str], variables: dict[str, str] | None = None) -> subpro
         stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
 
 
+def variables_of(setting: Setting) -> dict[str, str]:
+    return {"UCX_NET_DEVICES": setting.device,
+            "FARSIDE_ENCRYPTION": "on" if setting.encrypted else "off"}
+
+
 def output_of(*processes: subprocess.Popen[str]) -> str:
     """What the first process printed, once all have succeeded."""
     try:
@@ -88,7 +93,8 @@ class Contenders:
         control = f"127.0.0.1:{free_port()}"
         return output_of(*(
             start([self.binary, "run", "--hosts", "2", "--host-index", str(host), "--control",
-                   control, "--embed-control", "--job", "bench", "-n", "1", "--", *program])
+                   control, "--embed-control", "--job", "bench", "-n", "1", "--", *program],
+                  variables_of(setting))
             for host in range(2)))
 
     def farside(self, setting: Setting, name: str) -> Times:
@@ -100,14 +106,15 @@ class Contenders:
         if program := {"gasnet": "farside_gasnet", "whole": "bench_whole"}.get(kind):
             return times_from(lambda: self.launch(setting, [str(self.programs / program), name]),
                               name)
-        transport = {"FARSIDE_TRANSPORT": "ucx" if setting.tcp else "auto"}
+        transport = {"FARSIDE_TRANSPORT": "tcp" if setting.tcp else "auto"}
         return self.mpi("openmpi", f"farside_{kind}", setting, transport, name)
 
     def idle_share(self, setting: Setting) -> float:
         return float(self.launch(setting, [str(self.programs / "bench_idle")]))
 
     def floor(self, setting: Setting, name: str) -> Times:
-        command = [str(self.programs / "bench_floors"), name, "tcp" if setting.tcp else "memory"]
+        command = [str(self.programs / "bench_floors"), name]
+        command += [f"tcp={setting.address}"] if setting.tcp else []
         return fastest_lines(output_of(start(command)))
 
     def peers(self, kind: str, setting: Setting, name: str) -> Iterator[tuple[str, Contender]]:
@@ -115,8 +122,8 @@ class Contenders:
         if kind == "floor":
             yield "floor", partial(self.floor, setting)
         elif kind == "ucx":
-            yield "ucx_perftest", partial(self.perftest, {})
-            yield "ucx_perftest", partial(self.perftest, UCX_TUNED)
+            yield "ucx_perftest", partial(self.perftest, variables_of(setting))
+            yield "ucx_perftest", partial(self.perftest, variables_of(setting) | UCX_TUNED)
         else:
             for mpi, title in MPI_NAMES.items():
                 # MPICH never yields a core, and takes thousands of times longer when crowded.
@@ -142,7 +149,7 @@ class Contenders:
         if mpi == "openmpi":
             command = ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--bind-to",
                        "core" if pinned else "none", "--mca", "oob_tcp_if_include", "lo",
-                       "--mca", "btl_tcp_if_include", "lo"]
+                       "--mca", "btl_tcp_if_include", setting.device]
             if setting.tcp:
                 command += ["--mca", "pml", "ob1", "--mca", "btl", "tcp,self",
                             "--mca", "osc", "pt2pt"]
@@ -152,6 +159,7 @@ class Contenders:
             if setting.tcp:
                 tuning = tuning | {"MPIR_CVAR_NOLOCAL": "1", "UCX_TLS": "tcp,self"}
         command += ["-n", str(setting.ranks), str(self.programs / f"{program}_{mpi}")]
+        tuning = tuning | variables_of(setting)
         return times_from(lambda: output_of(start([*command, name], tuning)), name)
 
     @staticmethod

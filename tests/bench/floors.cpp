@@ -1,8 +1,8 @@
 // Bare loops that do a benchmark's work and nothing else, on two pinned threads. For each name
-// among its arguments it prints "NAME NANOSECONDS", the median of five batches. With `tcp` among
-// them the work goes over a socket on loopback.
+// among its arguments it prints "NAME NANOSECONDS", the median of five batches. With `tcp=ADDRESS`
+// last, the work goes over a socket from that address of this host to itself.
 
-#include <netinet/in.h>
+#include <arpa/inet.h>
 #include <netinet/tcp.h>
 #include <sched.h>
 #include <sys/socket.h>
@@ -170,9 +170,9 @@ void measure_memory(Floors& floors) {
   patches.operator()<16>("get_16", "accumulate_16", 300'000);
 }
 
-std::array<farside::Fd, 2> connect_on_loopback() {
+std::array<farside::Fd, 2> connect_to_self(const char* host) {
   using farside::Fd;
-  sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  sockaddr_in address{.sin_family = AF_INET, .sin_addr = {inet_addr(host)}};
   auto* place = reinterpret_cast<sockaddr*>(&address);
   socklen_t length = sizeof address;
   const Fd listener(socket(AF_INET, SOCK_STREAM, 0));
@@ -184,20 +184,22 @@ std::array<farside::Fd, 2> connect_on_loopback() {
   if (bind(listener.get(), place, length) != 0 || listen(listener.get(), 1) != 0 ||
       getsockname(listener.get(), place, &length) != 0 ||
       connect(caller.get(), place, length) != 0) {
-    farside::fail_errno("connect on loopback");
+    farside::fail_errno("connect");
   }
   return {std::move(caller), Fd(accept(listener.get(), nullptr, nullptr))};
 }
 
 /// Each sends some bytes and gets some back, and never sleeps. Nothing is packed or added.
-void measure_socket(Floors& floors) {
-  const std::array<farside::Fd, 2> ends = connect_on_loopback();
+void measure_socket(Floors& floors, const char* host) {
+  const std::array<farside::Fd, 2> ends = connect_to_self(host);
   std::array<std::vector<char>, 2> buffers;
+  // A larger call holds the socket's lock against the other end for too long.
+  static constexpr std::size_t kPieceBytes = 128 * 1024;
   const auto move = [&](auto call, int side, std::size_t bytes) {
     buffers[side].resize(std::max(buffers[side].size(), bytes));
     for (std::size_t done = 0; done < bytes;) {
-      const ssize_t count =
-          call(ends[side].get(), &buffers[side][done], bytes - done, MSG_DONTWAIT);
+      const ssize_t count = call(ends[side].get(), &buffers[side][done],
+                                 std::min(bytes - done, kPieceBytes), MSG_DONTWAIT);
       if (count < 0 && errno != EAGAIN) farside::fail_errno("use a socket");
       done += std::max<ssize_t>(count, 0);
     }
@@ -226,8 +228,8 @@ void measure_socket(Floors& floors) {
 int main(int argc, char** argv) {
   const std::set<std::string> wanted(argv + 1, argv + argc);
   Floors floors(wanted);
-  if (wanted.contains("tcp")) {
-    measure_socket(floors);
+  if (std::string_view(argv[argc - 1]).starts_with("tcp=")) {
+    measure_socket(floors, argv[argc - 1] + 4);
   } else {
     measure_messages(floors);
     measure_memory(floors);

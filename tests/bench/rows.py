@@ -1,6 +1,9 @@
 """What `make bench` compares, and the target for each row."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+
+import veth
 
 
 @dataclass(frozen=True)
@@ -11,6 +14,9 @@ class Setting:
     ranks: int = 2
     tcp: bool = False
     disturbed: bool = False
+    device: str = "lo"
+    address: str = "127.0.0.1"
+    encrypted: bool = True
 
 
 SAME_HOST = Setting("Same host")
@@ -18,7 +24,9 @@ CROWDED = Setting("8 ranks on 2 cores", ranks=8)
 DISTURBED = Setting("Another process computes on one core", disturbed=True)
 STARTING = Setting("4 ranks", ranks=4)
 STARTING_MANY = Setting("256 ranks", ranks=256)
-TCP = Setting("UCX over TCP, loopback, two agents", tcp=True)
+TCP = Setting("TCP on loopback, two agents", tcp=True)
+VETH = Setting("TCP on a veth pair with an MTU of 1,500 bytes", tcp=True, device=veth.DEVICE,
+               address=veth.ADDRESS)
 
 
 @dataclass(frozen=True)
@@ -27,7 +35,7 @@ class Row:
     is `bound_by_floor`, the most times the floor's time.
 
     Farside does the work `through` these interfaces or programs too, beside its own if `native`.
-    All have the same target.
+    All have the same target. Between hosts each also runs without encryption, for `plain_target`.
     """
 
     setting: Setting
@@ -38,6 +46,7 @@ class Row:
     through: tuple[str, ...] = ()
     bound_by_floor: bool = False
     native: bool = True
+    plain_target: float = 0
 
 
 GASNET = ("gasnet",)
@@ -49,6 +58,24 @@ PROGRAMS = {"updates": "program: each rank makes 1,024 random updates of a table
             "heat": "program: a step of `heat` on 256x256 doubles",
             "transpose": "program: transpose 1024x1024 doubles"}
 GA_TITLE = "Global Arrays task: counter, two gets and an accumulate of "
+
+
+def between_hosts(setting: Setting) -> Iterator[Row]:
+    def row(name: str, title: str, peers: tuple[str, ...], targets: tuple[float, float],
+            through: tuple[str, ...] = ()) -> Row:
+        return Row(setting, name, title, peers, targets[0], through,
+                   native=through not in (GA, WHOLE), plain_target=targets[1])
+
+    yield row("request_reply", "8 B request and reply", ("mpi", "ucx"), (1.1, 1.2), GASNET)
+    yield row("flood", "flood of 8 B messages, each", ("mpi",), (90, 100), GASNET)
+    yield row("put_4m", "4 MiB put and flush", ("mpi", "ucx"), (0.6, 1), BOTH)
+    yield row("fetch_add_busy", "fetch-and-add while the target computes", ("mpi",), (1, 1))
+    yield row("accumulate_256", "accumulate 256x256, and flush", ARMCI, (0.9, 1.2), ARMCI)
+    yield row("get_256", "get 256x256", ARMCI, (1.3, 1.8), ARMCI)
+    yield row("accumulate_24b", "flood of 24 B accumulates, each", ARMCI, (15, 18))
+    yield row("ga_tasks_16", GA_TITLE + "16x16", GA, (2.2, 2.4), GA)
+    for program in PROGRAMS.items():
+        yield row(*program, WHOLE, (1, 1.1), WHOLE)
 
 
 ROWS = (
@@ -77,15 +104,8 @@ ROWS = (
     Row(DISTURBED, "request_reply", "8 B request and reply", ("mpi",), 1),
     Row(STARTING, "start_end", "start, 10 barriers and end", WHOLE, 2, WHOLE, native=False),
     Row(STARTING_MANY, "start_end", "start, 10 barriers and end", WHOLE, 5, WHOLE, native=False),
-    Row(TCP, "request_reply", "8 B request and reply", ("mpi", "ucx"), 1.2, GASNET),
-    Row(TCP, "flood", "flood of 8 B messages, each", ("mpi",), 100, GASNET),
-    Row(TCP, "put_4m", "4 MiB put and flush", ("mpi", "ucx"), 1, BOTH),
-    Row(TCP, "fetch_add_busy", "fetch-and-add while the target computes", ("mpi",), 1),
-    Row(TCP, "accumulate_256", "accumulate 256x256, and flush", ("armci",), 1.2, ARMCI),
-    Row(TCP, "get_256", "get 256x256", ("armci",), 1.8, ARMCI),
-    Row(TCP, "accumulate_24b", "flood of 24 B accumulates, each", ("armci",), 18),
-    Row(TCP, "ga_tasks_16", GA_TITLE + "16x16", GA, 2.4, GA, native=False),
-    *(Row(TCP, *program, WHOLE, 1.1, WHOLE, native=False) for program in PROGRAMS.items()),
+    *between_hosts(TCP),
+    *between_hosts(VETH),
 )
 
 # The most of a core that a rank may use while it waits.

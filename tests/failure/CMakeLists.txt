@@ -1,7 +1,7 @@
 farside_add_service_test(failure_test
   access.cpp admin.cpp deaths.cpp exhaustion.cpp history.cpp logging.cpp networks.cpp
   outages.cpp records.cpp slips.cpp why.cpp)
-target_link_libraries(failure_test PRIVATE farside_protos farside_services_common)
+target_link_libraries(failure_test PRIVATE farside_rpc)
 
 # Programs of the system load these too, so they are built without sanitizers.
 add_library(fake_disk MODULE fake_disk.cpp)

@@ -214,10 +214,10 @@ TEST_F(WithTls, TheServiceAndTheAgentsTakeOnlyEncryptedCalls) {
   control.emplace(port, showing("own"));
   start_secure(trusting("ca"));
   EXPECT_THAT(run(admin({"jobs"}) + trusting("ca")), shows("running"));
-  EXPECT_THAT(run(admin({"jobs"})), fails(3, "without TLS"));
-  EXPECT_THAT(run(admin({"jobs"}) + trusting("stranger")), fails(3, "with TLS"));
+  EXPECT_THAT(run(admin({"jobs"})), shows("running")) << "the token's authority serves too";
+  EXPECT_THAT(run(admin({"jobs"}) + trusting("stranger")), fails(3, "certificate verify failed"));
   EXPECT_THAT(run(admin({"jobs", "--tls-server-name", "other"}) + trusting("ca")), exits(3));
-  EXPECT_THAT(shake_hands(peer), shows("farside-agent"));
+  EXPECT_THAT(shake_hands(peer), shows(R"(\.farside\.invalid)"));
   expect_success();
 }
 

@@ -179,7 +179,7 @@ TEST_F(Doctor, PassesASoundHost) {
     EXPECT_THAT(result, shows(concat('\n', check, " +ok ")));
   }
   const auto json = from_json<Struct>(run(admin({"doctor", "-o", "json"})).out);
-  EXPECT_EQ(json.fields().at("checks").list_value().values_size(), 8);
+  EXPECT_EQ(json.fields().at("checks").list_value().values_size(), 9);
 }
 
 TEST_F(Doctor, NamesEachFault) {

@@ -1,5 +1,8 @@
 // Memory, address space or file descriptors run out.
 
+#include "farside/v1/admin.grpc.pb.h"
+#include "farside/v1/gateway.grpc.pb.h"
+#include "rpc/endpoints.hpp"
 #include "scene.hpp"
 
 namespace farside::test {
@@ -33,12 +36,13 @@ TEST(RunningOutOf, ARanksDescriptorsAsItJoins) {
 }
 
 TEST(RunningOutOf, ARanksDescriptorsAsAPeerConnects) {
-  EXPECT_THAT(run_job(8,
-                      Command{"prlimit", "--nofile=64"} +
-                          puppet("join setup 1:use_up_files barrier call=1 finish"),
-                      {{"FARSIDE_TRANSPORT=ucx"}}),
-              fails(1, R"(^farside: rank 1 [^)]+\): UCX .*cannot open one more file descriptor)"
-                       R"(.*\(ulimit -n\) is 64)"));
+  for (const std::string transport : {"tcp", "ucx"}) {
+    EXPECT_THAT(run_job(8,
+                        Command{"prlimit", "--nofile=64"} +
+                            puppet("join setup 1:use_up_files barrier call=1 finish"),
+                        {{"FARSIDE_TRANSPORT=" + transport}}),
+                fails(1, R"(^farside: rank 1 [^)]+\): .*\(ulimit -n\) is 64)"));
+  }
 }
 
 TEST(RunningOutOf, TheAgentsDescriptors) {
@@ -61,21 +65,35 @@ class TooManyClients : public WithService {
  protected:
   static Command limited() { return {"prlimit", "--nofile=48:48"}; }
 
+  /// A connection to `port` that has shown the token to whichever service is there.
+  [[nodiscard]] std::shared_ptr<grpc::Channel> client() const {
+    const services::Access access{
+        {"127.0.0.1", port.number()},
+        services::Tokens::load(config_home() + "/farside/token").authorization()};
+    auto channel = services::open_channel(access);
+    std::array<grpc::ClientContext, 2> calls;
+    for (auto& call : calls) call.AddMetadata("authorization", access.authorization);
+    v1::ListJobsResponse jobs;
+    v1::PingResponse nothing;
+    std::ignore = v1::AdminService::Stub(channel).ListJobs(calls.data(), {}, &jobs);
+    std::ignore = v1::GatewayService::Stub(channel).Ping(&calls[1], {}, &nothing);
+    return channel;
+  }
+
   /// Opens connections to `port` until `ask` is refused, and then closes them.
   void expect_refusal_and_recovery(
       const Command& ask, const std::string& service,
       const std::function<void()>& meanwhile = [] {}) {
     once(ask, exits(0));
-    std::vector<Fd> clients;
+    std::vector<std::shared_ptr<grpc::Channel>> clients;
     Result answer;
-    // Few at a time, since each that is refused stays silent and is waited for.
     while (clients.size() < 48 && (answer = run(ask)).code == 0) {
-      for (int count = 0; count < 3; ++count) clients.push_back(port.call());
+      for (int count = 0; count < 3; ++count) clients.push_back(client());
     }
     EXPECT_THAT(answer, fails(1, service + R"( on .* refuses .*\(ulimit -n\) is 48 there)"));
     meanwhile();
-    // More than the process could hold at all.
-    for (int count = 0; count < 48; ++count) clients.push_back(port.call());
+    // More than it has room to refuse.
+    for (int count = 0; count < 12; ++count) clients.push_back(client());
     clients.clear();
     once(ask, exits(0));
   }

@@ -20,7 +20,9 @@ EXHIBIT = str(BUILD / "tests/bin/exhibit")
 # The opcodes of exhibit.cpp.
 COMMAND, LETTER, NEVER_RECEIVED = 1, 2, 3
 
-os.environ.update(UCX_NET_DEVICES="lo", FARSIDE_TOKEN="operator-token")
+# A short one would be stretched by every process.
+TOKEN = "the-long-token-of-the-operator-0123456789"
+os.environ.update(UCX_NET_DEVICES="lo", FARSIDE_TOKEN=TOKEN)
 
 
 def peak_memory(pid):

@@ -10,10 +10,10 @@ import grpc
 
 import farside
 from processes import DEADLINE, cli, eventually
-from scene import LETTER, SceneTest, metric
+from scene import LETTER, TOKEN, SceneTest, metric
 
-TOKENS = """
-operator-token name=operator
+TOKENS = f"""
+{TOKEN} name=operator
 reader-token name=reader scopes=read
 writer-token name=writer scopes=read,write
 lab-token name=lab jobs=lab-*
@@ -31,7 +31,7 @@ class Access(SceneTest):
             return scene.enter_context(farside.connect(scene.gateway.address, token))
 
         self.assertRaisesRegex(farside.Denied, "token", client, "wrong-token")
-        self.assertEqual(metric(scene.gateway, 'grpc_calls_total{.*code="UNAUTHENTICATED".*}'), 1)
+        self.assertEqual(metric(scene.gateway, "grpc_refused_handshakes_total"), 1)
 
         lab = client("lab-token")
         self.assertEqual(lab.jobs(), [])
@@ -95,7 +95,7 @@ class Access(SceneTest):
         tokens.write_text(TOKENS)
         scene.start_services("--token-file", tokens)
         reader = scene.enter_context(farside.connect(scene.gateway.address, "reader-token"))
-        tokens.write_text(TOKENS.replace("operator-token", "rotated-token"))
+        tokens.write_text(TOKENS.replace(TOKEN, "rotated-token"))
         for service in (scene.control, scene.gateway):
             service.says("reloaded the token file")
         self.assertEqual(reader.jobs(), [])
@@ -103,7 +103,7 @@ class Access(SceneTest):
     def test_the_client_finds_a_token_file_as_an_editor_saves_it(self):
         scene = self.scene().start_services()
         (scene.folder / "farside").mkdir()
-        (scene.folder / "farside/token").write_bytes(b"\xef\xbb\xbf# mine\r\n operator-token \r\n")
+        (scene.folder / "farside/token").write_text(f"\ufeff# mine\r\n {TOKEN} \r\n", "utf-8")
         with mock.patch.dict(os.environ, FARSIDE_TOKEN="", XDG_CONFIG_HOME=str(scene.folder),
                              http_proxy="http://127.0.0.1:1"):
             self.assertEqual(scene.enter_context(farside.connect(scene.gateway.address)).jobs(), [])
@@ -137,7 +137,7 @@ class Access(SceneTest):
         answer = subprocess.run(
             ["grpcurl", "-cacert", "/dev/stdin", "-authority",
              cli("authority", "--name").stdout.strip(), "-H",
-             "authorization: Bearer operator-token", "-d", request, scene.gateway.address,
+             f"authorization: Bearer {TOKEN}", "-d", request, scene.gateway.address,
              "farside.v1.GatewayService/Get"],
             input=cli("authority").stdout, capture_output=True, text=True, timeout=DEADLINE)
         self.assertIn('"data": "AwA="', answer.stdout, answer.stderr)

@@ -115,7 +115,7 @@ TEST(BadInput, RanksThatDisagreeOnASetting) {
 TEST(BadInput, NetworkSettings) {
   EXPECT_THAT(run(launch(1, {"--encryption", "maybe"}) + puppet("join")), fails(2, "maybe"));
   EXPECT_THAT(run_job(1, puppet("join"), {{"FARSIDE_ENCRYPTION=maybe"}}),
-              fails(2, "FARSIDE_ENCRYPTION.*maybe"));
+              fails(1, "FARSIDE_ENCRYPTION.*maybe"));
   for (const char* range : {"9-3", "70000", "a-b", "1-2-3"}) {
     EXPECT_THAT(run(launch(1, {"--port-range", range}) + puppet("join")), fails(2, range));
   }

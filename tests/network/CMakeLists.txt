@@ -1,3 +1,3 @@
 foreach(name capture chaos outages strangers)
-  farside_add_python_test(network ${name} ${CMAKE_CURRENT_SOURCE_DIR}/with-own-network.sh)
+  farside_add_python_test(network ${name} ${PROJECT_SOURCE_DIR}/tests/support/with-own-network.sh)
 endforeach()

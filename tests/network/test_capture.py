@@ -9,9 +9,8 @@ import numpy as np
 
 from capture import Capture
 from processes import BUILD, FARSIDE, PUPPET, cli, output
-from scene import SceneTest
+from scene import TOKEN, SceneTest
 
-TOKEN = os.environ["FARSIDE_TOKEN"]
 JOB = "needle-of-a-job"
 # What the puppet's first round puts.
 PUT = (1).to_bytes(8, "little") * 8

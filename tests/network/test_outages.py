@@ -1,17 +1,20 @@
 """A firewall between ranks whose agents still hear each other."""
 
 import re
+from contextlib import suppress
 
 from processes import PUPPET, attempt, cli, eventually, output
 from scene import SceneTest, metric
 
 
 class Firewall(SceneTest):
-    def start(self, steps, *flags):
+    def setUp(self):
         self.stage = self.scene().start_services()
         self.go, self.end = self.stage.folder / "go", self.stage.folder / "end"
+
+    def start(self, steps, *flags):
         self.stage.launch(
-            "test", PUPPET, "join", *steps.format(f"await={self.go}").split(), "say=through",
+            "test", PUPPET, *steps.format(f"await={self.go}").split(), "say=through",
             f"await={self.end}", "finish", ranks=1,
             flags=("--port-range", "7001-7002", "--metrics", "127.0.0.1:0", *flags))
         for launcher in self.stage.launchers:
@@ -25,10 +28,15 @@ class Firewall(SceneTest):
         self.go.touch()
 
     def shown(self, command, pattern):
+        texts = []
+
         def look():
-            text = cli(command, "test", "--control", self.stage.control.address).stdout
-            return re.search(pattern, text) and text
-        return eventually(look)
+            texts.append(cli(command, "test", "--control", self.stage.control.address).stdout)
+            return re.search(pattern, texts[-1])
+        with suppress(AssertionError):
+            eventually(look, deadline=20)
+        self.assertRegex(texts[-1], pattern)
+        return texts[-1]
 
     def expect_recovery(self):
         output("nft", "flush ruleset")
@@ -41,7 +49,7 @@ class Firewall(SceneTest):
             self.assertNotRegex(launcher.output(), "farside: (?!metrics)")
 
     def test_a_pair_that_has_never_connected_is_named(self):
-        self.start("ready {} setup rounds=1")
+        self.start("ready {} join setup rounds=1")
         self.block("drop")
         said = self.shown("why", r"rank \d.* cannot connect to rank \d.* at 127.0.0.1 port 700[12]: "
                                  "its host does not answer")
@@ -50,7 +58,7 @@ class Firewall(SceneTest):
         self.expect_recovery()
 
     def test_a_pair_that_is_cut_is_named_and_goes_on(self):
-        self.start("setup rounds=1 ready {} rounds=3")
+        self.start("join setup rounds=1 ready {} rounds=3")
         self.block("reject with tcp reset")
         self.assertNotIn("deadlock", self.shown("why", "cannot connect to .*Connection refused"))
         self.shown("status", "tcp +encrypted +reconnecting")
@@ -60,7 +68,8 @@ class Firewall(SceneTest):
         self.expect_recovery()
 
     def test_the_job_fails_by_name_after_the_join_timeout(self):
-        self.start("setup rounds=1 ready {} rounds=3", "--join-timeout", "3s")
+        self.start("join setup rounds=1 ready {} rounds=3", "--join-timeout", "3s",
+                   "--host-timeout", "2s")
         self.block("drop")
         for launcher in self.stage.launchers:
             self.assertEqual(launcher.wait(), 1)

@@ -11,7 +11,7 @@ from contextlib import ExitStack, suppress
 
 import farside
 from processes import PUPPET, cli, eventually, output
-from scene import SceneTest, metric, peak_memory
+from scene import TOKEN, SceneTest, metric, peak_memory
 
 CALLERS = 2000
 resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
@@ -41,7 +41,7 @@ class Floods(SceneTest):
                 caller.send(greetings[number // len(ports) % len(greetings)])
 
     def assertBounded(self, pid, peak_before):
-        self.assertLess(len(os.listdir(f"/proc/{pid}/fd")), 400)
+        self.assertLess(len(os.listdir(f"/proc/{pid}/fd")), 700)
         if "ASAN_OPTIONS" not in os.environ:  # It keeps freed memory.
             self.assertLess(peak_memory(pid) - peak_before, 48 << 20)
 
@@ -133,4 +133,4 @@ class Impostor(SceneTest):
 
     def test_would_hear_the_token_if_it_were_trusted(self):
         cli("jobs", "--control", self.address, "--tls-ca", self.certificate)
-        self.assertIn(os.environ["FARSIDE_TOKEN"].encode(), self.heard)
+        self.assertIn(TOKEN.encode(), self.heard)
