@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Counts the words of a file on 4 ranks, over shared memory and then over UCX between two agents,
-# and checks both answers against sort and uniq.
+# Counts the words of a file on 4 ranks, over shared memory and then over encrypted TCP between two
+# agents, and checks both answers against sort and uniq.
 set -euo pipefail
 
 if (($# < 1 || $# > 2)); then
@@ -29,7 +29,7 @@ clean_up() {
 trap clean_up EXIT
 
 export LC_ALL=C UCX_NET_DEVICES=lo
-unset FARSIDE_CONTROL FARSIDE_JOB FARSIDE_LISTEN FARSIDE_METRICS FARSIDE_TRANSPORT
+unset FARSIDE_CONTROL FARSIDE_JOB FARSIDE_LISTEN FARSIDE_METRICS FARSIDE_TRANSPORT FARSIDE_ENCRYPTION
 FARSIDE_TOKEN=$(od -An -N16 -tx1 /dev/urandom | tr -d ' ')
 export FARSIDE_TOKEN
 
@@ -38,7 +38,7 @@ over_shared_memory() {
 }
 
 # Two launchers stand for two hosts. They meet at a control service on a free port.
-over_ucx() {
+over_tcp() {
   : >"$scratch/control"
   "$farside" control --listen 127.0.0.1:0 >"$scratch/control" 2>&1 &
   local service=$! control
@@ -73,4 +73,4 @@ show() {
 
 show over_shared_memory "over shared memory"
 echo
-show over_ucx "over UCX between two agents"
+show over_tcp "over encrypted TCP between two agents"

@@ -29,6 +29,10 @@ class AmSender {
   template <Lane Which, Writer Kind = Writer::kBorrows, class Write>
   [[gnu::always_inline]] void send(int rank, Envelope envelope, std::uint64_t bytes, Write write) {
     if (!try_ring<Which>(rank, envelope, bytes, write)) [[unlikely]] {
+      // A `write` that does not fit in registers would be copied, with a stall for each part.
+      if (sizeof write > 16 && placement_.local_index(rank) < 0) {
+        return send_remote<Which, Kind>(rank, envelope, bytes, write);
+      }
       send_otherwise<Which, Kind>(rank, envelope, bytes, write);
     }
   }
@@ -99,9 +103,9 @@ class AmSender {
   template <Lane Which, Writer Kind, class Write>
   [[gnu::noinline]] void send_otherwise(int rank, Envelope envelope, std::uint64_t bytes,
                                         Write write) {
-    if (engine_.log().on()) engine_.log().note_sent(rank, envelope.handler);
     if (placement_.local_index(rank) < 0)
       return send_remote<Which, Kind>(rank, envelope, bytes, write);
+    if (engine_.log().on()) engine_.log().note_sent(rank, envelope.handler);
     submitter_.with_room(rank, [&] {
       const ProgressEngine::Lock held = engine_.lock();
       return outboxes_[index_of(Which)].try_send(placement_.local_index(rank), envelope, write);
@@ -110,7 +114,9 @@ class AmSender {
   }
 
   template <Lane Which, Writer Kind, class Write>
-  void send_remote(int rank, Envelope envelope, std::uint64_t bytes, const Write& write) {
+  [[gnu::always_inline]] void send_remote(int rank, Envelope envelope, std::uint64_t bytes,
+                                          const Write& write) {
+    if (engine_.log().on()) engine_.log().note_sent(rank, envelope.handler);
     const Submitted message = submitter_.submit(
         rank, RemoteInbox::message_operation(Which, envelope, write),
         [&](Peer& peer) { return RemoteInbox::take_credit(peer, Which, envelope); });

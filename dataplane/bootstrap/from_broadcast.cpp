@@ -166,7 +166,7 @@ std::string tell_in_secret(const Bootstrap& bootstrap, int to, std::string text)
     std::string result(text.size() + Aead::kTagBytes, '\0');
     crypto_library()
         .aead(handshake->sending_secret())
-        ->seal(0, {}, bytes(text), reinterpret_cast<std::byte*>(result.data()));
+        ->seal(0, {}, bytes(text), {}, reinterpret_cast<std::byte*>(result.data()));
     return result;
   });
   if (bootstrap.rank != to) return text;

@@ -25,10 +25,12 @@ class Aead {
 
   virtual ~Aead() = default;
 
-  /// Writes the ciphertext and its tag to `to`, which may be `plain` itself. No `counter` may be
-  /// used twice. `plain` must not change meanwhile, since OCB may read it twice.
-  virtual void seal(std::uint64_t counter, Bytes associated, Bytes plain, std::byte* to) = 0;
-  /// The reverse. If it is false, what has been written to `to` must not be used.
+  /// Writes the ciphertext of `own` followed by `borrowed`, and its tag, to `to`. No `counter` may
+  /// be used twice. Other threads may write to `borrowed` meanwhile.
+  virtual void seal(std::uint64_t counter, Bytes associated, Bytes own, Bytes borrowed,
+                    std::byte* to) = 0;
+  /// The reverse; `to` may be `sealed` itself. If it is false, what has been written to `to` must
+  /// not be used.
   [[nodiscard]] virtual bool open(std::uint64_t counter, Bytes associated, Bytes sealed,
                                   std::byte* to) = 0;
   /// That of the next traffic secret (RFC 8446, 7.2).

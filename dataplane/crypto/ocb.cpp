@@ -54,18 +54,37 @@ class Ocb final : public Aead {
   }
   ~Ocb() override { OPENSSL_cleanse(secret_.data(), secret_.size()); }
 
-  void seal(std::uint64_t counter, Bytes associated, Bytes plain, std::byte* to) override {
-    const std::size_t bytes = plain.size();
+  void seal(std::uint64_t counter, Bytes associated, Bytes own, Bytes borrowed,
+            std::byte* to) override {
     begin(counter, associated);
-    check_gcrypt(gcry_cipher_encrypt(cipher_.get(), to, bytes, plain.data(), bytes));
-    check_gcrypt(gcry_cipher_gettag(cipher_.get(), to + bytes, kTagBytes));
+    const auto encrypt = [&](Bytes plain, bool last) {
+      if (last) check_gcrypt(gcry_cipher_final(cipher_.get()));
+      check_gcrypt(
+          gcry_cipher_encrypt(cipher_.get(), to, plain.size(), plain.data(), plain.size()));
+      to += plain.size();
+    };
+    if (borrowed.empty()) encrypt(own, true);
+    // OCB reads its input twice, so it gets copies, of a size that stays in the nearest cache.
+    alignas(64) std::array<std::byte, 16 * 1024> piece;
+    while (!borrowed.empty()) {
+      std::size_t filled = 0;
+      for (Bytes* part : {&own, &borrowed}) {
+        const Bytes taken = part->first(std::min(part->size(), piece.size() - filled));
+        copy_bytes(piece.data() + filled, taken);
+        filled += taken.size();
+        *part = part->subspan(taken.size());
+      }
+      encrypt({piece.data(), filled}, borrowed.empty());
+    }
+    check_gcrypt(gcry_cipher_gettag(cipher_.get(), to, kTagBytes));
   }
 
   bool open(std::uint64_t counter, Bytes associated, Bytes sealed, std::byte* to) override {
     if (sealed.size() < kTagBytes) return false;
     const std::size_t bytes = sealed.size() - kTagBytes;
     begin(counter, associated);
-    return gcry_cipher_decrypt(cipher_.get(), to, bytes, sealed.data(), bytes) == 0 &&
+    return gcry_cipher_final(cipher_.get()) == 0 &&
+           gcry_cipher_decrypt(cipher_.get(), to, bytes, sealed.data(), bytes) == 0 &&
            gcry_cipher_checktag(cipher_.get(), &sealed[bytes], kTagBytes) == 0;
   }
 
@@ -79,7 +98,6 @@ class Ocb final : public Aead {
     copy_bytes(&nonce[4], bytes_of(load<std::uint64_t>(&iv_[4]) ^ __builtin_bswap64(counter)));
     check_gcrypt(gcry_cipher_setiv(cipher_.get(), nonce.data(), nonce.size()));
     check_gcrypt(gcry_cipher_authenticate(cipher_.get(), associated.data(), associated.size()));
-    check_gcrypt(gcry_cipher_final(cipher_.get()));
   }
 
   Secret secret_;

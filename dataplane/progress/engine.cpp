@@ -80,16 +80,20 @@ int ProgressEngine::run_lane(Lane lane) {
           sent(telemetry::Operation::kRequest) + sent(telemetry::Operation::kReply));
     }
     if (auto& remote = remote_[index_of(lane)]; remote && !remote->surely_empty()) {
+      bool replied = false;
       ran += remote->poll([&](int source, const Envelope& envelope, std::byte* body) {
         try {
+          const telemetry::Counter& replies = peer_counts_[source].sent[index_of(Lane::kReply)];
+          const std::uint64_t before = replies.get();
           deliver(source, envelope, body);
+          replied |= replies.get() != before;
         } catch (const HandlerFailure& failure) {
           if (!failure.malformed) throw;
           abort_connection(source, failure.cause);
         }
       });
       // No more replies will join those of this batch.
-      if (lane == Lane::kRequest) network()->send_coalesced();
+      if (replied) network()->send_coalesced();
     }
   } catch (HandlerFailure& failure) {
     fail_job(std::move(failure.cause));

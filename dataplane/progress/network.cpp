@@ -63,7 +63,8 @@ void Network::send_or_coalesce(Peer& peer) {
   // Each peer with an open frame holds a buffer.
   constexpr std::size_t kMaxCoalescingPeers = 64;
   const std::uint64_t now = now_();
-  if (!coalescer_.coalescing() && !coalescer_.begin_coalescing(now) &&
+  if (!coalescer_.coalescing() &&
+      (coalescer_.is_first(peer.coalescer_round) || !coalescer_.begin_coalescing(now)) &&
       peer.writer.unsent_frames() == 0) {
     send_now(peer);
     return coalescer_.note_send(now, now_());
@@ -141,6 +142,7 @@ bool Network::poll(bool waiting) {
   if (halted_) return false;
   const std::uint64_t now = now_();
   owner_.renew(now);
+  if (waiting) coalescer_.note_wait();
   return progress(
       waiting || (coalescer_.coalescing() && coalescer_.due_at_poll(now, active_.size())), now);
 }

@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 namespace farside {
 
 /// Decides whether a small operation is sent at once, or stays in the open frame so that later ones
 /// share its send. It stays when it comes sooner after the last send than that send took, since the
-/// cost of sends is then what limits the rate. Times are `monotonic_ns()`.
+/// cost of sends is then what limits the rate. In a stream of sends that no wait interrupts, it
+/// stays while they take a fifth of the time. Times are `monotonic_ns()`.
 class Coalescer {
  public:
   /// A frame this full is sent, so that the peer works while the next one fills.
@@ -25,7 +27,8 @@ class Coalescer {
 
   void note_send(std::uint64_t began, std::uint64_t ended) noexcept {
     // The bound is for a send that was preempted or made a connection.
-    busy_until_ = ended + std::min<std::uint64_t>(ended - began, 10'000);
+    const std::uint64_t cost = std::min<std::uint64_t>(ended - began, 10'000);
+    busy_until_ = ended + (++sends_ > kStreamSends ? 4 * cost : cost);
   }
 
   void note_operation() noexcept { added_since_poll_ = true; }
@@ -38,6 +41,17 @@ class Coalescer {
     return due;
   }
 
+  /// The application waits, perhaps for an answer.
+  void note_wait() noexcept {
+    sends_ = 0;
+    ++round_;
+  }
+  /// Whether nothing has been sent to a peer since the last wait, as in an exchange of halos. Its
+  /// operation then has nothing to share a send with. `seen` is the peer's own, and starts at 0.
+  bool is_first(std::uint64_t& seen) const noexcept {
+    return std::exchange(seen, round_) != round_;
+  }
+
   /// All open frames are being sent.
   void reset() noexcept {
     coalescing_ = false;
@@ -45,6 +59,10 @@ class Coalescer {
   }
 
  private:
+  static constexpr std::uint64_t kStreamSends = 8;
+
+  std::uint64_t round_ = 1;
+  std::uint64_t sends_ = 0;
   bool coalescing_ = false;
   bool added_since_poll_ = false;
   std::uint64_t since_ = 0;

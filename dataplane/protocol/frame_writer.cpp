@@ -28,6 +28,7 @@ void FrameWriter::open_frame() {
 
 void FrameWriter::send_frame(Bytes borrowed) {
   ++frames_started_;
+  ++unsent_;
   if (connection_) connection_->send({open_->data(), open_bytes_}, borrowed);
   open_bytes_ = 0;
   pool_.give_back(std::move(open_));

@@ -101,7 +101,9 @@ class FrameWriter {
   [[nodiscard]] std::size_t open_bytes() const noexcept { return open_bytes_; }
   /// Those that the network has not taken yet.
   [[nodiscard]] std::size_t unsent_frames() const noexcept {
-    return connection_ ? connection_->unsent_frames() : 0;
+    // Every operation asks, and the virtual calls would take a tenth of a small one's time.
+    if (unsent_ != 0) unsent_ = connection_ ? connection_->unsent_frames() : 0;
+    return unsent_;
   }
   [[nodiscard]] std::uint64_t frames_started() const noexcept { return frames_started_; }
 
@@ -126,6 +128,8 @@ class FrameWriter {
   /// Where the open frame's last record begins.
   std::size_t last_record_ = 0;
   std::uint64_t frames_started_ = 0;
+  /// Not 0 if a frame has been sent since the connection last had none.
+  mutable std::size_t unsent_ = 0;
   std::unique_ptr<Connection> connection_;
 };
 

@@ -18,7 +18,8 @@ SeqNo OpQueue::flush() {
 }
 
 bool OpQueue::advance() {
-  constexpr int kMaxSteps = 8;
+  // Well within half of `ProgressOwner::kTermNs`, or the helper would wake in mid-transfer.
+  constexpr int kMaxSteps = 3;
   bool worked = retire_rdma();
   // Small operations do not count against the bound: they are cheap, and the backlog is bounded.
   for (int steps = 0; steps < kMaxSteps && !idle(); worked = true) {

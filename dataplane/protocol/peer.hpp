@@ -129,6 +129,8 @@ class Peer final : public Connection::Receiver {
   /// For `Network`: whether it is on the lists of those names.
   bool active = false;
   bool holding = false;
+  /// For `Coalescer::is_first`.
+  std::uint64_t coalescer_round = 0;
   /// For `Exposures`: a client's last `kAuthorize`, and whether any of its keys has been right.
   std::uint64_t client_key = 0;
   bool authorized = false;

@@ -43,14 +43,12 @@ SealedPacket SecureLink::send(const PacketHeader& header, Bytes own, Bytes borro
   std::byte* const start = packet.buffer->bytes().data();
   std::byte* const frame = start + sizeof header;
   copy_bytes(start, bytes_of(header));
-  if (!packet.key || !borrowed.empty()) {
+  if (packet.key) {
+    packet.key->seal(packet.counter, {start, sizeof header}, own, borrowed, frame);
+    count_packet(sending_, bytes);
+  } else {
     copy_bytes(frame, own);
     copy_bytes(frame + own.size(), borrowed);
-    own = {frame, bytes};
-  }
-  if (packet.key) {
-    packet.key->seal(packet.counter, {start, sizeof header}, own, frame);
-    count_packet(sending_, bytes);
   }
   link_->send(packet.buffer);
   return packet;

@@ -17,7 +17,7 @@ from rows import GA, Setting
 Times = dict[str, float]
 Contender = Callable[[str], Times]
 
-DEADLINE_SECONDS = 120
+DEADLINE_SECONDS = 60
 LOOPBACK = {"UCX_NET_DEVICES": "lo"}
 # Segments as large as Farside's own, and no rendezvous, are UCX's best settings over TCP too.
 UCX_TUNED = {"UCX_TCP_TX_SEG_SIZE": "132k", "UCX_TCP_RX_SEG_SIZE": "132k", "UCX_RNDV_THRESH": "inf"}

@@ -21,6 +21,15 @@ string(REGEX MATCH "^[0-9]+" major ${CMAKE_CXX_COMPILER_VERSION})
 farside_add_python_test(project instructions env
   "TOOLCHAIN=${CMAKE_CXX_COMPILER_ID} ${major} ${CMAKE_SYSTEM_PROCESSOR} $<CONFIG>")
 
+# A sanitizer has its own memcpy.
+if(NOT FARSIDE_SANITIZE)
+  add_executable(network_costs network_costs.cpp)
+  target_link_libraries(network_costs PRIVATE Farside::farside ${CMAKE_DL_LIBS})
+  set_target_properties(network_costs PROPERTIES ENABLE_EXPORTS ON CXX_VISIBILITY_PRESET default
+    INTERPROCEDURAL_OPTIMIZATION OFF)
+  farside_add_python_test(project network_costs)
+endif()
+
 add_executable(skipping_test skipping_test.cpp)
 target_link_libraries(skipping_test PRIVATE GTest::gtest_main)
 target_compile_options(skipping_test PRIVATE -O0)

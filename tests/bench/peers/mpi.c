@@ -168,6 +168,9 @@ int main(int argc, char** argv) {
       is_wanted("fetch_add_busy")) {
     measure_one_sided();
   }
-  MPI_Finalize();
-  return 0;
+  if (!is_wanted("fetch_add_busy")) return MPI_Finalize();
+  /* With its progress thread, MPICH over TCP often hangs in MPI_Finalize. */
+  fflush(stdout);
+  synchronize();
+  return MPI_Abort(MPI_COMM_WORLD, 0);
 }

@@ -48,7 +48,7 @@ TEST(Cipher, HasTheKeyAndNoncesOfTls13AndIsOpenSslsOcb) {
     Octets sealed(expected.size());
     crypto_library()
         .aead(kTrafficSecret)
-        ->seal(0x0102, bytes_in(header), bytes_in(plain),
+        ->seal(0x0102, bytes_in(header), bytes_in(plain), {},
                reinterpret_cast<std::byte*>(sealed.data()));
     EXPECT_TRUE(sealed == expected) << size;
   }
@@ -59,7 +59,7 @@ TEST(Cipher, OpensNothingThatDiffersInABitACounterOrAKey) {
   std::array<std::byte, 8 + 20 + Aead::kTagBytes> packet{};
   const std::span header = std::span(packet).first(8);
   const std::span sealed = std::span(packet).subspan(8);
-  key->seal(5, header, sealed.first(20), sealed.data());
+  key->seal(5, header, sealed.first(7), sealed.subspan(7, 13), sealed.data());
   std::array<std::byte, 20> plain{};
   for (std::size_t bit = 0; bit < 8 * packet.size(); ++bit) {
     packet[bit / 8] ^= std::byte{1} << bit % 8;

@@ -53,6 +53,28 @@ TEST(Coalescer, AnOperationStaysOnlyIfItComesSoonerThanTheLastSendTook) {
   EXPECT_FALSE(coalescer.begin_coalescing(1'010'000));
 }
 
+TEST(Coalescer, AStreamThatNoWaitInterruptsSharesSendsMoreReadily) {
+  Coalescer coalescer;
+  for (int turn = 0; turn < 20; ++turn) coalescer.note_send(1000, 3000);
+  EXPECT_TRUE(coalescer.begin_coalescing(10'999));
+  EXPECT_FALSE(coalescer.begin_coalescing(11'000));
+  coalescer.note_wait();
+  coalescer.note_send(1000, 3000);
+  EXPECT_FALSE(coalescer.begin_coalescing(5000));
+}
+
+TEST_P(Coalescing, OneOperationForEachPeerLeavesAtOnce) {
+  SimulatedJob job(GetParam(), 1, 4);
+  for (int step = 0; step < 5; ++step) {
+    for (const int peer : {1, 2, 3}) {
+      job.ranks[0].submit(peer, PutOperation{{SimulatedRank::kSegment, 0}, bytes_of(kWord), false});
+      EXPECT_EQ(job.ranks[0].network.peer(peer).writer.open_bytes(), 0U);
+    }
+    job.ranks[0].network.poll(true);
+    job.run_for(100);
+  }
+}
+
 TEST(Coalescer, APollSendsOnceNothingIsAddedOrTheFirstHasWaitedLong) {
   Coalescer coalescer;
   coalescer.begin_coalescing(0);
