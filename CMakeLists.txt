@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.22)
 project(Farside VERSION 0.1.0 LANGUAGES C CXX
-        DESCRIPTION "One-sided communication over shared memory and UCX")
+        DESCRIPTION "One-sided communication over shared memory, TCP and RDMA")
 
 include(GNUInstallDirs)
 
@@ -44,7 +44,7 @@ add_link_options(${sanitizers})
 # For large code that is never hot. Optimising it under a sanitizer takes longer than all its runs.
 set(FARSIDE_LIGHT_OPTIMISATION $<IF:$<BOOL:${FARSIDE_SANITIZE}>,-O0,-O1>)
 
-# The build tree has the install's shape, because the library finds the binary and the UCX module
+# The build tree has the install's shape, because the library finds the binary and its modules
 # by their paths relative to itself.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_BINDIR})
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_LIBDIR})

@@ -34,10 +34,10 @@ void FrameWriter::send_frame(Bytes borrowed) {
   pool_.give_back(std::move(open_));
 }
 
-void FrameWriter::send_bulk(RecordKind kind, Bytes descriptor, Bytes data) {
-  reserve(kind, descriptor, data.size());
-  open_bytes_ += sizeof(RecordHeader) + descriptor.size();
-  send_frame(data);
+void FrameWriter::send_bulk(RecordKind kind, Bytes descriptor, Bytes front, Bytes borrowed) {
+  copy_bytes(reserve(kind, descriptor, front.size() + borrowed.size()), front);
+  open_bytes_ += sizeof(RecordHeader) + descriptor.size() + front.size();
+  send_frame(borrowed);
 }
 
 }  // namespace farside

@@ -82,9 +82,12 @@ class FrameWriter {
 
   /// Adds a record with a copy of up to `kChunkBytes`. A large one leaves at once.
   void add(RecordKind kind, Bytes descriptor, Bytes data = {}) {
-    if (data.size() >= kBulkBytes) return send_bulk(kind, descriptor, data);
+    if (data.size() >= kBulkBytes) return send_bulk(kind, descriptor, {}, data);
     copy_bytes(append(kind, descriptor, data.size()), data);
   }
+
+  /// Sends a record at once, whose data is `front` and then `borrowed`.
+  void send_bulk(RecordKind kind, Bytes descriptor, Bytes front, Bytes borrowed);
 
   /// `add` with no descriptor, for data that `write(to)` copies in its own way.
   template <class Write>
@@ -118,7 +121,6 @@ class FrameWriter {
   }
 
   void open_frame();
-  void send_bulk(RecordKind kind, Bytes descriptor, Bytes data);
   /// Sends the open frame, with `borrowed` at its end.
   void send_frame(Bytes borrowed);
 

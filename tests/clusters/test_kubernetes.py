@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 
 import farside
+from capture import Capture
 from processes import FARSIDE, SOURCE, Process, attempt, cli, eventually, http_get, output
 
 CHARTS = SOURCE / "deploy/helm"
@@ -166,6 +167,16 @@ class Cluster(unittest.TestCase):
                      "--field-selector", "status.phase=Running")
         self.job_ends("Failed")
         self.assertIn("on heat-0 was stopped", self.logs())
+
+    def test_nothing_of_either_chart_crosses_the_network_in_the_clear(self):
+        self.install_services()
+        with Capture() as capture:
+            self.run_job(["heat", 32, 48, 200])
+            self.job_ends("Complete")
+            self.assertRegex(self.ask("jobs", "--all"), r"heat +1 +finished")
+        self.assertGreater(capture.count("farside rank "), 0)
+        for secret in (self.token("job"), self.token("read"), "temperature", "FARSIDE_", bytes(128)):
+            self.assertEqual(capture.count(secret), 0, secret)
 
     def test_pod_zero_can_serve_the_job(self):
         self.run_job(FOREVER, own_control=True, pods=3, ranksPerPod=1)

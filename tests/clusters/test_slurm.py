@@ -13,6 +13,7 @@ import unittest
 from contextlib import chdir
 from pathlib import Path
 
+from capture import Capture
 from processes import (BUILD, FARSIDE, HEAT, PUPPET, SOURCE, Process, attempt, cli, eventually,
                        http_get, output)
 
@@ -83,6 +84,18 @@ class Slurm(unittest.TestCase):
 
     def assertNothingLeft(self):
         eventually(lambda: left_over().returncode == 1)
+
+    def test_nothing_crosses_the_network_in_the_clear(self):
+        with Capture("/run/netns/n1") as first, Capture("/run/netns/n2") as second:
+            job = self.srun(f"rounds=1 await={self.home}/go finish")
+            self.assertIn("running", output(FARSIDE, "status", job.name))
+            Path("go").touch()
+            self.assertEqual(job.wait(), 0, job.output())
+        token = Path(".config/farside/token").read_text().strip()
+        for capture in (first, second):
+            self.assertGreater(sum(map(len, capture.streams)), 100_000)
+            for secret in (token, job.name, "Bearer", (1).to_bytes(8, "little") * 8):
+                self.assertEqual(capture.count(secret), 0, secret)
 
     def test_uneven_placements(self):
         for size, flags in ((5, ["-N2"]), (3, ["-N2", "-m", "cyclic"]), (2, ["-N1"]),

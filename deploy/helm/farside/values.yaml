@@ -14,7 +14,7 @@ tokens:
 
 tls:
   # A Secret with tls.crt, tls.key and ca.crt, as cert-manager makes. The certificate needs the
-  # names RELEASE-control and RELEASE-gateway. Empty for no TLS.
+  # names RELEASE-control and RELEASE-gateway. Empty for certificates from the tokens.
   secret: ""
   # Mutual TLS.
   verifyClients: false

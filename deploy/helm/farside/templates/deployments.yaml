@@ -65,8 +65,7 @@ spec:
             - {name: metrics, containerPort: {{ $port.metrics }}}
           {{- range $probe, $timing := dict "startup" (list 1 120) "readiness" (list 10 3) "liveness" (list 10 6) }}
           {{ $probe }}Probe:
-            # The kubelet's gRPC probe cannot use TLS.
-            {{ ternary "grpc" "tcpSocket" (empty $.Values.tls.secret) }}: {port: {{ $port.grpc }}}
+            grpc: {port: {{ $port.grpc }}}
             periodSeconds: {{ first $timing }}
             failureThreshold: {{ last $timing }}
             timeoutSeconds: 5
