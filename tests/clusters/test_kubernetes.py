@@ -175,7 +175,7 @@ class Cluster(unittest.TestCase):
             self.job_ends("Complete")
             self.assertRegex(self.ask("jobs", "--all"), r"heat +1 +finished")
         self.assertGreater(capture.count("farside rank "), 0)
-        for secret in (self.token("job"), self.token("read"), "temperature", "FARSIDE_", bytes(128)):
+        for secret in (*map(self.token, ("job", "read")), "temperature", "FARSIDE_", bytes(128)):
             self.assertEqual(capture.count(secret), 0, secret)
 
     def test_pod_zero_can_serve_the_job(self):

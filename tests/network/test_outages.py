@@ -51,8 +51,8 @@ class Firewall(SceneTest):
     def test_a_pair_that_has_never_connected_is_named(self):
         self.start("ready {} join setup rounds=1")
         self.block("drop")
-        said = self.shown("why", r"rank \d.* cannot connect to rank \d.* at 127.0.0.1 port 700[12]: "
-                                 "its host does not answer")
+        said = self.shown("why", r"rank \d.* cannot connect to rank \d.* at 127.0.0.1 "
+                                 "port 700[12]: its host does not answer")
         self.assertNotIn("deadlock", said)
         self.shown("status", "tcp +encrypted +connecting")
         self.expect_recovery()
@@ -81,8 +81,8 @@ class Ports(SceneTest):
         scene = self.scene().start_services()
         scene.exhibit(flags=("--port-range", "7001-7008"))
         ranks = {pid for launcher in scene.launchers for pid in launcher.children()}
-        ports = [int(port) for port, pid in re.findall(r":(\d+) .*pid=(\d+)", output("ss", "-Htlnp"))
-                 if int(pid) in ranks]
+        listeners = re.findall(r":(\d+) .*pid=(\d+)", output("ss", "-Htlnp"))
+        ports = [int(port) for port, pid in listeners if int(pid) in ranks]
         self.assertEqual(sorted(ports), list(range(7001, 7009)))
 
     def test_a_range_that_is_too_small_is_named(self):

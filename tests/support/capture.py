@@ -31,7 +31,7 @@ class Capture(threading.Thread):
             with open(self._namespace) as file:
                 assert ctypes.CDLL(None).setns(file.fileno(), CLONE_NEWNET) == 0
         with socket.socket(socket.AF_PACKET, socket.SOCK_DGRAM, socket.htons(ETH_P_IP)) as tap:
-            room = SO_RCVBUFFORCE if os.geteuid() == 0 and self._is_real_root() else socket.SO_RCVBUF
+            room = SO_RCVBUFFORCE if self._is_real_root() else socket.SO_RCVBUF
             tap.setsockopt(socket.SOL_SOCKET, room, 1 << 28)
             tap.settimeout(0.05)
             self._started.set()

@@ -78,7 +78,6 @@ class Access:
         return not self.certificate and not self.authority
 
 
-
 class Line:
     """A channel to one service. It never repeats a call."""
 
