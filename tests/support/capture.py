@@ -1,7 +1,6 @@
 """Records the packets of a network namespace, as tcpdump would."""
 
 import ctypes
-import os
 import socket
 import struct
 import threading
