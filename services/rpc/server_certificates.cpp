@@ -61,8 +61,8 @@ class ServerCertificates::Credentials final : public grpc::ServerCredentials {
     }
     // gRPC insists on an authority for clients even where it asks them for no certificate.
     *config = grpc_ssl_server_certificate_config_create(
-        (state.tls.verify_clients ? state.tls.authority : state.fallback.certificate).c_str(), pairs.data(),
-        pairs.size());
+        (state.tls.verify_clients ? state.tls.authority : state.fallback.certificate).c_str(),
+        pairs.data(), pairs.size());
     return GRPC_SSL_CERTIFICATE_CONFIG_RELOAD_NEW;
   }
 
