@@ -20,7 +20,8 @@ TEST_PACKAGES = libgtest-dev libgmock-dev librapidcheck-dev g++-aarch64-linux-gn
   python3-numpy python3-matplotlib python3-cryptography spin valgrind libarmci-mpi-dev
 CLUSTER_PACKAGES = slurmctld slurmd slurm-client munge procps containerd runc \
   containernetworking-plugins iptables conntrack buildah debootstrap prometheus systemd git \
-  python3-yaml python3-jsonschema python3-pip python3-setuptools python3-wheel $(DEB_PACKAGES)
+  python3-yaml python3-jsonschema python3-pip python3-setuptools python3-wheel qemu-system-x86 \
+  busybox-static kmod cpio ibverbs-providers $(DEB_PACKAGES)
 SANITIZER_PACKAGES = clang libclang-rt-dev llvm
 DEB_PACKAGES = dpkg-dev file
 LINT_PACKAGES = git clang-format clang-tidy shellcheck flake8 mypy

@@ -23,7 +23,8 @@ endfunction()
 add_library(farside_base STATIC
   base/failure.cpp base/fd.cpp base/futex.cpp base/install_path.cpp base/interfaces.cpp
   base/mapping.cpp
-  base/process.cpp base/rdma_ports.cpp base/resources.cpp base/service_thread.cpp base/settings.cpp
+  base/pinning.cpp base/process.cpp base/rdma_ports.cpp base/resources.cpp
+  base/service_thread.cpp base/settings.cpp
   base/socket.cpp base/text.cpp base/timer_fd.cpp)
 target_include_directories(farside_base PUBLIC . include)
 target_link_libraries(farside_base PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
@@ -108,7 +109,8 @@ if(NOT TARGET ucx::ucp)
   find_package(ucx CONFIG REQUIRED)
 endif()
 farside_add_module(ucx
-  transport/ucx/endpoint.cpp transport/ucx/error_hooks.cpp transport/ucx/transport.cpp)
+  transport/ucx/context.cpp transport/ucx/endpoint.cpp transport/ucx/error_hooks.cpp
+  transport/ucx/transport.cpp)
 target_link_libraries(farside_ucx_module PRIVATE farside_base ucx::ucp ucx::ucs)
 
 farside_add_module(crypto)

@@ -17,6 +17,18 @@ std::uint64_t Job::local_segment_limit() const {
   return runtime_for("local_segment_limit").allocator.local_limit();
 }
 
+std::uint64_t Job::local_pinned_limit() const {
+  return runtime_for("local_pinned_limit").allocator.local_pinned_limit();
+}
+
+std::string_view Job::transport_to(int rank) const {
+  const ProgressEngine& engine = runtime_for("transport_to").engine;
+  engine.placement().check_rank(rank, "transport_to");
+  const bool near = engine.placement().local_index(rank) >= 0;
+  return telemetry::kRouteNames.at(
+      static_cast<std::size_t>(near ? telemetry::Route::kSharedMemory : engine.route_to(rank)));
+}
+
 SegmentPart detail::segment_part(std::uint64_t segment, int job_rank) {
   return runtime_for("a segment's use").segments.part(segment, job_rank);
 }

@@ -221,9 +221,17 @@ struct Withdraw {
   auto fields() { return std::tie(handle); }
 };
 
+/// Rank to agent: something that the user should know, though the job goes on. The agent prints
+/// only the first that its ranks send.
+struct Warn {
+  std::string text;
+
+  auto fields() { return std::tie(text); }
+};
+
 /// A message's position here is its number on the socket: add new ones at the end.
 using Message = std::variant<Hello, Refused, Welcome, Exchange, Exchanged, ControlBarrier,
                              ControlBarrierDone, Finish, Finished, Exit, Fail, Ended, Group,
-                             GroupDone, Expose, ExposeDone, Withdraw>;
+                             GroupDone, Expose, ExposeDone, Withdraw, Warn>;
 
 }  // namespace farside::bootstrap

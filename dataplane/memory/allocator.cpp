@@ -281,6 +281,16 @@ std::uint64_t Allocator::local_limit() const {
   return share - share % page_size();
 }
 
+std::uint64_t Allocator::local_pinned_limit() const {
+  const std::uint64_t limit = local_limit();
+  if (!parts_.rdma) return limit;
+  const Network::Lock held = parts_.engine.network()->lock();
+  // Pinning takes all of a segment's memory at once, however little of it is used.
+  const std::uint64_t room =
+      std::min(limit / 2, parts_.engine.network()->sessions().transport().pinning_room());
+  return room < page_size() ? limit : room - room % page_size();
+}
+
 std::uint64_t Allocator::limit(Collectives& team) const {
   Collectives::Call call(team, Collective::kSegmentLimit);
   // First, so that every rank of this host has let go of what it freed before.

@@ -38,6 +38,8 @@ class Allocator {
   void free(std::uint64_t key);
 
   [[nodiscard]] std::uint64_t local_limit() const;
+  /// See `Job::local_pinned_limit`.
+  [[nodiscard]] std::uint64_t local_pinned_limit() const;
   std::uint64_t limit(Collectives& team) const;
 
  private:

@@ -72,10 +72,14 @@ std::unique_ptr<SegmentRecord> SegmentTable::take(std::uint64_t key) {
 }
 
 void SegmentTable::discard(std::unique_ptr<SegmentRecord> record) const {
-  // It is unmapped after the lock is gone, since that can take long.
-  if (!record->registration) return;
-  const Network::Lock held = exclude_network();
+  if (engine_.network() == nullptr) return;
+  Network::Lock held = exclude_network();
   record->registration.reset();
+  // Unmapping can take long.
+  held.unlock();
+  record.reset();
+  held.lock();
+  engine_.network()->sessions().transport().unpin_freed_memory();
 }
 
 void SegmentTable::remove(std::uint64_t key) {

@@ -32,6 +32,16 @@ void FailurePolicy::on_peer_failed(const Peer& peer) {
   }
 }
 
+void FailurePolicy::on_fabric_failed(const std::string& ports, int peer, bool goes_on) {
+  if (departures_expected_) return;
+  const std::string what =
+      concat("cannot reach rank ", peer, " over ", ports, ", though that answers over TCP");
+  const char* advice = "; check the fabric with farside doctor --hosts 2";
+  if (goes_on)
+    return agent_.ask(bootstrap::Warn{concat(what, ", which such pairs now use", advice)});
+  agent_.fail_later(what + advice, {});
+}
+
 void FailurePolicy::on_transport_failed(const std::string& reason) noexcept {
   agent_.listen_for(kFailureReportDelay);
   if (!agent_.ended()) agent_.ask(bootstrap::Fail{reason});

@@ -15,6 +15,8 @@ class FailurePolicy {
 
   /// For `Network::Parts`.
   void on_peer_failed(const Peer& peer);
+  /// For `SessionTable::Options`.
+  void on_fabric_failed(const std::string& ports, int peer, bool goes_on);
   /// For `TransportOptions`.
   [[noreturn]] void on_transport_failed(const std::string& reason) noexcept;
 

@@ -43,6 +43,7 @@ std::unique_ptr<Network> open_network(Runtime& runtime, const OpenTransports& op
         .address_of = [entries, kind](int rank) { return address_in(**entries, rank, kind); },
         .on_fatal = [&policy](const std::string& reason) { policy.on_transport_failed(reason); }};
   });
+  if (!opened.warning.empty()) runtime.agent.ask(bootstrap::Warn{opened.warning});
   entries->emplace(
       runtime.agent.exchange_alone({.contribution = entry_of(placement.rank(), opened)}));
 
@@ -52,6 +53,11 @@ std::unique_ptr<Network> open_network(Runtime& runtime, const OpenTransports& op
   return std::make_unique<Network>(Network::Parts{
       .sessions = {.rank = placement.rank(),
                    .transports = std::move(opened.transports),
+                   .falls_back = settings.transport == Settings::Transport::kAuto,
+                   .on_fabric_failed =
+                       [&policy, ports = opened.rdma_ports](int peer, bool goes_on) {
+                         policy.on_fabric_failed(ports, peer, goes_on);
+                       },
                    .secret = load<Secret>((**entries)[0].data()),
                    .protection = {.encrypts = settings.encrypts},
                    .give_up_ns = static_cast<std::uint64_t>(welcome.join_timeout_ms) * 1'000'000,

@@ -15,6 +15,10 @@ struct OpenedTransports {
   std::vector<std::unique_ptr<Transport>> transports;
   /// Their network devices, for people.
   std::string devices;
+  /// Those of them that are RDMA ports.
+  std::string rdma_ports;
+  /// Why the host's RDMA ports are not used as they should be. Mostly empty.
+  std::string warning;
 };
 
 /// `options_for` gives each kind its options. `local_address` is this host's IP address on the

@@ -17,12 +17,12 @@ constexpr std::uint64_t kHandshakeTimeoutNs = kSecondNs;
 
 }  // namespace
 
-Session::Session(SessionTable& table, int peer, Transport& transport,
+Session::Session(SessionTable& table, int peer, const TransportChoice& choice,
                  Connection::Receiver& receiver)
     : table_(table),
       peer_(peer),
       leads_(table.rank() < peer),
-      transport_(transport),
+      choice_(choice),
       receiver_(receiver),
       frames_(table.retained_bytes()),
       handshake_timeout_ns_(kHandshakeTimeoutNs) {}
@@ -33,11 +33,11 @@ Session::~Session() {
   table_.forget(*this);
   link_.reset();
   dial_.reset();
-  if (rdma_) rdma_->close();
+  if (rdma_) rdma_->cancel();
 }
 
 Rdma* Session::rdma() {
-  if (!rdma_) rdma_ = transport_.rdma(peer_);
+  if (!rdma_) rdma_ = choice_.current().rdma(peer_);
   return rdma_.get();
 }
 
@@ -80,12 +80,18 @@ void Session::on_packet(SecureLink& link, const PacketHeader& header, Bytes fram
       [[unlikely]] {
     return on_closed(link, "its frames are out of order", true);
   }
-  if (header.kind == PacketKind::kGoodbye) [[unlikely]]
+  if (header.kind == PacketKind::kGoodbye) [[unlikely]] {
+    choice_.current().abandon(peer_);
     return close("it has closed the connection");
+  }
   // The frame comes first, since somebody may be waiting for what it causes to be sent.
   if (is_frame) receive_frame(header, frame);
   const bool confirms = std::exchange(unconfirmed_, false);
-  if (!frames_.acknowledge(header.acknowledged) && !confirms) return;
+  if (frames_.acknowledge(header.acknowledged)) {
+    barren_links_ = 0;
+  } else if (!confirms) {
+    return;
+  }
   if (silent_since_ != 0) note_alive();
   ack_timeout_ns_ = kAckTimeoutNs;
   frames_.send_waiting(link, received_);
@@ -101,6 +107,12 @@ void Session::receive_frame(const PacketHeader& header, Bytes frame) {
 }
 
 void Session::on_established(SecureLink& link) noexcept {
+  if (choice_.probing()) {
+    choice_.note_answered_probe();
+    host_answers_ = true;
+    table_.retire(std::move(dial_));
+    return dial();
+  }
   leads_ ? adopt(std::move(dial_), {}) : send_control(link, PacketKind::kOffer, generation_);
 }
 
@@ -114,11 +126,23 @@ void Session::on_incoming(std::unique_ptr<SecureLink> link, const PacketHeader& 
 }
 
 void Session::adopt(std::unique_ptr<SecureLink> link, const PacketHeader& first) noexcept {
+  const bool leaves_fabric =
+      link->link().kind() != choice_.preferred().kind() && !choice_.fell_back();
   table_.retire(std::exchange(link_, std::move(link)));
+  if (leaves_fabric && !fall_back()) return;
+  table_.on_linked(link_->link().kind());
   if (generation_ != 0) table_.on_reconnected();
   generation_ = leads_ ? generation_ + 1 : first.number;
   unconfirmed_ = leads_;
-  if (frames_.may_acknowledge(first.acknowledged)) frames_.acknowledge(first.acknowledged);
+  if ((frames_.may_acknowledge(first.acknowledged) && frames_.acknowledge(first.acknowledged)) ||
+      frames_.empty()) {
+    barren_links_ = 0;
+  } else if (barren_links_++ == 0) {
+    barren_since_ = table_.now();
+    barren_ns_ = 0;
+  } else if (barren_links_ > 3 && barren_ns_ > table_.give_up_ns()) {
+    return give_up();
+  }
   note_alive();
   try {
     send_control(*link_, leads_ ? PacketKind::kAccept : PacketKind::kAck, generation_);
@@ -133,7 +157,9 @@ void Session::adopt(std::unique_ptr<SecureLink> link, const PacketHeader& first)
 void Session::note_alive() {
   table_.retire(std::move(dial_));
   silent_since_ = dialled_at_ = unreached_ns_ = 0;
+  host_answers_ = true;
   handshake_timeout_ns_ = kHandshakeTimeoutNs;
+  choice_.settle_on(link_->link().kind());
   set_state(State::kUp);
 }
 
@@ -143,7 +169,10 @@ void Session::on_closed(SecureLink& link, std::string_view reason, bool /*refuse
   table_.retire(std::move(was_dial ? dial_ : link_));
   // What RDMA had under way cannot be repeated.
   if (rdma_ && rdma_->failed()) return close(problem_);
-  if (was_dial) return;  // The next tick dials again.
+  if (was_dial) {
+    host_answers_ = false;
+    return note_failed_dial();  // The next tick dials again.
+  }
   set_state(State::kReconnecting);
   if (!dial_) dial();
 }
@@ -153,7 +182,7 @@ void Session::dial() noexcept {
   if (silent_since_ == 0) silent_since_ = dialled_at_;
   want_ticks();
   try {
-    dial_ = table_.dial(transport_, peer_, *this);
+    dial_ = table_.dial(choice_.to_dial(), peer_, *this);
   } catch (const std::exception& error) {
     problem_ = without_signature(error.what());
   }
@@ -162,6 +191,7 @@ void Session::dial() noexcept {
 bool Session::tick(std::uint64_t now) noexcept {
   if (link_ && told_ != received_) send_control(*link_, PacketKind::kAck);
   if (state_ == State::kClosed) return ticking_ = false;
+  barren_ns_ += kTickNs;
   const bool expects_ack = !frames_.empty() || unconfirmed_;
   if (link_ && (!expects_ack || link_->link().is_draining())) {
     note_alive();
@@ -180,21 +210,48 @@ bool Session::tick(std::uint64_t now) noexcept {
 
 void Session::keep_dialling(std::uint64_t now) {
   const bool dial_reaches = dial_ && dial_->link().reaches_host();
-  // A rank that is only stopped is waited for without end.
-  if (dial_reaches || (link_ && link_->link().reaches_host())) {
-    unreached_ns_ = 0;
-  } else if ((unreached_ns_ += kTickNs) > table_.give_up_ns()) {
-    return close(concat("no connection to ", transport_.route_to(peer_), " for ",
-                        table_.give_up_ns() / kSecondNs, " s: ", problem_));
+  if (choice_.to_dial().kind() == TransportKind::kTcp) {
+    host_answers_ = dial_reaches || (link_ && link_->link().kind() == TransportKind::kTcp &&
+                                     link_->link().reaches_host());
   }
+  // A rank that is only stopped is waited for without end.
+  unreached_ns_ = host_answers_ ? 0 : unreached_ns_ + kTickNs;
+  if (unreached_ns_ > table_.give_up_ns()) return give_up();
   const std::uint64_t waited = now - std::min(now, dialled_at_);
   if (dial_) {
-    if (waited < (dial_reaches ? handshake_timeout_ns_ : kConnectTimeoutNs)) return;
+    const std::uint64_t patience = choice_.on_last_chance() ? TransportChoice::kLastChanceNs
+                                   : dial_reaches           ? handshake_timeout_ns_
+                                                            : kConnectTimeoutNs;
+    if (waited < patience) return;
     if (dial_reaches) handshake_timeout_ns_ *= 2;
     problem_ = dial_reaches ? "it does not answer" : "its host does not answer";
     table_.retire(std::move(dial_));
+    note_failed_dial();
+    if (state_ == State::kClosed) return;
   }
   if (now - silent_since_ < kSecondNs || waited >= kSecondNs / 2) dial();
+}
+
+void Session::give_up() {
+  close(concat("no connection to ", transport().route_to(peer_), " for ",
+               table_.give_up_ns() / kSecondNs, " s: ", problem()));
+}
+
+void Session::note_failed_dial() {
+  if (choice_.note_failed_dial()) fall_back();
+}
+
+bool Session::fall_back() {
+  choice_.preferred().abandon(peer_);
+  // What RDMA had under way cannot be repeated.
+  if (!table_.on_fabric_failed(peer_, rdma_ == nullptr)) {
+    close("it answers over TCP, but not over RDMA");
+    return false;
+  }
+  if (link_ && link_->link().kind() != TransportKind::kTcp) table_.retire(std::move(link_));
+  choice_.settle_on(TransportKind::kTcp);
+  table_.on_state(*this);
+  return true;
 }
 
 void Session::close(std::string_view reason) noexcept {

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "session/replay_buffer.hpp"
+#include "session/transport_choice.hpp"
 
 namespace farside {
 
@@ -27,7 +28,8 @@ class Session final : public Connection, SecureLink::Owner {
   /// meanwhile, since the peer may only be stopped.
   static constexpr std::uint64_t kAckTimeoutNs = 500'000'000;
 
-  Session(SessionTable& table, int peer, Transport& transport, Connection::Receiver& receiver);
+  Session(SessionTable& table, int peer, const TransportChoice& choice,
+          Connection::Receiver& receiver);
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
   ~Session() override;
@@ -45,13 +47,18 @@ class Session final : public Connection, SecureLink::Owner {
   bool tick(std::uint64_t now) noexcept;
 
   [[nodiscard]] int peer() const noexcept { return peer_; }
-  [[nodiscard]] const Transport& transport() const noexcept { return transport_; }
+  [[nodiscard]] const Transport& transport() const noexcept { return choice_.current(); }
   /// Since when it has needed a link that works; 0 if it does not.
   [[nodiscard]] std::uint64_t stalled_since() const noexcept {
-    return state_ == State::kUp || state_ == State::kClosed ? 0 : silent_since_;
+    if (state_ == State::kClosed) return 0;
+    return is_barren() ? barren_since_ : state_ == State::kUp ? 0 : silent_since_;
   }
   /// What became of its last attempt.
-  [[nodiscard]] const std::string& problem() const noexcept { return problem_; }
+  [[nodiscard]] std::string_view problem() const noexcept {
+    return is_barren()
+               ? "it answers each new connection, but data does not get through; check the MTU"
+               : std::string_view(problem_);
+  }
 
  private:
   void on_established(SecureLink& link) noexcept override;
@@ -63,6 +70,11 @@ class Session final : public Connection, SecureLink::Owner {
   /// `first` is the link's first packet, or has zeros if the leader has dialled it.
   void adopt(std::unique_ptr<SecureLink> link, const PacketHeader& first) noexcept;
   void dial() noexcept;
+  [[nodiscard]] bool is_barren() const noexcept { return barren_links_ >= 2; }
+  void give_up();
+  void note_failed_dial();
+  /// False if the session cannot go on over TCP, and has closed.
+  bool fall_back();
   void keep_dialling(std::uint64_t now);
   void note_alive();
   void close(std::string_view reason) noexcept;
@@ -72,7 +84,7 @@ class Session final : public Connection, SecureLink::Owner {
   SessionTable& table_;
   const int peer_;
   const bool leads_;
-  Transport& transport_;
+  TransportChoice choice_;
   Connection::Receiver& receiver_;
   State state_ = State::kConnecting;
   std::shared_ptr<Rdma> rdma_;
@@ -97,6 +109,13 @@ class Session final : public Connection, SecureLink::Owner {
   /// For how long the peer's host has not answered. It counts ticks, since the job may be
   /// suspended.
   std::uint64_t unreached_ns_ = 0;
+  /// What TCP has last shown of that. UCX tells only when it fails.
+  bool host_answers_ = true;
+  /// The links that have been made since a frame was last acknowledged, while one was waiting for
+  /// that; when the first was; and the ticks' time since.
+  int barren_links_ = 0;
+  std::uint64_t barren_since_ = 0;
+  std::uint64_t barren_ns_ = 0;
   /// Both double each time that they run out, so that a slow network or host gets through.
   std::uint64_t ack_timeout_ns_ = kAckTimeoutNs;
   std::uint64_t handshake_timeout_ns_;

@@ -48,13 +48,24 @@ int SessionTable::caller_with(std::string_view shown) const {
 }
 
 std::unique_ptr<Connection> SessionTable::connect(int peer, Connection::Receiver& receiver) {
-  // Every rank has the last.
   const auto& transports = options_.transports;
   const auto shared = std::find_if(transports.begin(), transports.end() - 1,
                                    [&](const auto& one) { return !one->route_to(peer).empty(); });
-  auto session = std::make_unique<Session>(*this, peer, **shared, receiver);
+  const bool has_choice =
+      shared != transports.end() - 1 && !transports.back()->route_to(peer).empty();
+  TransportChoice choice(**shared, has_choice ? transports.back().get() : nullptr);
+  // The fault is this host's, and each new peer would cost seconds.
+  if (fabric_failures_ >= 2 && !fabric_works_) choice.settle_on(TransportKind::kTcp);
+  auto session = std::make_unique<Session>(*this, peer, choice, receiver);
   on_state(*(sessions_[peer] = session.get()));
   return session;
+}
+
+bool SessionTable::on_fabric_failed(int peer, bool can_go_on) {
+  const bool goes_on = can_go_on && options_.falls_back;
+  fabric_failures_ += goes_on ? 1 : 0;
+  options_.on_fabric_failed(peer, goes_on);
+  return goes_on;
 }
 
 void SessionTable::forget(const Session& session) {

@@ -24,6 +24,10 @@ class SessionTable final : Transport::Listener {
     int rank = 0;
     /// Two ranks use the first that both have.
     std::vector<std::unique_ptr<Transport>> transports;
+    /// Whether two ranks whose fabric fails go on over TCP. If not, that is only there to tell.
+    bool falls_back = true;
+    /// The fabric does not lead to `peer`, which is alive.
+    std::function<void(int peer, bool goes_on)> on_fabric_failed = [](int, bool) {};
     /// Only the ranks of this attempt of the job have it.
     Secret secret{};
     Protection protection;
@@ -74,6 +78,9 @@ class SessionTable final : Transport::Listener {
   void add_ticking(Session& session);
   void on_state(const Session& session) const noexcept;
   void on_reconnected() const noexcept { options_.status->reconnections.add(1); }
+  void on_linked(TransportKind kind) noexcept { fabric_works_ |= kind == transport().kind(); }
+  /// True if the session is to go on over TCP.
+  bool on_fabric_failed(int peer, bool can_go_on);
   void forget(const Session& session);
 
  private:
@@ -96,6 +103,8 @@ class SessionTable final : Transport::Listener {
   std::vector<Session*> ticking_;
   std::uint64_t next_tick_ns_ = 0;
   std::size_t retained_bytes_ = 0;
+  bool fabric_works_ = false;
+  int fabric_failures_ = 0;
   std::vector<std::unique_ptr<SecureLink>> retired_;
   Acceptor acceptor_;
 };

@@ -14,6 +14,8 @@ namespace farside {
 /// Counts the operations that have started and not finished. One that fails stays counted.
 struct InFlight {
   int count = 0;
+  /// The transport's own count of them all.
+  int* total = nullptr;
 };
 
 /// Memory that peers can reach by RDMA.
@@ -45,8 +47,9 @@ class Rdma {
 
   /// For good. The links to that peer close at the same time.
   [[nodiscard]] virtual bool failed() const = 0;
-  /// Does not wait for the peer. Afterwards nothing is borrowed. Not from inside `progress`.
-  virtual void close() = 0;
+  /// Afterwards nothing is borrowed, and it has failed if anything was under way. It does not wait
+  /// for the peer. Not from inside `progress`.
+  virtual void cancel() = 0;
 
  protected:
   ~Rdma() = default;

@@ -16,6 +16,8 @@
 // destroyed before it, outside its `progress`.
 namespace farside {
 
+enum class TransportKind { kTcp, kUcx };
+
 /// Carries packets to and from somebody: whole and in order, until it closes.
 class Link {
  public:
@@ -36,6 +38,8 @@ class Link {
 
   /// Closes without waiting for the other end.
   virtual ~Link() = default;
+
+  [[nodiscard]] virtual TransportKind kind() const noexcept { return TransportKind::kTcp; }
 
   /// Nothing is delivered without one.
   void set_receiver(Receiver* receiver) noexcept { receiver_ = receiver; }
@@ -63,8 +67,6 @@ class Link {
   bool trusted_ = false;
 };
 
-enum class TransportKind { kTcp, kUcx };
-
 /// One of a rank's ways to the other ranks of its job.
 class Transport {
  public:
@@ -91,6 +93,9 @@ class Transport {
   /// Does not block. A peer that cannot be reached is reported by `on_closed`.
   virtual std::unique_ptr<Link> dial(int peer) = 0;
 
+  /// Gives up on reaching `peer`, and closes the links to it.
+  virtual void abandon(int /*peer*/) {}
+
   /// Sends and receives what it can without blocking. True if anything happened.
   virtual bool progress(std::uint64_t now_ns) = 0;
   /// After `progress` has found nothing: true if `event_fd` will become readable when there is
@@ -100,11 +105,16 @@ class Transport {
 
   /// Whether it has an RDMA device. Without one, UCX emulates the two calls below.
   [[nodiscard]] virtual bool has_rdma() const { return false; }
-  /// Both are null unless `TransportOptions::remote_access` is set and the transport has that.
+  /// Both are null unless `TransportOptions::remote_access` is set and the transport has that, and
+  /// the second also for memory that cannot be pinned.
   virtual std::shared_ptr<Rdma> rdma(int /*peer*/) { return nullptr; }
   virtual std::unique_ptr<Registration> register_memory(std::span<std::byte> /*memory*/) {
     return nullptr;
   }
+  /// How many more bytes `register_memory` may pin.
+  [[nodiscard]] virtual std::uint64_t pinning_room() const { return 0; }
+  /// Lets go of memory that was pinned and has been unmapped.
+  virtual void unpin_freed_memory() {}
 };
 
 struct TransportOptions {

@@ -148,6 +148,7 @@ class Agent final : private RankPort::Listener, private ControlClient::Listener 
   EventLoop& loop_;
   StatusView& status_;
   Options options_;
+  bool has_warned_ = false;
   LocalRanks ranks_;
   RankPort port_;
   std::optional<ControlClient> client_;

@@ -7,7 +7,6 @@
 
 #include "stopwatch.hpp"
 
-#include "base/rdma_ports.hpp"
 #include "base/settings.hpp"
 
 namespace farside::bench {
@@ -48,12 +47,6 @@ std::string as_json(const Benchmark& benchmark, double nanoseconds) {
       benchmark.name, nanoseconds, rate, static_cast<double>(benchmark.bytes) * rate);
 }
 
-/// What reaches another host that has the same devices as this one.
-const char* network_transport() {
-  const std::size_t chosen = choice_setting("FARSIDE_TRANSPORT", {"auto", "tcp", "ucx"});
-  return chosen == 2 || (chosen == 0 && !RdmaPorts().usable.empty()) ? "ucx" : "tcp";
-}
-
 }  // namespace
 
 std::vector<std::string> names() {
@@ -65,10 +58,17 @@ std::vector<std::string> names() {
 int run_rank(const Options& options) {
   Job job = join();
   Stopwatch stopwatch(job);
-  const char* transport = job.shares_memory_with(job.size() - 1) ? "shm" : network_transport();
+  // Connects, so that the transport is the one that really works.
+  const auto word = job.allocate<long>(1);
+  if (job.rank() == 0) std::ignore = job.get(word.at(job.size() - 1));
+  job.free(word);
+  const std::string_view transport = job.transport_to(job.size() - 1);
+  const bool encrypted =
+      transport != "shm" && choice_setting("FARSIDE_ENCRYPTION", {"on", "off"}) == 0;
   const bool prints_table = job.rank() == 0 && !options.json;
   if (prints_table) {
-    fmt::print("{} ranks; rank 0 reaches rank {} over {}\n", job.size(), job.size() - 1, transport);
+    fmt::print("{} ranks; rank 0 reaches rank {} over {}{}\n", job.size(), job.size() - 1,
+               transport, encrypted ? ", encrypted" : "");
     print_row("NAME", "TIME", "RATE", "BANDWIDTH", "WHAT");
   }
   std::string results;
@@ -82,8 +82,9 @@ int run_rank(const Options& options) {
     results += (results.empty() ? "" : ",\n  ") + as_json(benchmark, nanoseconds);
   }
   if (job.rank() == 0 && options.json) {
-    fmt::print("{{\"ranks\": {}, \"transport\": \"{}\", \"results\": [\n  {}\n]}}\n", job.size(),
-               transport, results);
+    fmt::print(
+        "{{\"ranks\": {}, \"transport\": \"{}\", \"encrypted\": {}, \"results\": [\n  {}\n]}}\n",
+        job.size(), transport, encrypted, results);
   }
   job.finish();
   return 0;

@@ -51,7 +51,13 @@ int explain_job(const AdminOptions& options);
 int watch_jobs(const AdminOptions& options);
 int abort_job(const AdminOptions& options, const std::string& reason);
 int write_trace(const AdminOptions& options, const std::optional<std::string>& file);
-int examine_host(const AdminOptions& options);
+/// The hosts that `doctor` runs on at once, as for `run`.
+struct DoctorHosts {
+  int count = 1;
+  int index = 0;
+  bool embed_control = false;
+};
+int examine_host(AdminOptions options, const DoctorHosts& hosts);
 
 int list_exposures(const MemoryOptions& options);
 int get_to_file(const MemoryOptions& options);

@@ -1,7 +1,6 @@
 // farside doctor: whether this host can run jobs.
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <sched.h>
 #include <spawn.h>
@@ -16,10 +15,12 @@
 #include "auth/tokens.hpp"
 #include "base/failure.hpp"
 #include "base/interfaces.hpp"
+#include "base/pinning.hpp"
 #include "base/rdma_ports.hpp"
 #include "base/resources.hpp"
 #include "base/settings.hpp"
 #include "bootstrap/spawn.hpp"
+#include "cli/commands.hpp"
 #include "cli/printing.hpp"
 #include "client/admin_client.hpp"
 #include "common/files.hpp"
@@ -62,26 +63,78 @@ Finding check_devices() {
   return {Verdict::kOk, found};
 }
 
-Finding check_job_over(const std::string& transport) {
-  std::vector<std::string> command{"/proc/self/exe", "bench",  "--transport",
-                                   transport,        "--only", "get"};
+struct Trial {
+  bool succeeded;
+  std::string output;
+  /// The last line of its errors.
+  std::string complaint;
+};
+
+Trial run_farside(std::vector<std::string> command) {
+  command.insert(command.begin(), "/proc/self/exe");
+  const Fd output = make_memfd("farside-doctor", 0);
   const Fd errors = make_memfd("farside-doctor", 0);
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);
-  posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+  posix_spawn_file_actions_adddup2(&files, output.get(), STDOUT_FILENO);
   posix_spawn_file_actions_adddup2(&files, errors.get(), STDERR_FILENO);
   pid_t pid = 0;
   const int problem = posix_spawn(&pid, command.front().c_str(), &files, nullptr,
                                   bootstrap::c_strings(command).data(), environ);
   posix_spawn_file_actions_destroy(&files);
   if (problem != 0) fail_errno("start a job", problem);
-  if (int status = 0; waitpid(pid, &status, 0) == pid && status == 0) {
-    return {Verdict::kOk, "two ranks on this host have read each other's memory over it"};
+  int status = 0;
+  const bool succeeded = waitpid(pid, &status, 0) == pid && status == 0;
+  const auto text_of = [](const Fd& file) {
+    return std::string(
+        trim(read_small_file(concat("/proc/self/fd/", file.get()), "the job's output")));
+  };
+  const std::string lines = text_of(errors);
+  return {succeeded, text_of(output), lines.substr(lines.rfind('\n') + 1)};
+}
+
+Finding check_job_over(const std::string& transport) {
+  const Trial trial = run_farside({"bench", "--transport", transport, "--only", "get"});
+  if (!trial.succeeded) return {Verdict::kFailed, trial.complaint};
+  return {Verdict::kOk, "two ranks on this host have read each other's memory over it"};
+}
+
+/// Runs a job with the other host, over what any job would use.
+Finding check_network(const AdminOptions& options, const DoctorHosts& hosts) {
+  std::vector<std::string> command{"run",
+                                   "--hosts",
+                                   "2",
+                                   "--host-index",
+                                   concat(hosts.index),
+                                   "--control",
+                                   options.control->text(),
+                                   "--job",
+                                   concat("doctor-", geteuid())};
+  if (hosts.embed_control) command.emplace_back("--embed-control");
+  const auto& [token_file, tls] = options.credentials;
+  for (const auto& [flag, value] : {std::pair{"--token-file", token_file},
+                                    {"--tls-cert", tls.certificate},
+                                    {"--tls-key", tls.key},
+                                    {"--tls-ca", tls.authority},
+                                    {"--tls-server-name", tls.server_name}}) {
+    if (value) command.insert(command.end(), {flag, *value});
   }
-  const std::string text =
-      read_small_file(concat("/proc/self/fd/", errors.get()), "the job's errors");
-  const std::string_view lines = trim(text);
-  return {Verdict::kFailed, std::string(lines.substr(lines.rfind('\n') + 1))};
+  command.insert(command.end(), {"--", std::filesystem::read_symlink("/proc/self/exe"), "bench",
+                                 "--as-rank", "--only", "get,put_4m"});
+  const Trial trial = run_farside(command);
+  if (!trial.succeeded || trial.complaint.starts_with("farside: warning"))
+    return {Verdict::kFailed, trial.complaint};
+  if (hosts.index != 0) return {Verdict::kOk, "host 0 has reached this one, and shows the figures"};
+  const std::vector<std::string> lines = absl::StrSplit(trial.output, '\n');
+  const auto cells = [&](std::size_t line) -> std::vector<std::string> {
+    return absl::StrSplit(lines.at(line), ' ', absl::SkipEmpty());
+  };
+  const std::string route = lines.front().substr(lines.front().find("over "));
+  const bool passes_over_rdma = route.starts_with("over tcp") && !RdmaPorts().usable.empty();
+  return {
+      passes_over_rdma ? Verdict::kWarning : Verdict::kOk,
+      concat(route, ": a get takes ", cells(2).at(1), ' ', cells(2).at(2), ", and puts move ",
+             cells(3).at(4), " MB/s", passes_over_rdma ? "; this host's RDMA is not used" : "")};
 }
 
 Finding check_memory() {
@@ -114,12 +167,11 @@ Finding check_open_files() {
 }
 
 Finding check_locked_memory() {
-  rlimit locked{};
-  getrlimit(RLIMIT_MEMLOCK, &locked);
-  if (locked.rlim_cur == RLIM_INFINITY) return {Verdict::kOk, "unlimited"};
+  const std::uint64_t limit = raise_pinning_limit();
+  if (limit == kNoPinningLimit) return {Verdict::kOk, "unlimited"};
   return {RdmaPorts().usable.empty() ? Verdict::kOk : Verdict::kWarning,
-          concat("ulimit -l is ", short_bytes(locked.rlim_cur),
-                 "; only RDMA needs segments to fit in it")};
+          concat("ulimit -l is ", short_bytes(limit),
+                 "; only RDMA needs it, and is fastest with unlimited")};
 }
 
 Finding check_control(const AdminOptions& options) {
@@ -183,7 +235,10 @@ std::optional<Finding> check_history(const AdminOptions& options) {
 
 }  // namespace
 
-int examine_host(const AdminOptions& options) {
+int examine_host(AdminOptions options, const DoctorHosts& hosts) {
+  if (hosts.index >= hosts.count || (hosts.count > 1 ? !options.control : hosts.embed_control)) {
+    fail(ErrorCode::kInvalidArgument, "--hosts 2, --host-index and --control go together");
+  }
   std::vector<std::vector<std::string>> rows{{"CHECK", "RESULT", "DETAIL"}};
   std::vector<std::string> objects;
   int code = 0;
@@ -205,6 +260,8 @@ int examine_host(const AdminOptions& options) {
   for (const char* transport : {"tcp", "ucx"}) {
     check(transport, [&] { return check_job_over(transport); });
   }
+  if (hosts.count > 1) check("network", [&] { return check_network(options, hosts); });
+  if (hosts.embed_control) options.control.reset();
   check("memory", check_memory);
   check("cpus", check_cpus);
   check("open files", check_open_files);

@@ -170,12 +170,12 @@ class Cluster(unittest.TestCase):
 
     def test_nothing_of_either_chart_crosses_the_network_in_the_clear(self):
         self.install_services()
-        with Capture() as capture:
-            self.run_job(["heat", 32, 48, 200])
+        with Capture("/run/netns/n1") as capture:
+            self.run_job(["heat", 32, 128, 200])
             self.job_ends("Complete")
             self.assertRegex(self.ask("jobs", "--all"), r"heat +1 +finished")
         self.assertGreater(capture.count("farside rank "), 0)
-        for secret in (*map(self.token, ("job", "read")), "temperature", "FARSIDE_", bytes(128)):
+        for secret in (*map(self.token, ("job", "read")), "temperature", "FARSIDE_", bytes(800)):
             self.assertEqual(capture.count(secret), 0, secret)
 
     def test_pod_zero_can_serve_the_job(self):

@@ -19,6 +19,15 @@ target_link_libraries(hosting PRIVATE Farside::farside)
 target_compile_options(hosting PRIVATE -O0)
 add_dependencies(compat_test hosting)
 
+if(NOT TARGET ucx::ucs)
+  find_package(ucx CONFIG REQUIRED)
+endif()
+add_executable(shared_ucx shared_ucx.cpp)
+target_link_libraries(shared_ucx PRIVATE Farside::farside ucx::ucs ${CMAKE_DL_LIBS})
+target_compile_options(shared_ucx PRIVATE -O0)
+set_target_properties(shared_ucx PROPERTIES ENABLE_EXPORTS ON CXX_VISIBILITY_PRESET default)
+add_dependencies(compat_test shared_ucx)
+
 foreach(mode SEQ PARSYNC PAR)
   farside_add_c_program(gasnet_suite_${mode}
     gasnet/barriers.c gasnet/main.c gasnet/messages.c gasnet/threads.c gasnet/transfers.c)

@@ -32,5 +32,15 @@ TEST(Hosting, ABootstrapIsRefusedIfItIsMalformedOrUnderFarsideRun) {
   EXPECT_THAT(run_job(2, {kHosting, "bootstrap"}), fails(1, "with mpirun"));
 }
 
+TEST(UnderAnMpiThatHasLoadedUcx, EachHearsOnlyOfItsOwnTroubles) {
+  const auto play = [](const char* scene) {
+    return run_job(2, {PROGRAMS "/shared_ucx", scene},
+                   {{"FARSIDE_TRANSPORT=ucx", "UCX_HANDLE_ERRORS=none"}});
+  };
+  EXPECT_THAT(play("complains"), shows("^[^\n]*a complaint of MPI's\n$"));
+  EXPECT_THAT(play("aborts"), fails(134, "rank 1 .* was killed by signal 6"));
+  EXPECT_THAT(play("asserts"), fails(1, "rank 1 .*: UCX failed an assertion"));
+}
+
 }  // namespace
 }  // namespace farside::test

@@ -182,6 +182,21 @@ TEST_F(Doctor, PassesASoundHost) {
   EXPECT_EQ(json.fields().at("checks").list_value().values_size(), 9);
 }
 
+TEST_F(Doctor, TestsTheNetworkBetweenTwoHosts) {
+  const auto on = [&](const char* index) {
+    return admin({"doctor", "--hosts", "2", "--host-index", index, "--embed-control"});
+  };
+  Process second(on("1"));
+  EXPECT_THAT(
+      run(on("0")),
+      shows(
+          "network +ok +over tcp, encrypted: a get takes [0-9.]+ .s, and puts move [0-9.]+ MB/s"));
+  EXPECT_THAT(second.wait(), shows("network +ok"));
+  EXPECT_THAT(run(on("1"), {{"FARSIDE_JOIN_TIMEOUT=1s"}}).out,
+              ContainsRegex("network +failed .*control service"));
+  EXPECT_THAT(run(cli({"doctor", "--hosts", "2"})), fails(2, "go together"));
+}
+
 TEST_F(Doctor, NamesEachFault) {
   const auto finds = [](int code, const std::string& pattern) {
     return AllOf(exits(code), testing::Field("out", &Result::out, ContainsRegex(pattern)));

@@ -1,9 +1,11 @@
 """A firewall between ranks whose agents still hear each other."""
 
+import os
 import re
 from contextlib import suppress
+from unittest import mock
 
-from processes import PUPPET, attempt, cli, eventually, output
+from processes import FARSIDE, PUPPET, attempt, cli, eventually, output
 from scene import SceneTest, metric
 
 
@@ -23,7 +25,8 @@ class Firewall(SceneTest):
     def block(self, verdict):
         output("nft", f"""add table ip wall
             add chain ip wall in {{ type filter hook input priority 0; }}
-            add rule ip wall in tcp dport 7001-7002 {verdict}""")
+            add rule ip wall in tcp dport 7001-7002 {verdict}
+            add rule ip wall in tcp sport 7001-7002 {verdict}""")
         self.addCleanup(attempt, "nft", "flush ruleset")
         self.go.touch()
 
@@ -38,11 +41,11 @@ class Firewall(SceneTest):
         self.assertRegex(texts[-1], pattern)
         return texts[-1]
 
-    def expect_recovery(self):
+    def expect_recovery(self, transport="tcp"):
         output("nft", "flush ruleset")
         for launcher in self.stage.launchers:
             launcher.says("through")
-        self.shown("status", r"0 +rank 1 +tcp +encrypted +up\n1 +rank 0 +tcp +encrypted +up")
+        self.shown("status", rf"(\d +rank \d +{transport} +encrypted +up\n){{2}}")
         self.end.touch()
         for launcher in self.stage.launchers:
             self.assertEqual(launcher.wait(), 0, launcher.output())
@@ -67,13 +70,59 @@ class Firewall(SceneTest):
             eventually(lambda: metric(launcher, r"reconnections_total\S*") >= 1)
         self.expect_recovery()
 
-    def test_the_job_fails_by_name_after_the_join_timeout(self):
+    def expect_failure(self, verdict, cause):
         self.start("join setup rounds=1 ready {} rounds=3", "--join-timeout", "3s",
-                   "--host-timeout", "2s")
-        self.block("drop")
+                   "--host-timeout", "1s")
+        self.block(verdict)
+        self.assertNotIn("cycle", self.shown("why", "cannot connect to .*" + cause))
         for launcher in self.stage.launchers:
             self.assertEqual(launcher.wait(), 1)
             self.assertRegex(launcher.output(), r"cannot reach rank \d.*port 700[12] for 3 s")
+
+    def test_the_job_fails_by_name_if_only_tcps_handshake_passes(self):
+        self.expect_failure("meta length > 70 drop", "not answer")
+
+    def test_the_job_fails_by_name_if_only_small_packets_pass(self):
+        self.expect_failure("meta length > 1400 drop", "check the MTU")
+
+    def test_a_pair_over_ucx_that_is_reset_goes_on(self):
+        with mock.patch.dict(os.environ, FARSIDE_TRANSPORT="ucx"):
+            self.start("join setup rounds=1 ready {} rounds=3")
+        self.block("reject with tcp reset")
+        self.shown("why", "cannot connect to")
+        self.expect_recovery("ucx")
+
+
+class SecondAddress(SceneTest):
+    """The control service is reached from the second address of a bridge."""
+
+    def play(self, **variables):
+        scene = self.scene()
+        output("ip", "-batch", "-", input="""link add name br0 type bridge
+            link add name end0 master br0 up type veth peer name end1
+            link set end1 up
+            address add 10.1.0.1/24 dev br0
+            address add 10.2.0.1/24 dev br0 label br0:1
+            link set br0 up""")
+        scene.callback(output, "ip", "-batch", "-", input="link delete br0\nlink delete end0")
+        eventually(lambda: "state UP" in output("ip", "link", "show", "br0"))
+        hosts = [scene.start(
+            "env", "-u", "UCX_NET_DEVICES", FARSIDE, "run", "--hosts", 2, "--host-index", index,
+            "--control", "10.2.0.1:7400", "--embed-control", "--job", "test", "--port-range",
+            "7001-7004", PUPPET, "join", "setup", "rounds=1", "ready", "idle", **variables)
+            for index in (0, 1)]
+        hosts[0].says("ready")
+        return set(re.findall(r"(\S+):700\d", output("ss", "-Htln"))), hosts[0].output()
+
+    def test_is_the_one_that_ranks_listen_at(self):
+        addresses, said = self.play()
+        self.assertEqual(addresses, {"10.2.0.1"})
+        self.assertNotIn("warning", said)
+
+    def test_is_named_where_ucx_takes_the_first(self):
+        addresses, said = self.play(FARSIDE_TRANSPORT="ucx")
+        self.assertEqual(addresses, {"10.1.0.1"})
+        self.assertIn("listens at 10.1.0.1 and not at 10.2.0.1", said)
 
 
 class Ports(SceneTest):

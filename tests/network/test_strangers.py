@@ -70,6 +70,21 @@ class Floods(SceneTest):
             for launcher in scene.launchers:
                 self.assertEqual(launcher.wait(), 0, launcher.output())
 
+    def test_on_a_rank_that_has_no_descriptor_left(self):
+        scene = self.scene().start_services()
+        scene.launch("test", "prlimit", "--nofile=64", PUPPET, "join", "setup", "rounds=1",
+                     "use_up_files", "ready", f"await={scene.folder}/go", "rounds=1", "finish",
+                     ranks=1, flags=("--port-range", "7001-7002", "--metrics", "127.0.0.1:0"))
+        for launcher in scene.launchers:
+            launcher.says("ready")
+        with ExitStack() as callers:
+            self.flood(callers, (7001, 7002), (b"x",))
+            for launcher in scene.launchers:
+                eventually(lambda: metric(launcher, r"refused_handshakes_total\S*") > 10)
+            (scene.folder / "go").touch()
+            for launcher in scene.launchers:
+                self.assertEqual(launcher.wait(), 0, launcher.output())
+
     def test_on_the_ports_of_the_services(self):
         scene = self.scene().start_services()
         grid = scene.exhibit().array("grid")

@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 import time
 import urllib.request
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parents[2]
@@ -22,9 +23,9 @@ for variable in [name for name in os.environ if name.startswith(("FARSIDE_", "SL
         del os.environ[variable]
 
 
-def eventually(condition, deadline=DEADLINE, pause=0.01):
+def eventually(condition, deadline=None, pause=0.01):
     """The first true result of `condition`."""
-    end = time.monotonic() + deadline
+    end = time.monotonic() + (deadline or DEADLINE)
     while not (result := condition()):
         if time.monotonic() > end:
             raise AssertionError("the condition has not come true")
@@ -55,6 +56,17 @@ def http_get(url, token=None):
 
 def cli(*arguments, **options):
     return attempt(FARSIDE, *arguments, **options)
+
+
+@contextmanager
+def stopped(pid):
+    with suppress(ProcessLookupError):
+        os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGCONT)
 
 
 def children_of(pid):

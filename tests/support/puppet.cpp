@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <csignal>
 #include <cstdio>
@@ -267,6 +268,18 @@ class Puppet {
       {"meet", [this](Argument name_and_ms) { control_barrier(name_and_ms); }},
       {"allocate",
        [this](Argument bytes) { std::ignore = job().allocate<char>(std::stoull(bytes)); }},
+      {"fill_and_free",
+       [this](Argument bytes) {
+         const auto segment = job().allocate<char>(std::stoull(bytes));
+         std::ranges::fill(segment.local(), 1);
+         job().barrier();
+         job().put(segment.at(next()), segment.local().first(100'000));
+         job().free(segment);
+       }},
+      {"pinnable",
+       [this](Argument) { say("may pin " + std::to_string(job().local_pinned_limit())); }},
+      {"route", [this](Argument) { say("uses " + std::string(job().transport_to(next()))); }},
+      {"sleep", [](Argument ms) { std::this_thread::sleep_for(std::stoi(ms) * 1ms); }},
       {"put", [this](Argument to) { job().put(words_.at(std::stoi(to)), 1L); }},
       {"peek", [this](Argument) { say("holds " + std::to_string(words_.local()[0])); }},
       {"lock", [this](Argument home) { mutexes_.at(std::stoi(home)).lock(); }},

@@ -39,7 +39,7 @@ struct Membership {
                   .on_end = on_job_end})) {}
 
   Job job;
-  std::uint64_t local_limit = job.local_segment_limit();
+  std::uint64_t local_limit = job.local_pinned_limit();
   std::uint64_t global_limit = job.all_reduce(local_limit, Min());
   Environment environment{job};
   std::vector<gasnet_node_t> supernodes = number_supernodes(job);

@@ -101,6 +101,12 @@ class Job : public Team,
 
   /// The most bytes that each rank of this host could allocate now.
   [[nodiscard]] std::uint64_t local_segment_limit() const;
+  /// The same, where segments are not pinned. Where they are, for RDMA, it is what `ulimit -l`
+  /// leaves and at most half of that. A larger segment may be reached more slowly, by messages.
+  [[nodiscard]] std::uint64_t local_pinned_limit() const;
+  /// `shm`, `tcp` or `ucx`. Before the first traffic with that rank, it is the one that will be
+  /// tried.
+  [[nodiscard]] std::string_view transport_to(int rank) const;
 
   /// Collective: every rank defines the same name, which must be new, with the same types.
   ///

@@ -66,7 +66,11 @@ std::size_t SocketStream::read(std::span<std::byte> to) {
 bool SocketStream::reaches_host() const {
   tcp_info info{};
   socklen_t length = sizeof info;
-  return getsockopt(socket_.get(), IPPROTO_TCP, TCP_INFO, &info, &length) == 0 &&
+  int unacknowledged = 0;
+  ioctl(socket_.get(), SIOCOUTQ, &unacknowledged);
+  // A firewall may pass TCP's own handshake and nothing else.
+  return std::cmp_less(unacknowledged, written_) &&
+         getsockopt(socket_.get(), IPPROTO_TCP, TCP_INFO, &info, &length) == 0 &&
          info.tcpi_state == TCP_ESTABLISHED && info.tcpi_retransmits == 0;
 }
 
@@ -91,7 +95,9 @@ Fd listen_on(const std::string& host, const PortRange& ports) {
     if (errno != EADDRINUSE || port == 0) fail_errno(concat("listen on ", host, ", port ", port));
   }
   fail(ErrorCode::kSystem, "cannot listen on ", host, ": the ports ", ports.text(), " of ",
-       ports.variable, " are all in use; each rank of a host needs one, and one more for guests");
+       ports.variable,
+       " are all in use; each rank of a host needs one, and of --port-range one more if it exposes "
+       "memory");
 }
 
 }  // namespace farside::tcp

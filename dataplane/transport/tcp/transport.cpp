@@ -1,5 +1,6 @@
 #include "transport/tcp/transport.hpp"
 
+#include <fcntl.h>
 #include <sys/epoll.h>
 
 #include <array>
@@ -158,14 +159,16 @@ class TcpTransport final : public Transport {
 
   /// One at a time, so that each is read before a flood of others can push it out.
   bool accept_link() {
+    if (!spare_) spare_ = Fd(fcntl(socket_.get(), F_DUPFD_CLOEXEC, 0));
     Fd accepted(accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
-    if (!accepted) {
+    if (!accepted && (errno == EMFILE || errno == ENFILE)) {
       const int problem = errno;
-      if ((problem == EMFILE || problem == ENFILE) && !listener_->on_exhausted()) {
-        give_up("accept a connection", problem);
-      }
-      return false;
+      if (listener_->on_exhausted()) return false;
+      if (!spare_) give_up("accept a connection", problem);
+      spare_ = Fd();
+      accepted = Fd(accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
     }
+    if (!accepted) return false;
     listener_->on_accepted(
         std::make_unique<WatchedLink>(*this, std::make_unique<SocketStream>(std::move(accepted))));
     return true;
@@ -183,6 +186,8 @@ class TcpTransport final : public Transport {
   std::string host_;
   Fd socket_;
   Fd epoll_;
+  /// Makes room for a caller when descriptors have run out, so that a stranger cannot end the job.
+  Fd spare_{fcntl(socket_.get(), F_DUPFD_CLOEXEC, 0)};
   Listener* listener_ = nullptr;
   int links_ = 0;
   WatchedLink* busy_ = nullptr;

@@ -4,6 +4,11 @@ namespace farside::ucx {
 namespace {
 
 struct UcxKey final : RemoteKey {
+  ~UcxKey() override {
+    if (*last_written == this) *last_written = nullptr;
+  }
+
+  const RemoteKey** last_written = nullptr;
   Key key;
 };
 
@@ -11,7 +16,9 @@ ucp_rkey_h handle_of(const RemoteKey& key) { return static_cast<const UcxKey&>(k
 
 void on_finished(void* request, ucs_status_t status, void* counter) {
   // The endpoint's error handler reports a failure.
-  if (status == UCS_OK) --static_cast<InFlight*>(counter)->count;
+  auto& finished = *static_cast<InFlight*>(counter);
+  --*finished.total;
+  if (status == UCS_OK) --finished.count;
   ucp_request_free(request);
 }
 
@@ -71,6 +78,7 @@ void Endpoint::start(InFlight& counter, Post post) {
   parameters.user_data = &counter;
   ucs_status_ptr_t request = post(parameters);
   if (request == nullptr) --counter.count;
+  if (UCS_PTR_IS_PTR(request)) ++*(counter.total = &unfinished_);
   if (UCS_PTR_IS_ERR(request)) note_failure(UCS_PTR_STATUS(request));
 }
 
@@ -104,10 +112,13 @@ std::unique_ptr<RemoteKey> Endpoint::unpack_key(std::string_view packed) {
   if (ucp_ep_rkey_unpack(endpoint_, padded.data(), &key) != UCS_OK) return nullptr;
   auto result = std::make_unique<UcxKey>();
   result->key.reset(key);
+  result->last_written = &written_key_;
   return result;
 }
 
 void Endpoint::put(Bytes from, std::uint64_t address, const RemoteKey& key, InFlight& counter) {
+  written_key_ = &key;
+  written_address_ = address + from.size() - 1;
   start(counter, [&](const ucp_request_param_t& parameters) {
     return ucp_put_nbx(endpoint_, from.data(), from.size(), address, handle_of(key), &parameters);
   });
@@ -121,6 +132,11 @@ void Endpoint::get(std::span<std::byte> to, std::uint64_t address, const RemoteK
 }
 
 void Endpoint::flush(InFlight& counter) {
+  // UCX's flush ends when the peer's adapter has the writes, and a message on another lane could
+  // then overtake them on the way to memory. A read behind them is answered only once they are
+  // there.
+  if (const RemoteKey* key = std::exchange(written_key_, nullptr))
+    get({&read_back_, 1}, written_address_, *key, counter);
   start(counter, [&](const ucp_request_param_t& parameters) {
     return ucp_ep_flush_nbx(endpoint_, &parameters);
   });

@@ -33,7 +33,12 @@ class Endpoint final : public Rdma {
 
   [[nodiscard]] bool failed() const override { return !problem_.empty(); }
   [[nodiscard]] const std::string& problem() const noexcept { return problem_; }
-  void close() override;
+  void cancel() override {
+    if (unfinished_ != 0) close();
+  }
+  void close();
+  void flush(InFlight& counter) override;
+  void note_failure(ucs_status_t status);
 
  private:
   struct Message;
@@ -42,12 +47,10 @@ class Endpoint final : public Rdma {
   void put(Bytes from, std::uint64_t address, const RemoteKey& key, InFlight& counter) override;
   void get(std::span<std::byte> to, std::uint64_t address, const RemoteKey& key,
            InFlight& counter) override;
-  void flush(InFlight& counter) override;
 
   /// Counts the operation, and unless the endpoint has failed calls `post(parameters)`.
   template <class Post>
   void start(InFlight& counter, Post post);
-  void note_failure(ucs_status_t status);
 
   ucp_worker_h worker_;
   int& failures_;
@@ -55,6 +58,11 @@ class Endpoint final : public Rdma {
   /// Each unfinished message holds it. UCX may finish one after the endpoint has gone.
   std::shared_ptr<char> sending_ = std::make_shared<char>();
   std::string problem_;
+  int unfinished_ = 0;
+  /// The last byte that has been put since the last flush, if the key is not null, and room for it.
+  const RemoteKey* written_key_ = nullptr;
+  std::uint64_t written_address_ = 0;
+  std::byte read_back_{};
 };
 
 }  // namespace farside::ucx

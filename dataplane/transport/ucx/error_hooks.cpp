@@ -4,6 +4,7 @@
 
 #include <array>
 #include <atomic>
+#include <csignal>
 #include <cstdarg>
 #include <cstdio>
 #include <cstdlib>
@@ -16,6 +17,28 @@ namespace farside::ucx {
 namespace {
 
 std::atomic<const TransportOptions*> hooked_options = nullptr;
+std::atomic<bool> is_shared = false;
+
+/// Null if what happens on this thread may be somebody else's business.
+const TransportOptions* options_for_thread() {
+  return is_shared && !OwnCall::active ? nullptr : hooked_options.load();
+}
+
+/// A UCX that was loaded first calls its own `ucs_fatal_error_format`, which ends in `abort`.
+void on_abort(int number) {
+  if (const TransportOptions* options = options_for_thread()) {
+    options->on_fatal("UCX failed an assertion, which it has printed");
+  }
+  std::raise(number);
+}
+
+void catch_aborts() {
+  struct sigaction action {};
+  if (sigaction(SIGABRT, nullptr, &action) != 0 || action.sa_handler != SIG_DFL) return;
+  action.sa_handler = on_abort;
+  action.sa_flags = SA_RESETHAND;
+  sigaction(SIGABRT, &action, nullptr);
+}
 
 /// The errno that UCX's complaint is about, if a resource has run out that it cannot do without.
 int shortage_in(std::string_view complaint) {
@@ -41,7 +64,7 @@ void give_up(const TransportOptions& options, const char* file, unsigned line, i
 ucs_log_func_rc_t filter_log(const char* file, unsigned line, const char* /*function*/,
                              ucs_log_level_t level, const ucs_log_component_config_t* /*component*/,
                              const char* format, va_list arguments) {
-  const TransportOptions* options = hooked_options;
+  const TransportOptions* options = options_for_thread();
   if (options == nullptr || level > UCS_LOG_LEVEL_WARN) return UCS_LOG_FUNC_RC_CONTINUE;
   std::array<char, 512> text{};
   va_list copy;
@@ -52,6 +75,8 @@ ucs_log_func_rc_t filter_log(const char* file, unsigned line, const char* /*func
   if (const int shortage = shortage_in(complaint)) give_up(*options, file, line, shortage);
   const std::string_view source = file;
   const bool about_a_peer = source.ends_with("tcp_ep.c") || source.ends_with("tcp_cm.c") ||
+                            source.ends_with("rc_verbs_iface.c") ||
+                            source.ends_with("ib_mlx5_log.c") ||
                             (source.ends_with("sock.c") && complaint.starts_with("connect("));
   return about_a_peer && std::getenv("UCX_LOG_LEVEL") == nullptr ? UCS_LOG_FUNC_RC_STOP
                                                                  : UCS_LOG_FUNC_RC_CONTINUE;
@@ -59,8 +84,10 @@ ucs_log_func_rc_t filter_log(const char* file, unsigned line, const char* /*func
 
 }  // namespace
 
-UcxErrorHooks::UcxErrorHooks(const TransportOptions& options) {
+UcxErrorHooks::UcxErrorHooks(const TransportOptions& options, bool shared) {
   hooked_options = &options;
+  is_shared = shared;
+  if (shared) catch_aborts();
   ucs_log_push_handler(filter_log);
 }
 

@@ -20,7 +20,6 @@ struct Releaser {
 };
 
 using Config = std::unique_ptr<ucp_config_t, Releaser<ucp_config_release>>;
-using Context = std::unique_ptr<ucp_context, Releaser<ucp_cleanup>>;
 using Worker = std::unique_ptr<ucp_worker, Releaser<ucp_worker_destroy>>;
 using Key = std::unique_ptr<ucp_rkey, Releaser<ucp_rkey_destroy>>;
 

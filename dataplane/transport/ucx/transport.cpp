@@ -1,11 +1,14 @@
 #include "transport/ucx/loader.hpp"
 
-#include <cstdio>
-#include <cstdlib>
+#include <sched.h>
+
+#include <algorithm>
 #include <map>
 #include <vector>
 
+#include "base/clock.hpp"
 #include "base/random.hpp"
+#include "transport/ucx/context.hpp"
 #include "transport/ucx/endpoint.hpp"
 #include "transport/ucx/error_hooks.hpp"
 #include "transport/ucx/handles.hpp"
@@ -13,51 +16,6 @@
 
 namespace farside::ucx {
 namespace {
-
-class UcxRegistration final : public Registration {
- public:
-  UcxRegistration(ucp_context_h context, std::span<std::byte> memory)
-      : memory_(nullptr, {context}) {
-    ucp_mem_map_params_t parameters{};
-    parameters.field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS | UCP_MEM_MAP_PARAM_FIELD_LENGTH;
-    parameters.address = memory.data();
-    parameters.length = memory.size();
-    ucp_mem_h handle = nullptr;
-    check(ucp_mem_map(context, &parameters, &handle), "register a segment (see ulimit -l)");
-    memory_.reset(handle);
-
-    void* packed = nullptr;
-    std::size_t bytes = 0;
-    check(ucp_rkey_pack(context, handle, &packed, &bytes), "pack a segment's key");
-    key_.assign(static_cast<const char*>(packed), bytes);
-    ucp_rkey_buffer_release(packed);
-  }
-
-  [[nodiscard]] std::string_view packed_key() const override { return key_; }
-
- private:
-  struct Unmap {
-    ucp_context_h context;
-    void operator()(ucp_mem_h handle) const noexcept { ucp_mem_unmap(context, handle); }
-  };
-
-  std::unique_ptr<ucp_mem, Unmap> memory_;
-  std::string key_;
-};
-
-Context make_context(bool remote_access) {
-  ucp_config_t* read = nullptr;
-  check(ucp_config_read(nullptr, nullptr, &read), "read its settings");
-  const Config config(read);
-  ucp_params_t parameters{};
-  parameters.field_mask = UCP_PARAM_FIELD_FEATURES;
-  // UCX's emulation of RMA serves anybody, and checks no bounds.
-  parameters.features = UCP_FEATURE_AM | UCP_FEATURE_WAKEUP | (remote_access ? UCP_FEATURE_RMA : 0);
-  ucp_context_h context = nullptr;
-  check(ucp_init(&parameters, config.get(), &context),
-        "start (see UCX_NET_DEVICES and UCX_TLS; in a new network namespace, mount sysfs again)");
-  return Context(context);
-}
 
 Worker make_worker(ucp_context_h context) {
   ucp_worker_params_t parameters{};
@@ -70,10 +28,10 @@ Worker make_worker(ucp_context_h context) {
 
 class UcxTransport final : public Transport {
  public:
-  explicit UcxTransport(TransportOptions options)
+  UcxTransport(TransportOptions options, const UcxSetup& setup, bool shared)
       : options_(std::move(options)),
-        error_hooks_(options_),
-        context_(make_context(options_.remote_access)),
+        error_hooks_(options_, shared),
+        context_(setup, options_.remote_access),
         worker_(make_worker(context_.get())) {
     ucp_am_handler_param_t handler{};
     handler.field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_FLAGS |
@@ -89,6 +47,19 @@ class UcxTransport final : public Transport {
   ~UcxTransport() override {
     // Closing an endpoint makes progress.
     listener_ = nullptr;
+    const OwnCall own;
+    // A forced close drops what has not left, and tells the peer nothing. One that lags would then
+    // wait for a session's goodbye until its adapter gives up.
+    const std::uint64_t deadline = monotonic_ns() + 1'000'000'000;
+    std::map<int, InFlight> leaving;
+    for (const auto& [peer, endpoint] : endpoints_) {
+      if (endpoint) endpoint->flush(leaving[peer]);
+    }
+    for (const auto& [peer, flush] : leaving) {
+      while (flush.count != 0 && !endpoints_[peer]->failed() && monotonic_ns() < deadline) {
+        if (ucp_worker_progress(worker_.get()) == 0) sched_yield();
+      }
+    }
     endpoints_.clear();
   }
 
@@ -106,19 +77,7 @@ class UcxTransport final : public Transport {
     return address;
   }
 
-  [[nodiscard]] bool has_rdma() const override {
-    // Before 1.14 this listing is the only place where UCP names its transports.
-    char* text = nullptr;
-    std::size_t length = 0;
-    FILE* stream = open_memstream(&text, &length);
-    if (stream == nullptr) fail_errno("list UCX's transports");
-    ucp_context_print_info(context_.get(), stream);
-    std::fclose(stream);
-    const std::unique_ptr<char, Releaser<std::free>> owner(text);
-    const std::string_view listing(text, length);
-    return listing.find(" rc_") != std::string_view::npos ||
-           listing.find(" dc_") != std::string_view::npos;
-  }
+  [[nodiscard]] bool has_rdma() const override { return context_.has_rdma(); }
 
   [[nodiscard]] std::string route_to(int peer) const override {
     return options_.address_of(peer).empty() ? "" : "its UCX worker";
@@ -131,11 +90,21 @@ class UcxTransport final : public Transport {
     return options_.remote_access ? endpoint_to(peer) : nullptr;
   }
   std::unique_ptr<Registration> register_memory(std::span<std::byte> memory) override {
-    if (!options_.remote_access) return nullptr;
-    return std::make_unique<UcxRegistration>(context_.get(), memory);
+    return context_.register_memory(memory);
+  }
+  [[nodiscard]] std::uint64_t pinning_room() const override { return context_.pinning_room(); }
+  void unpin_freed_memory() override {
+    if (options_.remote_access && has_rdma()) context_.unpin_freed_memory();
+  }
+
+  void abandon(int peer) override {
+    if (const auto found = endpoints_.find(peer); found != endpoints_.end() && found->second) {
+      found->second->note_failure(UCS_ERR_TIMED_OUT);
+    }
   }
 
   bool progress(std::uint64_t /*now_ns*/) override {
+    const OwnCall own;
     const bool worked = ucp_worker_progress(worker_.get()) != 0;
     if (failures_ == 0) [[likely]]
       return worked;
@@ -166,6 +135,7 @@ class UcxTransport final : public Transport {
       if (endpoint_) endpoint_->send(next_, nullptr);
     }
 
+    [[nodiscard]] TransportKind kind() const noexcept override { return TransportKind::kUcx; }
     void send(SharedBuffer packet) override {
       if (!endpoint_) endpoint_ = transport_.endpoint_to(peer_);
       endpoint_->send(next_, std::move(packet));
@@ -213,6 +183,8 @@ class UcxTransport final : public Transport {
   void receive(const MessageHeader& header, std::span<std::byte> packet) noexcept {
     auto found = links_.find(header.link);
     if (found == links_.end()) {
+      // Both are leaving, and the other may not stay to take this rank's goodbye.
+      if (listener_ == nullptr && packet.empty()) abandon(header.source);
       if (listener_ == nullptr || header.sequence != 0 ||
           packet.size() > Link::kMaxUntrustedBytes || header.source < 0 ||
           header.source >= options_.job_size || route_to(header.source).empty()) {
@@ -228,6 +200,7 @@ class UcxTransport final : public Transport {
     std::shared_ptr<Endpoint>& endpoint = endpoints_[peer];
     if (endpoint && endpoint->failed()) failed_.push_back(std::move(endpoint));
     if (!endpoint) {
+      const OwnCall own;
       endpoint = std::make_shared<Endpoint>(worker_.get(), options_.address_of(peer), failures_);
     }
     return endpoint;
@@ -260,6 +233,8 @@ class UcxTransport final : public Transport {
 }  // namespace
 }  // namespace farside::ucx
 
-farside::Transport* farside::farside_make_transport(const TransportOptions& options) {
-  return std::make_unique<ucx::UcxTransport>(options).release();
+farside::Transport* farside::farside_make_transport(const TransportOptions& options,
+                                                    const UcxSetup& setup, bool shared) {
+  const ucx::OwnCall own;
+  return std::make_unique<ucx::UcxTransport>(options, setup, shared).release();
 }

@@ -107,7 +107,16 @@ class AdminCommands {
         .add_option("-f,--file", file_, "Write it here, and not to standard output");
     all.emplace_back(app, "doctor",
                      "Check this host: transports, limits, the control service and the token",
-                     "--control node0:7400", kNone, examine_host);
+                     "--control node0:7400", kNone,
+                     [this](const auto& options) { return examine_host(options, hosts_); });
+    CLI::App& doctor = all.back().flags();
+    doctor
+        .add_option("--hosts", hosts_.count,
+                    "With 2, tests the network to another host that runs this too")
+        ->check(CLI::Range(1, 2));
+    doctor.add_option("--host-index", hosts_.index, "This host's")->check(CLI::Range(0, 1));
+    doctor.add_flag("--embed-control", hosts_.embed_control,
+                    "Host 0 serves the control service at --control");
     add_memory_command(app, "ls", "List what a job exposes", "heat", list_exposures);
     add_file_arguments(add_memory_command(app, "get", "Read exposed memory into an .npy file",
                                           "heat 'temperature[::4, 10:20]' patch.npy", get_to_file));
@@ -141,6 +150,7 @@ class AdminCommands {
   }
 
   MemoryOptions memory_;
+  DoctorHosts hosts_;
   bool include_ended_ = false;
   bool refresh_ = false;
   std::string reason_;
