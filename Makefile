@@ -36,7 +36,7 @@ sanitized = .ci/install $(SANITIZER_PACKAGES) && CC=clang CXX=clang++ $(configur
 ctest = $(CTEST) --test-dir $(1) --output-on-failure --no-tests=error
 sources = $(shell git ls-files --cached --others --exclude-standard $(1))
 
-.PHONY: demo package test test-address test-threads test-clusters test-long lint bench \
+.PHONY: demo package test test-address test-threads test-clusters test-rdma test-long lint bench \
   configure-tests build-tests build-address build-threads install-all npm
 
 demo: export DEMO_FILE = $(value FILE)
@@ -111,6 +111,9 @@ test-clusters: build-tests npm
 	tests/clusters/install.sh $(BUILD)/tools
 	PATH="$(abspath $(BUILD))/tools/kubernetes/bin:$$PATH" \
 	  $(call ctest,$(BUILD)) -L clusters -V -j $(JOBS) --timeout 2400 $(ARGS)
+
+test-rdma:
+	RDMA_TESTS=all $(MAKE) test-clusters ARGS='-R rdma --timeout 7200'
 
 bench: configure-tests
 	.ci/install $(BENCH_PACKAGES)

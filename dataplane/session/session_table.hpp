@@ -90,8 +90,8 @@ class SessionTable final : Transport::Listener {
 
   /// What a rank that dials calls the job's secret. It binds the handshake to both ranks.
   [[nodiscard]] std::string identity(int from, int to) const;
-  /// The rank that dials this one with `identity`, or -1.
-  [[nodiscard]] int caller_with(std::string_view identity) const;
+  /// The rank that dials this one and has `shown` that, or -1.
+  [[nodiscard]] int caller_with(std::string_view shown) const;
   void start_ticks();
   void tick(std::uint64_t now);
   void report_stalls() const;

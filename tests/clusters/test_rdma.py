@@ -1,5 +1,5 @@
 """Jobs over the two Soft-RoCE devices of with-soft-roce.sh. With RDMA_TESTS=all the whole conformance
-suite runs, and every test runs on conda-forge's UCX too."""
+suite and `farside doctor` run, and the faults on conda-forge's UCX too."""
 
 import os
 import re
@@ -93,9 +93,6 @@ class Basics(Hosts):
     def test_conformance_encrypted(self):
         self.conform()
 
-    def test_conformance_with_the_adapters_own_put_and_get(self):
-        self.conform(**PLAIN)
-
     def test_the_adapter_does_the_work_and_nothing_is_copied(self):
         self.start(PROGRAMS / "verbs_costs", **PLAIN)
         said = self.end_over_rdma(100)
@@ -114,7 +111,10 @@ class Basics(Hosts):
             self.assertLess(rows[name]["copied"], 10 * 256 * 1024 // 50, said)
 
 
-class Faults(Hosts):
+class Faults(Basics):
+    def test_conformance_with_the_adapters_own_put_and_get(self):
+        self.conform(**PLAIN)
+
     def test_global_arrays(self):
         for variables in ({}, PLAIN):
             script = self.folder / "rank"
@@ -212,9 +212,10 @@ class Faults(Hosts):
         self.assertEqual(packets(), self.before)
 
 
-class OnDebiansUcx(Basics, Faults, unittest.TestCase):
+class Everything(Faults):
     def doctor(self, **variables):
-        self.start_on_both(lambda index: (FARSIDE, "doctor", *self.meeting(index)), **variables)
+        self.start_on_both(lambda index: (
+            "env", *self.libraries, FARSIDE, "doctor", *self.meeting(index)), **variables)
 
     def test_doctor_tests_the_fabric_between_two_hosts(self):
         self.doctor()
@@ -223,11 +224,15 @@ class OnDebiansUcx(Basics, Faults, unittest.TestCase):
         self.assertRegex(self.end(1), "ucx +failed .* over rxe0:1(.*\n)+network +failed .* rxe0:1")
 
 
+class OnDebiansUcx(Everything if ALL else Faults, unittest.TestCase):
+    pass
+
+
 NEWER = BUILD / "tools/ucx/lib"
 
 
 @unittest.skipUnless(NEWER.exists(), "conda-forge's UCX is not installed, for lack of micromamba")
-class OnNewerUcx(Basics, *[Faults] * ALL, unittest.TestCase):
+class OnNewerUcx(Faults if ALL else Basics, unittest.TestCase):
     libraries = (f"LD_LIBRARY_PATH={NEWER}",)
 
     def test_it_is_the_one_that_is_loaded(self):

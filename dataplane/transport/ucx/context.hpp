@@ -17,6 +17,9 @@ class Context {
   /// By the transports that UCX has chosen, whatever devices the host has.
   [[nodiscard]] bool has_rdma() const noexcept { return has_rdma_; }
 
+  /// Leaves it to the end of the process.
+  void leave() noexcept { std::ignore = handle_.release(); }
+
   /// As for `Transport`.
   std::unique_ptr<Registration> register_memory(std::span<std::byte> memory);
   [[nodiscard]] std::uint64_t pinning_room() const noexcept { return pinning_room_; }

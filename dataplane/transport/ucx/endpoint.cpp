@@ -39,6 +39,7 @@ Endpoint::Endpoint(ucp_worker_h worker, std::string_view address, int& failures)
   // In any other mode a killed peer can abort this process.
   parameters.err_mode = UCP_ERR_HANDLING_MODE_PEER;
   parameters.err_handler = {[](void* self, ucp_ep_h /*endpoint*/, ucs_status_t status) {
+                              static_cast<Endpoint*>(self)->failed_in_ucx_ = true;
                               static_cast<Endpoint*>(self)->note_failure(status);
                             },
                             this};
@@ -84,6 +85,7 @@ void Endpoint::start(InFlight& counter, Post post) {
 
 void Endpoint::send(const MessageHeader& header, SharedBuffer packet) {
   if (failed()) return;
+  ++messages_;
   const Bytes bytes = packet ? packet->bytes() : Bytes();
   auto message = std::make_unique<Message>(Message{header, std::move(packet), sending_});
   ucp_request_param_t parameters{};

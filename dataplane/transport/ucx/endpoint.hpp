@@ -31,6 +31,12 @@ class Endpoint final : public Rdma {
   /// How many of those UCX has not finished with.
   [[nodiscard]] std::size_t sending() const noexcept { return sending_.use_count() - 1; }
 
+  /// Whether UCX is still trying to connect it. UCX 1.13 fails an assertion if it is closed then,
+  /// or if its worker is destroyed.
+  [[nodiscard]] bool connecting() const noexcept {
+    return !failed_in_ucx_ && messages_ != 0 && messages_ == sending();
+  }
+
   [[nodiscard]] bool failed() const override { return !problem_.empty(); }
   [[nodiscard]] const std::string& problem() const noexcept { return problem_; }
   void cancel() override {
@@ -59,6 +65,8 @@ class Endpoint final : public Rdma {
   std::shared_ptr<char> sending_ = std::make_shared<char>();
   std::string problem_;
   int unfinished_ = 0;
+  std::size_t messages_ = 0;
+  bool failed_in_ucx_ = false;
   /// The last byte that has been put since the last flush, if the key is not null, and room for it.
   const RemoteKey* written_key_ = nullptr;
   std::uint64_t written_address_ = 0;

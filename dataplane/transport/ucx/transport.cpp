@@ -60,7 +60,13 @@ class UcxTransport final : public Transport {
         if (ucp_worker_progress(worker_.get()) == 0) sched_yield();
       }
     }
-    endpoints_.clear();
+    for (auto& [peer, endpoint] : endpoints_) failed_.push_back(std::move(endpoint));
+    close_those_that_allow_it();
+    if (failed_.empty()) return;
+    static auto* const left = new std::vector<std::shared_ptr<Endpoint>>;
+    left->insert(left->end(), failed_.begin(), failed_.end());
+    std::ignore = worker_.release();
+    context_.leave();
   }
 
   [[nodiscard]] TransportKind kind() const noexcept override { return TransportKind::kUcx; }
@@ -212,8 +218,14 @@ class UcxTransport final : public Transport {
     for (auto& [peer, endpoint] : endpoints_) {
       if (endpoint && endpoint->failed()) failed_.push_back(std::move(endpoint));
     }
+    close_those_that_allow_it();
+  }
+
+  void close_those_that_allow_it() {
     // The last owner closes each, since keys must go before their endpoint.
-    std::exchange(failed_, {});
+    for (auto& endpoint : std::exchange(failed_, {})) {
+      if (endpoint && endpoint->connecting()) failed_.push_back(std::move(endpoint));
+    }
   }
 
   TransportOptions options_;

@@ -38,8 +38,14 @@ struct SimulatedRank final : Grants {
   SimulatedRank(Fabric& fabric, int rank, int job_size, const Protection& protection,
                 const Secret& secret = {})
       : connections(job_size),
-        network({{rank, only(fabric.open(rank)), secret, protection, kGiveUpNs, &status,
-                  connections, Fabric::now},
+        network({{.rank = rank,
+                  .transports = only(fabric.open(rank)),
+                  .secret = secret,
+                  .protection = protection,
+                  .give_up_ns = kGiveUpNs,
+                  .status = &status,
+                  .peers = connections,
+                  .clock = Fabric::now},
                  doorbell,
                  [this](const Peer& peer) { failed_peers.push_back(peer.rank); }}) {
     serve_memory(network.router(), *this, Copying::kFastest);
