@@ -1,5 +1,5 @@
-"""Jobs over the two Soft-RoCE devices of with-soft-roce.sh. With RDMA_TESTS=all the whole conformance
-suite and `farside doctor` run, and the faults on conda-forge's UCX too."""
+"""Jobs over the two Soft-RoCE devices of with-soft-roce.sh. With RDMA_TESTS=all the whole
+conformance suite and `farside doctor` run, and the faults on conda-forge's UCX too."""
 
 import os
 import re
@@ -41,8 +41,8 @@ class Hosts:
 
     def setUp(self):
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
-        self.before, self.began = packets(), time.monotonic()
-        self.addCleanup(lambda: print(f"{time.monotonic() - self.began:.0f} s", end=" ", flush=True))
+        self.before, began = packets(), time.monotonic()
+        self.addCleanup(lambda: print(f"{time.monotonic() - began:.0f} s", end=" ", flush=True))
 
     def start_on_both(self, command, rails=False, **variables):
         self.hosts = [Process(*command(index), **variables, **(
@@ -58,7 +58,8 @@ class Hosts:
     def start(self, *program, ranks=1, **options):
         self.start_on_both(lambda index: (
             FARSIDE, "run", *self.meeting(index), "--job", "test", "--bind", "none",
-            "--host-timeout", "60s", "-n", ranks, "--", "env", *self.libraries, *program), **options)
+            "--host-timeout", "60s", "-n", ranks, "--", "env", *self.libraries, *program),
+            **options)
 
     def play(self, steps, *before, **options):
         self.start(*before, PUPPET, "join", *steps.split(), **options)
@@ -160,12 +161,13 @@ class Faults(Basics):
         said = self.end()
         self.assertEqual(said.count("uses tcp"), 2, said)
         for index, host in enumerate(self.hosts):
-            self.assertEqual(len(re.findall(f"warning: .* over rxe{index}:1, though", host.output())),
-                             1, said)
+            warnings = re.findall(f"warning: .* over rxe{index}:1, though", host.output())
+            self.assertEqual(len(warnings), 1, said)
 
     def test_with_ucx_chosen_it_ends_the_job(self):
         self.play("setup say=through", FARSIDE_TRANSPORT="ucx", **BROKEN)
-        self.assertRegex(self.end(1), r"^(farside: rank \d .* cannot reach rank \d over rxe\d:1.*\n)+$")
+        self.assertRegex(self.end(1),
+                         r"^(farside: rank \d .* cannot reach rank \d over rxe\d:1.*\n)+$")
 
     def test_a_fabric_that_fails_under_traffic(self):
         self.addCleanup(output, "ip", "link", "set", "eth1", "up")
@@ -237,4 +239,5 @@ class OnNewerUcx(Faults if ALL else Basics, unittest.TestCase):
 
     def test_it_is_the_one_that_is_loaded(self):
         [module] = BUILD.glob("lib/farside/ucx-*.so")
-        self.assertIn(f"=> {NEWER}/libucp.so", attempt("env", *self.libraries, "ldd", module).stdout)
+        self.assertIn(f"=> {NEWER}/libucp.so",
+                      attempt("env", *self.libraries, "ldd", module).stdout)

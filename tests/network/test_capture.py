@@ -2,13 +2,13 @@
 
 import os
 import shutil
+import signal
 import unittest
-from unittest import mock
 
 import numpy as np
 
 from capture import Capture
-from processes import BUILD, FARSIDE, PUPPET, cli, output
+from processes import BUILD, FARSIDE, PUPPET, cli
 from scene import TOKEN, SceneTest
 
 JOB = "needle-of-a-job"
@@ -74,11 +74,15 @@ class Eavesdropper(SceneTest):
         script = self.scene().folder / "rank"
         script.write_text(f"FARSIDE_TOKEN={TOKEN} FARSIDE_JOB={JOB} FARSIDE_LISTEN={ADDRESS} "
                           f"exec {BUILD}/tests/bin/armci_suite_mpich")
-        with Capture() as capture, mock.patch.dict(
-                os.environ, FARSIDE_TOKEN="", MPIR_CVAR_ODD_EVEN_CLIQUES="1", UCX_TLS="tcp,self"):
-            said = output("mpirun.mpich", "-hosts", "127.0.0.1", "-iface", "lo", "-n", 2, "sh",
-                          script)
-        self.assertEqual(said.count(" passed"), 2)
+        with Capture() as capture, self.scene() as scene:
+            job = scene.start("mpirun.mpich", "-hosts", "127.0.0.1", "-iface", "lo", "-n", 2, "sh",
+                              script, FARSIDE_TOKEN="", MPIR_CVAR_ODD_EVEN_CLIQUES="1",
+                              UCX_TLS="tcp,self")
+            job.says(" passed", 2)
+            # Over TCP, MPICH often hangs in MPI_Finalize.
+            if job.running():
+                os.kill(job.pid, signal.SIGTERM)
+            job.wait()
         self.assertHidden(capture, least_bytes=10_000)
 
     def test_clients_the_gateway_and_the_services(self):

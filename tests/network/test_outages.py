@@ -26,7 +26,7 @@ class Firewall(SceneTest):
         output("nft", f"""add table ip wall
             add chain ip wall in {{ type filter hook input priority 0; }}
             add rule ip wall in tcp dport 7001-7002 {verdict}
-            add rule ip wall in tcp sport 7001-7002 {verdict}""")
+            add rule ip wall in tcp sport 7001-7002 tcp flags & rst == 0 {verdict}""")
         self.addCleanup(attempt, "nft", "flush ruleset")
         self.go.touch()
 

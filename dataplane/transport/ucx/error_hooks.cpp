@@ -73,6 +73,8 @@ ucs_log_func_rc_t filter_log(const char* file, unsigned line, const char* /*func
   va_end(copy);
   const std::string_view complaint = text.data();
   if (const int shortage = shortage_in(complaint)) give_up(*options, file, line, shortage);
+  // A UCX that was loaded first has not read the setting against this.
+  if (complaint.starts_with("unused env")) return UCS_LOG_FUNC_RC_STOP;
   const std::string_view source = file;
   const bool about_a_peer = source.ends_with("tcp_ep.c") || source.ends_with("tcp_cm.c") ||
                             source.ends_with("rc_verbs_iface.c") ||

@@ -98,7 +98,8 @@ int main(int argc, char** argv) {
   CHECK(all_fences == 1);
 
   ARMCI_Finalize();
-  MPI_Finalize();
   printf("%d passed\n", me);
+  fflush(stdout);
+  MPI_Finalize();
   return 0;
 }
