@@ -221,8 +221,8 @@ struct Withdraw {
   auto fields() { return std::tie(handle); }
 };
 
-/// Rank to agent: something that the user should know, though the job goes on. The agent prints
-/// only the first that its ranks send.
+/// Rank to agent: something that the user should know, though the job goes on. Of those that begin
+/// with one word, the agent prints only the first.
 struct Warn {
   std::string text;
 

@@ -288,7 +288,7 @@ std::uint64_t Allocator::local_pinned_limit() const {
   // Pinning takes all of a segment's memory at once, however little of it is used.
   const std::uint64_t room =
       std::min(limit / 2, parts_.engine.network()->sessions().transport().pinning_room());
-  return room < page_size() ? limit : room - room % page_size();
+  return room - room % page_size();
 }
 
 std::uint64_t Allocator::limit(Collectives& team) const {

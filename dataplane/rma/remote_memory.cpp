@@ -98,8 +98,9 @@ std::pair<std::uint64_t, const RemoteKey*> RemoteMemory::rdma_access(const Place
                                              std::as_writable_bytes(std::span(&response, 1))}));
     held = network.lock();
     RdmaSegment segment{.address = response.address};
-    if (Rdma* rdma = peer.writer.rdma();
-        rdma != nullptr && response.key_bytes != 0 && response.key_bytes <= response.key.size()) {
+    // A connection whose `Rdma` has been asked for cannot fall back to TCP.
+    const bool has_key = response.key_bytes != 0 && response.key_bytes <= response.key.size();
+    if (Rdma* rdma = has_key ? peer.writer.rdma() : nullptr) {
       segment.key = rdma->unpack_key({response.key.data(), response.key_bytes});
     }
     known = peer.rdma_segments.try_emplace(place.segment, std::move(segment)).first;

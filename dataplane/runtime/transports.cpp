@@ -62,7 +62,8 @@ void open_chosen_ucx(const Settings& settings, const Devices& devices,
                      const TransportOptions& options, OpenedTransports& opened) {
   const bool has_ports = !devices.rdma_ports.empty();
   UcxSetup setup{.rdma_ports = devices.rdma_ports, .ports = settings.ports};
-  if (has_ports) setup.pinning_limit = require_pinning();
+  if (has_ports)
+    setup.pinning_limit = text_setting("UCX_TLS") ? raise_pinning_limit() : require_pinning();
   if (!has_ports || text_setting("UCX_NET_DEVICES") || text_setting("UCX_TLS"))
     setup.tcp_interface = devices.interface;
   opened.transports.push_back(open_ucx_transport(options, setup));

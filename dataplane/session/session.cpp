@@ -214,6 +214,8 @@ void Session::keep_dialling(std::uint64_t now) {
     host_answers_ = dial_reaches || (link_ && link_->link().kind() == TransportKind::kTcp &&
                                      link_->link().reaches_host());
   }
+  // An adapter fails a link whose other end does not acknowledge.
+  host_answers_ |= link_ && link_->link().kind() == TransportKind::kUcx;
   // A rank that is only stopped is waited for without end.
   unreached_ns_ = host_answers_ ? 0 : unreached_ns_ + kTickNs;
   if (unreached_ns_ > table_.give_up_ns()) return give_up();

@@ -14,8 +14,6 @@ namespace farside {
 /// Counts the operations that have started and not finished. One that fails stays counted.
 struct InFlight {
   int count = 0;
-  /// The transport's own count of them all.
-  int* total = nullptr;
 };
 
 /// Memory that peers can reach by RDMA.

@@ -71,7 +71,8 @@ void Agent::on_message(RankConnection& from, bootstrap::Message message) {
   } else if (const auto* failure = std::get_if<bootstrap::Fail>(&message)) {
     blame(rank, concat(": ", failure->cause), std::clamp(failure->exit_code, 1, 255));
   } else if (const auto* warning = std::get_if<bootstrap::Warn>(&message)) {
-    if (!std::exchange(has_warned_, true)) {
+    if (warned_.size() < 8 &&
+        warned_.insert(warning->text.substr(0, warning->text.find(' '))).second) {
       options_.say(concat("warning: ", ranks_.describe(rank), ' ', plain_text(warning->text)));
     }
   } else if (auto* step = std::get_if<bootstrap::Exchange>(&message);

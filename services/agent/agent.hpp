@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -148,7 +149,8 @@ class Agent final : private RankPort::Listener, private ControlClient::Listener 
   EventLoop& loop_;
   StatusView& status_;
   Options options_;
-  bool has_warned_ = false;
+  /// The first words of the warnings that it has printed.
+  std::set<std::string> warned_;
   LocalRanks ranks_;
   RankPort port_;
   std::optional<ControlClient> client_;

@@ -17,7 +17,6 @@ PROGRAMS = BUILD / "tests/bin"
 processes.DEADLINE = 3000 if ALL else 300
 os.environ["FARSIDE_TOKEN"] = 32 * "t"
 PLAIN = {"FARSIDE_ENCRYPTION": "off"}
-BROKEN = {"UCX_UD_VERBS_ETH_DGID_CHECK": "y"}
 WITHOUT_PRIVILEGE = ("setpriv", "--bounding-set", "-ipc_lock")
 
 
@@ -58,11 +57,24 @@ class Hosts:
     def start(self, *program, ranks=1, **options):
         self.start_on_both(lambda index: (
             FARSIDE, "run", *self.meeting(index), "--job", "test", "--bind", "none",
-            "--host-timeout", "60s", "-n", ranks, "--", "env", *self.libraries, *program),
+            "--host-timeout", "15s", "-n", ranks, "--", "env", *self.libraries, *program),
             **options)
 
     def play(self, steps, *before, **options):
         self.start(*before, PUPPET, "join", *steps.split(), **options)
+
+    def drop_packets(self):
+        """Those between the two devices, and not those of TCP on loopback."""
+        for end in (0, 1):
+            setting = Path(f"/proc/sys/net/ipv4/conf/eth{end}/accept_local")
+            setting.write_text("0")
+            self.addCleanup(setting.write_text, "1")
+
+    def misconfigure(self):
+        """The variables for a job. The setting stops only UCX 1.13."""
+        if self.libraries:
+            self.drop_packets()
+        return {"UCX_UD_VERBS_ETH_DGID_CHECK": "y"}
 
     def end(self, code=0):
         """All that they have said."""
@@ -86,9 +98,10 @@ class Hosts:
 
 class Basics(Hosts):
     def conform(self, **variables):
+        # The machine has 2 GiB.
         some = "Put.*:Get.*:Transfers.*:*Atomic*:NonBlocking.*:Signals.*"
-        self.start(PROGRAMS / "conformance_ranks", *([] if ALL else [f"--gtest_filter={some}"]),
-                   **variables)
+        chosen = "-*Gibibytes" if ALL else some
+        self.start(PROGRAMS / "conformance_ranks", f"--gtest_filter={chosen}", **variables)
         self.assertGreater(self.end_over_rdma().count("passed case"), 100 if ALL else 15)
 
     def test_conformance_encrypted(self):
@@ -110,6 +123,11 @@ class Basics(Hosts):
             self.assertGreaterEqual(rows[name][kind], 10, said)
             self.assertEqual(rows[name]["registrations"], 0, said)
             self.assertLess(rows[name]["copied"], 10 * 256 * 1024 // 50, said)
+
+    def test_a_flush_reads_behind_its_writes_with_two_rails_too(self):
+        self.start(PROGRAMS / "verbs_costs", rails=True, UCX_MAX_EAGER_RAILS="2",
+                   UCX_MAX_RMA_RAILS="2", **PLAIN)
+        self.assertRegex(self.end(), r"\nput 50 50 50 (.*\n)+reads apart 0\n")
 
 
 class Faults(Basics):
@@ -157,7 +175,7 @@ class Faults(Basics):
             (self.folder / "go").unlink()
 
     def test_a_fabric_that_connects_nothing_is_left_for_tcp_and_named_once(self):
-        self.play("setup rounds=1 route finish", ranks=2, **BROKEN)
+        self.play("setup rounds=1 route finish", ranks=2, **self.misconfigure())
         said = self.end()
         self.assertEqual(said.count("uses tcp"), 2, said)
         for index, host in enumerate(self.hosts):
@@ -165,18 +183,24 @@ class Faults(Basics):
             self.assertEqual(len(warnings), 1, said)
 
     def test_with_ucx_chosen_it_ends_the_job(self):
-        self.play("setup say=through", FARSIDE_TRANSPORT="ucx", **BROKEN)
+        self.play("setup say=through", FARSIDE_TRANSPORT="ucx", **self.misconfigure())
         self.assertRegex(self.end(1),
                          r"^(farside: rank \d .* cannot reach rank \d over rxe\d:1.*\n)+$")
 
     def test_a_fabric_that_fails_under_traffic(self):
-        self.addCleanup(output, "ip", "link", "set", "eth1", "up")
         self.play(f"setup rounds=1 route churn={self.folder}/stop route finish")
         for host in self.hosts:
             host.says("uses ucx")
-        output("ip", "link", "set", "eth1", "down")
+        self.drop_packets()
         (self.folder / "stop").touch()
         self.assertEqual(self.end().count("uses tcp"), 2)
+
+    def test_it_ends_a_job_that_uses_the_adapters_put_and_get(self):
+        self.play("setup 0:stream=1 1:stream=0", **PLAIN)
+        for host in self.hosts:
+            host.says("underway")
+        self.drop_packets()
+        self.assertRegex(self.end(1), r"farside: rank \d .* cannot reach rank \d")
 
     def test_a_rank_that_is_stopped_for_a_while_stays_on_the_fabric(self):
         self.play(f"setup ready churn={self.folder}/stop route finish")
@@ -201,12 +225,6 @@ class Faults(Basics):
                   f"--memlock=65536:{160 << 20}", *WITHOUT_PRIVILEGE, **PLAIN)
         self.assertIn(f"may pin {32 << 20}\n", self.end_over_rdma())
 
-    def test_a_flush_means_visible_with_two_rails(self):
-        self.play("setup rounds=5 finish", rails=True, UCX_MAX_EAGER_RAILS="2",
-                  UCX_MAX_RMA_RAILS="2", **PLAIN)
-        self.end()
-        self.assertGreater(sum(packets()) - sum(self.before), 1000)
-
     def test_tcp_beside_an_active_port_is_not_taken_for_rdma(self):
         self.play("setup rounds=1 pinnable finish", rails=True, FARSIDE_TRANSPORT="ucx",
                   UCX_TLS="tcp", **PLAIN)
@@ -215,6 +233,11 @@ class Faults(Basics):
 
 
 class Everything(Faults):
+    def test_gasnet_with_a_limit_on_locked_memory(self):
+        self.start("prlimit", f"--memlock={192 << 20}", *WITHOUT_PRIVILEGE,
+                   PROGRAMS / "gasnet_suite_SEQ", 2, SUITE_TEXT="a=b c", **PLAIN)
+        self.end_over_rdma()
+
     def doctor(self, **variables):
         self.start_on_both(lambda index: (
             "env", *self.libraries, FARSIDE, "doctor", *self.meeting(index)), **variables)
@@ -222,7 +245,7 @@ class Everything(Faults):
     def test_doctor_tests_the_fabric_between_two_hosts(self):
         self.doctor()
         self.assertRegex(self.end(), "network +ok +over ucx, encrypted: a get takes")
-        self.doctor(**BROKEN)
+        self.doctor(**self.misconfigure())
         self.assertRegex(self.end(1), "ucx +failed .* over rxe0:1(.*\n)+network +failed .* rxe0:1")
 
 

@@ -20,6 +20,9 @@ namespace {
 struct Counts {
   std::atomic<long> writes, reads, sends, inlined, registrations, copied;
 } counts;
+/// The queue pair of the last write, and how many reads have gone on another.
+const ibv_qp* written_pair = nullptr;
+long reads_apart = 0;
 
 decltype(ibv_context_ops::post_send) real_post_send = nullptr;
 
@@ -31,6 +34,9 @@ int counted_post_send(ibv_qp* pair, ibv_send_wr* requests, ibv_send_wr** refused
     ++(one->opcode == IBV_WR_RDMA_WRITE  ? counts.writes
        : one->opcode == IBV_WR_RDMA_READ ? counts.reads
                                          : counts.sends);
+    if (one->opcode == IBV_WR_RDMA_WRITE) written_pair = pair;
+    if (one->opcode == IBV_WR_RDMA_READ && written_pair != nullptr && written_pair != pair)
+      ++reads_apart;
     counts.inlined += (one->send_flags & IBV_SEND_INLINE) != 0 ? 1 : 0;
   }
   return real_post_send(pair, requests, refused);
@@ -109,6 +115,7 @@ int main() {
       job.put(words.at(1), sent);
       job.flush(1);
     });
+    std::printf("reads apart %ld\n", reads_apart);
     count("get_large", 10, [&] { job.get(words.at(1), back); });
     kill(target, SIGCONT);
     if (back != sent) job.exit(1);

@@ -39,7 +39,9 @@ struct Membership {
                   .on_end = on_job_end})) {}
 
   Job job;
-  std::uint64_t local_limit = job.local_pinned_limit();
+  std::uint64_t pinned_limit = job.local_pinned_limit();
+  /// With nothing to pin, the segment is reached by messages.
+  std::uint64_t local_limit = pinned_limit != 0 ? pinned_limit : job.local_segment_limit();
   std::uint64_t global_limit = job.all_reduce(local_limit, Min());
   Environment environment{job};
   std::vector<gasnet_node_t> supernodes = number_supernodes(job);

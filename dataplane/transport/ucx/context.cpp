@@ -50,7 +50,9 @@ class UcxRegistration final : public Registration {
 }  // namespace
 
 Context::Context(const UcxSetup& setup, bool remote_access)
-    : pinning_room_(remote_access ? setup.pinning_limit - UcxSetup::kOwnPinnedBytes : 0) {
+    : pinning_room_(remote_access ? setup.pinning_limit -
+                                        std::min(setup.pinning_limit, UcxSetup::kOwnPinnedBytes)
+                                  : 0) {
   // The registration cache would pin buffers past any limit, and fail the send that gets there.
   const bool zero_copy = setup.pinning_limit == kNoPinningLimit && !setup.rdma_ports.empty();
   open(remote_access, zero_copy);

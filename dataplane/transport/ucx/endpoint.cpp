@@ -1,5 +1,7 @@
 #include "transport/ucx/endpoint.hpp"
 
+#include "base/clock.hpp"
+
 namespace farside::ucx {
 namespace {
 
@@ -14,20 +16,20 @@ struct UcxKey final : RemoteKey {
 
 ucp_rkey_h handle_of(const RemoteKey& key) { return static_cast<const UcxKey&>(key).key.get(); }
 
-void on_finished(void* request, ucs_status_t status, void* counter) {
-  // The endpoint's error handler reports a failure.
-  auto& finished = *static_cast<InFlight*>(counter);
-  --*finished.total;
-  if (status == UCS_OK) --finished.count;
-  ucp_request_free(request);
-}
+/// A longer transfer goes in parts, whose completions show that the fabric works.
+constexpr std::size_t kPartBytes = 16 << 20;
 
 }  // namespace
+
+struct Endpoint::Transfer {
+  InFlight& counter;
+  std::shared_ptr<Requests> requests;
+};
 
 struct Endpoint::Message {
   MessageHeader header;
   SharedBuffer packet;
-  std::shared_ptr<char> sending;
+  std::shared_ptr<Requests> requests;
 };
 
 Endpoint::Endpoint(ucp_worker_h worker, std::string_view address, int& failures)
@@ -58,9 +60,14 @@ void Endpoint::close() {
   parameters.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS;
   parameters.flags = UCP_EP_CLOSE_FLAG_FORCE;
   ucs_status_ptr_t request = ucp_ep_close_nbx(std::exchange(endpoint_, nullptr), &parameters);
-  if (!UCS_PTR_IS_PTR(request)) return;
-  while (ucp_request_check_status(request) == UCS_INPROGRESS) ucp_worker_progress(worker_);
-  ucp_request_free(request);
+  if (UCS_PTR_IS_PTR(request)) {
+    while (ucp_request_check_status(request) == UCS_INPROGRESS) ucp_worker_progress(worker_);
+    ucp_request_free(request);
+  }
+  // UCX cancels the transfers later, and until then the adapter may use their buffers.
+  const std::uint64_t deadline = monotonic_ns() + 1'000'000'000;
+  while (requests_->transfers != 0 && monotonic_ns() < deadline) ucp_worker_progress(worker_);
+  requests_->closed = true;
 }
 
 void Endpoint::note_failure(ucs_status_t status) {
@@ -75,11 +82,19 @@ void Endpoint::start(InFlight& counter, Post post) {
   if (failed()) return;
   ucp_request_param_t parameters{};
   parameters.op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA;
-  parameters.cb.send = on_finished;
-  parameters.user_data = &counter;
+  parameters.cb.send = [](void* request, ucs_status_t status, void* data) {
+    const std::unique_ptr<Transfer> ended(static_cast<Transfer*>(data));
+    --ended->requests->transfers;
+    ++ended->requests->finished;
+    // The endpoint's error handler reports a failure.
+    if (status == UCS_OK && !ended->requests->closed) --ended->counter.count;
+    ucp_request_free(request);
+  };
+  auto transfer = std::make_unique<Transfer>(Transfer{counter, requests_});
+  parameters.user_data = transfer.get();
   ucs_status_ptr_t request = post(parameters);
   if (request == nullptr) --counter.count;
-  if (UCS_PTR_IS_PTR(request)) ++*(counter.total = &unfinished_);
+  if (UCS_PTR_IS_PTR(request)) ++transfer.release()->requests->transfers;
   if (UCS_PTR_IS_ERR(request)) note_failure(UCS_PTR_STATUS(request));
 }
 
@@ -87,12 +102,14 @@ void Endpoint::send(const MessageHeader& header, SharedBuffer packet) {
   if (failed()) return;
   ++messages_;
   const Bytes bytes = packet ? packet->bytes() : Bytes();
-  auto message = std::make_unique<Message>(Message{header, std::move(packet), sending_});
+  auto message = std::make_unique<Message>(Message{header, std::move(packet), requests_});
   ucp_request_param_t parameters{};
   parameters.op_attr_mask =
       UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA | UCP_OP_ATTR_FIELD_FLAGS;
   parameters.cb.send = [](void* request, ucs_status_t /*status*/, void* sent) {
-    delete static_cast<Message*>(sent);
+    const std::unique_ptr<Message> ended(static_cast<Message*>(sent));
+    --ended->requests->messages;
+    ++ended->requests->finished;
     ucp_request_free(request);
   };
   parameters.user_data = message.get();
@@ -101,7 +118,7 @@ void Endpoint::send(const MessageHeader& header, SharedBuffer packet) {
   ucs_status_ptr_t request = ucp_am_send_nbx(endpoint_, kMessageId, &message->header, sizeof header,
                                              bytes.data(), bytes.size(), &parameters);
   if (UCS_PTR_IS_ERR(request)) note_failure(UCS_PTR_STATUS(request));
-  if (UCS_PTR_IS_PTR(request)) std::ignore = message.release();
+  if (UCS_PTR_IS_PTR(request)) ++message.release()->requests->messages;
 }
 
 std::unique_ptr<RemoteKey> Endpoint::unpack_key(std::string_view packed) {
@@ -121,16 +138,22 @@ std::unique_ptr<RemoteKey> Endpoint::unpack_key(std::string_view packed) {
 void Endpoint::put(Bytes from, std::uint64_t address, const RemoteKey& key, InFlight& counter) {
   written_key_ = &key;
   written_address_ = address + from.size() - 1;
-  start(counter, [&](const ucp_request_param_t& parameters) {
-    return ucp_put_nbx(endpoint_, from.data(), from.size(), address, handle_of(key), &parameters);
-  });
+  for (std::size_t at = 0; at < from.size(); at += kPartBytes) {
+    start(counter, [&](const ucp_request_param_t& parameters) {
+      return ucp_put_nbx(endpoint_, &from[at], std::min(kPartBytes, from.size() - at), address + at,
+                         handle_of(key), &parameters);
+    });
+  }
 }
 
 void Endpoint::get(std::span<std::byte> to, std::uint64_t address, const RemoteKey& key,
                    InFlight& counter) {
-  start(counter, [&](const ucp_request_param_t& parameters) {
-    return ucp_get_nbx(endpoint_, to.data(), to.size(), address, handle_of(key), &parameters);
-  });
+  for (std::size_t at = 0; at < to.size(); at += kPartBytes) {
+    start(counter, [&](const ucp_request_param_t& parameters) {
+      return ucp_get_nbx(endpoint_, &to[at], std::min(kPartBytes, to.size() - at), address + at,
+                         handle_of(key), &parameters);
+    });
+  }
 }
 
 void Endpoint::flush(InFlight& counter) {

@@ -29,7 +29,12 @@ class Endpoint final : public Rdma {
   /// As an eager active message. `packet` may be null.
   void send(const MessageHeader& header, SharedBuffer packet);
   /// How many of those UCX has not finished with.
-  [[nodiscard]] std::size_t sending() const noexcept { return sending_.use_count() - 1; }
+  [[nodiscard]] std::size_t sending() const noexcept { return requests_->messages; }
+  /// Whether something has finished since the last call, and more is under way.
+  bool is_draining() noexcept {
+    return std::exchange(finished_seen_, requests_->finished) != requests_->finished &&
+           requests_->messages + requests_->transfers != 0;
+  }
 
   /// Whether UCX is still trying to connect it. UCX 1.13 fails an assertion if it is closed then,
   /// or if its worker is destroyed.
@@ -40,14 +45,24 @@ class Endpoint final : public Rdma {
   [[nodiscard]] bool failed() const override { return !problem_.empty(); }
   [[nodiscard]] const std::string& problem() const noexcept { return problem_; }
   void cancel() override {
-    if (unfinished_ != 0) close();
+    if (requests_->transfers != 0) close();
   }
   void close();
   void flush(InFlight& counter) override;
   void note_failure(ucs_status_t status);
 
  private:
+  /// Those that UCX has yet to finish. Each holds this, since that may be after the endpoint has
+  /// gone.
+  struct Requests {
+    std::size_t messages = 0;
+    std::size_t transfers = 0;
+    std::uint64_t finished = 0;
+    /// The transfers' counters may be gone too.
+    bool closed = false;
+  };
   struct Message;
+  struct Transfer;
 
   std::unique_ptr<RemoteKey> unpack_key(std::string_view packed) override;
   void put(Bytes from, std::uint64_t address, const RemoteKey& key, InFlight& counter) override;
@@ -61,10 +76,9 @@ class Endpoint final : public Rdma {
   ucp_worker_h worker_;
   int& failures_;
   ucp_ep_h endpoint_ = nullptr;
-  /// Each unfinished message holds it. UCX may finish one after the endpoint has gone.
-  std::shared_ptr<char> sending_ = std::make_shared<char>();
+  std::shared_ptr<Requests> requests_ = std::make_shared<Requests>();
+  std::uint64_t finished_seen_ = 0;
   std::string problem_;
-  int unfinished_ = 0;
   std::size_t messages_ = 0;
   bool failed_in_ucx_ = false;
   /// The last byte that has been put since the last flush, if the key is not null, and room for it.

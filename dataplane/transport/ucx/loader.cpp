@@ -21,7 +21,11 @@ namespace {
 /// meanwhile, which is never freed.
 class UcxEnvironment {
  public:
-  ~UcxEnvironment() { std::atomic_ref(environ).store(original_); }
+  ~UcxEnvironment() {
+    // After another thread's `setenv` the original may be gone.
+    char** applied = copy_.entries.data();
+    std::atomic_ref(environ).compare_exchange_strong(applied, original_);
+  }
 
   void force(const char* name, const std::string& value) {
     std::erase_if(copy_.entries,

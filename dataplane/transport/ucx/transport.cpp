@@ -153,6 +153,8 @@ class UcxTransport final : public Transport {
       return endpoint_ ? std::max(endpoint_->sending(), kPipelined) - kPipelined : 0;
     }
 
+    bool is_draining() override { return endpoint_ && endpoint_->is_draining(); }
+
     void receive(std::uint32_t sequence, std::span<std::byte> packet) {
       const auto deliver = [this](std::span<std::byte> next) {
         if (next.empty()) report_closed("it has closed the connection", false);
