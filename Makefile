@@ -13,7 +13,7 @@ CTEST ?= ctest
 BUILD_PACKAGES = g++ cmake ninja-build ccache pkg-config libgrpc++-dev libprotobuf-dev \
   protobuf-compiler protobuf-compiler-grpc libucx-dev prometheus-cpp-dev libcivetweb-dev \
   libcurl4-openssl-dev zlib1g-dev libssl-dev libsqlite3-dev libcli11-dev libspdlog-dev libfmt-dev \
-  libhwloc-dev libmicrohttpd-dev libgcrypt20-dev
+  libhwloc-dev libmicrohttpd-dev libgcrypt20-dev libdw-dev
 TEST_PACKAGES = libgtest-dev libgmock-dev librapidcheck-dev g++-aarch64-linux-gnu iproute2 nftables \
   openssl util-linux openmpi-bin libopenmpi-dev mpich libmpich-dev libglobalarrays-dev \
   libscalapack-openmpi-dev libscalapack-mpich-dev gfortran python3-grpcio python3-protobuf \

@@ -11,6 +11,7 @@
 #include "api/entry.hpp"
 #include "base/process.hpp"
 #include "bootstrap/from_broadcast.hpp"
+#include "bootstrap/spawn.hpp"
 
 namespace farside {
 
@@ -77,6 +78,10 @@ void fail_no_job(const char* action) {
          "; only the process that joined the job may call Farside");
   }
   fail(ErrorCode::kMisuse, action, joined_process == 0 ? " before join()" : " after finish()");
+}
+
+void core::launch_if_alone(int ranks) {
+  if (!bootstrap::has_launcher()) bootstrap::exec_launcher(ranks);
 }
 
 Job join(const JoinOptions& options) {

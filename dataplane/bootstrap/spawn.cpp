@@ -8,7 +8,9 @@
 
 #include <algorithm>
 #include <csignal>
+#include <cstring>
 #include <fstream>
+#include <limits>
 
 #include "base/failure.hpp"
 #include "base/install_path.hpp"
@@ -16,6 +18,11 @@
 
 namespace farside::bootstrap {
 namespace {
+
+std::string farside_binary() {
+  return text_setting("FARSIDE_BIN")
+      .value_or((own_folder() / FARSIDE_LIB_TO_BIN / "farside").lexically_normal());
+}
 
 /// A service gets one descriptor and standard error, and nothing else of its parent's: no pipe that
 /// a launcher waits on, and no blocked or ignored signal.
@@ -106,12 +113,21 @@ pid_t spawn_service(std::vector<std::string> command, const Fd& gift,
   return pid;
 }
 
+void exec_launcher(int ranks) {
+  std::vector<std::string> command{
+      farside_binary(), "run", "-n",
+      concat(ranks),    "--",  std::filesystem::read_symlink("/proc/self/exe")};
+  std::ifstream words("/proc/self/cmdline");
+  words.ignore(std::numeric_limits<std::streamsize>::max(), '\0');
+  for (std::string word; std::getline(words, word, '\0');) command.push_back(word);
+  execvp(command[0].c_str(), c_strings(command).data());
+  fail(ErrorCode::kSystem, "cannot start '", printable(command[0]), "': ", std::strerror(errno));
+}
+
 void spawn_agent(const Fd& listener, const LaunchInfo& info) {
-  std::optional<std::string> binary = text_setting("FARSIDE_BIN");
-  if (!binary) binary = (own_folder() / FARSIDE_LIB_TO_BIN / "farside").lexically_normal();
-  const std::string action =
-      concat("start the agent '", printable(*binary), "' (FARSIDE_BIN names the farside binary)");
-  std::vector<std::string> command{*binary, "agent"};
+  std::vector<std::string> command{farside_binary(), "agent"};
+  const std::string action = concat("start the agent '", printable(command[0]),
+                                    "' (FARSIDE_BIN names the farside binary)");
   command.insert(command.end(), info.agent_flags.begin(), info.agent_flags.end());
   std::vector<std::string> variables = info.agent_variables;
   variables.push_back(concat("FARSIDE_JOB=", info.job));

@@ -18,6 +18,9 @@ inline constexpr int kAgentListenerFd = 3;
 /// Throws `Error`.
 void spawn_agent(const Fd& listener, const LaunchInfo& info);
 
+/// Replaces this process with `farside run -n ranks` of its own command line. Throws `Error`.
+[[noreturn]] void exec_launcher(int ranks);
+
 /// This process's environment, in which `variables` (`NAME=value`) replace those of their names.
 std::vector<std::string> environment_with(std::vector<std::string> variables);
 

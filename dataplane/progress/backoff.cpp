@@ -3,6 +3,7 @@
 #include <sched.h>
 
 #include <algorithm>
+#include <mutex>
 
 #include "base/clock.hpp"
 #include "progress/network.hpp"
@@ -27,7 +28,10 @@ constexpr auto kFirstSleep = 1ms;
 constexpr auto kWatchingSleep = 8ms;
 constexpr auto kDeepSleep = 500ms;
 
-void (*while_waiting)() = nullptr;
+/// Less than `kDeepSleep`, so that one sleep is enough.
+constexpr std::uint64_t kDescribedNs = 400'000'000;
+
+WaitHooks wait_hooks;
 
 bool watches_memory(WaitCause cause) {
   return cause == WaitCause::kWord || cause == WaitCause::kCondition || cause == WaitCause::kMutex;
@@ -35,10 +39,10 @@ bool watches_memory(WaitCause cause) {
 
 }  // namespace
 
-void call_while_waiting(void (*function)()) noexcept { while_waiting = function; }
+void set_wait_hooks(const WaitHooks& hooks) noexcept { wait_hooks = hooks; }
 
 void Backoff::pause_longer() {
-  if (while_waiting != nullptr) while_waiting();
+  if (wait_hooks.while_waiting != nullptr) wait_hooks.while_waiting();
   if (pauses_.announced != 0) return sleep();
   const std::uint64_t now = monotonic_ns();
   if (pauses_.idle_since_ns == 0) {
@@ -69,7 +73,8 @@ void Backoff::yield(std::uint64_t now) noexcept {
 
 void Backoff::sleep() {
   std::chrono::nanoseconds limit =
-      watches_memory(wait_.cause) || while_waiting != nullptr ? kWatchingSleep : kDeepSleep;
+      watches_memory(wait_.cause) || wait_hooks.while_waiting != nullptr ? kWatchingSleep
+                                                                         : kDeepSleep;
   if (!std::exchange(pauses_.slept, true)) limit = kFirstSleep;
   if (wait_.deadline_ns != 0) {
     const std::uint64_t left = wait_.deadline_ns - std::min(wait_.deadline_ns, monotonic_ns());
@@ -80,7 +85,7 @@ void Backoff::sleep() {
     reset();
   } else {
     // A handler's or another thread's wait may have come and gone.
-    publish(pauses_.began_ns);
+    publish(monotonic_ns());
   }
 }
 
@@ -90,7 +95,7 @@ void Backoff::wake_up() noexcept {
   pauses_.idle_since_ns = 0;
 }
 
-void Backoff::publish(std::uint64_t now) noexcept {
+void Backoff::publish(std::uint64_t now) {
   if (pauses_.began_ns == 0) pauses_.began_ns = now;
   telemetry::StatusPage& status = *policy_.status;
   status.wait_subject.set(wait_.subject);
@@ -98,6 +103,21 @@ void Backoff::publish(std::uint64_t now) noexcept {
   status.wait_operand.set(wait_.operand);
   status.wait_began_ns.set(pauses_.began_ns);
   status.wait_cause.set(static_cast<std::uint64_t>(wait_.cause));
+  if (wait_hooks.describe_call != nullptr && now - pauses_.began_ns > kDescribedNs) publish_call();
+}
+
+void Backoff::publish_call() {
+  // Threads that wait at once take turns on the page, and each describes its call only once.
+  static thread_local std::uint64_t described_wait = 0;
+  static thread_local decltype(telemetry::StatusPage::call) call;
+  static std::mutex writing;
+  if (std::exchange(described_wait, pauses_.began_ns) != pauses_.began_ns) {
+    call[wait_hooks.describe_call().copy(call.data(), call.size() - 1)] = '\0';
+  }
+  const std::lock_guard held(writing);
+  telemetry::StatusPage& status = *policy_.status;
+  status.call = call;
+  status.call_wait_began_ns.set(pauses_.began_ns);
 }
 
 void Backoff::record() noexcept {

@@ -3,6 +3,7 @@
 #include <climits>
 #include <cstdint>
 #include <farside/waiting.hpp>
+#include <string>
 
 #include "telemetry/status_page.hpp"
 #include "transport/shm/doorbell.hpp"
@@ -43,9 +44,12 @@ struct Wait {
   detail::Pauses* carried = nullptr;
 };
 
-/// Has every wait of this process call `function`, unless that is null, whenever it yields or
-/// sleeps.
-void call_while_waiting(void (*function)()) noexcept;
+/// As in `JoinOptions`. They are for every wait of this process.
+struct WaitHooks {
+  void (*while_waiting)() = nullptr;
+  std::string (*describe_call)() = nullptr;
+};
+void set_wait_hooks(const WaitHooks& hooks) noexcept;
 
 /// The pauses of one wait: it spins, then yields, then sleeps, and shows on the status page.
 class Backoff {
@@ -97,7 +101,8 @@ class Backoff {
   void yield(std::uint64_t now) noexcept;
   void sleep();
   void wake_up() noexcept;
-  void publish(std::uint64_t now) noexcept;
+  void publish(std::uint64_t now);
+  void publish_call();
   void record() noexcept;
 
   WaitPolicy& policy_;

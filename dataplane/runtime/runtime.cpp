@@ -145,7 +145,7 @@ Runtime::Runtime(const JoinOptions& options, const Settings& given,
   });
   open_fast_path(engine);
   exit_recorder.emplace(engine.status(), agent.socket());
-  call_while_waiting(options.while_waiting);
+  set_wait_hooks({options.while_waiting, options.describe_call});
   std::function<void()> on_end;
   if (has_on_end) {
     engine.outlive_job();

@@ -239,6 +239,11 @@ struct alignas(4096) StatusPage {
 
   NetworkStatus network;
 
+  /// From `JoinOptions::describe_call`, for the wait that began then: cut short, and ended by a
+  /// zero.
+  Counter call_wait_began_ns;
+  std::array<char, 248> call;
+
   /// Messages by their handler's index. The last also counts all higher ones.
   std::array<Counter, 512> handled_by;
 

@@ -153,7 +153,9 @@ void read_wait(const telemetry::StatusPage& page, int job_size, v1::RankState& s
   if (raw.kind() == WaitCause::kNone || raw.began_ns > now) return;
   v1::Wait& wait = *state.mutable_wait();
   wait.set_cause(name_at(telemetry::kWaitCauseNames, raw.cause));
-  wait.set_description(describe_wait(raw, page));
+  const std::string phrase = describe_wait(raw, page);
+  const std::string call = page.call_wait_began_ns.get() == raw.began_ns ? text_of(page.call) : "";
+  wait.set_description(call.empty() ? phrase : concat(call, " (", phrase, ')'));
   *wait.mutable_duration() = to_proto(std::chrono::nanoseconds(now - raw.began_ns));
   switch (raw.kind()) {
     case WaitCause::kBarrier:

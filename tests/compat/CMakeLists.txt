@@ -30,7 +30,8 @@ add_dependencies(compat_test shared_ucx)
 
 foreach(mode SEQ PARSYNC PAR)
   farside_add_c_program(gasnet_suite_${mode}
-    gasnet/barriers.c gasnet/main.c gasnet/messages.c gasnet/threads.c gasnet/transfers.c)
+    gasnet/barriers.c gasnet/collectives.c gasnet/main.c gasnet/messages.c gasnet/threads.c
+    gasnet/transfers.c gasnet/vis.c)
   target_compile_definitions(gasnet_suite_${mode} PRIVATE GASNET_${mode})
   target_link_libraries(gasnet_suite_${mode} PRIVATE Farside::gasnet Threads::Threads)
 endforeach()
@@ -41,6 +42,11 @@ foreach(mode SEQ PAR)
   target_compile_definitions(gasnet_scenes_${mode} PRIVATE GASNET_${mode})
   target_link_libraries(gasnet_scenes_${mode} PRIVATE Farside::gasnet Threads::Threads)
 endforeach()
+
+target_compile_options(gasnet_scenes_SEQ PRIVATE -g)
+
+farside_add_c_program(gasnet_tools gasnet/tools.c)
+target_link_libraries(gasnet_tools PRIVATE Farside::gasnet Threads::Threads)
 
 farside_add_c_program(gasnet_eavesdropper gasnet/eavesdropper.c)
 target_link_libraries(gasnet_eavesdropper PRIVATE Farside::gasnet)

@@ -160,6 +160,22 @@ TEST_P(Armci, TheJobShowsInJobsAndInMetrics) {
   EXPECT_THAT(job.wait(), exits(0));
 }
 
+TEST_P(Armci, WhyNamesTheCallAndItsCaller) {
+  if (!has("global_arrays")) GTEST_SKIP() << "Debian's Global Arrays or ScaLAPACK is not installed";
+  const TempFolder folder;
+  const std::string name = concat("waiting-", getpid()), go = folder.file("go");
+  Process job(mpirun(2) + Command{program("global_arrays"), go}, {{"FARSIDE_JOB=" + name}});
+  ASSERT_TRUE(job.prints("ready", 2)) << job.err();
+  const auto named = ContainsRegex(
+      "rank 1 has waited .* in ga_sync, called by hold_up_a_sync.*, from main.* \\(in barrier "
+      "[0-9]+\\); rank 0 .* has not arrived");
+  EXPECT_TRUE(eventually([&] {
+    return testing::Value(run(cli({"why", name})).out, named);
+  })) << run(cli({"why", name}));
+  folder.write("go", "");
+  EXPECT_THAT(job.wait(), exits(0));
+}
+
 TEST_P(Armci, AControlServiceOfItsOwnServesToo) {
   const FreePort port;
   ControlService control(port);

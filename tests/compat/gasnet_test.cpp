@@ -1,4 +1,5 @@
 #include <csignal>
+#include <filesystem>
 #include <tuple>
 
 #include "base/settings.hpp"
@@ -168,6 +169,7 @@ TEST(Gasnet, TheCoreReturnsACodeAndPrintsTheReason) {
            {"big medium", "BAD_ARG", "65537 bytes"},
            {"long outside", "BAD_ARG", "2 bytes at .* outside node 0's segment of 4096"},
            {"wait mode", "BAD_ARG", "17 is no wait mode"},
+           {"many arguments", "BAD_ARG", "has 17 arguments"},
            {"poll in a handler", "BAD_ARG", "inside a handler"},
            {"second reply", "BAD_ARG", "a second reply"}}) {
     EXPECT_THAT(result.out, HasSubstr(concat(mistake, ": GASNET_ERR_", code, '\n')));
@@ -183,6 +185,13 @@ TEST(Gasnet, OtherErrorsAbortTheJob) {
            {"memset_outside", "gasnet_memset: .* outside node 0's segment"},
            {"no_node", "gasnet_put_nb: .* no node 2"},
            {"wide_value", "a value has 9 bytes"},
+           {"uneven_lists", "gasnet_putv_bulk: .* 4 bytes, and the local one 3"},
+           {"stride_outside", "gasnet_gets_bulk: .* 4097 bytes at .* outside node 0's segment"},
+           {"no_coll_init", "gasnet_coll_broadcast: .* before gasnet_coll_init"},
+           {"no_flags", "the flags need one GASNET_COLL_IN_"},
+           {"no_image", "no image 2"},
+           {"no_function", "given no function 0"},
+           {"fatal", "fatal error: rank 1 .* out of cheese"},
            {"reserved_handler", "no handler has index 127"},
            {"wait_alone", "gasnet_barrier_wait: .*barrier_notify"},
            {"notify_twice", "gasnet_barrier_notify: .* last barrier is not over"},
@@ -191,6 +200,89 @@ TEST(Gasnet, OtherErrorsAbortTheJob) {
            {"put_under_lock", "gasnet_put: .* holds a HandlerLock"}}) {
     EXPECT_THAT(run_job(2, {kScenes, mistake}), fails(128 + SIGABRT, reason));
   }
+}
+
+TEST(Gasnet, WhyNamesTheCallAndItsCaller) {
+  const std::string name = concat("gasnet-", getpid());
+  Process job(launch(3) + Command{kScenes, "terminated"}, {{"FARSIDE_JOB=" + name}});
+  ASSERT_TRUE(job.prints("is ready", 3));
+  const auto named = ContainsRegex(
+      "ranks 0-1 have waited .* in GASNET_BLOCKUNTIL, called by wait_forever at scenes.c:[0-9]+, "
+      "from .* \\(for a condition\\)");
+  EXPECT_TRUE(eventually([&] {
+    return testing::Value(run(cli({"why", name})).out, named);
+  })) << run(cli({"why", name}));
+}
+
+TEST(GasnetTools, WorkWithoutAJob) { EXPECT_THAT(run({gasnet_program("tools")}), exits(0)); }
+
+TEST(GasnetTools, ASettingThatIsNoSizeIsNamed) {
+  for (const std::string value : {"lots", "1,5GB", "4 gigs", "99999999TB", "nan"}) {
+    EXPECT_THAT(run({gasnet_program("tools"), "SIZE"}, {{"SIZE=" + value}}),
+                fails(128 + SIGABRT, "SIZE is '" + value + "'; it must be a size"));
+  }
+}
+
+TEST(GasnetSettings, MaxSegsizeLimitsTheSegment) {
+  const auto limited = [](const std::string& value) {
+    return run_job(2, {kScenes, "limit"}, {{"GASNET_MAX_SEGSIZE=" + value}});
+  };
+  for (const char* value : {"3MB", " 3 mb\r", "3145729", "3M/P", "6MB/H", "6 MiB / h"}) {
+    EXPECT_THAT(limited(value), shows("3145728 for 1")) << value;
+  }
+  const long half = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 128;
+  EXPECT_THAT(limited("0.015625/H"), shows(concat(half - half % 4096, " for 1")));
+  EXPECT_THAT(limited("512KB"), fails(1, "more than the 524288 that GASNET_MAX_SEGSIZE allows"));
+  for (const std::string value : {"big", "512", "-1GB", "1GB/X"}) {
+    EXPECT_THAT(limited(value), fails(1, "GASNET_MAX_SEGSIZE is '" + value + "'; it must be"));
+  }
+}
+
+TEST(GasnetSettings, PshmNodesStartsAJobUnlessALauncherHas) {
+  const Result alone = run({kScenes, "limit", "", "two words"}, {{"GASNET_PSHM_NODES= 3"}});
+  EXPECT_THAT(alone, shows("for 2, two words"));
+  EXPECT_EQ(occurrences(alone.out, " for "), 3U);
+  EXPECT_EQ(occurrences(run_job(2, {kScenes, "limit"}, {{"GASNET_PSHM_NODES=3"}}).out, " for "),
+            2U);
+  EXPECT_THAT(run({kScenes, "limit"}, {{"GASNET_PSHM_NODES=few"}}),
+              fails(1, "PSHM_NODES is 'few'"));
+}
+
+TEST(GasnetSettings, VerboseenvShowsEachOnce) {
+  const Result result =
+      run_job(2, {kScenes, "limit"}, {{"GASNET_VERBOSEENV=1", "GASNET_MAX_SEGSIZE=2MB"}});
+  EXPECT_EQ(occurrences(result.err, "GASNET_MAX_SEGSIZE = 2MB\n"), 1U) << result;
+  EXPECT_EQ(occurrences(result.err, "GASNET_BACKTRACE = NO (default)\n"), 1U) << result;
+}
+
+TEST(GasnetSettings, BacktraceShowsWhereANodeFailed) {
+  const std::string frame = "\\[1\\] #[0-9]+ make_fatal_mistake at scenes.c:[0-9]+\n";
+  for (const auto& [scene, signal] : {std::pair("put_outside", SIGABRT), {"segfault", SIGSEGV}}) {
+    const Result result = run_job(2, {kScenes, scene}, {{"GASNET_BACKTRACE=1"}});
+    EXPECT_THAT(result, fails(128 + signal, frame));
+    EXPECT_EQ(occurrences(result.err, "#0 "), 1U);
+    EXPECT_THAT(run_job(2, {kScenes, scene}).err, Not(ContainsRegex(frame)));
+  }
+}
+
+TEST(GasnetSettings, FreezeOnErrorHoldsTheJobUntilSigcont) {
+  Process job(launch(2) + Command{kScenes, "fatal"}, {{"GASNET_FREEZE_ON_ERROR=yes"}});
+  ASSERT_TRUE(job.prints("is frozen for a debugger")) << job.err();
+  const std::string err = job.err();
+  const int frozen = std::stoi(err.substr(err.rfind("pid ") + 4));
+  EXPECT_EQ(kill(frozen, SIGCONT), 0);
+  EXPECT_THAT(job.wait(), fails(128 + SIGABRT, "out of cheese"));
+}
+
+TEST(Gasnetrun, StartsAJobHereOrUnderSlurm) {
+  const std::string launcher =
+      std::filesystem::path(cli({})[0]).replace_filename("gasnetrun_farside");
+  const Result here = run({launcher, "-n2", "-N", "1", "-E", "A,B", kScenes, "limit", "-n $HOME"});
+  EXPECT_THAT(here, shows("for 1, -n \\$HOME"));
+  EXPECT_THAT(run({launcher, "-t", "-np", "8", "-N", "2", "--", "a b"}, {{"SLURM_JOB_ID=7"}}),
+              shows("'srun' '-n' '8' '-N' '2' '--' 'a b'"));
+  EXPECT_THAT(run({launcher, "-n", "2", "-N", "2", kScenes}), fails(2, "needs a Slurm allocation"));
+  EXPECT_THAT(run({launcher, "-n", kScenes}), fails(2, "-n needs a positive number"));
 }
 
 TEST(Gasnet, AMessageForAnUnregisteredHandlerEndsTheJob) {

@@ -139,6 +139,25 @@ TEST_F(MovedFaces, GasnetServesCAndCxxByEveryRoute) {
   }
 }
 
+TEST_F(MovedFaces, GasnetHasARootAsConfigureScriptsExpect) {
+  folder.write("hello.c", kGasnetHello);
+  folder.write("Makefile",
+               "include $(ROOT)/include/farside-conduit/farside-seq.mak\n"
+               "made: hello.c\n\t$(GASNET_CC) $(GASNET_CPPFLAGS) $< -o $@ $(GASNET_LIBS)\n"
+               "\t@echo $(GASNET_CPPFLAGS)\n");
+  const Result result = in_folder(R"(
+    export ROOT=$(pkg-config --variable=root farside-gasnet) && cd "$ROOT/include" && echo *-conduit &&
+    awk '/GASNET_RELEASE_VERSION_/ {printf "%s.", $3}' gasnet_config.h && cd "$1" && make -s &&
+    $CC -I"$ROOT/include" -include farside-conduit/gasnet_core.h -c hello.c &&
+    $(pkg-config --variable=GASNET_CC gasnet-farside-par) hello.c -o found \
+      $(pkg-config --cflags --libs gasnet-farside-par) &&
+    "$ROOT/bin/gasnetrun_farside" -n 2 ./made && GASNET_PSHM_NODES=2 ./found)");
+  EXPECT_EQ(result.code, 0) << result;
+  EXPECT_TRUE(result.out.starts_with("farside-conduit\n1.32.0.-D_GNU_SOURCE=1 -DGASNET_SEQ"))
+      << result;
+  EXPECT_EQ(occurrences(result.out, "42 under"), 2U) << result;
+}
+
 TEST_F(MovedFaces, GasnetRefusesWhatItDoesNotSupport) {
   folder.write("hello.c", kGasnetHello);
   for (const auto& [flags, reason] : std::initializer_list<std::array<std::string, 2>>{
@@ -176,15 +195,18 @@ TEST_F(MovedFaces, ArmciServesEachMpiThatIsInstalled) {
     for (const Result& built :
          {in_folder("$CC -std=c99 -pedantic -Wall -Werror -o c" + rest),
           in_folder("$CXX -DOMPI_SKIP_MPICXX -DMPICH_SKIP_MPICXX -o cxx -xc++" + rest),
+          // As NWChem and Global Arrays link, with no run path.
+          in_folder("root=$(pkg-config --variable=root farside-armci-" + mpi + ") && mpicc." + mpi +
+                    " -o rooted -I$root/include hello.c -L$root/lib -larmci"),
           build_with_cmake("hello.c", "Farside::armci_" + mpi)}) {
       ASSERT_EQ(built.code, 0) << built;
     }
     // Each is a job of one, which keeps off the network.
     const Result jobs = in_folder(
         "export OMPI_MCA_ess_singleton_isolated=1 OMPI_MCA_pml=ob1 OMPI_MCA_btl=self && "
-        "./c && ./cxx && build/hello");
+        "./c && ./cxx && build/hello && cd / && $1/rooted");
     EXPECT_EQ(jobs.code, 0) << jobs;
-    EXPECT_EQ(jobs.out, "42\n42\n42\n") << mpi;
+    EXPECT_EQ(jobs.out, "42\n42\n42\n42\n") << mpi;
   }
   if (installed == 0) GTEST_SKIP() << "neither Open MPI nor MPICH is installed";
 }

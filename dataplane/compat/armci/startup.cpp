@@ -10,6 +10,7 @@
 #include <memory>
 
 #include "compat/armci/state.hpp"
+#include "compat/armci/waiting_call.hpp"
 
 namespace farside::armci {
 
@@ -78,7 +79,8 @@ void join_job(bool concurrent, MPI_Comm comm) {
   MPI_Comm_set_errhandler(world, MPI_ERRORS_ARE_FATAL);
   active = joined = new State(join({.threads = concurrent ? Threads::kMultiple : Threads::kSingle,
                                     .bootstrap = bootstrap_over_world(),
-                                    .while_waiting = keep_mpi_moving}),
+                                    .while_waiting = keep_mpi_moving,
+                                    .describe_call = describe_waiting_call}),
                               concurrent);
   joined_process = getpid();
   joined->default_group = joined->world = add_group(world, joined->job.world());

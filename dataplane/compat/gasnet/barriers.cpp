@@ -1,27 +1,65 @@
 #include <optional>
 
-#include "compat/gasnet/state.hpp"
+#include "compat/gasnet/images.hpp"
+#include "compat/gasnet/teams.hpp"
 
 namespace farside::gasnet {
 namespace {
 
-/// The client lets one thread at a time into a barrier call.
-struct {
-  int id = 0;
-  int flags = 0;
-  std::optional<std::uint32_t> agreed_id;
-} last;
-
 bool is_named(int flags) { return (flags & GASNET_BARRIERFLAG_ANONYMOUS) == 0; }
+bool forces_mismatch(int flags) { return (flags & GASNET_BARRIERFLAG_MISMATCH) != 0; }
+bool is_among_images(gasnet_team_handle_t team, int flags) {
+  return (flags & GASNET_BARRIERFLAG_IMAGES) != 0 && several_images(team) != nullptr;
+}
 
-Status notify(int id, int flags) {
-  const Status status =
-      core::barrier_notify(attached_job().key(),
-                           {.id = is_named(flags) ? std::optional<std::uint32_t>(id) : std::nullopt,
-                            .force_mismatch = (flags & GASNET_BARRIERFLAG_MISMATCH) != 0,
-                            .flush = false});
-  if (status.ok()) last = {id, flags, last.agreed_id};
+/// The calling image's, between its notify and its wait.
+thread_local std::shared_ptr<Meeting> image_barrier;
+
+Status notify_as_image(const Team& team, BarrierOptions options) {
+  if (image_barrier) throw_error(ErrorCode::kMisuse, "this image's last barrier is not over");
+  bool last = false;
+  std::tie(image_barrier, last) = arrive({.barrier = options});
+  if (!last) return {};
+  for (const Contribution& other : image_barrier->contributions) {
+    const auto& [id, mismatch, flush] = other.barrier;
+    options.force_mismatch |= mismatch || (id && options.id && id != options.id);
+    if (id) options.id = id;
+  }
+  const Status status = core::barrier_notify(team.key(), options);
+  image_barrier->set_stage(Meeting::Stage::kNotified);
   return status;
+}
+
+/// Whichever image comes first makes the node's wait or try.
+std::optional<BarrierResult> finish_as_image(const Team& team, bool waits) {
+  using enum Meeting::Stage;
+  if (!image_barrier) throw_error(ErrorCode::kMisuse, "called before this image's notify");
+  Meeting& meeting = *image_barrier;
+  do {
+    if (waits) await_images([&] { return meeting.stage == kNotified || meeting.done(); });
+    if (auto expected = kNotified; meeting.stage.compare_exchange_strong(expected, kInBarrier)) {
+      const std::optional<BarrierResult> result = waits ? team.barrier_wait() : team.barrier_try();
+      if (result) {
+        meeting.result = *result;
+        team_of(GASNET_TEAM_ALL).agreed_id = result->id;
+      }
+      meeting.set_stage(result ? kDone : kNotified);
+    } else if (!waits) {
+      attached_job().poll();
+    }
+  } while (waits && !meeting.done());
+  if (!meeting.done()) return std::nullopt;
+  return std::exchange(image_barrier, nullptr)->result;
+}
+
+Status notify(gasnet_team_handle_t handle, int id, int flags) {
+  const Team& team = team_of(handle).team;
+  const BarrierOptions options{
+      .id = is_named(flags) ? std::optional<std::uint32_t>(id) : std::nullopt,
+      .force_mismatch = forces_mismatch(flags),
+      .flush = false};
+  return is_among_images(handle, flags) ? notify_as_image(team, options)
+                                        : core::barrier_notify(team.key(), options);
 }
 
 /// The specification does not promise it, but GASNet's barriers poll, and programs count on the
@@ -32,17 +70,31 @@ void handle_arrivals() {
   for (int polls = 0; polls < kMaxPolls && state.job->poll();) ++polls;
 }
 
-int conclude(const BarrierResult& result, int id, int flags) {
+int finish(gasnet_team_handle_t handle, int id, int flags, bool waits) {
+  auto& [team, agreed_id] = team_of(handle);
+  std::optional<BarrierResult> result;
+  if (is_among_images(handle, flags)) {
+    result = finish_as_image(team, waits);
+  } else if ((result = waits ? team.barrier_wait() : team.barrier_try())) {
+    agreed_id = result->id;
+  }
+  if (!result) return GASNET_ERR_NOT_READY;
   handle_arrivals();
-  last.agreed_id = result.id;
-  const bool differs = flags != last.flags || (is_named(flags) && id != last.id);
-  return result.mismatch || differs ? GASNET_ERR_BARRIER_MISMATCH : GASNET_OK;
+  const bool differs =
+      is_named(flags) && result->id && *result->id != static_cast<std::uint32_t>(id);
+  return result->mismatch || differs || forces_mismatch(flags) ? GASNET_ERR_BARRIER_MISMATCH
+                                                               : GASNET_OK;
 }
 
-int wait(int id, int flags) {
-  BarrierResult result;
-  core::barrier_wait(attached_job().key(), result).or_throw();
-  return conclude(result, id, flags);
+int pass(gasnet_team_handle_t team, int id, int flags) {
+  notify(team, id, flags).or_throw();
+  return finish(team, id, flags, true);
+}
+
+int last_id(gasnet_team_handle_t team, int* id) {
+  const std::optional<std::uint32_t>& agreed = team_of(team).agreed_id;
+  if (agreed) *id = static_cast<int>(*agreed);
+  return agreed ? 0 : 1;
 }
 
 }  // namespace
@@ -51,30 +103,41 @@ int wait(int id, int flags) {
 using namespace farside::gasnet;
 
 void gasnet_barrier_notify(int id, int flags) {
-  or_die(__func__, [=] { return notify(id, flags); });
+  or_die(__func__, [=] { return notify(GASNET_TEAM_ALL, id, flags); });
 }
 
 int gasnet_barrier_wait(int id, int flags) {
-  return value_or_die(__func__, [=] { return wait(id, flags); });
+  return value_or_die(__func__, [=] { return finish(GASNET_TEAM_ALL, id, flags, true); });
 }
 
 int gasnet_barrier_try(int id, int flags) {
-  return value_or_die(__func__, [=] {
-    std::optional<farside::BarrierResult> result;
-    farside::core::barrier_try(attached_job().key(), result).or_throw();
-    return result ? conclude(*result, id, flags) : GASNET_ERR_NOT_READY;
-  });
+  return value_or_die(__func__, [=] { return finish(GASNET_TEAM_ALL, id, flags, false); });
 }
 
 int gasnet_barrier(int id, int flags) {
-  return value_or_die(__func__, [=] {
-    notify(id, flags).or_throw();
-    return wait(id, flags);
-  });
+  return value_or_die(__func__, [=] { return pass(GASNET_TEAM_ALL, id, flags); });
 }
 
 int gasnet_barrier_result(int* id) {
-  if (!last.agreed_id) return 1;
-  *id = static_cast<int>(*last.agreed_id);
-  return 0;
+  return value_or_die(__func__, [=] { return last_id(GASNET_TEAM_ALL, id); });
+}
+
+void gasnet_coll_barrier_notify(gasnet_team_handle_t team, int id, int flags) {
+  or_die(__func__, [=] { return notify(team, id, flags); });
+}
+
+int gasnet_coll_barrier_wait(gasnet_team_handle_t team, int id, int flags) {
+  return value_or_die(__func__, [=] { return finish(team, id, flags, true); });
+}
+
+int gasnet_coll_barrier_try(gasnet_team_handle_t team, int id, int flags) {
+  return value_or_die(__func__, [=] { return finish(team, id, flags, false); });
+}
+
+int gasnet_coll_barrier(gasnet_team_handle_t team, int id, int flags) {
+  return value_or_die(__func__, [=] { return pass(team, id, flags); });
+}
+
+int gasnet_coll_barrier_result(gasnet_team_handle_t team, int* id) {
+  return value_or_die(__func__, [=] { return last_id(team, id); });
 }

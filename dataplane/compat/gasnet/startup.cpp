@@ -9,9 +9,11 @@
 #include <string_view>
 #include <vector>
 
+#include "compat/gasnet/debugging.hpp"
 #include "compat/gasnet/environment.hpp"
 #include "compat/gasnet/leaving.hpp"
 #include "compat/gasnet/messages.hpp"
+#include "compat/gasnet/settings.hpp"
 #include "compat/gasnet/state.hpp"
 
 namespace farside::gasnet {
@@ -36,13 +38,23 @@ std::vector<gasnet_node_t> number_supernodes(const Job& job) {
 struct Membership {
   explicit Membership(bool concurrent)
       : job(join({.threads = concurrent ? Threads::kMultiple : Threads::kSingle,
+                  .describe_call = describe_waiting_call,
                   .on_end = on_job_end})) {}
 
+  /// Collective. It needs `gasnet_getenv`.
+  void agree_on_limits() {
+    size_setting = segment_size_setting(job.host_team().size());
+    // With nothing to pin, the segment is reached by messages.
+    const std::uint64_t pinned = job.local_pinned_limit();
+    local_limit = std::min(pinned != 0 ? pinned : job.local_segment_limit(),
+                           size_setting.value_or(UINT64_MAX));
+    global_limit = job.all_reduce(local_limit, Min());
+  }
+
   Job job;
-  std::uint64_t pinned_limit = job.local_pinned_limit();
-  /// With nothing to pin, the segment is reached by messages.
-  std::uint64_t local_limit = pinned_limit != 0 ? pinned_limit : job.local_segment_limit();
-  std::uint64_t global_limit = job.all_reduce(local_limit, Min());
+  std::optional<std::uint64_t> size_setting;
+  std::uint64_t local_limit = 0;
+  std::uint64_t global_limit = 0;
   Environment environment{job};
   std::vector<gasnet_node_t> supernodes = number_supernodes(job);
   std::vector<core::Region> parts;
@@ -53,6 +65,18 @@ Membership* membership = nullptr;
 Membership& joined() {
   if (membership == nullptr) fail_out_of_turn("");
   return *membership;
+}
+
+/// GASNet's smp conduit starts that many processes in `gasnet_init`.
+void launch_if_asked() {
+  const char* name = "GASNET_PSHM_NODES";
+  if (setting(name).empty()) return;
+  const std::int64_t nodes = gasnett_parse_int(setting(name).c_str(), 0);
+  if (nodes < 1 || nodes > GASNET_MAXNODES) {
+    throw_error(ErrorCode::kInvalidArgument, name, " is '", setting(name),
+                "'; it must be from 1 to ", GASNET_MAXNODES);
+  }
+  if (nodes > 1) core::launch_if_alone(static_cast<int>(nodes));
 }
 
 /// As node 0's environment has it, so that all nodes agree.
@@ -81,7 +105,7 @@ std::span<Entry> table_of(Entry* entries, int count) {
 template <class Entry, class Describe>
 void fill(Entry* entries, int count, const Describe& describe) {
   const std::span<Entry> table = table_of(entries, count);
-  for (int node = 0, nodes = attached_job().size(); node < std::min(nodes, count); ++node) {
+  for (int node = 0, nodes = joined().job.size(); node < std::min(nodes, count); ++node) {
     table[node] = describe(node);
   }
 }
@@ -97,10 +121,13 @@ int farside_gasnet_init(int concurrent, const char* /*configuration*/) {
     return or_code("gasnet_init", [] { fail_out_of_turn("called a second time"); });
   }
   const Status status = core::attempt([=] {
+    launch_if_asked();
     state.concurrent = concurrent != 0;
     const SignalHandler before_join = sigquit_handler();
     membership = new Membership(state.concurrent);
     state.job = &membership->job;
+    membership->agree_on_limits();
+    prepare_debugging();
     prepare_to_leave(membership->job, before_join);
   });
   if (status.ok()) return GASNET_OK;
@@ -117,6 +144,10 @@ int gasnet_attach(gasnet_handlerentry_t* table, int numentries, uintptr_t segsiz
     if (segsize % GASNET_PAGESIZE != 0) {
       throw_error(ErrorCode::kInvalidArgument, "a segment of ", segsize,
                   " bytes is no multiple of GASNET_PAGESIZE, ", GASNET_PAGESIZE);
+    }
+    if (own.size_setting && segsize > *own.size_setting) {
+      throw_error(ErrorCode::kExhausted, "a segment of ", segsize, " bytes is more than the ",
+                  *own.size_setting, " that GASNET_MAX_SEGSIZE allows");
     }
     const std::vector<gasnet_handlerentry_t> assigned = assign_indexes(table_of(table, numentries));
     const std::optional<GuestAccess> exposure = wanted_exposure();
@@ -149,6 +180,7 @@ gasnet_node_t gasnet_nodes() {
 
 int gasnet_getSegmentInfo(gasnet_seginfo_t* seginfo_table, int numentries) {
   return or_code(__func__, [=] {
+    attached_job();
     fill(seginfo_table, numentries, [](int node) {
       const SegmentPart& part = state.parts[node];
       return gasnet_seginfo_t{reinterpret_cast<void*>(part.address), part.bytes};
@@ -159,7 +191,7 @@ int gasnet_getSegmentInfo(gasnet_seginfo_t* seginfo_table, int numentries) {
 int gasnet_getNodeInfo(gasnet_nodeinfo_t* nodeinfo_table, int numentries) {
   return or_code(__func__, [=] {
     fill(nodeinfo_table, numentries, [](int node) {
-      const SegmentPart& part = state.parts[node];
+const core::Region part = state.parts.empty() ? core::Region{} : state.parts[node];
       return gasnet_nodeinfo_t{
           static_cast<gasnet_node_t>(state.job->host_of(node)), membership->supernodes[node],
           part.direct == nullptr ? 0 : reinterpret_cast<uintptr_t>(part.direct) - part.address};

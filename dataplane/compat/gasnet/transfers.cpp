@@ -6,11 +6,7 @@
 #include <memory>
 #include <vector>
 
-#include "compat/gasnet/state.hpp"
-
-/// A handle is made by the first operation that is not complete at once, and is deleted by the call
-/// that finds it complete. A thread's implicit operations and its access region are handles too.
-struct farside_gasnet_handle : farside::core::RequestQueue<std::byte> {};  // NOLINT: a C name
+#include "compat/gasnet/handles.hpp"
 
 struct farside_gasnet_value {  // NOLINT: a C name
   farside::Request request;
@@ -23,44 +19,6 @@ namespace {
 /// A put whose source must be free on return sends a copy, up to this size. A larger one waits
 /// until it has been sent.
 constexpr std::size_t kMaxCopiedBytes = 64 * 1024;
-
-/// With no destructor: operations that a thread leaves behind still need their buffers.
-struct ThisThread {
-  gasnet_handle_t puts;
-  gasnet_handle_t gets;
-  gasnet_handle_t region;
-  bool in_region;
-
-  gasnet_handle_t& for_puts() { return in_region ? region : puts; }
-  gasnet_handle_t& for_gets() { return in_region ? region : gets; }
-};
-[[gnu::tls_model("initial-exec")]] constinit thread_local ThisThread this_thread{};
-
-[[gnu::noinline]] Status add_request(gasnet_handle_t& handle, Request request,
-                                     std::vector<std::byte>* borrowed) {
-  if (handle == nullptr) handle = new farside_gasnet_handle;
-  return borrowed == nullptr ? handle->add(request) : handle->add(request, std::move(*borrowed));
-}
-
-/// The handle takes over `borrowed` if the operation needs it.
-Status add(gasnet_handle_t& handle, const core::Started& started,
-           std::vector<std::byte>* borrowed = nullptr) {
-  if (started.request.was_immediate()) return started.status;
-  return add_request(handle, started.request, borrowed);
-}
-
-bool test(gasnet_handle_t& handle) {
-  bool complete = true;
-  if (handle != nullptr) handle->test(complete).or_throw();
-  if (complete) delete std::exchange(handle, nullptr);
-  return complete;
-}
-
-void wait(gasnet_handle_t& handle) {
-  if (handle == nullptr) return;
-  handle->wait().or_throw();
-  delete std::exchange(handle, nullptr);
-}
 
 /// Calls `copy(bytes)`, with a constant for a word's size, which makes it one load and one store.
 template <class Copy>
@@ -128,41 +86,6 @@ void* low_bytes(gasnet_register_value_t& value, std::size_t bytes) {
          (std::endian::native == std::endian::big ? sizeof value - bytes : 0);
 }
 
-/// The body of a call that starts operations and returns their handle.
-template <class Start>
-[[gnu::always_inline]] inline gasnet_handle_t with_handle(const char* call, const Start& start) {
-  gasnet_handle_t handle = nullptr;
-  or_die(call, [&] { return start(handle); });
-  return handle;
-}
-
-/// The body of a `try` call. It polls, since a program may spin on it while others await replies.
-template <class Test>
-int readiness(const char* call, const Test& is_ready) {
-  const auto poll_and_test = [&] {
-    attached_job().poll();
-    return is_ready();
-  };
-  return value_or_die(call, poll_and_test) ? GASNET_OK : GASNET_ERR_NOT_READY;
-}
-
-/// Tests each, and gives how many there were and how many of those are complete.
-std::pair<std::size_t, std::size_t> test_each(std::span<gasnet_handle_t> handles) {
-  std::size_t valid = 0;
-  std::size_t complete = 0;
-  for (gasnet_handle_t& handle : handles) {
-    if (handle == nullptr) continue;
-    ++valid;
-    complete += test(handle) ? 1 : 0;
-  }
-  return {valid, complete};
-}
-
-bool test_some(std::span<gasnet_handle_t> handles) {
-  const auto [valid, complete] = test_each(handles);
-  return valid == 0 || complete != 0;
-}
-
 ThisThread& outside_region() {
   if (this_thread.in_region) throw_error(ErrorCode::kMisuse, "called inside an access region");
   return this_thread;
@@ -223,20 +146,17 @@ void gasnet_wait_syncnb_all(gasnet_handle_t* handles, size_t numhandles) {
 }
 
 int gasnet_try_syncnb_all(gasnet_handle_t* handles, size_t numhandles) {
-  return readiness(__func__, [=] {
-    const auto [valid, complete] = test_each({handles, numhandles});
-    return complete == valid;
-  });
+  return readiness(__func__, [=] { return test_all(std::span(handles, numhandles)); });
 }
 
 void gasnet_wait_syncnb_some(gasnet_handle_t* handles, size_t numhandles) {
   or_die(__func__, [=] {
-    for (Waiter waiter; !test_some({handles, numhandles});) waiter.step();
+    for (Waiter waiter; !test_some(std::span(handles, numhandles));) waiter.step();
   });
 }
 
 int gasnet_try_syncnb_some(gasnet_handle_t* handles, size_t numhandles) {
-  return readiness(__func__, [=] { return test_some({handles, numhandles}); });
+  return readiness(__func__, [=] { return test_some(std::span(handles, numhandles)); });
 }
 
 [[gnu::flatten]] void gasnet_get_nbi(void* dest, gasnet_node_t node, const void* src,

@@ -48,6 +48,10 @@ struct JoinOptions {
   /// Called again and again by every wait that lasts, at least every 10 ms, to keep another library
   /// such as MPI moving. It must not call Farside.
   void (*while_waiting)() = nullptr;
+  /// Tells `farside why` which of a runtime's own calls the calling thread is in, such as
+  /// `in ga_sync, called by scf`. A wait calls it once it has lasted 0.4 s. It must not call
+  /// Farside.
+  std::string (*describe_call)() = nullptr;
   /// For a runtime with its own way of leaving. It runs on Farside's own thread once the job has
   /// ended otherwise than by `finish()`, and when it returns the process is ended. Meanwhile calls,
   /// `exit` too, throw an `Error` with the code `kJobFailed` and never end the process themselves.
@@ -60,6 +64,12 @@ class Job;
 /// Makes this process a rank of its job, and returns when all ranks have joined. A process joins
 /// once.
 [[nodiscard]] Job join(const JoinOptions& options = {});
+
+namespace core {
+/// Unless a launcher has started this process, replaces it with `farside run -n ranks` of its own
+/// program and arguments.
+void launch_if_alone(int ranks);
+}  // namespace core
 
 /// This rank's view of the running job, and the team of all its ranks. Its base classes hold the
 /// calls that communicate.

@@ -4,6 +4,8 @@
 #include <macdecls.h>
 #include <mpi.h>
 
+#include <unistd.h>
+
 #include "../check.h"
 
 enum { kSide = 48, kBlock = 8, kBlocks = kSide / kBlock };
@@ -150,6 +152,15 @@ static void test_groups(void) {
   GA_Pgroup_destroy(group);
 }
 
+/* For `farside why`: all but process 0 wait in a sync, until the file exists. */
+__attribute__((noinline)) static void hold_up_a_sync(const char* file) {
+  printf("ready\n");
+  fflush(stdout);
+  while (GA_Nodeid() == 0 && access(file, F_OK) != 0) nap_ms(5);
+  GA_Sync();
+  printf("through\n");
+}
+
 int main(int argc, char** argv) {
   MPI_Init(&argc, &argv);
   GA_Initialize();
@@ -161,6 +172,7 @@ int main(int argc, char** argv) {
   test_scatter_and_mutexes();
   test_ghosts();
   test_groups();
+  if (argc > 1) hold_up_a_sync(argv[1]);
   GA_Terminate();
   MPI_Finalize();
   printf("%d passed\n", me);

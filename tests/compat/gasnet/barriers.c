@@ -36,10 +36,13 @@ static void test_rules(void) {
   CHECK(pass(1, last ? kForced : 0) == kMismatch);
   CHECK(pass(1, last ? kForced | kAnonymous : kAnonymous) == kMismatch);
 
-  /* A wait that differs from its own notify is that node's mismatch alone. */
+  /* A wait whose id is not the agreed one is that node's mismatch alone. Its flags may differ. */
   CHECK(split(1, 0, last ? 2 : 1, 0) == (last ? kMismatch : GASNET_OK));
-  CHECK(split(1, 0, 1, last ? kAnonymous : 0) == (last ? kMismatch : GASNET_OK));
-  CHECK(split(1, kAnonymous, 2, kAnonymous) == GASNET_OK);
+  CHECK(split(1, 0, 1, last ? kForced : 0) == (last ? kMismatch : GASNET_OK));
+  CHECK(split(1, 0, 2, kAnonymous) == GASNET_OK && gasnet_barrier_result(&id) == 0 && id == 1);
+  CHECK(split(1, kAnonymous, (int)me, 0) == GASNET_OK && gasnet_barrier_result(&id) != 0);
+  CHECK(split(4, last ? 0 : kAnonymous, 4, 0) == GASNET_OK);
+  CHECK(split(4, last ? 0 : kAnonymous, 5, 0) == kMismatch);
 }
 
 static void test_not_ready_until_all_notify(void) {

@@ -17,13 +17,45 @@ void barrier(void) { CHECK(gasnet_barrier(0, GASNET_BARRIERFLAG_UNNAMED) == GASN
 static int arrivals;
 static void count_arrival(gasnet_token_t token) { arrivals += token != NULL; }
 
+static int sum;
+static void add_three(gasnet_token_t token, gasnet_handlerarg_t a, gasnet_handlerarg_t b,
+                      gasnet_handlerarg_t c) {
+  sum += token != NULL ? 100 * a + 10 * b + c : 0;
+}
+
+/* Answers in the form that the payload's one byte names. */
+static void answer(gasnet_token_t token, void* payload, size_t bytes, gasnet_handlerarg_t value) {
+  gasnet_node_t source = 0;
+  CHECK(bytes == 1 && gasnet_AMGetMsgSource(token, &source) == GASNET_OK);
+  const char form = *(char*)payload;
+  if (form == 's') CHECK(gasnet_AMReplyShort(token, 240, 3, 0, 0, value) == GASNET_OK);
+  if (form == 'm') CHECK(gasnet_AMReplyMedium(token, 241, "!", 1, 1, value) == GASNET_OK);
+  if (form == 'l')
+    CHECK(gasnet_AMReplyLong(token, 241, "!", 1, at(source, 9), 1, value) == GASNET_OK);
+  if (form == '!') sum += value;
+}
+
+static void test_counted_arguments(void) {
+  CHECK(gasnet_AMRequestShort(next, 240, 3, 1, 2, 3) == GASNET_OK);
+  CHECK(gasnet_AMRequestMedium(next, 241, "s", 1, 1, 1000) == GASNET_OK);
+  CHECK(gasnet_AMRequestLong(next, 241, "m", 1, at(next, 7), 1, 20000) == GASNET_OK);
+  CHECK(gasnet_AMRequestLongAsync(next, 241, "l", 1, at(next, 8), 1, 300000) == GASNET_OK);
+  GASNET_BLOCKUNTIL(sum == 321123);
+  CHECK(memcmp(at(me, 9), "!", 1) == 0);
+  barrier();
+}
+
 static uintptr_t segment_bytes(gasnet_node_t node) {
   return kSegmentBytes + node * GASNET_PAGESIZE;
 }
 
 static void attach(void) {
-  gasnet_handlerentry_t table[128] = {{0, count_arrival}, {255, count_arrival}, {0, count_arrival}};
-  gasnet_handlerentry_t* end = add_thread_handlers(add_message_handlers(table + 3));
+  gasnet_handlerentry_t table[128] = {{0, count_arrival},
+                                      {255, count_arrival},
+                                      {0, count_arrival},
+                                      {240, add_three},
+                                      {241, answer}};
+  gasnet_handlerentry_t* end = add_thread_handlers(add_message_handlers(table + 5));
   /* The nodes' tables need not be the same. */
   if (me == 0) *end++ = (gasnet_handlerentry_t){250, count_arrival};
   CHECK(gasnet_attach(table, (int)(end - table), segment_bytes(me), 0) == GASNET_OK);
@@ -92,14 +124,19 @@ int main(int argc, char** argv) {
   CHECK(gasnet_getMaxGlobalSegmentSize() >= segment_bytes(nodes));
   test_environment();
   test_constants();
+  gasnet_nodeinfo_t early = {1, 1, 1};
+  CHECK(gasnet_getNodeInfo(&early, 1) == GASNET_OK && early.supernode == 0 && early.offset == 0);
 
   attach();
   test_segment_info();
   const int supernodes = (int)strtol(argv[1], NULL, 10);
   test_node_info((gasnet_node_t)supernodes);
+  test_counted_arguments();
   test_messages(supernodes);
   test_transfers();
+  test_vis();
   test_barriers();
+  test_collectives();
   test_threads();
 
   barrier();

@@ -1,6 +1,8 @@
 /* Plays the scene that its argument names: a way to end a job, or a mistake. */
 
 #include <gasnet.h>
+#include <gasnet_coll.h>
+#include <gasnet_vis.h>
 #include <pthread.h>
 #include <signal.h>
 #include <sys/wait.h>
@@ -43,7 +45,7 @@ static void on_sigquit(int number) {
 
 static void say_goodbye(void) { printf("%d ran its exit handler\n", me); }
 
-static void* wait_forever(void* unused) {
+__attribute__((noinline)) static void* wait_forever(void* unused) {
   GASNET_BLOCKUNTIL(replies < 0);
   return unused;
 }
@@ -77,11 +79,30 @@ static void make_late_mistakes(void) {
   show("big medium", gasnet_AMRequestMedium0(0, kNothing, big, sizeof big));
   show("long outside", gasnet_AMRequestLong0(0, kNothing, big, 2, base + GASNET_PAGESIZE - 1));
   show("wait mode", gasnet_set_waitmode(17));
+  show("many arguments", gasnet_AMRequestShort(0, kNothing, 17));
   gasnet_AMRequestShort0(0, kReplyTwice);
   GASNET_BLOCKUNTIL(replies == 1);
 }
 
-static void make_fatal_mistake(void) {
+static void make_bulk_mistake(void) {
+  enum { kFlags = GASNET_COLL_IN_MYSYNC | GASNET_COLL_OUT_MYSYNC | GASNET_COLL_LOCAL };
+  char bytes[16] = {0};
+  const gasnet_memvec_t far = {base, 4}, near = {bytes, 3};
+  const size_t counts[] = {1, 2}, page = GASNET_PAGESIZE, one = 1;
+  if (is("uneven_lists")) gasnet_putv_bulk(0, 1, &far, 1, &near);
+  if (is("stride_outside")) gasnet_gets_bulk(bytes, &one, 0, base, &page, counts, 1);
+  if (is("no_coll_init")) gasnet_coll_broadcast(GASNET_TEAM_ALL, bytes, 0, bytes, 1, kFlags);
+  gasnet_coll_init(NULL, 0, NULL, 0, 0);
+  if (is("no_flags")) gasnet_coll_broadcast(GASNET_TEAM_ALL, bytes, 0, bytes, 1, GASNET_COLL_LOCAL);
+  if (is("no_image")) gasnet_coll_scatter(GASNET_TEAM_ALL, bytes, 2, bytes, 1, kFlags);
+  if (is("no_function"))
+    gasnet_coll_reduce(GASNET_TEAM_ALL, 0, bytes, bytes, 0, 0, 1, 1, 0, 0, kFlags);
+  if (is("fatal")) gasnett_fatalerror("out of %s", "cheese");
+}
+
+__attribute__((noinline)) static void make_fatal_mistake(void) {
+  make_bulk_mistake();
+  if (is("segfault")) raise(SIGSEGV);
   gasnet_hsl_t lock = GASNET_HSL_INITIALIZER;
   char bytes[16] = {0};
   if (is("put_outside")) gasnet_put(0, base + GASNET_PAGESIZE - 8, bytes, 16);
@@ -135,6 +156,8 @@ int main(int argc, char** argv) {
   me = gasnet_mynode();
   if (is("mistakes")) make_early_mistakes();
   if (is("exit_early")) gasnet_exit(4);
+  if (is("limit")) printf("%zu for %d, %s\n", gasnet_getMaxLocalSegmentSize(), me, argv[argc - 1]);
+  if (is("limit")) gasnet_exit(gasnet_attach(NULL, 0, 1 << 20, 0) != GASNET_OK);
   if (argc == 3) signal(SIGQUIT, on_sigquit);
   atexit(say_goodbye);
 

@@ -19,5 +19,7 @@ gasnet_handlerentry_t* add_thread_handlers(gasnet_handlerentry_t* table);
 
 void test_messages(int supernodes);
 void test_transfers(void);
+void test_vis(void);
 void test_barriers(void);
+void test_collectives(void);
 void test_threads(void);

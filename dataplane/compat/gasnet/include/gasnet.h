@@ -1,17 +1,11 @@
-/* The GASNet 1.8 interface, core and extended, on Farside. For C99 and C++.
+/* GASNet-1's core and extended interface, on Farside. For C99 and C++.
  *
  * The GASNet specification says what each call does. The comments here give what it leaves to an
  * implementation. Names that begin with farside_ or FARSIDE_ are not for clients. */
 #ifndef FARSIDE_GASNET_H
 #define FARSIDE_GASNET_H
 
-/* Clients have come to count on these being included. */
-#include <inttypes.h>
-#include <stddef.h>
-#include <stdint.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
+#include "gasnet_tools.h"
 
 /* ---- Configuration ---- */
 
@@ -49,12 +43,18 @@
 #define GASNET_SPEC_VERSION_MAJOR 1
 #define GASNET_SPEC_VERSION_MINOR 8
 #define GASNET_VERSION GASNET_SPEC_VERSION_MAJOR
-/* The GASNet release whose additions this header has, since clients test for them by it. */
-#define GASNET_RELEASE_VERSION_MAJOR 1
-#define GASNET_RELEASE_VERSION_MINOR 22
-#define GASNET_RELEASE_VERSION_PATCH 0
 
 #define GASNET_CONDUIT_FARSIDE 1
+#define GASNET_CONDUIT_NAME FARSIDE
+#define GASNET_CONDUIT_NAME_STR "FARSIDE"
+#define GASNET_CORE_NAME FARSIDE
+#define GASNET_CORE_NAME_STR "FARSIDE"
+#define GASNET_CORE_VERSION 1.0
+#define GASNET_CORE_VERSION_STR "1.0"
+#define GASNET_EXTENDED_NAME FARSIDE
+#define GASNET_EXTENDED_NAME_STR "FARSIDE"
+#define GASNET_EXTENDED_VERSION 1.0
+#define GASNET_EXTENDED_VERSION_STR "1.0"
 #define GASNET_CONFIG_STRING                                     \
   "SPEC=1.8,CONDUIT=FARSIDE,THREADMODEL=" FARSIDE_GASNET_THREADS \
   ",SEGMENT"                                                     \
@@ -62,9 +62,6 @@
 
 #define GASNET_MAXNODES 1048576
 #define GASNET_ALIGNED_SEGMENTS 0
-#define GASNET_PAGESIZE 4096
-/* The nodes of a supernode map each other's segments; see gasnet_nodeinfo_t. */
-#define GASNET_PSHM 1
 
 #ifdef __cplusplus
 extern "C" {
@@ -108,7 +105,7 @@ typedef struct {
   gasnet_node_t host;
   gasnet_node_t supernode;
   /* For a node of the caller's supernode: added to an address in that node's segment, it gives an
-   * address that the caller can load from and store to. */
+   * address that the caller can load from and store to. It is 0 before gasnet_attach. */
   uintptr_t offset;
 } gasnet_nodeinfo_t;
 
@@ -259,6 +256,20 @@ FARSIDE_GASNET_FORMS(14)
 FARSIDE_GASNET_FORMS(15)
 FARSIDE_GASNET_FORMS(16)
 
+/* `numargs` arguments follow it. */
+int gasnet_AMRequestShort(gasnet_node_t dest, gasnet_handler_t handler, int numargs, ...);
+int gasnet_AMRequestMedium(gasnet_node_t dest, gasnet_handler_t handler, const void* source_addr,
+                           size_t nbytes, int numargs, ...);
+int gasnet_AMRequestLong(gasnet_node_t dest, gasnet_handler_t handler, const void* source_addr,
+                         size_t nbytes, void* dest_addr, int numargs, ...);
+int gasnet_AMRequestLongAsync(gasnet_node_t dest, gasnet_handler_t handler, const void* source_addr,
+                              size_t nbytes, void* dest_addr, int numargs, ...);
+int gasnet_AMReplyShort(gasnet_token_t token, gasnet_handler_t handler, int numargs, ...);
+int gasnet_AMReplyMedium(gasnet_token_t token, gasnet_handler_t handler, const void* source_addr,
+                         size_t nbytes, int numargs, ...);
+int gasnet_AMReplyLong(gasnet_token_t token, gasnet_handler_t handler, const void* source_addr,
+                       size_t nbytes, void* dest_addr, int numargs, ...);
+
 int gasnet_AMPoll(void);
 int gasnet_AMGetMsgSource(gasnet_token_t token, gasnet_node_t* srcindex);
 
@@ -351,7 +362,8 @@ gasnet_register_value_t gasnet_wait_syncnb_valget(gasnet_valget_handle_t handle)
 
 /* ---- Barriers ----
  * They complete no transfer. Before one returns it handles the messages that have arrived, which
- * include all that the nodes of the supernode sent before it. */
+ * include all that the nodes of the supernode sent before it. A wait's flags may differ from its
+ * notify's; a wait that has an id is a mismatch if the nodes agreed on another. */
 
 #define GASNET_BARRIERFLAG_ANONYMOUS 1
 #define GASNET_BARRIERFLAG_MISMATCH 2
@@ -368,9 +380,9 @@ int gasnet_barrier_result(int* id);
 
 /* ---- Threads ---- */
 
-/* Finding a thread's state costs one load, so there is nothing to pass around. */
+/* Finding a thread's state costs one load, so this is only a value that no other thread has. */
 typedef void* gasnet_threadinfo_t;
-#define GASNET_GET_THREADINFO() ((gasnet_threadinfo_t)0)
+#define GASNET_GET_THREADINFO() ((gasnet_threadinfo_t)&errno)
 #define GASNET_POST_THREADINFO(info) \
   __attribute__((unused)) gasnet_threadinfo_t farside_threadinfo = (info)
 #define GASNET_BEGIN_FUNCTION() GASNET_POST_THREADINFO(GASNET_GET_THREADINFO())

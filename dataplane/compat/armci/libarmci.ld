@@ -1,0 +1,1 @@
+INPUT(libarmci-farside.so)

@@ -1,0 +1,104 @@
+#include "compat/call_stack.hpp"
+
+#include <cxxabi.h>
+#include <elfutils/libdwfl.h>
+#include <execinfo.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <memory>
+#include <sstream>
+#include <string_view>
+
+namespace farside::compat {
+namespace {
+
+std::string file_name(std::string_view path) {
+  return std::string(path.substr(path.rfind('/') + 1));
+}
+
+std::string source_name(const char* symbol) {
+  // GCC adds suffixes such as .cold and .part.0.
+  std::string name(symbol,
+                   std::string_view(symbol).substr(0, std::string_view(symbol).find('.')).size());
+  if (!name.starts_with("_Z")) {
+    if (name.ends_with('_') && !name.ends_with("__")) name.pop_back();
+    return name;
+  }
+  const std::unique_ptr<char, decltype(&std::free)> full(
+      abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), std::free);
+  if (full) name = full.get();
+  constexpr std::string_view kAnonymous = "(anonymous namespace)::";
+  for (std::size_t at = 0; (at = name.find(kAnonymous)) != std::string::npos;) {
+    name.erase(at, kAnonymous.size());
+  }
+  return name.substr(0, name.find('('));
+}
+
+Frame frame_at(Dwfl_Module* module, Dwarf_Addr address) {
+  Frame frame{"?"};
+  if (module == nullptr) return frame;
+  if (const char* symbol = dwfl_module_addrname(module, address)) {
+    frame.function = source_name(symbol);
+  } else {
+    Dwarf_Addr start = 0;
+    std::ostringstream place;
+    place << file_name(
+        dwfl_module_info(module, nullptr, &start, nullptr, nullptr, nullptr, nullptr, nullptr));
+    place << "+0x" << std::hex << address - start;
+    frame.function = place.str();
+  }
+  int number = 0;
+  if (Dwfl_Line* line = dwfl_module_getsrc(module, address)) {
+    const char* file = dwfl_lineinfo(line, nullptr, &number, nullptr, nullptr, nullptr);
+    if (file != nullptr) frame.line = file_name(file) + ':' + std::to_string(number);
+  }
+  return frame;
+}
+
+}  // namespace
+
+std::vector<Frame> call_stack() {
+  // libdw's own search for debugging files may ask a debuginfod server.
+  static constexpr Dwfl_Callbacks kCallbacks{.find_elf = dwfl_linux_proc_find_elf,
+                                             .find_debuginfo = [](auto...) { return -1; }};
+  std::array<void*, 64> addresses{};
+  const int depth = backtrace(addresses.data(), addresses.size());
+  const std::unique_ptr<Dwfl, decltype(&dwfl_end)> process(dwfl_begin(&kCallbacks), dwfl_end);
+  if (!process) return {};
+  dwfl_linux_proc_report(process.get(), getpid());
+  dwfl_report_end(process.get(), nullptr, nullptr);
+
+  const Dwfl_Module* layer =
+      dwfl_addrmodule(process.get(), reinterpret_cast<Dwarf_Addr>(&call_stack));
+  std::vector<Frame> stack;
+  for (const void* returns_to : std::span(addresses).first(depth)) {
+    // The return address may belong to the next line, or the next function.
+    const Dwarf_Addr address = reinterpret_cast<Dwarf_Addr>(returns_to) - 1;
+    Dwfl_Module* module = dwfl_addrmodule(process.get(), address);
+    stack.push_back(frame_at(module, address));
+    stack.back().in_layer = module == layer;
+  }
+  return stack;
+}
+
+std::span<const Frame> from_entry_point(std::span<const Frame> stack) {
+  const auto entry =
+      std::find_if(stack.rbegin(), stack.rend(), [](const Frame& frame) { return frame.in_layer; });
+  return entry == stack.rend() ? stack : stack.last(entry - stack.rbegin() + 1);
+}
+
+std::string describe_call(const std::string& call, std::span<const Frame> callers) {
+  std::string text = "in " + call;
+  const char* link = ", called by ";
+  for (const Frame& caller : callers.first(std::min<std::size_t>(callers.size(), 2))) {
+    text += std::exchange(link, ", from ") + caller.function;
+    if (!caller.line.empty()) text += " at " + caller.line;
+    if (caller.function == "main") break;
+  }
+  return text;
+}
+
+}  // namespace farside::compat

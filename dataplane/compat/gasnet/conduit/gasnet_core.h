@@ -1,0 +1,2 @@
+/* Configure scripts know an installed conduit by this file. */
+#include <gasnet.h>
