@@ -1,6 +1,7 @@
 #include <optional>
 
 #include "compat/gasnet/images.hpp"
+#include "compat/gasnet/messages.hpp"
 #include "compat/gasnet/teams.hpp"
 
 namespace farside::gasnet {
@@ -62,14 +63,6 @@ Status notify(gasnet_team_handle_t handle, int id, int flags) {
                                         : core::barrier_notify(team.key(), options);
 }
 
-/// The specification does not promise it, but GASNet's barriers poll, and programs count on the
-/// requests that came before a barrier having been handled after it. The bound is more than the
-/// queues hold, and stops a node that has gone on ahead from keeping this one here.
-void handle_arrivals() {
-  constexpr int kMaxPolls = 64;
-  for (int polls = 0; polls < kMaxPolls && state.job->poll();) ++polls;
-}
-
 int finish(gasnet_team_handle_t handle, int id, int flags, bool waits) {
   auto& [team, agreed_id] = team_of(handle);
   std::optional<BarrierResult> result;
@@ -79,6 +72,8 @@ int finish(gasnet_team_handle_t handle, int id, int flags, bool waits) {
     agreed_id = result->id;
   }
   if (!result) return GASNET_ERR_NOT_READY;
+  // The specification does not promise it, but GASNet's barriers poll, and programs count on the
+  // requests that came before a barrier having been handled after it.
   handle_arrivals();
   const bool differs =
       is_named(flags) && result->id && *result->id != static_cast<std::uint32_t>(id);

@@ -28,6 +28,18 @@ int begin_request(gasnet_node_t node) {
   return static_cast<int>(node);
 }
 
+/// The body of a request. GASNet handles a node's request to itself before it returns, and programs
+/// count on that.
+template <class Send>
+[[gnu::always_inline]] inline int request(const char* call, gasnet_node_t node, const Send& send) {
+  return or_code(call, [&] {
+    const Status status = send();
+    if (status.ok() && static_cast<int>(node) == state.job->rank()) [[unlikely]]
+      handle_arrivals();
+    return status;
+  });
+}
+
 using Function = decltype(gasnet_handlerentry_t::fnptr);
 
 constexpr int kFirstIndex = 128;
@@ -189,6 +201,12 @@ void register_client_handlers(std::span<const gasnet_handlerentry_t> table) {
   state.job->register_handlers(std::move(handlers));
 }
 
+void handle_arrivals() {
+  // More than the queues hold. It stops a node that has gone on ahead from keeping this one here.
+  constexpr int kMaxPolls = 64;
+  for (int polls = 0; polls < kMaxPolls && state.job->poll();) ++polls;
+}
+
 void drop_client_handlers() {
   for (std::atomic<Function>& handler : client_handlers) handler = nullptr;
 }
@@ -200,7 +218,7 @@ using namespace farside::gasnet;
 
 int farside_gasnet_request_short(gasnet_node_t dest, gasnet_handler_t handler,
                                  const gasnet_handlerarg_t* args, size_t count) {
-  return or_code("gasnet_AMRequestShort", [=] {
+  return request("gasnet_AMRequestShort", dest, [=] {
     return core::request_short(begin_request(dest), checked(handler), arguments_of(args, count));
   });
 }
@@ -208,7 +226,7 @@ int farside_gasnet_request_short(gasnet_node_t dest, gasnet_handler_t handler,
 int farside_gasnet_request_medium(gasnet_node_t dest, gasnet_handler_t handler,
                                   const void* source_addr, size_t nbytes,
                                   const gasnet_handlerarg_t* args, size_t count) {
-  return or_code("gasnet_AMRequestMedium", [=] {
+  return request("gasnet_AMRequestMedium", dest, [=] {
     if (nbytes == 0)
       return request_empty(dest, checked(handler), nullptr, arguments_of(args, count));
     return core::request_medium(begin_request(dest), checked(handler),
@@ -219,7 +237,7 @@ int farside_gasnet_request_medium(gasnet_node_t dest, gasnet_handler_t handler,
 int farside_gasnet_request_long(gasnet_node_t dest, gasnet_handler_t handler,
                                 const void* source_addr, size_t nbytes, void* dest_addr,
                                 const gasnet_handlerarg_t* args, size_t count) {
-  return or_code("gasnet_AMRequestLong", [=] {
+  return request("gasnet_AMRequestLong", dest, [=] {
     return request_long(dest, checked(handler), bytes_at(source_addr, nbytes), dest_addr,
                         arguments_of(args, count), core::Completion::kBlocking);
   });
@@ -228,7 +246,7 @@ int farside_gasnet_request_long(gasnet_node_t dest, gasnet_handler_t handler,
 int farside_gasnet_request_long_async(gasnet_node_t dest, gasnet_handler_t handler,
                                       const void* source_addr, size_t nbytes, void* dest_addr,
                                       const gasnet_handlerarg_t* args, size_t count) {
-  return or_code("gasnet_AMRequestLongAsync", [=] {
+  return request("gasnet_AMRequestLongAsync", dest, [=] {
     // The reply, which the specification requires, tells the client that the source is free.
     return request_long(dest, checked(handler), bytes_at(source_addr, nbytes), dest_addr,
                         arguments_of(args, count), core::Completion::kImplicit);
@@ -246,10 +264,10 @@ int farside_gasnet_reply_medium(gasnet_token_t token, gasnet_handler_t handler,
                                 const void* source_addr, size_t nbytes,
                                 const gasnet_handlerarg_t* args, size_t count) {
   return or_code("gasnet_AMReplyMedium", [=] {
-    farside::Token& request = token_of(token);
+    farside::Token& asked = token_of(token);
     if (nbytes == 0)
-      return reply_empty(request, checked(handler), nullptr, arguments_of(args, count));
-    return core::reply_medium(request, checked(handler), bytes_at(source_addr, nbytes),
+      return reply_empty(asked, checked(handler), nullptr, arguments_of(args, count));
+    return core::reply_medium(asked, checked(handler), bytes_at(source_addr, nbytes),
                               arguments_of(args, count));
   });
 }
@@ -258,11 +276,10 @@ int farside_gasnet_reply_long(gasnet_token_t token, gasnet_handler_t handler,
                               const void* source_addr, size_t nbytes, void* dest_addr,
                               const gasnet_handlerarg_t* args, size_t count) {
   return or_code("gasnet_AMReplyLong", [=] {
-    farside::Token& request = token_of(token);
+    farside::Token& asked = token_of(token);
     if (nbytes == 0)
-      return reply_empty(request, checked(handler), dest_addr, arguments_of(args, count));
-    return core::reply_long(request, checked(handler),
-                            long_target(request.source(), dest_addr, nbytes),
+      return reply_empty(asked, checked(handler), dest_addr, arguments_of(args, count));
+    return core::reply_long(asked, checked(handler), long_target(asked.source(), dest_addr, nbytes),
                             bytes_at(source_addr, nbytes), arguments_of(args, count));
   });
 }

@@ -13,6 +13,9 @@ std::vector<gasnet_handlerentry_t> assign_indexes(std::span<const gasnet_handler
 /// Collective, and a barrier. The nodes' tables may differ.
 void register_client_handlers(std::span<const gasnet_handlerentry_t> table);
 
+/// Runs the handlers of all messages that have arrived.
+void handle_arrivals();
+
 /// From now on messages are dropped, since what the client's handlers use may be gone.
 void drop_client_handlers();
 

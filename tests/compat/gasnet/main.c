@@ -43,6 +43,8 @@ static void test_counted_arguments(void) {
   GASNET_BLOCKUNTIL(sum == 321123);
   CHECK(memcmp(at(me, 9), "!", 1) == 0);
   barrier();
+  /* A request to the node itself is handled at once. */
+  CHECK(gasnet_AMRequestShort3(me, 240, 0, 0, 1) == GASNET_OK && sum == 321124);
 }
 
 static uintptr_t segment_bytes(gasnet_node_t node) {

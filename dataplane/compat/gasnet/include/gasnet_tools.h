@@ -91,6 +91,12 @@
 #ifndef _CONCAT
 #define _CONCAT(left, right) FARSIDE_GASNET_JOINED(left, right)
 #endif
+#ifndef PRIuSZ
+#define PRIuSZ "zu"
+#define PRIdSZ "zd"
+#define PRIxSZ "zx"
+#define PRIdPD "td"
+#endif
 #ifndef MIN
 #define MIN(x, y) ((x) < (y) ? (x) : (y))
 #endif
