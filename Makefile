@@ -26,6 +26,7 @@ SANITIZER_PACKAGES = clang libclang-rt-dev llvm
 DEB_PACKAGES = dpkg-dev file
 LINT_PACKAGES = git clang-format clang-tidy shellcheck flake8 mypy
 BENCH_PACKAGES = ucx-utils openmpi-bin libopenmpi-dev mpich libmpich-dev libarmci-mpi-dev
+NWCHEM_PACKAGES = dpkg-dev csh perl libblas-dev liblapack-dev
 
 BUF_VERSION = 1.57.0
 BUF = $(BUILD)/tools/node_modules/.bin/buf
@@ -36,7 +37,7 @@ sanitized = .ci/install $(SANITIZER_PACKAGES) && CC=clang CXX=clang++ $(configur
 ctest = $(CTEST) --test-dir $(1) --output-on-failure --no-tests=error
 sources = $(shell git ls-files --cached --others --exclude-standard $(1))
 
-.PHONY: demo package test test-address test-threads test-clusters test-rdma test-long lint bench \
+.PHONY: demo package test test-address test-threads test-clusters test-rdma test-long lint bench nwchem \
   configure-tests build-tests build-address build-threads install-all npm
 
 demo: export DEMO_FILE = $(value FILE)
@@ -121,6 +122,15 @@ bench: configure-tests
 	  bench_gateway exhibit heat farside_python
 	BUILD_FOLDER=$(BUILD) PYTHONPATH=tests/support:tests/gateway:$(BUILD)/python \
 	  tests/support/with-own-network.sh /usr/bin/python3 -B tests/bench/compare.py $(BUILD) $(ARGS)
+
+# Downloads Debian's NWChem source, builds it on Farside and on ARMCI-MPI, and checks and times it.
+nwchem: configure-tests
+	.ci/install $(NWCHEM_PACKAGES)
+	cmake --build $(BUILD) -j $(JOBS)
+	cmake --install $(BUILD) --prefix $(BUILD)/nwchem/farside >/dev/null
+	tests/nwchem/build.sh $(BUILD)/nwchem/farside $(BUILD)/nwchem
+	PYTHONPATH=tests/bench tests/support/with-own-network.sh /usr/bin/python3 -B tests/nwchem/run.py \
+	  $(BUILD)/nwchem $(ARGS)
 
 # Shadowing is left to the compiler, since clang counts more as that.
 lint: configure-tests $(BUF)

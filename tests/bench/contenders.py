@@ -34,6 +34,23 @@ def variables_of(setting: Setting) -> dict[str, str]:
             "FARSIDE_ENCRYPTION": "on" if setting.encrypted else "off"}
 
 
+def mpirun(mpi: str, setting: Setting) -> tuple[list[str], dict[str, str]]:
+    """The command, less its program, and the variables for it."""
+    binding = "core" if setting.ranks <= 2 else "none"
+    variables = variables_of(setting)
+    if mpi == "openmpi":
+        command = ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--bind-to", binding,
+                   "--mca", "oob_tcp_if_include", "lo", "--mca", "btl_tcp_if_include",
+                   setting.device]
+        if setting.tcp:
+            command += ["--mca", "pml", "ob1", "--mca", "btl", "tcp,self", "--mca", "osc", "pt2pt"]
+    else:
+        command = ["mpirun.mpich", "-hosts", "127.0.0.1", "-iface", "lo", "-bind-to", binding]
+        if setting.tcp:
+            variables |= {"MPIR_CVAR_NOLOCAL": "1", "UCX_TLS": "tcp,self"}
+    return [*command, "-n", str(setting.ranks)], variables
+
+
 def output_of(*processes: subprocess.Popen[str]) -> str:
     """What the first process printed, once all have succeeded."""
     try:
@@ -145,22 +162,9 @@ class Contenders:
 
     def mpi(self, mpi: str, program: str, setting: Setting, tuning: dict[str, str],
             name: str) -> Times:
-        pinned = setting.ranks <= 2
-        if mpi == "openmpi":
-            command = ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--bind-to",
-                       "core" if pinned else "none", "--mca", "oob_tcp_if_include", "lo",
-                       "--mca", "btl_tcp_if_include", setting.device]
-            if setting.tcp:
-                command += ["--mca", "pml", "ob1", "--mca", "btl", "tcp,self",
-                            "--mca", "osc", "pt2pt"]
-        else:
-            command = ["mpirun.mpich", "-hosts", "127.0.0.1", "-iface", "lo", "-bind-to",
-                       "core" if pinned else "none"]
-            if setting.tcp:
-                tuning = tuning | {"MPIR_CVAR_NOLOCAL": "1", "UCX_TLS": "tcp,self"}
-        command += ["-n", str(setting.ranks), str(self.programs / f"{program}_{mpi}")]
-        tuning = tuning | variables_of(setting)
-        return times_from(lambda: output_of(start([*command, name], tuning)), name)
+        command, variables = mpirun(mpi, setting)
+        command += [str(self.programs / f"{program}_{mpi}"), name]
+        return times_from(lambda: output_of(start(command, tuning | variables)), name)
 
     @staticmethod
     def perftest(tuning: dict[str, str], name: str) -> Times:

@@ -11,7 +11,7 @@ folder=$PWD
 if [ ! -d source ]; then
   # With lists of its own, so that the system's need no deb-src lines.
   mkdir -p apt/lists/partial
-  cat /etc/apt/sources.list.d/debian.sources 2>/dev/null | sed 's/^Types:.*/Types: deb-src/' >apt/debian.sources || true
+  sed 's/^Types:.*/Types: deb-src/' /etc/apt/sources.list.d/debian.sources >apt/debian.sources 2>/dev/null || true
   sed -n 's/^deb /deb-src /p' /etc/apt/sources.list >apt/debian.list 2>/dev/null || true
   apt=(apt-get -qq -o Dir::Etc::SourceList=/dev/null -o "Dir::Etc::SourceParts=$folder/apt"
     -o "Dir::State::Lists=$folder/apt/lists" -o Dir::Cache=/dev/null)
@@ -34,8 +34,10 @@ for mpi in mpich openmpi; do
   fi
   # Only these differ from one MPI to the other.
   grep -rlE --include='*.[FfcC]' 'include +.mpif?\.h' . | xargs touch
-  # Debian's ga-config names ARMCI-MPI among its libraries.
-  ARMCI_NETWORK=ARMCI EXTERNAL_ARMCI_PATH=$prefix/lib/farside/armci-$mpi make "GA_LIBS=-lga-$mpi"
+  # Debian's ga-config puts the folder with ARMCI-MPI first, unless LIBPATH is given.
+  root=$prefix/lib/farside/armci-$mpi
+  ARMCI_NETWORK=ARMCI EXTERNAL_ARMCI_PATH=$root make "LIBPATH=-L$root/lib"
+  ldd ../bin/LINUX64/nwchem | grep "$root"
   mv ../bin/LINUX64/nwchem "$folder/nwchem-$mpi-farside"
   make link
   mv ../bin/LINUX64/nwchem "$folder/nwchem-$mpi-armci-mpi"
