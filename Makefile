@@ -71,8 +71,9 @@ address_ctest = \
   $(call ctest,$(BUILD)/address) -j $(JOBS) --timeout 900 $(2); ended=$$?; \
   ! grep -rlE 'ERROR|runtime error' $(REPORTS) | xargs -r cat | grep . && exit $$ended
 ENDING_WELL = ^Conformance|^fuzz
-# These run none of this build, hold a release build to its size, or limit the address space.
-NOT_SANITIZED = ^(clusters|models|project)|^(Footprint|Moved|Portability|RunningOutOf)|soak|Scale.(Two|Six)
+# These run none of this build, hold a release build to its size, limit the address space, or
+# corrupt memory on purpose.
+NOT_SANITIZED = ^(clusters|models|project)|^(Footprint|Moved|Portability|RunningOutOf)|soak|Scale.(Two|Six)|Corruption
 build-address: configure-tests
 	$(call sanitized,address)
 	cmake --build $(BUILD)/address -j $(JOBS)

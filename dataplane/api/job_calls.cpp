@@ -80,8 +80,8 @@ void fail_no_job(const char* action) {
   fail(ErrorCode::kMisuse, action, joined_process == 0 ? " before join()" : " after finish()");
 }
 
-void core::launch_if_alone(int ranks) {
-  if (!bootstrap::has_launcher()) bootstrap::exec_launcher(ranks);
+void core::launch_if_alone(int ranks, std::span<const std::string> arguments) {
+  if (!bootstrap::has_launcher()) bootstrap::exec_launcher(ranks, arguments);
 }
 
 Job join(const JoinOptions& options) {

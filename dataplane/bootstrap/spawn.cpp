@@ -10,7 +10,6 @@
 #include <csignal>
 #include <cstring>
 #include <fstream>
-#include <limits>
 
 #include "base/failure.hpp"
 #include "base/install_path.hpp"
@@ -113,13 +112,11 @@ pid_t spawn_service(std::vector<std::string> command, const Fd& gift,
   return pid;
 }
 
-void exec_launcher(int ranks) {
+void exec_launcher(int ranks, std::span<const std::string> arguments) {
   std::vector<std::string> command{
       farside_binary(), "run", "-n",
       concat(ranks),    "--",  std::filesystem::read_symlink("/proc/self/exe")};
-  std::ifstream words("/proc/self/cmdline");
-  words.ignore(std::numeric_limits<std::streamsize>::max(), '\0');
-  for (std::string word; std::getline(words, word, '\0');) command.push_back(word);
+  command.insert(command.end(), arguments.begin(), arguments.end());
   execvp(command[0].c_str(), c_strings(command).data());
   fail(ErrorCode::kSystem, "cannot start '", printable(command[0]), "': ", std::strerror(errno));
 }

@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,8 +19,8 @@ inline constexpr int kAgentListenerFd = 3;
 /// Throws `Error`.
 void spawn_agent(const Fd& listener, const LaunchInfo& info);
 
-/// Replaces this process with `farside run -n ranks` of its own command line. Throws `Error`.
-[[noreturn]] void exec_launcher(int ranks);
+/// Replaces this process with `farside run -n ranks` of its own program. Throws `Error`.
+[[noreturn]] void exec_launcher(int ranks, std::span<const std::string> arguments);
 
 /// This process's environment, in which `variables` (`NAME=value`) replace those of their names.
 std::vector<std::string> environment_with(std::vector<std::string> variables);

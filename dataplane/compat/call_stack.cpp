@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <cstring>
 #include <memory>
 #include <sstream>
 #include <string_view>
@@ -34,7 +35,33 @@ std::string source_name(const char* symbol) {
   for (std::size_t at = 0; (at = name.find(kAnonymous)) != std::string::npos;) {
     name.erase(at, kAnonymous.size());
   }
-  return name.substr(0, name.find('('));
+  const std::size_t lambda = name.find("{lambda");
+  return name.substr(0, std::min(lambda, name.find('('))) +
+         (lambda < name.find('(') ? "lambda" : "");
+}
+
+/// Where the instruction before `returns_to` leads, if it is a direct call. Else 0.
+Dwarf_Addr call_target(const void* returns_to) {
+  const auto* const next = static_cast<const unsigned char*>(returns_to);
+  std::int32_t word = 0;
+  std::memcpy(&word, next - sizeof word, sizeof word);
+#ifdef __x86_64__
+  return next[-5] == 0xe8 ? reinterpret_cast<Dwarf_Addr>(next) + word : 0;
+#elif defined(__aarch64__)
+  return (word >> 26 & 0x3f) == 0x25 ? reinterpret_cast<Dwarf_Addr>(next) - 4 + (word << 6 >> 4)
+                                     : 0;
+#else
+  return 0;
+#endif
+}
+
+/// The function that begins at `address`, or nothing.
+std::string function_at(Dwfl_Module* module, Dwarf_Addr address) {
+  GElf_Off offset = 0;
+  GElf_Sym symbol;
+  const char* name =
+      dwfl_module_addrinfo(module, address, &offset, &symbol, nullptr, nullptr, nullptr);
+  return name != nullptr && offset == 0 ? source_name(name) : "";
 }
 
 Frame frame_at(Dwfl_Module* module, Dwarf_Addr address) {
@@ -78,8 +105,14 @@ std::vector<Frame> call_stack() {
     // The return address may belong to the next line, or the next function.
     const Dwarf_Addr address = reinterpret_cast<Dwarf_Addr>(returns_to) - 1;
     Dwfl_Module* module = dwfl_addrmodule(process.get(), address);
+    const std::string callee =
+        module == nullptr ? "" : function_at(module, call_target(returns_to));
+    if (!callee.empty() && !stack.empty() && callee != stack.back().function) {
+      stack.push_back({.function = callee, .in_layer = module == layer, .calls_directly = true});
+    }
     stack.push_back(frame_at(module, address));
     stack.back().in_layer = module == layer;
+    stack.back().calls_directly = !callee.empty();
   }
   return stack;
 }

@@ -15,6 +15,9 @@ struct Frame {
   std::string line;
   /// Whether it is in the layer's own library.
   bool in_layer = false;
+  /// Whether it has called the frame within by name, and not through a pointer or into another
+  /// library. A function that was called so is listed even if it has ended in a jump.
+  bool calls_directly = false;
 };
 
 /// The calling thread's, the innermost first. It reads symbol tables, which takes milliseconds.

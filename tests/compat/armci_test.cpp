@@ -163,17 +163,21 @@ TEST_P(Armci, TheJobShowsInJobsAndInMetrics) {
 TEST_P(Armci, WhyNamesTheCallAndItsCaller) {
   if (!has("global_arrays")) GTEST_SKIP() << "Debian's Global Arrays or ScaLAPACK is not installed";
   const TempFolder folder;
-  const std::string name = concat("waiting-", getpid()), go = folder.file("go");
-  Process job(mpirun(2) + Command{program("global_arrays"), go}, {{"FARSIDE_JOB=" + name}});
-  ASSERT_TRUE(job.prints("ready", 2)) << job.err();
-  const auto named = ContainsRegex(
-      "rank 1 has waited .* in ga_sync, called by hold_up_a_sync.*, from main.* \\(in barrier "
-      "[0-9]+\\); rank 0 .* has not arrived");
-  EXPECT_TRUE(eventually([&] {
-    return testing::Value(run(cli({"why", name})).out, named);
-  })) << run(cli({"why", name}));
-  folder.write("go", "");
-  EXPECT_THAT(job.wait(), exits(0));
+  // Some of these leave no frame, and some leave several.
+  for (const std::string call : {"GA_Sync", "GA_Dgop", "GA_Brdcst", "NGA_Create"}) {
+    const std::string name = concat(call, '-', getpid());
+    Process job(mpirun(2) + Command{program("global_arrays"), call, folder.file(call)},
+                {{"FARSIDE_JOB=" + name}});
+    ASSERT_TRUE(job.prints("ready", 2)) << job.err();
+    const auto named = ContainsRegex("rank 1 has waited .* in " + call +
+                                     ", called by hold_up.*, from main.* \\(in [a-z_]+ "
+                                     ".*\\); rank 0 .* has not arrived");
+    EXPECT_TRUE(eventually([&] {
+      return testing::Value(run(cli({"why", name})).out, named);
+    })) << run(cli({"why", name}));
+    folder.write(call, "");
+    EXPECT_THAT(job.wait(), exits(0));
+  }
 }
 
 TEST_P(Armci, AControlServiceOfItsOwnServesToo) {

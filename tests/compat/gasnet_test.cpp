@@ -242,6 +242,8 @@ TEST(GasnetSettings, PshmNodesStartsAJobUnlessALauncherHas) {
   const Result alone = run({kScenes, "limit", "", "two words"}, {{"GASNET_PSHM_NODES= 3"}});
   EXPECT_THAT(alone, shows("for 2, two words"));
   EXPECT_EQ(occurrences(alone.out, " for "), 3U);
+  // The program splits this argument before gasnet_init.
+  EXPECT_THAT(run({kScenes, "limit", "a,b"}, {{"GASNET_PSHM_NODES=2"}}), shows("for 1, a\n"));
   EXPECT_EQ(occurrences(run_job(2, {kScenes, "limit"}, {{"GASNET_PSHM_NODES=3"}}).out, " for "),
             2U);
   EXPECT_THAT(run({kScenes, "limit"}, {{"GASNET_PSHM_NODES=few"}}),
@@ -265,6 +267,29 @@ TEST(GasnetSettings, BacktraceShowsWhereANodeFailed) {
   }
 }
 
+TEST(GasnetCorruption, BacktraceCopesWithABrokenHeapOrStack) {
+  const auto traced = [](const char* scene) {
+    return run_job(2, {kScenes, scene}, {{"GASNET_BACKTRACE=1"}});
+  };
+  EXPECT_THAT(traced("free_twice"), fails(128 + SIGABRT, "scenes"));
+  EXPECT_THAT(traced("overflow"), fails(128 + SIGSEGV, "#9 overflow_stack"));
+}
+
+TEST(GasnetSettings, BacktraceTypeNamesTheClientsOwn) {
+  EXPECT_THAT(
+      run_job(2, {kScenes, "fatal"}, {{"GASNET_BACKTRACE=1", "GASNET_BACKTRACE_TYPE=gdb,own"}}),
+      fails(128 + SIGABRT, "the client's own backtrace"));
+}
+
+TEST(GasnetSettings, FreezeHoldsANodeInInit) {
+  Process job(launch(1) + Command{kScenes, "limit"}, {{"GASNET_FREEZE=1"}});
+  ASSERT_TRUE(job.prints("is frozen for a debugger")) << job.err();
+  const std::string err = job.err();
+  EXPECT_EQ(job.out(), "");
+  EXPECT_EQ(kill(std::stoi(err.substr(err.rfind("pid ") + 4)), SIGCONT), 0);
+  EXPECT_THAT(job.wait(), shows(" for 0"));
+}
+
 TEST(GasnetSettings, FreezeOnErrorHoldsTheJobUntilSigcont) {
   Process job(launch(2) + Command{kScenes, "fatal"}, {{"GASNET_FREEZE_ON_ERROR=yes"}});
   ASSERT_TRUE(job.prints("is frozen for a debugger")) << job.err();
@@ -283,6 +308,10 @@ TEST(Gasnetrun, StartsAJobHereOrUnderSlurm) {
               shows("'srun' '-n' '8' '-N' '2' '--' 'a b'"));
   EXPECT_THAT(run({launcher, "-n", "2", "-N", "2", kScenes}), fails(2, "needs a Slurm allocation"));
   EXPECT_THAT(run({launcher, "-n", kScenes}), fails(2, "-n needs a positive number"));
+  const std::filesystem::path scenes = kScenes;
+  EXPECT_THAT(
+      run({"env", "-C", scenes.parent_path(), launcher, "-n", "2", scenes.filename(), "limit"}),
+      shows(" for 1"));
 }
 
 TEST(Gasnet, AMessageForAnUnregisteredHandlerEndsTheJob) {

@@ -18,10 +18,9 @@ from rows import SAME_HOST, TCP, Setting
 
 # SCF and its gradient, DFT's, MP2's, MP2 with an ECP, and CCSD(T) optimisations.
 INPUTS = ("h2o", "dft_he2+", "h2mp2", "auh2o", "n2_ccsd")
-TIMED = ("n2_ccsd", "dft_he2+")
 LAYOUTS = {"1 rank": replace(SAME_HOST, ranks=1), "2 ranks": SAME_HOST,
            "4 ranks": replace(SAME_HOST, ranks=4), "two hosts": TCP}
-TARGETS = {SAME_HOST: 1.0, TCP: 2.5}
+TCP_TARGETS = {"n2_ccsd": 2.5, "dft_he2+": 2.5}
 
 
 class WrongResult(Exception):
@@ -99,21 +98,29 @@ def fastest_peer(folder: Path, mpi: str, name: str, setting: Setting) -> Program
 
 
 def race(folder: Path, name: str, setting: Setting, rounds: int) -> bool:
-    """Prints a row for each MPI. The target is against the faster of the two peers."""
+    """Prints a row for each MPI. Farside must lose on neither, and meet the target against the
+    faster of the two peers."""
     medians = []
     for mpi, title in MPI_NAMES.items():
         if not (peer := fastest_peer(folder, mpi, name, setting)):
             continue
         own = Program(folder, mpi, "farside")
-        pairs = sorted(((own.seconds(name, setting), peer.seconds(name, setting))
-                        for _ in range(rounds)), key=lambda pair: pair[1] / pair[0])
+        try:
+            pairs = sorted(((own.seconds(name, setting), peer.seconds(name, setting))
+                            for _ in range(rounds)), key=lambda pair: pair[1] / pair[0])
+        except WrongResult as error:
+            print(f"{name} on {title} has failed: {error}")
+            return False
         medians.append(pairs[(rounds - 1) // 2])
         least, ratio, most = (theirs / ours for ours, theirs in (pairs[0], medians[-1], pairs[-1]))
-        print(f"| `{name}` | {'two' if setting.tcp else 'one'} | {title} | {medians[-1][0]:.2f} s | "
-              f"{medians[-1][1]:.2f} s | {ratio:.2f}x | {least:.2f}-{most:.2f} |", flush=True)
+        print(f"| `{name}` | {'two' if setting.tcp else 'one'} | {title} | {medians[-1][0]:.2f} s "
+              f"| {medians[-1][1]:.2f} s | {ratio:.2f}x | {least:.2f}-{most:.2f} |", flush=True)
+    if not medians:
+        return False
     ours, theirs = min(medians, key=lambda pair: pair[1])
-    met = theirs / ours >= TARGETS[setting]
-    print(f"The target is {TARGETS[setting]:g}x: {'met' if met else 'MISSED'}", flush=True)
+    target = TCP_TARGETS.get(name, 1.0) if setting.tcp else 1.0
+    met = theirs / ours >= target and all(own <= peer for own, peer in medians)
+    print(f"The target is {target:g}x: {'met' if met else 'MISSED'}", flush=True)
     return met
 
 
@@ -121,14 +128,14 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="that of build.sh")
     parser.add_argument("--check", nargs="*", default=INPUTS, metavar="INPUT")
-    parser.add_argument("--time", nargs="*", default=TIMED, metavar="INPUT")
+    parser.add_argument("--time", nargs="*", default=INPUTS, metavar="INPUT")
     parser.add_argument("--rounds", type=int, choices=range(1, 100), default=3, metavar="N")
     options = parser.parse_args()
     folder = options.folder.resolve()
     faults = check(folder, options.check)
     print("| Input | Hosts | MPI | Farside | ARMCI-MPI | Speed-up | Range |")
     faults += sum(not race(folder, name, setting, options.rounds)
-                  for name in options.time for setting in TARGETS)
+                  for name in options.time for setting in (SAME_HOST, TCP))
     return 1 if faults else 0
 
 

@@ -158,6 +158,24 @@ TEST_F(MovedFaces, GasnetHasARootAsConfigureScriptsExpect) {
   EXPECT_EQ(occurrences(result.out, "42 under"), 2U) << result;
 }
 
+TEST_F(MovedFaces, GasnetsRootHasTheToolsFragmentsAndTheLibraries) {
+  folder.write("tool.c",
+               "#include <gasnet_tools.h>\n"
+               "int main(void) { printf(\"%d\\n\", (int)gasnett_parse_int(TEXT, 1)); }\n");
+  folder.write("Makefile",
+               "include $(ROOT)/include/gasnet_tools-par.mak\n"
+               "made: tool.c\n\t$(GASNETTOOLS_CC) $(GASNETTOOLS_CPPFLAGS) $< -o $@ "
+               "$(GASNETTOOLS_LIBS)\n");
+  const Result result = in_folder(R"(
+    export ROOT=$(pkg-config --variable=root farside-gasnet) &&
+    make -s MANUAL_DEFINES='-DTEXT=\"1k\"' && ./made &&
+    cc tool.c -DTEXT='"2k"' -o found \
+      $(PKG_CONFIG_PATH=$ROOT/lib/pkgconfig pkg-config --cflags --libs gasnet_tools-seq) && ./found &&
+    test -f "$ROOT/lib/libgasnet-farside-par.so")");
+  EXPECT_EQ(result.code, 0) << result;
+  EXPECT_EQ(result.out, "1024\n2048\n");
+}
+
 TEST_F(MovedFaces, GasnetRefusesWhatItDoesNotSupport) {
   folder.write("hello.c", kGasnetHello);
   for (const auto& [flags, reason] : std::initializer_list<std::array<std::string, 2>>{

@@ -10,17 +10,34 @@ set(conduit ${CMAKE_INSTALL_INCLUDEDIR}/farside-conduit)
 set(root ${CMAKE_INSTALL_LIBDIR}/farside/gasnet)
 file(RELATIVE_PATH conduit_to_lib
   ${CMAKE_INSTALL_FULL_INCLUDEDIR}/farside-conduit ${CMAKE_INSTALL_FULL_LIBDIR})
-file(READ conduit/variables.in variables)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS conduit/variables.in)
+
+# Installs the variables of `template`, whose names begin with `stem`, as <name>.mak in `folder` and
+# as <package>.pc. The root gets lib<package>.so.
+function(farside_install_fragment template stem name folder package)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${template})
+  file(READ ${template} variables)
+  string(CONFIGURE "${variables}" variables @ONLY)
+  configure_file(conduit/fragment.mak.in ${name}.mak @ONLY)
+  string(REGEX REPLACE " \\\${MANUAL_[A-Z]+}" "" variables "${variables}")
+  configure_file(conduit/conduit.pc.in ${package}.pc @ONLY)
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${name}.mak DESTINATION ${folder})
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${package}.pc
+    DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+  farside_install_link(${root}/lib/lib${package}.so ${CMAKE_INSTALL_LIBDIR}/libfarside-gasnet.so main)
+endfunction()
+
 foreach(mode seq parsync par)
   string(TOUPPER ${mode} MODE)
-  string(CONFIGURE "${variables}" GASNET_VARIABLES @ONLY)
-  configure_file(conduit/fragment.mak.in farside-${mode}.mak @ONLY)
-  configure_file(conduit/conduit.pc.in gasnet-farside-${mode}.pc @ONLY)
-  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/farside-${mode}.mak DESTINATION ${conduit})
-  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/gasnet-farside-${mode}.pc
-    DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+  farside_install_fragment(conduit/variables.in GASNET farside-${mode} ${conduit}
+    gasnet-farside-${mode})
 endforeach()
+set(modes seq par)
+set(defines -DGASNETT_THREAD_SINGLE -DGASNETT_THREAD_SAFE)
+foreach(mode TOOLS_DEFINES IN ZIP_LISTS modes defines)
+  farside_install_fragment(conduit/tools.in GASNETTOOLS gasnet_tools-${mode}
+    ${CMAKE_INSTALL_INCLUDEDIR}/farside-gasnet gasnet_tools-${mode})
+endforeach()
+farside_install_link(${root}/lib/pkgconfig ${CMAKE_INSTALL_LIBDIR}/pkgconfig main)
 install(FILES conduit/gasnet_core.h DESTINATION ${conduit})
 farside_install_link(${CMAKE_INSTALL_INCLUDEDIR}/farside-gasnet/farside-conduit ${conduit} main)
 

@@ -111,7 +111,10 @@ std::pair<std::shared_ptr<Meeting>, bool> arrive(const Contribution& own) {
 void await_images(detail::FunctionRef<bool()> done) {
   constexpr int kYields = 50;
   constexpr std::chrono::milliseconds kPollPeriod(1);
+  constexpr int kPollPeriods = 100;
   for (int idle = 0; !done(); ++idle) {
+    // By now 10 ms matter little, and `farside why` should see the wait.
+    if (idle == kYields + kPollPeriods) return attached_job().wait_until(done);
     if (attached_job().poll()) idle = 0;
     if (idle < kYields) {
       std::this_thread::yield();

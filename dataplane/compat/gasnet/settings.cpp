@@ -85,13 +85,37 @@ std::optional<double> parse_real(std::string_view text) {
   throw_error(ErrorCode::kInvalidArgument, name, " is '", text, "'; it must be ", wanted);
 }
 
+bool means_no(const std::string& word) {
+  return word == "0" || word == "n" || word == "no" || word == "false" || word == "off";
+}
+
+/// The variables that this node has set itself, and no longer takes from node 0.
+struct OwnVariables {
+  std::mutex mutex;
+  std::set<std::string> names;
+};
+OwnVariables& own_variables() {
+  static auto& only = *new OwnVariables;
+  return only;
+}
+
+void make_own(const char* name) {
+  const std::lock_guard held(own_variables().mutex);
+  own_variables().names.insert(name);
+}
+
+bool is_own(const char* name) {
+  const std::lock_guard held(own_variables().mutex);
+  return name != nullptr && own_variables().names.contains(name);
+}
+
 std::optional<bool> read_yes_or_no(const char* name) {
   const std::string text = setting(name);
   if (text.empty()) return std::nullopt;
   const std::string word = lower(text);
   const auto is = [&](auto... words) { return ((word == words) || ...); };
   if (is("1", "y", "yes", "true", "on")) return true;
-  if (is("0", "n", "no", "false", "off")) return false;
+  if (means_no(word)) return false;
   refuse(name, text, "yes or no");
 }
 
@@ -145,7 +169,7 @@ using namespace farside;
 using namespace farside::gasnet;
 
 char* gasnett_getenv(const char* name) {
-  char* value = gasnet_getenv(name);
+  char* value = is_own(name) ? nullptr : gasnet_getenv(name);
   return value != nullptr ? value : std::getenv(name);
 }
 
@@ -176,10 +200,12 @@ double gasnett_getenv_dbl_withdefault(const char* name, double fallback) {
 
 void gasnett_setenv(const char* name, const char* value) {
   farside_gasnet_check(setenv(name, value, 1) == 0 ? 0 : errno, __func__);
+  make_own(name);
 }
 
 void gasnett_unsetenv(const char* name) {
   farside_gasnet_check(unsetenv(name) == 0 ? 0 : errno, __func__);
+  make_own(name);
 }
 
 int64_t gasnett_parse_int(const char* text, uint64_t size_unit) {
@@ -200,7 +226,8 @@ char* gasnett_format_number(int64_t value, char* buffer, size_t room, int is_siz
 int gasnett_verboseenv() {
   // The other nodes would repeat node 0's lines.
   if (state.job != nullptr && state.job->rank() != 0) return 0;
-  return value_or_die(__func__, [] { return read_yes_or_no("GASNET_VERBOSEENV") == true ? 1 : 0; });
+  const std::string word = lower(setting("GASNET_VERBOSEENV"));
+  return word.empty() || means_no(word) ? 0 : 1;
 }
 
 void gasnett_envstr_display(const char* name, const char* value, int is_default) {

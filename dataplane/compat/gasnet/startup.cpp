@@ -67,6 +67,15 @@ Membership& joined() {
   return *membership;
 }
 
+/// As the program got them. It may have changed them by the time that it calls `gasnet_init`.
+std::vector<std::string>& first_arguments() {
+  static std::vector<std::string> only;
+  return only;
+}
+[[gnu::constructor]] void keep_arguments(int count, char** arguments) {
+  if (count > 1) first_arguments().assign(arguments + 1, arguments + count);
+}
+
 /// GASNet's smp conduit starts that many processes in `gasnet_init`.
 void launch_if_asked() {
   const char* name = "GASNET_PSHM_NODES";
@@ -76,7 +85,7 @@ void launch_if_asked() {
     throw_error(ErrorCode::kInvalidArgument, name, " is '", setting(name),
                 "'; it must be from 1 to ", GASNET_MAXNODES);
   }
-  if (nodes > 1) core::launch_if_alone(static_cast<int>(nodes));
+  if (nodes > 1) core::launch_if_alone(static_cast<int>(nodes), first_arguments());
 }
 
 /// As node 0's environment has it, so that all nodes agree.
@@ -191,7 +200,7 @@ int gasnet_getSegmentInfo(gasnet_seginfo_t* seginfo_table, int numentries) {
 int gasnet_getNodeInfo(gasnet_nodeinfo_t* nodeinfo_table, int numentries) {
   return or_code(__func__, [=] {
     fill(nodeinfo_table, numentries, [](int node) {
-const core::Region part = state.parts.empty() ? core::Region{} : state.parts[node];
+      const core::Region part = state.parts.empty() ? core::Region{} : state.parts[node];
       return gasnet_nodeinfo_t{
           static_cast<gasnet_node_t>(state.job->host_of(node)), membership->supernodes[node],
           part.direct == nullptr ? 0 : reinterpret_cast<uintptr_t>(part.direct) - part.address};

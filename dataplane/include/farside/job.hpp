@@ -67,8 +67,8 @@ class Job;
 
 namespace core {
 /// Unless a launcher has started this process, replaces it with `farside run -n ranks` of its own
-/// program and arguments.
-void launch_if_alone(int ranks);
+/// program with `arguments`.
+void launch_if_alone(int ranks, std::span<const std::string> arguments);
 }  // namespace core
 
 /// This rank's view of the running job, and the team of all its ranks. Its base classes hold the

@@ -4,6 +4,7 @@
 #include <macdecls.h>
 #include <mpi.h>
 
+#include <string.h>
 #include <unistd.h>
 
 #include "../check.h"
@@ -152,12 +153,17 @@ static void test_groups(void) {
   GA_Pgroup_destroy(group);
 }
 
-/* For `farside why`: all but process 0 wait in a sync, until the file exists. */
-__attribute__((noinline)) static void hold_up_a_sync(const char* file) {
+/* For `farside why`: all but process 0 wait in that call, until the file exists. */
+__attribute__((noinline)) static void hold_up(const char* call, const char* file) {
+  double number = 1;
+  int length = 4;
   printf("ready\n");
   fflush(stdout);
   while (GA_Nodeid() == 0 && access(file, F_OK) != 0) nap_ms(5);
-  GA_Sync();
+  if (strcmp(call, "GA_Sync") == 0) GA_Sync();
+  if (strcmp(call, "GA_Dgop") == 0) GA_Dgop(&number, 1, "+");
+  if (strcmp(call, "GA_Brdcst") == 0) GA_Brdcst(&number, sizeof number, 0);
+  if (strcmp(call, "NGA_Create") == 0) GA_Destroy(NGA_Create(C_DBL, 1, &length, "late", NULL));
   printf("through\n");
 }
 
@@ -172,7 +178,7 @@ int main(int argc, char** argv) {
   test_scatter_and_mutexes();
   test_ghosts();
   test_groups();
-  if (argc > 1) hold_up_a_sync(argv[1]);
+  if (argc > 2) hold_up(argv[1], argv[2]);
   GA_Terminate();
   MPI_Finalize();
   printf("%d passed\n", me);

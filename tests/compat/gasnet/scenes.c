@@ -100,7 +100,27 @@ static void make_bulk_mistake(void) {
   if (is("fatal")) gasnett_fatalerror("out of %s", "cheese");
 }
 
+static int own_backtrace(int fd) { return dprintf(fd, "the client's own backtrace\n") < 0; }
+gasnett_backtrace_type_t gasnett_backtrace_user = {"OWN", own_backtrace, 1};
+
+__attribute__((noinline)) static int overflow_stack(volatile char* outer) {
+  volatile char frame[1024] = {0};
+  return *outer != 0 ? 0 : overflow_stack(frame) + frame[1];
+}
+
+/* The block is too large for a thread's cache, so that `free` fails with the heap's lock held. */
+static void free_twice(void) {
+  void (*volatile release)(void*) = free;
+  void* volatile block = malloc(5000);
+  void* volatile next = malloc(5000);
+  release(block);
+  release(block);
+  release(next);
+}
+
 __attribute__((noinline)) static void make_fatal_mistake(void) {
+  if (is("overflow")) overflow_stack(&(char){0});
+  if (is("free_twice")) free_twice();
   make_bulk_mistake();
   if (is("segfault")) raise(SIGSEGV);
   gasnet_hsl_t lock = GASNET_HSL_INITIALIZER;
@@ -149,6 +169,7 @@ static int end_job(void) {
 }
 
 int main(int argc, char** argv) {
+  if (argc > 2 && strcmp(argv[2], "a,b") == 0) argv[2][1] = 0;
   scene = argv[1];
   if (is("mistakes")) show("attach before init", gasnet_attach(NULL, 0, 0, 0));
   if (argc > 3) signal(SIGQUIT, on_sigquit);

@@ -37,6 +37,9 @@ while [ $# -gt 0 ]; do
 done
 [ -n "$processes" ] && [ $# -gt 0 ] || refuse "give -n PROCESSES and a program; see -h"
 
+# As GASNet's launchers do, it looks in the working folder before PATH.
+if [[ $1 != */* && -f $1 && -x $1 ]]; then set -- "./$1" "${@:2}"; fi
+
 if [ -n "${SLURM_JOB_ID-}" ]; then
   command=(srun -n "$processes" ${hosts:+-N "$hosts"} ${cores:+-c "$cores"} -- "$@")
 elif [ "${hosts:-1}" = 1 ]; then

@@ -8,6 +8,10 @@
 #define GASNET_RELEASE_VERSION_MINOR 32
 #define GASNET_RELEASE_VERSION_PATCH 0
 
+#if !defined(GASNET_DEBUG) && !defined(GASNET_NDEBUG)
+#define GASNET_NDEBUG 1
+#endif
+
 #define GASNET_PAGESIZE 4096
 /* The nodes of a supernode map each other's segments; see gasnet_nodeinfo_t. */
 #define GASNET_PSHM 1
