@@ -35,7 +35,7 @@ while [ $# -gt 0 ]; do
   esac
   shift
 done
-[ -n "$processes" ] && [ $# -gt 0 ] || refuse "give -n PROCESSES and a program; see -h"
+[[ -n $processes && $# -gt 0 ]] || refuse "give -n PROCESSES and a program; see -h"
 
 # As GASNet's launchers do, it looks in the working folder before PATH.
 if [[ $1 != */* && -f $1 && -x $1 ]]; then set -- "./$1" "${@:2}"; fi
