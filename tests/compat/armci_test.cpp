@@ -160,6 +160,12 @@ TEST_P(Armci, TheJobShowsInJobsAndInMetrics) {
   EXPECT_THAT(job.wait(), exits(0));
 }
 
+TEST_P(Armci, FinalizesWithMpichOverTcp) {
+  EXPECT_THAT(run(mpirun(2) + Command{program("armci_scenes"), "slow_probes"},
+                  {{"MPIR_CVAR_NOLOCAL=1", "UCX_TLS=tcp,self", "FARSIDE_LISTEN=127.0.0.1:0"}}),
+              exits(0));
+}
+
 TEST_P(Armci, WhyNamesTheCallAndItsCaller) {
   if (!has("global_arrays")) GTEST_SKIP() << "Debian's Global Arrays or ScaLAPACK is not installed";
   const TempFolder folder;

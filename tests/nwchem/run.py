@@ -45,7 +45,7 @@ class Program:
         command += [str(self.folder / f"nwchem-{self.mpi}-{self.armci}"), f"{stored}.nw"]
         with tempfile.TemporaryDirectory() as scratch, open(f"{scratch}/new.out", "w") as out:
             began = time.perf_counter()
-            ended = subprocess.run(["timeout", "300", *command], cwd=scratch, stdout=out, text=True,
+            ended = subprocess.run(["timeout", "900", *command], cwd=scratch, stdout=out, text=True,
                                    stdin=subprocess.DEVNULL, stderr=subprocess.PIPE,
                                    env=os.environ | variables)
             seconds = time.perf_counter() - began

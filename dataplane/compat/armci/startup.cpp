@@ -22,6 +22,8 @@ namespace {
 State* joined = nullptr;
 pid_t joined_process = 0;
 MPI_Comm world = MPI_COMM_NULL;
+/// Whether all processes have come to `MPI_Finalize`.
+bool finalizing = false;
 
 bool mpi_runs() {
   int started = 0;
@@ -39,7 +41,7 @@ void keep_mpi_moving() {
   constexpr std::chrono::microseconds kPeriod(200);
   static thread_local std::chrono::steady_clock::time_point due;
   const auto now = std::chrono::steady_clock::now();
-  if (now < due) return;
+  if (now < due || finalizing) return;
   due = now + kPeriod;
   int found = 0;
   MPI_Iprobe(MPI_ANY_SOURCE, kUnlikelyTag, world, &found, MPI_STATUS_IGNORE);
@@ -66,6 +68,10 @@ Bootstrap bootstrap_over_world() {
 /// `MPI_Finalize` begins by deleting the attributes of `MPI_COMM_SELF`.
 int on_mpi_finalize(MPI_Comm /*self*/, int /*key*/, void* /*value*/, void* /*extra*/) {
   return value_or_die("MPI_Finalize", [] {
+    // MPICH over TCP hangs if one process answers another's closing of their connection before it
+    // has begun its own, which a probe would do.
+    joined->job.barrier();
+    finalizing = true;
     joined->job.finish();
     active = nullptr;
     recent = {};

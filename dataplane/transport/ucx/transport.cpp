@@ -63,6 +63,7 @@ class UcxTransport final : public Transport {
     for (auto& [peer, endpoint] : endpoints_) failed_.push_back(std::move(endpoint));
     close_those_that_allow_it();
     if (failed_.empty()) return;
+    // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new): there is no other way to go on
     static auto* const left = new std::vector<std::shared_ptr<Endpoint>>;
     left->insert(left->end(), failed_.begin(), failed_.end());
     std::ignore = worker_.release();

@@ -64,6 +64,16 @@ static void add_from_threads(void) {
   CHECK(ARMCI_GetValueInt(parts[0], 0) == kThreads * kRounds * armci_msg_nproc());
 }
 
+/* Takes the place of MPI's, so that a process is still in a probe when the others go on. */
+static int probes_slowly;
+int MPI_Iprobe(int source, int tag, MPI_Comm comm, int* found, MPI_Status* status) {
+  for (int turn = 0; probes_slowly && turn < 20; ++turn) {
+    nap_ms(2);
+    PMPI_Iprobe(source, tag, comm, found, status);
+  }
+  return PMPI_Iprobe(source, tag, comm, found, status);
+}
+
 int main(int argc, char** argv) {
   scene = argv[1];
   if (is("before_mpi")) ARMCI_Init();
@@ -99,5 +109,7 @@ int main(int argc, char** argv) {
     ARMCI_GetValueInt(parts[0], 0);
   }
   if (!is("no_finalize")) ARMCI_Finalize();
+  probes_slowly = is("slow_probes") && me == 0;
+  if (is("slow_probes") && me != 0) nap_ms(20);
   return MPI_Finalize();
 }
