@@ -218,6 +218,7 @@ TEST_P(Armci, AMistakeAbortsTheJobAndSaysWhy) {
            {"huge", "ARMCI_Malloc: .*allocate wants"},
            {"put_outside", "ARMCI_Put: rank 0 .* 16 bytes at .* not inside one allocation"},
            {"use_after_free", "ARMCI_GetValueInt: .* not inside one allocation"},
+           {"shrunk", "ARMCI_GetValueInt: .* not inside one allocation"},
            {"no_process", "no process -1"},
            {"negative_size", "a size or count is -4"},
            {"half_element", "12 bytes are no whole number"},
@@ -230,6 +231,7 @@ TEST_P(Armci, AMistakeAbortsTheJobAndSaysWhy) {
     if (mpi() == "openmpi" && mistake != std::string("error_zero")) continue;
     EXPECT_THAT(run(scene(1, {mistake})), fails(1, reason));
   }
+  EXPECT_THAT(run(scene(2, {"different_frees"})), fails(1, "addresses of different allocations"));
 }
 
 INSTANTIATE_TEST_SUITE_P(, Armci, testing::Values("openmpi", "mpich"),

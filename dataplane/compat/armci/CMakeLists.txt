@@ -11,7 +11,8 @@ foreach(mpi package IN ZIP_LISTS mpis mpi_packages)
   farside_add_layer(${target} PACKAGE farside-armci-${mpi} EXPORT armci_${mpi} HEADERS farside-armci
     DESCRIPTION "The ARMCI interface on Farside, for programs that use ${mpi}" REQUIRES ${package}
     COMPONENT ${mpi} ROOT armci-${mpi}
-    SOURCES groups.cpp memory.cpp messages.cpp startup.cpp sync.cpp transfers.cpp waiting_call.cpp)
+    SOURCES groups.cpp memory.cpp messages.cpp spare_segments.cpp startup.cpp sync.cpp transfers.cpp
+            waiting_call.cpp)
   target_include_directories(${target} SYSTEM PUBLIC ${FARSIDE_${mpi}_INCLUDE_DIRS})
   target_link_libraries(${target} PUBLIC ${FARSIDE_${mpi}_LINK_LIBRARIES})
   target_compile_definitions(${target} PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)

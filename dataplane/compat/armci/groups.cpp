@@ -76,14 +76,14 @@ void release(ARMCI_Group& group) {
 
 }  // namespace
 
-Team team_of(const ARMCI_Group* group) {
+Group& group_of(const ARMCI_Group* group) {
   State& shared = state();
   const auto held = shared.lock<std::shared_lock<std::shared_mutex>>(shared.tables_guard);
   const auto found = group == nullptr ? shared.groups.end() : shared.groups.find(group->comm);
   if (found == shared.groups.end()) {
     throw_error(ErrorCode::kStaleHandle, "the group has been freed, or this process is not in it");
   }
-  return found->second.team;
+  return found->second;
 }
 
 ARMCI_Group add_group(MPI_Comm comm, const Team& team) {

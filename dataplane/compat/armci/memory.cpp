@@ -1,41 +1,65 @@
-// An allocation is a segment.
+// An allocation is a segment, or the start of each part of one that was freed.
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cstdlib>
 #include <cstring>
 
 #include "compat/armci/state.hpp"
 
+/// Null unless the program has AddressSanitizer.
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" [[gnu::weak, gnu::visibility("default")]] void __asan_init();
+
 namespace farside::armci {
 namespace {
 
-void allocate(void** addresses, armci_size_t bytes, const Team& team) {
-  const auto segment = team.allocate<std::byte>(checked_count(bytes));
-  const std::vector<Region> regions = core::regions_of(team, segment);
+std::vector<Region> find_room(std::uint64_t bytes, Group& group) {
+  const Team& team = group.team;
+  if (!group.spares.empty()) {
+    std::vector<Region> spare = group.spares.take(team.all_gather(bytes));
+    if (!spare.empty()) return spare;
+  }
+  return core::regions_of(team, team.allocate<std::byte>(bytes));
+}
+
+void allocate(void** addresses, armci_size_t bytes, const ARMCI_Group* handle) {
+  Group& group = group_of(handle);
+  const std::vector<Region> regions = find_room(checked_count(bytes), group);
   bool any = false;
   for (const Region& region : regions) {
     *addresses++ = reinterpret_cast<void*>(region.address);
     any |= region.bytes != 0;
   }
   // With every address null, no free could say that it means this one.
-  if (!any) return team.free(segment);
+  if (!any) return group.spares.give(group.team, Segment<std::byte>(regions[0].segment));
   const auto held = state().lock(state().tables_guard);
   state().regions.add(regions);
 }
 
-void release(void* address, const Team& team) {
-  State& shared = state();
-  const Region own = address == nullptr ? Region{} : region_of(shared.job.rank(), address, 1);
+void release(void* address, const ARMCI_Group* handle) {
+  Group& group = group_of(handle);
+  const Team& team = group.team;
+  const Region own = address == nullptr ? Region{} : region_of(state().job.rank(), address, 1);
   if (address != nullptr && own.team != team.key()) {
     throw_error(ErrorCode::kInvalidArgument, "the memory at ", address,
                 " was allocated by another group");
   }
+  core::fence().or_throw();
   // A member with no bytes learns from the others which allocation is meant.
-  const std::uint64_t agreed = team.all_reduce(own.segment, Max());
-  if (agreed == 0) return;
-  const std::uint64_t key = address == nullptr ? agreed : own.segment;
-  team.free(Segment<std::byte>(key));
+  std::array<std::uint64_t, 3> maxima{own.segment, address == nullptr ? 0 : ~own.segment,
+                                      __asan_init != nullptr ? 1U : 0U};
+  team.all_reduce(std::span<std::uint64_t>(maxima), std::span<std::uint64_t>(maxima), Max());
+  const auto [key, not_least_key, sanitized] = maxima;
+  if (key == 0) return;
+  if (key != ~not_least_key) {
+    throw_error(ErrorCode::kMismatch,
+                "the processes have given addresses of different allocations");
+  }
+  const Segment<std::byte> segment(key);
+  // Only a new segment shows the sanitizer a use after free, or one past the end.
+  sanitized != 0 ? team.free(segment) : group.spares.give(team, segment);
   forget_regions(team, key);
 }
 
@@ -68,11 +92,11 @@ void forget_regions(const Team& team, std::optional<std::uint64_t> segment) {
 using namespace farside::armci;
 
 int ARMCI_Malloc(void** addresses, armci_size_t bytes) {
-  return or_die(__func__, [=] { allocate(addresses, bytes, state().job); });
+  return or_die(__func__, [=] { allocate(addresses, bytes, &state().world); });
 }
 
 int ARMCI_Malloc_group(void** addresses, armci_size_t bytes, ARMCI_Group* group) {
-  return or_die(__func__, [=] { allocate(addresses, bytes, team_of(group)); });
+  return or_die(__func__, [=] { allocate(addresses, bytes, group); });
 }
 
 int ARMCI_Malloc_memdev(void** addresses, armci_size_t bytes, const char* /*device*/) {
@@ -85,11 +109,11 @@ int ARMCI_Malloc_group_memdev(void** addresses, armci_size_t bytes, ARMCI_Group*
 }
 
 int ARMCI_Free(void* address) {
-  return or_die(__func__, [=] { release(address, state().job); });
+  return or_die(__func__, [=] { release(address, &state().world); });
 }
 
 int ARMCI_Free_group(void* address, ARMCI_Group* group) {
-  return or_die(__func__, [=] { release(address, team_of(group)); });
+  return or_die(__func__, [=] { release(address, group); });
 }
 
 int ARMCI_Free_memdev(void* address) { return PARMCI_Free(address); }

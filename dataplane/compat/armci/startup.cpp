@@ -207,6 +207,7 @@ int ARMCI_Finalize() {
       active->job.free(farside::Segment<std::byte>(segment));
     }
     forget_regions(active->job);
+    group_of(&active->world).spares.free_all(active->job);
     active->job.barrier();
     active->default_group = active->world;
     recent = {};

@@ -11,6 +11,8 @@
 
 #include <farside/core.hpp>
 
+#include "compat/armci/spare_segments.hpp"
+
 /// Gives ARMCI_<name> its second name, in the file that defines it.
 #define FARSIDE_ARMCI_PROFILED(name) \
   extern "C" [[gnu::alias("ARMCI_" #name)]] decltype(ARMCI_##name) PARMCI_##name;
@@ -24,6 +26,7 @@ struct Group {
   Team team;
   /// The world's rank for each of the group's.
   std::vector<int> members;
+  SpareSegments spares;
 };
 
 /// What the calls share, from the first `ARMCI_Init` until `MPI_Finalize`.
@@ -97,7 +100,8 @@ const Region& look_up(int process, const void* address, std::uint64_t bytes);
 void forget_regions(const Team& team, std::optional<std::uint64_t> segment = std::nullopt);
 
 /// Throws unless the caller is a member.
-Team team_of(const ARMCI_Group* group);
+Group& group_of(const ARMCI_Group* group);
+inline Team team_of(const ARMCI_Group* group) { return group_of(group).team; }
 /// Makes a group that owns `comm`, for a team of the same processes in the same order.
 ARMCI_Group add_group(MPI_Comm comm, const Team& team);
 

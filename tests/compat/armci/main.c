@@ -2,6 +2,7 @@
  * against Farside's headers, and against ARMCI-MPI's to show that they are the same to a program.
  */
 
+#include <stdlib.h>
 #include <sys/mman.h>
 
 #include "suite.h"
@@ -53,6 +54,28 @@ static void test_allocation(void) {
   CHECK(strcmp(local, "abc") == 0 && ARMCI_Free_local(local) == 0);
 }
 
+/* Sizes come and go as a Global Arrays program's do. Puts are left unfenced before each free. */
+static void test_reallocation(void) {
+  enum { kSlots = 5, kMaxWords = 300 << 10 };
+  static long filled[kMaxWords];
+  void* slots[kSlots][kMaxProcesses] = {{NULL}};
+  unsigned random = 1;
+  memset(filled, 0xff, sizeof filled);
+  for (int turn = 0; turn < 200; ++turn) {
+    void** slot = slots[rand_r(&random) % kSlots];
+    const int most = kMaxWords >> rand_r(&random) % 18;
+    int words[kMaxProcesses];
+    for (int process = 0; process < processes; ++process) words[process] = rand_r(&random) % most;
+    ARMCI_Free(slot[me]);
+    ARMCI_Malloc(slot, words[me] * 8L);
+    for (int word = 0; word < words[me]; ++word) CHECK(((long*)slot[me])[word] == 0);
+    CHECK((slot[next] == NULL) == (words[next] == 0));
+    armci_msg_barrier();
+    ARMCI_Put(filled, slot[next], words[next] * 8, next);
+  }
+  for (int slot = 0; slot < kSlots; ++slot) ARMCI_Free(slots[slot][me]);
+}
+
 static void test_domains(void) {
   CHECK(armci_domain_count(ARMCI_DOMAIN_SMP) == processes);
   CHECK(armci_domain_my_id(ARMCI_DOMAIN_SMP) == me);
@@ -86,6 +109,7 @@ int main(int argc, char** argv) {
   CHECK(armci_msg_me() == me && armci_msg_nproc() == processes);
 
   test_allocation();
+  test_reallocation();
   test_domains();
   ARMCI_Malloc(parts, kPartBytes);
   test_transfers();

@@ -104,6 +104,16 @@ int main(int argc, char** argv) {
   while (is("await") && access(argv[2], F_OK) != 0) nap_ms(5);
   if (me == last) make_mistake();
   ARMCI_Barrier();
+  if (is("shrunk")) {
+    ARMCI_Free(parts[me]);
+    ARMCI_Malloc(parts, 8);
+    ARMCI_GetValueInt((int*)parts[0] + 2, 0);
+  }
+  if (is("different_frees")) {
+    void* others[kMaxProcesses];
+    ARMCI_Malloc(others, 8);
+    ARMCI_Free(me == 0 ? parts[me] : others[me]);
+  }
   if (is("use_after_free")) {
     ARMCI_Free(parts[me]);
     ARMCI_GetValueInt(parts[0], 0);
