@@ -34,7 +34,7 @@ class Program:
     armci: str
     tuning: tuple[tuple[str, str], ...] = ()
 
-    def seconds(self, name: str, setting: Setting) -> float:
+    def seconds(self, name: str, setting: Setting, limit: float = 900) -> float:
         """Raises WrongResult unless the output agrees with the stored one."""
         source = self.folder / "source"
         stored = source / "QA/tests" / name / name
@@ -45,10 +45,12 @@ class Program:
         command += [str(self.folder / f"nwchem-{self.mpi}-{self.armci}"), f"{stored}.nw"]
         with tempfile.TemporaryDirectory() as scratch, open(f"{scratch}/new.out", "w") as out:
             began = time.perf_counter()
-            ended = subprocess.run(["timeout", "900", *command], cwd=scratch, stdout=out, text=True,
-                                   stdin=subprocess.DEVNULL, stderr=subprocess.PIPE,
+            ended = subprocess.run(["timeout", str(limit), *command], cwd=scratch, stdout=out,
+                                   stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True,
                                    env=os.environ | variables)
             seconds = time.perf_counter() - began
+            if seconds >= limit:
+                raise WrongResult(f"no end within {limit:.1f} s")
             if ended.returncode != 0:
                 raise WrongResult(f"exit code {ended.returncode}: {ended.stderr[:300]}")
             shutil.copy(f"{stored}.out", f"{scratch}/stored.out")
@@ -82,7 +84,9 @@ def check(folder: Path, names: list[str]) -> int:
 
 
 def fastest_peer(folder: Path, mpi: str, name: str, setting: Setting) -> Program | None:
-    """ARMCI-MPI with the settings that do best in one run each."""
+    """ARMCI-MPI with the settings that do best in one run each. A run is stopped when it has taken
+    several times as long as Farside's."""
+    limit = 4 * Program(folder, mpi, "farside").seconds(name, setting) + 5
     # Without this, Global Arrays on MPICH get wrong sums.
     mend = {"ARMCI_USE_WIN_ALLOCATE": "0"} if mpi == "mpich" else {}
     times = {}
@@ -91,9 +95,9 @@ def fastest_peer(folder: Path, mpi: str, name: str, setting: Setting) -> Program
             peer = Program(folder, mpi, "armci-mpi",
                            tuple((tuning | mend | {"ARMCI_STRIDED_METHOD": method}).items()))
             try:
-                times[peer] = peer.seconds(name, setting)
+                times[peer] = peer.seconds(name, setting, limit)
             except WrongResult as error:
-                print(f"ARMCI-MPI on {mpi} has failed with {peer.tuning}: {error}", file=sys.stderr)
+                print(f"{name} with ARMCI-MPI on {mpi}, {peer.tuning}: {error}", flush=True)
     return min(times, key=times.__getitem__, default=None)
 
 
@@ -102,10 +106,10 @@ def race(folder: Path, name: str, setting: Setting, rounds: int) -> bool:
     faster of the two peers."""
     medians = []
     for mpi, title in MPI_NAMES.items():
-        if not (peer := fastest_peer(folder, mpi, name, setting)):
-            continue
         own = Program(folder, mpi, "farside")
         try:
+            if not (peer := fastest_peer(folder, mpi, name, setting)):
+                continue
             pairs = sorted(((own.seconds(name, setting), peer.seconds(name, setting))
                             for _ in range(rounds)), key=lambda pair: pair[1] / pair[0])
         except WrongResult as error:
