@@ -214,8 +214,9 @@ TEST_F(MovedFaces, ArmciServesEachMpiThatIsInstalled) {
          {in_folder("$CC -std=c99 -pedantic -Wall -Werror -o c" + rest),
           in_folder("$CXX -DOMPI_SKIP_MPICXX -DMPICH_SKIP_MPICXX -o cxx -xc++" + rest),
           // As NWChem and Global Arrays link, with no run path.
-          in_folder(concat("root=$(pkg-config --variable=root farside-armci-", mpi, ") && mpicc.",
-                           mpi, " -o rooted -I$root/include hello.c -L$root/lib -larmci")),
+          in_folder("mpi=" + mpi +
+                    " && root=$(pkg-config --variable=root farside-armci-$mpi) && "
+                    "mpicc.$mpi -o rooted -I$root/include hello.c -L$root/lib -larmci"),
           build_with_cmake("hello.c", "Farside::armci_" + mpi)}) {
       ASSERT_EQ(built.code, 0) << built;
     }
