@@ -10,6 +10,8 @@ from scene import SceneTest, metric
 
 
 class Firewall(SceneTest):
+    ports = "7001-7002"
+
     def setUp(self):
         self.stage = self.scene().start_services()
         self.go, self.end = self.stage.folder / "go", self.stage.folder / "end"
@@ -18,15 +20,15 @@ class Firewall(SceneTest):
         self.stage.launch(
             "test", PUPPET, *steps.format(f"await={self.go}").split(), "say=through",
             f"await={self.end}", "finish", ranks=1,
-            flags=("--port-range", "7001-7002", "--metrics", "127.0.0.1:0", *flags))
+flags=("--port-range", self.ports, "--metrics", "127.0.0.1:0", *flags))
         for launcher in self.stage.launchers:
             launcher.says("ready")
 
     def block(self, verdict):
         output("nft", f"""add table ip wall
             add chain ip wall in {{ type filter hook input priority 0; }}
-            add rule ip wall in tcp dport 7001-7002 {verdict}
-            add rule ip wall in tcp sport 7001-7002 tcp flags & rst == 0 {verdict}""")
+            add rule ip wall in tcp dport {self.ports} {verdict}
+            add rule ip wall in tcp sport {self.ports} tcp flags & rst == 0 {verdict}""")
         self.addCleanup(attempt, "nft", "flush ruleset")
         self.go.touch()
 
@@ -86,6 +88,8 @@ class Firewall(SceneTest):
         self.expect_failure("meta length > 1400 drop", "check the MTU")
 
     def test_a_pair_over_ucx_that_is_reset_goes_on(self):
+        # UCX listens without SO_REUSEADDR, so its ports stay taken for a minute after the job.
+        self.ports = "7101-7102"
         with mock.patch.dict(os.environ, FARSIDE_TRANSPORT="ucx"):
             self.start("join setup rounds=1 ready {} rounds=3")
         self.block("reject with tcp reset")
@@ -97,6 +101,7 @@ class SecondAddress(SceneTest):
     """The control service is reached from the second address of a bridge."""
 
     def play(self, **variables):
+        """Its ports are no other test's, since UCX's stay taken."""
         scene = self.scene()
         output("ip", "-batch", "-", input="""link add name br0 type bridge
             link add name end0 master br0 up type veth peer name end1
@@ -109,10 +114,10 @@ class SecondAddress(SceneTest):
         hosts = [scene.start(
             "env", "-u", "UCX_NET_DEVICES", FARSIDE, "run", "--hosts", 2, "--host-index", index,
             "--control", "10.2.0.1:7400", "--embed-control", "--job", "test", "--port-range",
-            "7001-7004", PUPPET, "join", "setup", "rounds=1", "ready", "idle", **variables)
+            "7201-7204", PUPPET, "join", "setup", "rounds=1", "ready", "idle", **variables)
             for index in (0, 1)]
         hosts[0].says("ready")
-        return set(re.findall(r"(\S+):700\d", output("ss", "-Htln"))), hosts[0].output()
+        return set(re.findall(r"(\S+):720\d", output("ss", "-Htln"))), hosts[0].output()
 
     def test_is_the_one_that_ranks_listen_at(self):
         addresses, said = self.play()
