@@ -24,7 +24,7 @@ CLUSTER_PACKAGES = slurmctld slurmd slurm-client munge procps containerd runc \
   busybox-static kmod cpio ibverbs-providers $(DEB_PACKAGES)
 SANITIZER_PACKAGES = clang libclang-rt-dev llvm
 DEB_PACKAGES = dpkg-dev file
-LINT_PACKAGES = git clang-format clang-tidy shellcheck flake8 mypy
+LINT_PACKAGES = git clang-format clang-tidy-22 shellcheck flake8 mypy
 BENCH_PACKAGES = ucx-utils openmpi-bin libopenmpi-dev mpich libmpich-dev libarmci-mpi-dev
 NWCHEM_PACKAGES = dpkg-dev csh perl libblas-dev liblapack-dev
 
@@ -133,7 +133,8 @@ nwchem: configure-tests
 	PYTHONPATH=tests/bench tests/support/with-own-network.sh /usr/bin/python3 -B tests/nwchem/run.py \
 	  $(BUILD)/nwchem $(ARGS)
 
-# Shadowing is left to the compiler, since clang counts more as that.
+# Shadowing and deprecation are left to the compiler, since clang counts more as those. clang-tidy 22
+# skips the system's headers, and takes a quarter of the default version's time.
 lint: configure-tests $(BUF)
 	.ci/install $(LINT_PACKAGES)
 	clang-format --dry-run --Werror $(call sources,'*.cpp' '*.hpp' '*.c' '*.h')
@@ -142,8 +143,9 @@ lint: configure-tests $(BUF)
 	/usr/bin/mypy --strict --cache-dir $(BUILD)/mypy $(call sources,'*.py' ':!tests')
 	$(BUF) lint protos
 	cmake --build $(BUILD) -j $(JOBS) --target farside_protos_grpc
-	run-clang-tidy -quiet -j $(JOBS) -p $(BUILD) -config "$$(cat .clang-tidy)" \
-	  -extra-arg=-Wno-shadow -extra-arg=-Wno-unused-command-line-argument \
+run-clang-tidy-22 -quiet -j $(JOBS) -p $(BUILD) -config "$$(cat .clang-tidy)" \
+-extra-arg=-Wno-shadow -extra-arg=-Wno-deprecated-declarations \
+	  -extra-arg=-Wno-unused-command-line-argument \
 	  -extra-arg=-isystem$(abspath $(BUILD))/protos '^(?!.*/protos/)'
 
 # So that targets which run side by side install nothing.

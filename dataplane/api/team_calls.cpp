@@ -120,7 +120,7 @@ std::optional<Team> Team::split(std::optional<std::int64_t> colour, std::int64_t
                    [&](int left, int right) { return choices[left].key < choices[right].key; });
   for (int& rank : ranks) rank = parent.members.job_rank(rank);
   return handle_of(
-      *runtime.teams.create_child(*parent.collectives, *colour, std::move(ranks)).collectives);
+      *runtime.teams.create_child(*parent.collectives, colour, std::move(ranks)).collectives);
 }
 
 Team Team::duplicate() const {

@@ -21,6 +21,7 @@ std::string_view without_signature(std::string_view message);
 
 /// Throws a `local_error` whose message is the concatenated `parts`.
 template <class... Parts>
+// NOLINTNEXTLINE(performance-unnecessary-value-param): lets a fast path keep them in registers
 [[noreturn, gnu::cold, gnu::noinline]] void fail(ErrorCode code, Parts... parts) {
   throw local_error(code, concat(parts...));
 }

@@ -19,6 +19,7 @@ struct AttachMethod {
 
   static void start(Service::Stub& stub, auto... call) { stub.async()->Attach(call...); }
   static Request wrap(Request request) { return request; }
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): the caller holds it
   static const In& unwrap(const In& response) { return response; }
 };
 

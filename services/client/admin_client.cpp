@@ -66,7 +66,7 @@ std::vector<AdminClient> AdminClient::in_slurm(const AdminOptions& options) {
       constexpr std::size_t kAtOnce = 64;
       if (knocks.size() == kAtOnce) hear_one();
       knocks.push_back(std::async(std::launch::async, [candidate]() -> std::optional<AdminClient> {
-        const AdminClient client(candidate);
+        AdminClient client(candidate);
         try {
           client.channel_->call(&Stub::GetAccess, v1::GetAccessRequest(), std::chrono::seconds(3));
         } catch (const Error&) {

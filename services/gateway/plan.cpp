@@ -96,6 +96,7 @@ void require_writable(const ResolvedExposure& target) {
 
 void check_shape(const Selection& selection, const v1::Update& update) {
   std::vector<std::int64_t> wanted;
+  wanted.reserve(selection.dimensions);
   for (std::size_t at = 0; at < selection.dimensions; ++at) {
     wanted.push_back(selection.axes[at].count);
   }

@@ -66,12 +66,12 @@ static void add_from_threads(void) {
 
 /* Takes the place of MPI's, so that a process is still in a probe when the others go on. */
 static int probes_slowly;
-int MPI_Iprobe(int source, int tag, MPI_Comm comm, int* found, MPI_Status* status) {
+int MPI_Iprobe(int source, int tag, MPI_Comm comm, int* flag, MPI_Status* status) {
   for (int turn = 0; probes_slowly && turn < 20; ++turn) {
     nap_ms(2);
-    PMPI_Iprobe(source, tag, comm, found, status);
+    PMPI_Iprobe(source, tag, comm, flag, status);
   }
-  return PMPI_Iprobe(source, tag, comm, found, status);
+  return PMPI_Iprobe(source, tag, comm, flag, status);
 }
 
 int main(int argc, char** argv) {

@@ -222,6 +222,7 @@ TEST(Arrays, ScattersReleaseTheirBuffersOnReturn) {
   constexpr std::int64_t kSize = 60'000;
   const auto array = job().allocate_array<std::int64_t>({kSize});
   std::vector<Index> indexes;
+  indexes.reserve(kSize);
   for (std::int64_t at = 0; at < kSize; ++at) indexes.emplace_back(at * 7 % kSize);
   std::vector<std::int64_t> values(kSize, 3);
   array.scatter_accumulate(indexes, values);

@@ -51,6 +51,7 @@ TEST(Overlap, EverythingIsReadBeforeAnythingIsWritten) {
   const std::span<int> own = segment.local();
   const GlobalPtr<int> target = segment.at(job().rank(), 100);
   std::vector<Piece> pieces;
+  pieces.reserve(kRows);
   for (std::uint64_t row = 0; row < kRows; ++row) pieces.push_back({row * 32, row * 35, kRow});
   const Strided strided{{kRows, 32, 35}, {kRow, 1, 1}};
 

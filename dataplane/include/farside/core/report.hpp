@@ -20,6 +20,7 @@ Error error_of(ErrorCode code, const Parts&... parts) {
 }
 
 template <class... Parts>
+// NOLINTNEXTLINE(performance-unnecessary-value-param): lets a fast path keep them in registers
 [[noreturn, gnu::cold, gnu::noinline]] void throw_error(ErrorCode code, Parts... parts) {
   throw error_of(code, parts...);
 }
