@@ -143,8 +143,8 @@ lint: configure-tests $(BUF)
 	/usr/bin/mypy --strict --cache-dir $(BUILD)/mypy $(call sources,'*.py' ':!tests')
 	$(BUF) lint protos
 	cmake --build $(BUILD) -j $(JOBS) --target farside_protos_grpc
-run-clang-tidy-22 -quiet -j $(JOBS) -p $(BUILD) -config "$$(cat .clang-tidy)" \
--extra-arg=-Wno-shadow -extra-arg=-Wno-deprecated-declarations \
+	run-clang-tidy-22 -quiet -j $(JOBS) -p $(BUILD) -config "$$(cat .clang-tidy)" \
+	  -extra-arg=-Wno-shadow -extra-arg=-Wno-deprecated-declarations \
 	  -extra-arg=-Wno-unused-command-line-argument \
 	  -extra-arg=-isystem$(abspath $(BUILD))/protos '^(?!.*/protos/)'
 

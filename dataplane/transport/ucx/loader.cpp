@@ -90,6 +90,9 @@ void choose_rdma_settings(UcxEnvironment& variables) {
   // When it runs out, UCX 1.13 aborts. Sessions notice silence, and a stopped rank may take any
   // time.
   variables.suggest("UCX_UD_TIMEOUT", "10000m");
+  // Only the adapter notices that its own put or get is lost, and to Soft-RoCE the default of 7
+  // means no limit.
+  variables.suggest("UCX_RC_RETRY_COUNT", "6");
 }
 
 }  // namespace
