@@ -58,11 +58,26 @@ Dwarf_Addr call_target(const void* returns_to) {
 
 /// The function that begins at `address`, or nothing.
 std::string function_at(Dwfl_Module* module, Dwarf_Addr address) {
+  if (address == 0) return {};
   GElf_Off offset = 0;
   GElf_Sym symbol;
   const char* name =
       dwfl_module_addrinfo(module, address, &offset, &symbol, nullptr, nullptr, nullptr);
   return name != nullptr && offset == 0 ? source_name(name) : "";
+}
+
+/// `file:line`, or nothing. libdw's own search needs an index that clang does not write.
+std::string line_at(Dwfl_Module* module, Dwarf_Addr address) {
+  Dwarf_Addr bias = 0;
+  for (Dwarf_Die* unit = nullptr; (unit = dwfl_module_nextcu(module, unit, &bias)) != nullptr;) {
+    if (dwarf_haspc(unit, address - bias) != 1) continue;
+    Dwarf_Line* line = dwarf_getsrc_die(unit, address - bias);
+    const char* file = dwarf_linesrc(line, nullptr, nullptr);
+    int number = 0;
+    if (file == nullptr || dwarf_lineno(line, &number) != 0) break;
+    return file_name(file) + ':' + std::to_string(number);
+  }
+  return {};
 }
 
 Frame frame_at(Dwfl_Module* module, Dwarf_Addr address) {
@@ -78,11 +93,7 @@ Frame frame_at(Dwfl_Module* module, Dwarf_Addr address) {
     place << "+0x" << std::hex << address - start;
     frame.function = place.str();
   }
-  int number = 0;
-  if (Dwfl_Line* line = dwfl_module_getsrc(module, address)) {
-    const char* file = dwfl_lineinfo(line, nullptr, &number, nullptr, nullptr, nullptr);
-    if (file != nullptr) frame.line = file_name(file) + ':' + std::to_string(number);
-  }
+  frame.line = line_at(module, address);
   return frame;
 }
 

@@ -1,5 +1,6 @@
 """Jobs over the two Soft-RoCE devices of with-soft-roce.sh. With RDMA_TESTS=all the whole
-conformance suite and `farside doctor` run, and the faults on conda-forge's UCX too."""
+conformance suite, the slow faults and `farside doctor` run, and the faults on conda-forge's UCX
+too."""
 
 import os
 import re
@@ -158,22 +159,6 @@ class Faults(Basics):
                 self.assertRegex(self.end(137), r"^(\d .*\n|farside: rank 1 .* signal 9.*\n)+$")
                 self.assertOverRdma(10)
 
-    def test_finish_waits_for_no_timeout_when_a_rank_lags(self):
-        before = retries_exceeded()
-        for variables in ({}, PLAIN):
-            self.play(f"setup rounds=1 ready 0:await={self.folder}/go finish say=done", **variables)
-            laggard = int(self.hosts[1].says(r"ready (\d+)"))
-            self.hosts[0].says("ready")
-            (self.folder / "go").touch()
-            # Each round of `finish` finds it stopped.
-            while self.hosts[0].running() and "done" not in self.hosts[1].output():
-                with processes.stopped(laggard):
-                    time.sleep(0.3)
-                time.sleep(0.01)
-            self.end_over_rdma(100)
-            self.assertEqual(retries_exceeded(), before)
-            (self.folder / "go").unlink()
-
     def test_a_fabric_that_connects_nothing_is_left_for_tcp_and_named_once(self):
         self.play("setup rounds=1 route finish", ranks=2, **self.misconfigure())
         said = self.end()
@@ -195,24 +180,12 @@ class Faults(Basics):
         (self.folder / "stop").touch()
         self.assertEqual(self.end().count("uses tcp"), 2)
 
-    def test_it_ends_a_job_that_uses_the_adapters_put_and_get(self):
-        self.play("setup 0:stream=1 1:stream=0", **PLAIN)
-        for host in self.hosts:
-            host.says("underway")
-        self.drop_packets()
-        self.assertRegex(self.end(1), r"farside: rank \d .* cannot reach rank \d")
-
     def test_a_rank_that_is_stopped_for_a_while_stays_on_the_fabric(self):
         self.play(f"setup ready churn={self.folder}/stop route finish")
         with processes.stopped(int(self.hosts[1].says(r"ready (\d+)"))):
             time.sleep(40 if ALL else 8)
         (self.folder / "stop").touch()
         self.assertEqual(self.end_over_rdma().count("uses ucx"), 2)
-
-    def test_freed_memory_is_unpinned(self):
-        self.play(f"pinnable {2 * f'fill_and_free={500 << 20} '} finish", **PLAIN)
-        said = self.end_over_rdma(100)
-        self.assertLess(int(re.search(r"may pin (\d+)", said)[1]), 1 << 30)
 
     def test_with_hardly_any_locked_memory_it_uses_tcp(self):
         self.play("setup rounds=1 route finish", "prlimit", "--memlock=65536", *WITHOUT_PRIVILEGE)
@@ -232,7 +205,37 @@ class Faults(Basics):
         self.assertEqual(packets(), self.before)
 
 
-class Everything(Faults):
+class SlowFaults(Faults):
+    def test_it_ends_a_job_that_uses_the_adapters_put_and_get(self):
+        self.play("setup 0:stream=1 1:stream=0", **PLAIN)
+        for host in self.hosts:
+            host.says("underway")
+        self.drop_packets()
+        self.assertRegex(self.end(1), r"farside: rank \d .* cannot reach rank \d")
+
+    def test_freed_memory_is_unpinned(self):
+        self.play(f"pinnable {2 * f'fill_and_free={500 << 20} '} finish", **PLAIN)
+        said = self.end_over_rdma(100)
+        self.assertLess(int(re.search(r"may pin (\d+)", said)[1]), 1 << 30)
+
+    def test_finish_waits_for_no_timeout_when_a_rank_lags(self):
+        before = retries_exceeded()
+        for variables in ({}, PLAIN):
+            self.play(f"setup rounds=1 ready 0:await={self.folder}/go finish say=done", **variables)
+            laggard = int(self.hosts[1].says(r"ready (\d+)"))
+            self.hosts[0].says("ready")
+            (self.folder / "go").touch()
+            # Each round of `finish` finds it stopped.
+            while self.hosts[0].running() and "done" not in self.hosts[1].output():
+                with processes.stopped(laggard):
+                    time.sleep(0.3)
+                time.sleep(0.01)
+            self.end_over_rdma(100)
+            self.assertEqual(retries_exceeded(), before)
+            (self.folder / "go").unlink()
+
+
+class Everything(SlowFaults):
     def test_gasnet_with_a_limit_on_locked_memory(self):
         self.start("prlimit", f"--memlock={192 << 20}", *WITHOUT_PRIVILEGE,
                    PROGRAMS / "gasnet_suite_SEQ", 2, SUITE_TEXT="a=b c", **PLAIN)
@@ -257,7 +260,7 @@ NEWER = BUILD / "tools/ucx/lib"
 
 
 @unittest.skipUnless(NEWER.exists(), "conda-forge's UCX is not installed, for lack of micromamba")
-class OnNewerUcx(Faults if ALL else Basics, unittest.TestCase):
+class OnNewerUcx(SlowFaults if ALL else Basics, unittest.TestCase):
     libraries = (f"LD_LIBRARY_PATH={NEWER}",)
 
     def test_it_is_the_one_that_is_loaded(self):

@@ -263,6 +263,7 @@ TEST(GasnetSettings, BacktraceShowsWhereANodeFailed) {
     const Result result = run_job(2, {kScenes, scene}, {{"GASNET_BACKTRACE=1"}});
     EXPECT_THAT(result, fails(128 + signal, frame));
     EXPECT_EQ(occurrences(result.err, "#0 "), 1U);
+    EXPECT_THAT(result.err, Not(HasSubstr("GLIBC_")));
     EXPECT_THAT(run_job(2, {kScenes, scene}).err, Not(ContainsRegex(frame)));
   }
 }

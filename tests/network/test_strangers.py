@@ -71,6 +71,8 @@ class Floods(SceneTest):
                 self.assertEqual(launcher.wait(), 0, launcher.output())
 
     def test_on_a_rank_that_has_no_descriptor_left(self):
+        if "ASAN_OPTIONS" in os.environ:
+            self.skipTest("UBSan needs a pipe to check an object's type")
         scene = self.scene().start_services()
         scene.launch("test", "prlimit", "--nofile=64", PUPPET, "join", "setup", "rounds=1",
                      "use_up_files", "ready", f"await={scene.folder}/go", "rounds=1", "finish",
