@@ -20,7 +20,7 @@ class Firewall(SceneTest):
         self.stage.launch(
             "test", PUPPET, *steps.format(f"await={self.go}").split(), "say=through",
             f"await={self.end}", "finish", ranks=1,
-flags=("--port-range", self.ports, "--metrics", "127.0.0.1:0", *flags))
+            flags=("--port-range", self.ports, "--metrics", "127.0.0.1:0", *flags))
         for launcher in self.stage.launchers:
             launcher.says("ready")
 
