@@ -63,13 +63,14 @@ add_library(farside_core OBJECT
   transport/tcp/transport.cpp transport/ucx/loader.cpp
   session/acceptor.cpp session/session.cpp session/session_table.cpp
   progress/backoff.cpp progress/dispatcher.cpp progress/engine.cpp progress/helper_thread.cpp
-  progress/network.cpp progress/progress_owner.cpp progress/remote_inbox.cpp
+  progress/idle_polls.cpp progress/network.cpp progress/progress_owner.cpp progress/remote_inbox.cpp
   am/am_sender.cpp am/call_table.cpp am/handler_lock.cpp am/packet_store.cpp am/tag_matcher.cpp
   coll/async_collectives.cpp coll/call_signature.cpp coll/collectives.cpp coll/data_movement.cpp
   coll/dissemination_barrier.cpp coll/node_steps.cpp coll/reducer.cpp coll/reductions.cpp
   coll/step_router.cpp
-  memory/allocator.cpp memory/arena.cpp memory/segment_mapping.cpp memory/segment_table.cpp
-  rma/layout_memory.cpp rma/mutex_queue.cpp rma/remote_memory.cpp
+  memory/allocator.cpp memory/arena.cpp memory/registrations.cpp memory/segment_mapping.cpp
+  memory/segment_table.cpp
+  rma/layout_memory.cpp rma/mutex_queue.cpp rma/registered_access.cpp rma/remote_memory.cpp
   team/attribute_table.cpp team/teams.cpp
   array/array_access.cpp array/distribution.cpp array/geometry.cpp
   exposure/client_listener.cpp exposure/exposures.cpp

@@ -19,4 +19,18 @@ AmSender::AmSender(ProgressEngine& engine)
   }
 }
 
+bool AmSender::has_room(Lane lane, int rank, std::size_t bytes) {
+  check_rank(rank);
+  // The arguments may be padded, and a long message has a `LongTarget` for its payload.
+  const Envelope envelope{
+      .payload_bytes = static_cast<std::uint32_t>(
+          std::min(bytes + Envelope::kAlignment + sizeof(LongTarget), Envelope::kMaxBodyBytes))};
+  if (const int neighbour = placement_.local_index(rank); neighbour >= 0) {
+    const ProgressEngine::Lock held = engine_.lock();
+    return outboxes_[index_of(lane)].has_room(neighbour, envelope);
+  }
+  return submitter_.has_room(
+      rank, [&](const Peer& peer) { return RemoteInbox::has_credit(peer, lane, envelope); });
+}
+
 }  // namespace farside

@@ -75,6 +75,9 @@ class AmSender {
     return true;
   }
 
+  /// Whether `send` could do without a wait, for a body of up to `bytes`.
+  bool has_room(Lane lane, int rank, std::size_t bytes);
+
   /// How many messages this rank has sent.
   [[nodiscard]] std::uint64_t sent(Lane lane) const noexcept {
     std::uint64_t count = 0;

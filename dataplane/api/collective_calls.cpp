@@ -43,7 +43,7 @@ struct Entered {
     return {*team.collectives, runtime.teams.matcher(), signature};
   }
   Request start_async(AsyncCollectives::Arguments arguments) {
-    signature.bytes = arguments.to.size();
+    signature.bytes = arguments.bytes();
     return runtime.async_collectives.start(*team.collectives, signature, std::move(arguments));
   }
 
@@ -84,6 +84,18 @@ core::Started core::start_all_reduce(std::uint64_t team, From from, To to,
     Entered call(team, Collective::kAllReduce);
     prepare_reduction(call, from, to, true, reduction);
     return call.start_async({from, to.first(from.size()), reduction, std::move(keep)});
+  });
+}
+
+core::Started core::start_reduce(std::uint64_t team, From from, To to,
+                                 const detail::Reduction& reduction,
+                                 std::shared_ptr<const void> keep, int root) {
+  return attempt_start([&] {
+    Entered call(team, Collective::kReduce, root);
+    const bool is_root = call.is_root();
+    prepare_reduction(call, from, to, is_root, reduction);
+    return call.start_async(
+        {from, to.first(is_root ? from.size() : 0), reduction, std::move(keep)});
   });
 }
 

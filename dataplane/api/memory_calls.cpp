@@ -1,9 +1,36 @@
-// The library's side of segment.hpp, core/memory.hpp and request.hpp.
+// The library's side of segment.hpp, registering.hpp, core/memory.hpp and request.hpp.
 
 #include "api/entry.hpp"
 #include "memory/element_name.hpp"
 
 namespace farside {
+namespace {
+
+// These take the operations that `RegisteredAccess` serves.
+
+[[gnu::noinline]] core::Started transfer_by_messages(detail::Place place,
+                                                     const detail::Transfer& transfer,
+                                                     const Layout& layout) {
+  return attempt_start([&] {
+    enter(LayoutMemory::name_of(transfer.action.verb)).registered.transfer(place, transfer, layout);
+    return Request();
+  });
+}
+
+bool goes_by_messages(const detail::Place& place) {
+  return is_registered(place.segment) && current_runtime != nullptr &&
+         current_runtime->registered.serves(place);
+}
+
+}  // namespace
+
+detail::Place detail::register_memory(std::span<std::byte> memory) {
+  return enter("register_memory").segments.register_memory(memory);
+}
+
+void detail::deregister_memory(const Place& place) {
+  enter("deregister_memory").segments.deregister_memory(place);
+}
 
 std::uint64_t detail::allocate(std::uint64_t team, std::uint64_t bytes, Element element) {
   const std::string type = element_name(element);
@@ -35,6 +62,11 @@ SegmentPart detail::segment_part(std::uint64_t segment, int job_rank) {
 
 core::Started core::put_slowly(std::uint64_t segment, int rank, std::uint64_t offset,
                                const void* from, std::uint64_t bytes, Completion completion) {
+  if (goes_by_messages({segment, offset, rank})) [[unlikely]] {
+    return transfer_by_messages({segment, offset, rank},
+                                detail::put_of(Bytes(static_cast<const std::byte*>(from), bytes)),
+                                detail::contiguous(bytes));
+  }
   return attempt_start([&] {
     return enter("put").memory.put({segment, offset, rank},
                                    {static_cast<const std::byte*>(from), bytes}, completion);
@@ -43,6 +75,11 @@ core::Started core::put_slowly(std::uint64_t segment, int rank, std::uint64_t of
 
 core::Started core::get_slowly(std::uint64_t segment, int rank, std::uint64_t offset, void* to,
                                std::uint64_t bytes, Completion completion) {
+  if (goes_by_messages({segment, offset, rank})) [[unlikely]] {
+    return transfer_by_messages({segment, offset, rank},
+                                detail::get_of(std::span(static_cast<std::byte*>(to), bytes)),
+                                detail::contiguous(bytes));
+  }
   return attempt_start([&] {
     return enter("get").memory.get({segment, offset, rank}, {static_cast<std::byte*>(to), bytes},
                                    completion);
@@ -51,6 +88,8 @@ core::Started core::get_slowly(std::uint64_t segment, int rank, std::uint64_t of
 
 core::Started core::transfer(const Place& place, const Transfer& transfer, const Layout& layout,
                              Completion completion) {
+  if (goes_by_messages(place)) [[unlikely]]
+    return transfer_by_messages(place, transfer, layout);
   return attempt_start([&] {
     Runtime& runtime = enter(LayoutMemory::name_of(transfer.action.verb));
     return runtime.memory.conclude(
@@ -63,6 +102,10 @@ core::Started core::atomic_slowly(std::uint64_t segment, int rank, std::uint64_t
                                   AtomicCall call, void* earlier, Completion completion) {
   return attempt_start([&] {
     RemoteMemory& memory = enter("atomic").memory;
+    if (goes_by_messages({segment, offset, rank})) [[unlikely]] {
+      current_runtime->registered.atomic({segment, offset, rank}, call, earlier);
+      return Request();
+    }
     return memory.conclude(memory.start_atomic({segment, offset, rank}, call, earlier),
                            earlier == nullptr ? Completion::kImplicit : completion);
   });
@@ -71,9 +114,23 @@ core::Started core::atomic_slowly(std::uint64_t segment, int rank, std::uint64_t
 core::Status core::put_signal(Place to, const void* from, std::uint64_t bytes, Place signal,
                               AtomicCall call) {
   return attempt([&] {
-    enter("put_signal")
-        .memory.put_signal(to, {static_cast<const std::byte*>(from), bytes}, signal, call);
+    RemoteMemory& memory = enter("put_signal").memory;
+    if (to.rank != signal.rank || (!goes_by_messages(to) && !goes_by_messages(signal))) {
+      return memory.put_signal(to, {static_cast<const std::byte*>(from), bytes}, signal, call);
+    }
+    put(to, from, bytes, Completion::kBlocking).status.or_throw();
+    atomic_slowly(signal.segment, signal.rank, signal.offset, call, nullptr, Completion::kImplicit)
+        .status.or_throw();
   });
+}
+
+core::Status core::has_room(int rank, bool& room) {
+  return attempt([&] { room = enter("an operation").memory.has_room(rank); });
+}
+
+core::Started core::start_flush(int rank) {
+  std::atomic_thread_fence(std::memory_order_release);
+  return attempt_start([&] { return enter("flush").memory.flush_async(rank); });
 }
 
 core::Status core::flush_slowly(int rank) {
@@ -84,23 +141,22 @@ core::Status core::flush_all_slowly() {
   return attempt([] { enter("flush").memory.flush(); });
 }
 
-core::Status core::test_slowly(Request request, Stage stage, bool& reached) {
+core::Status core::test_slowly(Request request, Stage stage, bool& reached, Polling polling) {
   return attempt([&] {
     Runtime& runtime = enter("Request::test");
-    const bool at_target = stage == Stage::kComplete || request.borrows_to_the_end_;
-    reached = request.rank_ == Request::kCollective
-                  ? runtime.async_collectives.test(request.number_)
-                  : runtime.memory.test(request.rank_, request.number_, at_target);
+    reached =
+        request.rank_ == Request::kCollective
+            ? runtime.async_collectives.test(request.number_, polling)
+            : runtime.memory.test(request.rank_, request.number_, request.kind_, stage, polling);
   });
 }
 
 core::Status core::wait_slowly(Request request, Stage stage) {
   return attempt([&] {
     Runtime& runtime = enter("Request::wait");
-    const bool at_target = stage == Stage::kComplete || request.borrows_to_the_end_;
     request.rank_ == Request::kCollective
         ? runtime.async_collectives.wait(request.number_)
-        : runtime.memory.wait(request.rank_, request.number_, at_target);
+        : runtime.memory.wait(request.rank_, request.number_, request.kind_, stage);
   });
 }
 

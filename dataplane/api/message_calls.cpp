@@ -11,7 +11,12 @@ Request send_long(Runtime& runtime, const detail::Place& to, int handler, Bytes 
                   Arguments arguments, core::Completion completion) {
   runtime.raw.check(to.rank, handler, arguments);
   runtime.segments.locate(to, payload.size(), "a long message");
-  const Request put = runtime.memory.put(to, payload, completion, true);
+  Request put;
+  if (runtime.registered.serves(to)) [[unlikely]] {
+    runtime.registered.put_ahead(Which, to, payload);
+  } else {
+    put = runtime.memory.put(to, payload, completion, true);
+  }
   runtime.raw.send_long<Which>(to, payload.size(), handler, arguments);
   return put;
 }
@@ -93,6 +98,22 @@ core::Status core::reply_long(Token& token, int handler, const Place& to, Bytes 
                                               Completion::kBlocking));
     Dispatcher::note_reply(token);
   });
+}
+
+core::Status core::has_room_for_request(int rank, std::size_t bytes, bool& room) {
+  return attempt(
+      [&] { room = enter("a request").am_sender.has_room(Lane::kRequest, rank, bytes); });
+}
+
+core::Status core::has_room_for_reply(const Token& token, std::size_t bytes, bool& room) {
+  return attempt([&] {
+    Dispatcher::check_may_reply(token);
+    room = current_runtime->am_sender.has_room(Lane::kReply, token.source(), bytes);
+  });
+}
+
+core::Status core::spin_poll() {
+  return attempt([] { enter("poll").engine.spin_poll(); });
 }
 
 core::Status core::poll(bool& ran) {

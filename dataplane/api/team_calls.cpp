@@ -47,6 +47,7 @@ std::exception_ptr release_team(Runtime& runtime, const Team& team) {
     const std::exception_ptr later = release_segment(runtime, segment);
     if (!error) error = later;
   }
+  runtime.async_collectives.finish_barriers(*state().collectives);
   runtime.teams.free(state());
   return error;
 }

@@ -83,6 +83,13 @@ core::Status core::barrier_try(std::uint64_t team, std::optional<BarrierResult>&
   return attempt([&] { result = team_for(team, "barrier_try").try_wait(); });
 }
 
+core::Started core::start_barrier(std::uint64_t team) {
+  return attempt_start([&] {
+    Collectives& collectives = team_for(team, "barrier_async");
+    return current_runtime->async_collectives.start_barrier(collectives);
+  });
+}
+
 void Barriers::quiesce() const {
   Collectives& team = team_for(key_, "quiesce");
   current_runtime->memory.flush();

@@ -11,6 +11,14 @@ constexpr std::size_t kMaxFirstPassBytes = 1024;
 static_assert(detail::kMaxReducedElementBytes <= kMaxMediumBytes);
 constexpr std::size_t kPassBytes = kMaxMediumBytes;
 
+/// Differs from every other call's, and from every team's key, but for a chance of 2^-64. A barrier
+/// is too short for `hash_of`.
+constexpr std::uint64_t tag_of(std::uint64_t team, std::uint64_t number) {
+  constexpr std::uint64_t kOdd = 0x9e37'79b9'7f4a'7c15;
+  const std::uint64_t mixed = team * kOdd + number;
+  return (mixed ^ mixed >> 29) * kOdd;
+}
+
 }  // namespace
 
 void AsyncCollectives::Operation::begin_pass(std::size_t at, std::size_t count) {
@@ -22,48 +30,82 @@ void AsyncCollectives::Operation::begin_pass(std::size_t at, std::size_t count) 
   next_child = 0;
 }
 
-int AsyncCollectives::Operation::awaited() const {
-  const bool on_child = phase == Phase::kFromChildren || phase == Phase::kToChildren;
-  return on_child && next_child < children.size() ? children[next_child] : parent.value_or(0);
+std::uint64_t AsyncCollectives::oldest() const {
+  const std::uint64_t other = under_way_.empty() ? 0 : under_way_.begin()->first;
+  if (barriers_.under_way().empty()) return other;
+  const std::uint64_t barrier = barriers_.under_way().front().request;
+  return other == 0 ? barrier : std::min(other, barrier);
+}
+
+inline AsyncCollectives::Call AsyncCollectives::begin(Collectives& team,
+                                                      ProgressEngine::Lock& held) {
+  while (under_way_.size() + barriers_.under_way().size() >= kMaxUnderWay) {
+    const std::uint64_t number = oldest();
+    held = {};
+    await(number);
+    held = engine_.lock();
+  }
+  const std::uint64_t number = team.count_async_call();
+  const std::uint64_t tag = tag_of(team.key(), number);
+  checksum_ += team.members().rank() == 0 ? tag - tag * team.members().size() : tag;
+  engine_.status().started_team.set(team.key());
+  engine_.status().started_number.set(number);
+  ++started_;
+  engine_.set_background(this);
+  return {team.key(), number, tag};
+}
+
+Request AsyncCollectives::start_barrier(Collectives& team) {
+  ProgressEngine::Lock held = engine_.lock();
+  const Call call = begin(team, held);
+  barriers_.add(started_, call.number, team);
+  barriers_.advance();
+  if (barriers_.find(started_) == nullptr) return {};
+  return {Request::kCollective, started_, Request::Kind::kBorrowsToTheEnd};
+}
+
+void AsyncCollectives::finish_barriers(const Collectives& team) {
+  ProgressEngine::Lock held = engine_.lock();
+  std::uint64_t last = 0;
+  for (const AsyncBarriers::Barrier& barrier : barriers_.under_way()) {
+    if (barrier.team == &team) last = barrier.request;
+  }
+  held = {};
+  await(last);
 }
 
 Request AsyncCollectives::start(Collectives& team, const CallSignature& signature,
                                 Arguments arguments) {
   ProgressEngine::Lock held = engine_.lock();
-  while (under_way_.size() >= kMaxUnderWay) {
-    const std::uint64_t oldest = under_way_.begin()->first;
-    held = {};
-    await(oldest);
-    held = engine_.lock();
-  }
+  const Call call = begin(team, held);
   const Membership& members = team.members();
   const int rank = members.rank();
   const int reach = rank == 0 ? members.size() : rank & -rank;
   std::vector<int> children;
+  int towards_root = -1;
   for (int distance = 1; distance < reach && rank + distance < members.size(); distance *= 2) {
     children.push_back(members.job_rank(rank + distance));
+    if (rank + distance <= signature.root && signature.root < rank + 2 * distance) {
+      towards_root = children.back();
+    }
   }
-  const std::size_t bytes = arguments.to.size();
+  const std::size_t bytes = arguments.bytes();
   const std::size_t unexpected_bytes = (children.size() + 1) * (std::min(bytes, kPassBytes) + 1024);
-  const std::array origin{team.key(), team.count_async_call()};
-  const std::uint64_t tag = hash_of(bytes_of(origin));
-  checksum_ += rank == 0 ? tag - tag * members.size() : tag;
-  const std::uint64_t number = ++started_;
+  const std::uint64_t number = started_;
   under_way_
       .emplace(number,
-               Operation{std::move(arguments), signature, tag,
+               Operation{std::move(arguments), signature, call,
                          rank == 0 ? std::nullopt : std::optional(members.job_rank(rank - reach)),
-                         std::move(children), matcher_.allow(unexpected_bytes)})
+                         std::move(children), towards_root, matcher_.allow(unexpected_bytes)})
       .first->second.begin_pass(0, bytes <= kMaxFirstPassBytes ? bytes : 0);
   // What goes to other ranks is counted as the messages that carry it.
   engine_.count(team.route(), telemetry::Operation::kCollective, 0);
-  engine_.set_background(this);
   engine_.run_background();
-  return {Request::kCollective, number, true};
+  return {Request::kCollective, number, Request::Kind::kBorrowsToTheEnd};
 }
 
 bool AsyncCollectives::advance() {
-  bool worked = false;
+  bool worked = barriers_.advance();
   for (auto entry = under_way_.begin(); entry != under_way_.end();) {
     Operation& operation = entry->second;
     while (operation.phase != Operation::Phase::kDone && step(operation)) worked = true;
@@ -74,7 +116,7 @@ bool AsyncCollectives::advance() {
     if (operation.mismatch) mismatched_.emplace(entry->first, operation.signature);
     entry = under_way_.erase(entry);
   }
-  if (under_way_.empty()) engine_.set_background(nullptr);
+  if (oldest() == 0) engine_.set_background(nullptr);
   if (Network* network = engine_.network(); worked && network != nullptr) network->send_coalesced();
   return worked;
 }
@@ -102,23 +144,28 @@ bool AsyncCollectives::step(Operation& operation) {
   if (operation.phase == kFromChildren) return move_on(operation.parent ? kToParent : kToChildren);
 
   if (operation.mismatch) return move_on(kDone);
-  copy_bytes(to.data() + operation.offset, operation.partial);
+  if (!to.empty()) copy_bytes(to.data() + operation.offset, operation.partial);
+  const std::size_t total = operation.arguments.bytes();
   const std::size_t next = operation.offset + operation.bytes;
-  if (next == to.size()) return move_on(kDone);
+  if (next == total) return move_on(kDone);
   const std::size_t unit = reduction ? reduction->element_bytes : 1;
-  operation.begin_pass(next, std::min(kPassBytes - kPassBytes % unit, to.size() - next));
+  operation.begin_pass(next, std::min(kPassBytes - kPassBytes % unit, total - next));
   operation.first_pass = false;
   return true;
 }
 
 bool AsyncCollectives::send(Operation& operation, int rank) {
   const std::array<std::uint64_t, 2> words{operation.signature.id(), operation.mismatch};
-  return matcher_.try_send(rank, operation.tag,
-                           std::span(words).first(operation.first_pass ? 2 : 0), operation.partial);
+  const bool needs_none = operation.signature.call == Collective::kReduce &&
+                          operation.phase == Operation::Phase::kToChildren &&
+                          rank != operation.towards_root;
+  return matcher_.try_send(rank, operation.call.tag,
+                           std::span(words).first(operation.first_pass ? 2 : 0),
+                           needs_none ? Bytes() : operation.partial);
 }
 
 bool AsyncCollectives::receive(Operation& operation, int rank) {
-  const std::optional<Packet> packet = matcher_.try_receive({operation.tag, rank});
+  const std::optional<Packet> packet = matcher_.try_receive({operation.call.tag, rank});
   if (!packet) return false;
   const std::span<const std::uint64_t> words = packet->words();
   const Bytes data = packet->data();
@@ -136,17 +183,23 @@ bool AsyncCollectives::receive(Operation& operation, int rank) {
 }
 
 void AsyncCollectives::await(std::uint64_t number) {
-  const auto awaited = [&] {
-    const ProgressEngine::Lock held = engine_.lock();
-    const auto found = under_way_.find(number);
-    return found == under_way_.end() ? -1 : found->second.awaited();
-  };
-  // One wait for each rank, so that `farside why` can name it.
-  for (int rank = awaited(); rank >= 0; rank = awaited()) {
-    engine_.wait(
-        {telemetry::WaitCause::kMessage, static_cast<std::uint64_t>(rank), telemetry::kAnything},
-        [&] { return awaited() != rank; });
+  Wait wait{telemetry::WaitCause::kNonBlocking};
+  ProgressEngine::Lock held = engine_.lock();
+  if (const AsyncBarriers::Barrier* barrier = barriers_.find(number)) {
+    wait = {wait.cause, barrier->call, barrier->team->key(),
+            static_cast<std::uint64_t>(Collective::kBarrier)};
+  } else if (const auto found = under_way_.find(number); found != under_way_.end()) {
+    const Operation& operation = found->second;
+    wait = {wait.cause, operation.call.number, operation.call.team,
+            static_cast<std::uint64_t>(operation.signature.call)};
+  } else {
+    return;
   }
+  held = {};
+  engine_.wait(wait, [&] {
+    barriers_.advance();
+    return !is_under_way(number);
+  });
 }
 
 void AsyncCollectives::check_status(std::uint64_t number) {
@@ -158,11 +211,12 @@ void AsyncCollectives::check_status(std::uint64_t number) {
   }
 }
 
-bool AsyncCollectives::test(std::uint64_t number) {
+bool AsyncCollectives::test(std::uint64_t number, core::Polling polling) {
   const ProgressEngine::Lock held = engine_.lock();
-  if (under_way_.contains(number)) engine_.poll();
+  barriers_.advance();
+  if (polling == core::Polling::kOnce && is_under_way(number)) engine_.poll();
   check_status(number);
-  return !under_way_.contains(number);
+  return !is_under_way(number);
 }
 
 void AsyncCollectives::wait(std::uint64_t number) {
@@ -171,7 +225,7 @@ void AsyncCollectives::wait(std::uint64_t number) {
 }
 
 std::exception_ptr AsyncCollectives::wait_all() {
-  while (!under_way_.empty()) await(under_way_.begin()->first);
+  while (oldest() != 0) await(oldest());
   try {
     for (const auto& [number, signature] : mismatched_) {
       if (!reported_.contains(number)) check_status(number);

@@ -7,16 +7,16 @@
 #include <vector>
 
 #include "am/tag_matcher.hpp"
-#include "coll/collectives.hpp"
+#include "coll/async_barriers.hpp"
 
 namespace farside {
 
-/// Broadcasts and all-reduces that do not block, on all of this rank's teams.
+/// The collectives that do not block, on all of this rank's teams.
 ///
-/// Each goes in passes up and down a binomial tree over the team's ranks, in which a subtree's
-/// ranks are consecutive. The first pass compares the members' `CallSignature`s, and has the data
-/// if that is small. Otherwise one more pass follows for each piece. So a member that has not
-/// started the call gets one small message from each child, and no more.
+/// A broadcast or a reduction goes in passes up and down a binomial tree over the team's ranks, in
+/// which a subtree's ranks are consecutive. The first pass compares the members' `CallSignature`s,
+/// and has the data if that is small. Otherwise one more pass follows for each piece. So a member
+/// that has not started the call gets one small message from each child, and no more.
 class AsyncCollectives final : ProgressEngine::Background {
  public:
   static constexpr std::size_t kMaxUnderWay = 1024;
@@ -25,17 +25,22 @@ class AsyncCollectives final : ProgressEngine::Background {
       : engine_(engine), matcher_(matcher) {}
 
   struct Arguments {
-    /// Empty at a member that gives nothing. Otherwise as large as `to`.
+    /// Each is empty at a member that gives or gets nothing.
     Bytes from;
     std::span<std::byte> to;
     /// Without it, only one member gives anything.
     std::optional<detail::Reduction> reduction = std::nullopt;
     std::shared_ptr<const void> keep = nullptr;
+
+    [[nodiscard]] std::size_t bytes() const noexcept { return std::max(from.size(), to.size()); }
   };
   Request start(Collectives& team, const CallSignature& signature, Arguments arguments);
+  Request start_barrier(Collectives& team);
+  /// Before `team` is freed.
+  void finish_barriers(const Collectives& team);
 
   /// Both throw if the members' calls have differed.
-  [[nodiscard]] bool test(std::uint64_t number);
+  [[nodiscard]] bool test(std::uint64_t number, core::Polling polling);
   void wait(std::uint64_t number);
   // For the job's end, while no other thread is in a call.
 
@@ -45,15 +50,26 @@ class AsyncCollectives final : ProgressEngine::Background {
   std::exception_ptr wait_all();
 
  private:
+  /// A call that this rank has started.
+  struct Call {
+    std::uint64_t team;
+    /// Among the team's non-blocking calls.
+    std::uint64_t number;
+    /// That of its messages.
+    std::uint64_t tag;
+  };
+
   struct Operation {
     enum class Phase { kFromChildren, kToParent, kFromParent, kToChildren, kDone };
 
     Arguments arguments;
     CallSignature signature;
-    std::uint64_t tag;
+    Call call;
     /// The job's ranks. The root has no parent.
     std::optional<int> parent;
     std::vector<int> children;
+    /// In a reduction with a root, the child whose subtree has that, or -1.
+    int towards_root;
     TagMatcher::Allowance allowance;
 
     /// The present pass: its piece of `to`, and what this rank has of that so far.
@@ -66,9 +82,15 @@ class AsyncCollectives final : ProgressEngine::Background {
     std::size_t next_child = 0;
 
     void begin_pass(std::size_t at, std::size_t count);
-    /// The rank that it cannot go on without.
-    [[nodiscard]] int awaited() const;
   };
+
+  /// Waits until another call may be under way, and counts that. The caller holds `held`.
+  Call begin(Collectives& team, ProgressEngine::Lock& held);
+  [[nodiscard]] bool is_under_way(std::uint64_t number) const {
+    return barriers_.find(number) != nullptr || under_way_.contains(number);
+  }
+  /// 0 if none is under way.
+  [[nodiscard]] std::uint64_t oldest() const;
 
   bool advance() override;
   /// Takes one step. False if that must wait.
@@ -83,6 +105,7 @@ class AsyncCollectives final : ProgressEngine::Background {
   // These need the engine's lock.
   std::uint64_t started_ = 0;
   std::map<std::uint64_t, Operation> under_way_;
+  AsyncBarriers barriers_;
   std::map<std::uint64_t, CallSignature> mismatched_;
   std::set<std::uint64_t> reported_;
   std::uint64_t checksum_ = 0;

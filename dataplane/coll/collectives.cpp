@@ -16,6 +16,10 @@ std::size_t max_inline_bytes(int size, bool in_scratch) {
   return std::max<std::size_t>(sizeof(ShmScratch::Buffer::head), 4096 / size);
 }
 
+/// Tells the steps of a team's non-blocking barriers from its others. No key of a world or a host
+/// has the bit, and the rest are hashes.
+constexpr std::uint64_t kAsyncRounds = std::uint64_t{1} << 62;
+
 }  // namespace
 
 Collectives::Collectives(AmSender& am_sender, StepRouter& router, const Membership& members,
@@ -33,6 +37,10 @@ Collectives::Collectives(AmSender& am_sender, StepRouter& router, const Membersh
                members.placement().local_index()),
       barrier_(engine_, router, members, key,
                shared + ShmScratch::shared_bytes(members.placement().neighbours().size())),
+      async_barrier_(engine_, router, members, key ^ kAsyncRounds,
+                     shared +
+                         shared_bytes(members.size(), members.placement().neighbours().size()) -
+                         barrier_bytes(members.size())),
       opens_in_scratch_(members.placement().node_count() == 1 && members.size() > 1),
       small_bytes_(max_inline_bytes(members.size(), opens_in_scratch_)) {}
 

@@ -97,8 +97,7 @@ class Collectives {
 
   /// The zero-filled memory that the members on one node must share.
   static std::size_t shared_bytes(int size, std::size_t members_on_node) {
-    return ShmScratch::shared_bytes(members_on_node) +
-           round_up(DisseminationBarrier::shared_bytes(size), 128);
+    return ShmScratch::shared_bytes(members_on_node) + 2 * barrier_bytes(size);
   }
 
   Collectives(AmSender& am_sender, StepRouter& router, const Membership& members, std::uint64_t key,
@@ -114,6 +113,12 @@ class Collectives {
   const Placement& flat_placement();
   /// Numbers the team's non-blocking calls. Needs the engine's lock.
   std::uint64_t count_async_call() noexcept { return ++async_calls_; }
+  /// The non-blocking barriers have rounds of their own. Both need the engine's lock.
+  DisseminationBarrier& async_barrier() noexcept { return async_barrier_; }
+  std::uint64_t count_async_barrier() noexcept {
+    barriers_passed_.add(1);
+    return ++async_barriers_;
+  }
   /// Counts this rank's calls, from 1.
   [[nodiscard]] std::uint64_t number() const noexcept { return number_; }
   /// Takes back the last call, which was no call of the user's or never began.
@@ -138,6 +143,10 @@ class Collectives {
 
  private:
   enum class State { kIdle, kNotified, kInCall };
+
+  static std::size_t barrier_bytes(int size) {
+    return round_up(DisseminationBarrier::shared_bytes(size), 128);
+  }
 
   void begin(Collective call, State next) {
     State found = state_.load(std::memory_order_acquire);
@@ -181,11 +190,13 @@ class Collectives {
   telemetry::Counter& barriers_passed_;
   ShmScratch scratch_;
   DisseminationBarrier barrier_;
+  DisseminationBarrier async_barrier_;
   /// Where all members share memory, one step of `scratch_` is a call's first round.
   bool opens_in_scratch_;
   std::size_t small_bytes_;
   std::uint64_t number_ = 0;
   std::uint64_t async_calls_ = 0;
+  std::uint64_t async_barriers_ = 0;
   std::optional<Placement> flat_;
   std::atomic<State> state_ = State::kIdle;
 };

@@ -18,7 +18,7 @@ endfunction()
 # lib/farside/<root> has the shape of the other package's own prefix, for clients' build systems.
 function(farside_add_layer target)
   cmake_parse_arguments(PARSE_ARGV 1 layer ""
-    "PACKAGE;EXPORT;HEADERS;DESCRIPTION;REQUIRES;COMPONENT;ROOT" SOURCES)
+    "PACKAGE;EXPORT;HEADERS;DESCRIPTION;REQUIRES;COMPONENT;ROOT;VARIABLES" SOURCES)
   add_library(${target} SHARED ${layer_SOURCES} ../call_stack.cpp)
   add_library(Farside::${layer_EXPORT} ALIAS ${target})
   target_link_libraries(${target} PRIVATE Farside::farside PkgConfig::libdw)

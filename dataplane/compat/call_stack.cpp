@@ -1,6 +1,7 @@
 #include "compat/call_stack.hpp"
 
 #include <cxxabi.h>
+#include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #include <execinfo.h>
 #include <unistd.h>
@@ -9,7 +10,9 @@
 #include <array>
 #include <cstdlib>
 #include <cstring>
+#include <map>
 #include <memory>
+#include <mutex>
 #include <sstream>
 #include <string_view>
 #include <utility>
@@ -66,11 +69,41 @@ std::string function_at(Dwfl_Module* module, Dwarf_Addr address) {
   return name != nullptr && offset == 0 ? source_name(name) : "";
 }
 
+/// Where the function that has a symbol called the one that is inlined at `address`, if one is.
+std::string line_of_inlined_call(Dwarf_Die* unit, Dwarf_Addr address) {
+  Dwarf_Die* found = nullptr;
+  const int count = dwarf_getscopes(unit, address, &found);
+  const std::unique_ptr<Dwarf_Die, decltype(&std::free)> innermost(count > 0 ? found : nullptr,
+                                                                   std::free);
+  // Those go on with the scopes of the inlined function's definition, and these with its callers'.
+  const int depth = count > 0 ? dwarf_getscopes_die(innermost.get(), &found) : 0;
+  const std::unique_ptr<Dwarf_Die, decltype(&std::free)> scopes(depth > 0 ? found : nullptr,
+                                                                std::free);
+  for (int scope = depth - 1; scope >= 0; --scope) {
+    if (dwarf_tag(scopes.get() + scope) != DW_TAG_inlined_subroutine) continue;
+    Dwarf_Attribute attribute;
+    Dwarf_Word file = 0;
+    Dwarf_Word line = 0;
+    Dwarf_Files* files = nullptr;
+    if (dwarf_formudata(dwarf_attr(scopes.get() + scope, DW_AT_call_file, &attribute), &file) !=
+            0 ||
+        dwarf_formudata(dwarf_attr(scopes.get() + scope, DW_AT_call_line, &attribute), &line) !=
+            0 ||
+        dwarf_getsrcfiles(unit, &files, nullptr) != 0) {
+      break;
+    }
+    if (const char* path = dwarf_filesrc(files, file, nullptr, nullptr))
+      return file_name(path) + ':' + std::to_string(line);
+  }
+  return {};
+}
+
 /// `file:line`, or nothing. libdw's own search needs an index that clang does not write.
 std::string line_at(Dwfl_Module* module, Dwarf_Addr address) {
   Dwarf_Addr bias = 0;
   for (Dwarf_Die* unit = nullptr; (unit = dwfl_module_nextcu(module, unit, &bias)) != nullptr;) {
     if (dwarf_haspc(unit, address - bias) != 1) continue;
+    if (std::string call = line_of_inlined_call(unit, address - bias); !call.empty()) return call;
     Dwarf_Line* line = dwarf_getsrc_die(unit, address - bias);
     const char* file = dwarf_linesrc(line, nullptr, nullptr);
     int number = 0;
@@ -97,14 +130,10 @@ Frame frame_at(Dwfl_Module* module, Dwarf_Addr address) {
   return frame;
 }
 
-}  // namespace
-
-std::vector<Frame> call_stack() {
+std::vector<Frame> frames_of(std::span<void* const> addresses) {
   // libdw's own search for debugging files may ask a debuginfod server.
   static constexpr Dwfl_Callbacks kCallbacks{.find_elf = dwfl_linux_proc_find_elf,
                                              .find_debuginfo = [](auto...) { return -1; }};
-  std::array<void*, 64> addresses{};
-  const int depth = backtrace(addresses.data(), addresses.size());
   const std::unique_ptr<Dwfl, decltype(&dwfl_end)> process(dwfl_begin(&kCallbacks), dwfl_end);
   if (!process) return {};
   dwfl_linux_proc_report(process.get(), getpid());
@@ -113,7 +142,7 @@ std::vector<Frame> call_stack() {
   const Dwfl_Module* layer =
       dwfl_addrmodule(process.get(), reinterpret_cast<Dwarf_Addr>(&call_stack));
   std::vector<Frame> stack;
-  for (const void* returns_to : std::span(addresses).first(depth)) {
+  for (const void* returns_to : addresses) {
     // The return address may belong to the next line, or the next function.
     const Dwarf_Addr address = reinterpret_cast<Dwarf_Addr>(returns_to) - 1;
     Dwfl_Module* module = dwfl_addrmodule(process.get(), address);
@@ -129,6 +158,22 @@ std::vector<Frame> call_stack() {
   return stack;
 }
 
+}  // namespace
+
+std::vector<Frame> call_stack() {
+  std::vector<void*> addresses(64);
+  addresses.resize(backtrace(addresses.data(), static_cast<int>(addresses.size())));
+  // A thread that polls asks again and again, from a few places.
+  constexpr std::size_t kMaxKnown = 32;
+  // Exit handlers may wait too, so it is never destroyed.
+  static auto& known = *new std::map<std::vector<void*>, std::vector<Frame>>;
+  static std::mutex mutex;
+  const std::lock_guard held(mutex);
+  if (const auto found = known.find(addresses); found != known.end()) return found->second;
+  if (known.size() == kMaxKnown) known.clear();
+  return known[addresses] = frames_of(addresses);
+}
+
 std::span<const Frame> from_entry_point(std::span<const Frame> stack) {
   const auto entry =
       std::find_if(stack.rbegin(), stack.rend(), [](const Frame& frame) { return frame.in_layer; });
@@ -141,7 +186,7 @@ std::string describe_call(const std::string& call, std::span<const Frame> caller
   for (const Frame& caller : callers.first(std::min<std::size_t>(callers.size(), 2))) {
     text += std::exchange(link, ", from ") + caller.function;
     if (!caller.line.empty()) text += " at " + caller.line;
-    if (caller.function == "main") break;
+    if (caller.function == "main" || caller.function == "the main program") break;
   }
   return text;
 }

@@ -20,7 +20,8 @@ struct Frame {
   bool calls_directly = false;
 };
 
-/// The calling thread's, the innermost first. It reads symbol tables, which takes milliseconds.
+/// The calling thread's, the innermost first. For a stack that is new it reads symbol
+/// tables, which takes milliseconds.
 std::vector<Frame> call_stack();
 
 /// What is left of `stack` from the layer's entry point outwards.

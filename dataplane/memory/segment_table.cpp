@@ -97,10 +97,42 @@ std::vector<std::uint64_t> SegmentTable::keys_of(const Collectives& team) const 
   return keys;
 }
 
+detail::Place SegmentTable::register_memory(std::span<std::byte> memory) {
+  return {.segment = registrations_.add(memory, engine_.doorbell().word()),
+          .rank = placement_.rank()};
+}
+
+void SegmentTable::deregister_memory(const detail::Place& place) {
+  if (!is_registered(place.segment) || place.rank != placement_.rank()) {
+    fail(ErrorCode::kInvalidArgument,
+         "deregister_memory takes a pointer that this rank's register_memory has returned");
+  }
+  // Other ranks' accesses are applied under one of these.
+  const ProgressEngine::Lock one_thread = engine_.lock();
+  const Network::Lock held = exclude_network();
+  registrations_.remove(place.segment);
+}
+
+std::byte* SegmentTable::locate_registered(const detail::Place& place, std::uint64_t bytes,
+                                           const char* action) const {
+  if (!is_registered(place.segment)) fail_stale(place.segment, action);
+  placement_.check_rank(place.rank, action);
+  if (place.rank != placement_.rank()) return nullptr;
+  const detail::Window& window = registrations_.find(place.segment, action);
+  if (place.offset > window.size || bytes > window.size - place.offset) {
+    fail(ErrorCode::kOutOfRange, action, " of ", bytes, " bytes at offset ", place.offset,
+         " is outside the ", window.size, " bytes that rank ", place.rank, " has registered");
+  }
+  return window.base + place.offset;
+}
+
 std::byte* SegmentTable::locate_word(const detail::Place& place, std::uint64_t width,
                                      const char* action) const {
   std::byte* address = locate(place, width, action);
-  if (place.offset % width != 0) {
+  // A segment begins on a page, and registered memory anywhere.
+  if ((is_registered(place.segment) ? reinterpret_cast<std::uintptr_t>(address) : place.offset) %
+          width !=
+      0) {
     fail(ErrorCode::kInvalidArgument, action, " at offset ", place.offset, " of rank ", place.rank,
          "'s segment is not aligned to its ", width, " bytes");
   }

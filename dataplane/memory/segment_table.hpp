@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "coll/collectives.hpp"
+#include "memory/registrations.hpp"
 #include "memory/segment_mapping.hpp"
 #include "progress/engine.hpp"
 #include "transport/transport.hpp"
@@ -39,7 +40,8 @@ struct SegmentRecord {
   std::unique_ptr<Registration> registration;
 };
 
-/// The live segments, by key. It fills the slots that the inlined calls read, so a process has one.
+/// The live segments and registered memory, by key. It fills the slots that the inlined calls read,
+/// so a process has one.
 ///
 /// Any thread may look up a live segment while another is added or removed.
 class SegmentTable {
@@ -66,6 +68,9 @@ class SegmentTable {
   /// The keys of a team's live segments, the newest first.
   [[nodiscard]] std::vector<std::uint64_t> keys_of(const Collectives& team) const;
 
+  detail::Place register_memory(std::span<std::byte> memory);
+  void deregister_memory(const detail::Place& place);
+
   /// `action` is for the error where there is no such segment.
   [[nodiscard]] static SegmentRecord& find(std::uint64_t key, const char* action) {
     const detail::SegmentSlot& slot = detail::fast_path.slots[key % detail::kSegmentSlots];
@@ -90,8 +95,11 @@ class SegmentTable {
   }
 
   /// Throws unless `bytes` at `place` are inside a live segment. Returns their address, or null
-  /// where that rank does not share memory with this one (or has an empty part).
+  /// where that rank does not share memory with this one (or has an empty part). Another
+  /// rank's registered memory is left for that rank to check.
   std::byte* locate(const detail::Place& place, std::uint64_t bytes, const char* action) const {
+    if (!is_live(place.segment)) [[unlikely]]
+      return locate_registered(place, bytes, action);
     const SegmentRecord& record = find(place.segment, action);
     const std::uint64_t size = record.sizes[member_of(record, place.rank, action)];
     if (place.offset > size || bytes > size - place.offset) [[unlikely]] {
@@ -108,8 +116,16 @@ class SegmentTable {
             bytes};
   }
 
-  /// This rank's part of a live segment.
+  /// For a place that `locate` has given an address for.
+  [[nodiscard]] const detail::Window& window_at(const detail::Place& place) const {
+    const detail::Window* window = detail::find_window(place.segment, place.rank);
+    return window != nullptr ? *window : registrations_.find(place.segment, "an access");
+  }
+
+  /// This rank's part of a live segment, or its registered memory.
   [[nodiscard]] const detail::Window& own_window(std::uint64_t key, const char* action) const {
+    if (is_registered(key)) [[unlikely]]
+      return registrations_.find(key, action);
     const SegmentRecord& record = find(key, action);
     return record.windows[placement_.rank() - record.first_window_rank];
   }
@@ -120,6 +136,8 @@ class SegmentTable {
   [[nodiscard]] SegmentPart part(std::uint64_t key, int rank) const;
 
  private:
+  [[gnu::noinline]] std::byte* locate_registered(const detail::Place& place, std::uint64_t bytes,
+                                                 const char* action) const;
   [[noreturn]] static void fail_stale(std::uint64_t key, const char* action);
   [[noreturn]] void fail_outsider(const SegmentRecord& record, int rank, const char* action) const;
   [[noreturn]] static void fail_range(const detail::Place& place, std::uint64_t bytes,
@@ -134,6 +152,7 @@ class SegmentTable {
   std::map<std::uint64_t, std::unique_ptr<SegmentRecord>> records_;
   std::bitset<detail::kSegmentSlots> claimed_;
   std::atomic<std::uint64_t> last_number_ = 0;
+  Registrations registrations_;
 };
 
 }  // namespace farside

@@ -28,10 +28,7 @@ constexpr auto kFirstSleep = 1ms;
 constexpr auto kWatchingSleep = 8ms;
 constexpr auto kDeepSleep = 500ms;
 
-/// Less than `kDeepSleep`, so that one sleep is enough.
-constexpr std::uint64_t kDescribedNs = 400'000'000;
-
-WaitHooks wait_hooks;
+WaitHooks process_hooks;
 
 bool watches_memory(WaitCause cause) {
   return cause == WaitCause::kWord || cause == WaitCause::kCondition || cause == WaitCause::kMutex;
@@ -39,10 +36,10 @@ bool watches_memory(WaitCause cause) {
 
 }  // namespace
 
-void set_wait_hooks(const WaitHooks& hooks) noexcept { wait_hooks = hooks; }
+WaitHooks& wait_hooks() noexcept { return process_hooks; }
 
 void Backoff::pause_longer() {
-  if (wait_hooks.while_waiting != nullptr) wait_hooks.while_waiting();
+  if (process_hooks.while_waiting != nullptr) process_hooks.while_waiting();
   if (pauses_.announced != 0) return sleep();
   const std::uint64_t now = monotonic_ns();
   if (pauses_.idle_since_ns == 0) {
@@ -73,8 +70,8 @@ void Backoff::yield(std::uint64_t now) noexcept {
 
 void Backoff::sleep() {
   std::chrono::nanoseconds limit =
-      watches_memory(wait_.cause) || wait_hooks.while_waiting != nullptr ? kWatchingSleep
-                                                                         : kDeepSleep;
+      watches_memory(wait_.cause) || process_hooks.while_waiting != nullptr ? kWatchingSleep
+                                                                            : kDeepSleep;
   if (!std::exchange(pauses_.slept, true)) limit = kFirstSleep;
   if (wait_.deadline_ns != 0) {
     const std::uint64_t left = wait_.deadline_ns - std::min(wait_.deadline_ns, monotonic_ns());
@@ -103,7 +100,8 @@ void Backoff::publish(std::uint64_t now) {
   status.wait_operand.set(wait_.operand);
   status.wait_began_ns.set(pauses_.began_ns);
   status.wait_cause.set(static_cast<std::uint64_t>(wait_.cause));
-  if (wait_hooks.describe_call != nullptr && now - pauses_.began_ns > kDescribedNs) publish_call();
+  if (process_hooks.describe_call != nullptr && now - pauses_.began_ns > kDescribedNs)
+    publish_call();
 }
 
 void Backoff::publish_call() {
@@ -112,7 +110,7 @@ void Backoff::publish_call() {
   static thread_local decltype(telemetry::StatusPage::call) call;
   static std::mutex writing;
   if (std::exchange(described_wait, pauses_.began_ns) != pauses_.began_ns) {
-    call[wait_hooks.describe_call().copy(call.data(), call.size() - 1)] = '\0';
+    call[process_hooks.describe_call().copy(call.data(), call.size() - 1)] = '\0';
   }
   const std::lock_guard held(writing);
   telemetry::StatusPage& status = *policy_.status;

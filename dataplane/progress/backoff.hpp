@@ -23,6 +23,8 @@ struct WaitPolicy {
   /// No wait yields before this `monotonic_ns()`.
   std::atomic<std::uint64_t> next_yield_ns = 0;
 
+  /// Whether the host's ranks outnumber its cores.
+  bool crowded = false;
   bool several_threads = false;
   Doorbell* doorbell = nullptr;
   telemetry::StatusPage* status = nullptr;
@@ -49,7 +51,11 @@ struct WaitHooks {
   void (*while_waiting)() = nullptr;
   std::string (*describe_call)() = nullptr;
 };
-void set_wait_hooks(const WaitHooks& hooks) noexcept;
+WaitHooks& wait_hooks() noexcept;
+
+/// How long a wait lasts before `describe_call` is asked. It is less than a wait's longest sleep,
+/// so that one sleep is enough.
+inline constexpr std::uint64_t kDescribedNs = 400'000'000;
 
 /// The pauses of one wait: it spins, then yields, then sleeps, and shows on the status page.
 class Backoff {

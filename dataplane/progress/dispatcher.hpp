@@ -63,6 +63,8 @@ class Dispatcher {
     token.arguments_ = {reinterpret_cast<const std::uint32_t*>(body), envelope.argument_count};
     token.payload_ = {body + envelope.payload_offset(), envelope.payload_bytes};
     token.source_ = source;
+    token.handler_ = envelope.handler;
+    token.is_long_ = envelope.is_long;
     token.state_ = lane == Lane::kRequest ? Token::State::kRequest : Token::State::kReply;
     const std::uint32_t outer = std::exchange(detail::restrictions, kInHandler);
     try {

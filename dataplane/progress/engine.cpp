@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "base/process.hpp"
+#include "progress/idle_polls.hpp"
 
 namespace farside {
 
@@ -30,7 +31,7 @@ ProgressEngine::ProgressEngine(const Parts& parts)
 }
 
 void ProgressEngine::fit_waiting(int ranks, double cores, bool under_quota) {
-  const bool crowded = ranks > cores;
+  const bool crowded = policy_.crowded = ranks > cores;
   // With several threads a spinning waiter would keep the others from the lock.
   policy_.spins = crowded || several_threads() ? 0 : 200;
   // A yield burns quota even where it finds nobody to run.
@@ -41,6 +42,10 @@ bool ProgressEngine::poll() {
   const Lock held = lock();
   if (network() != nullptr) network()->poll(false);
   return run_handlers(true) != 0;
+}
+
+void ProgressEngine::spin_poll() {
+  if (!poll()) note_idle_poll(policy_);
 }
 
 bool ProgressEngine::poll_network(const Backoff& backoff, std::uint32_t round) {

@@ -102,6 +102,8 @@ class ProgressEngine {
 
   /// One round of progress. True if it ran a handler.
   bool poll();
+  /// See `core::spin_poll`.
+  void spin_poll();
 
   /// Makes progress until `done()`.
   template <class Done>

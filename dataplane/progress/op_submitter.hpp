@@ -1,5 +1,7 @@
 #pragma once
 
+#include <farside/request.hpp>
+
 #include "progress/engine.hpp"
 
 namespace farside {
@@ -42,6 +44,16 @@ class OpSubmitter {
     return {&peer.queue, rank, seq};
   }
 
+  /// Whether an operation that `admits(peer)` would be sent at once.
+  template <class Admits>
+  bool has_room(int rank, const Admits& admits) const {
+    Network& network = *engine_.network();
+    const Network::Lock held = network.lock();
+    if (network.halted()) return true;
+    const Peer& peer = network.peer(rank);
+    return peer.failed() || (peer.queue.idle() && admits(peer));
+  }
+
   /// Repeats `attempt`, which needs room at `rank`, until it succeeds.
   template <class Attempt>
   void with_room(int rank, const Attempt& attempt) {
@@ -63,17 +75,17 @@ class OpSubmitter {
                  [&] { return operation.queue->completed(operation.seq); });
     check_status(operation, is_flush);
   }
-  /// Polls at most once. Without `completed`, it asks only whether the operation has been sent.
-  bool test(const Submitted& operation, bool completed) {
+  /// Without `completed`, it asks only whether the operation has been sent.
+  bool test(const Submitted& operation, bool completed, bool is_flush, core::Polling polling) {
     const auto is_done = [&] {
       return completed ? operation.queue->completed(operation.seq)
                        : operation.queue->sent(operation.seq);
     };
-    if (!is_done()) engine_.poll();
+    if (polling == core::Polling::kOnce && !is_done()) engine_.poll();
     if (!is_done()) return false;
     if (!operation.queue->failures().any()) [[likely]]
       return true;
-    const std::optional<Error> error = take_status(operation, false);
+    const std::optional<Error> error = take_status(operation, is_flush);
     if (error && !ProgressEngine::ends_job(*error)) throw Error(*error);
     return !error;
   }

@@ -33,6 +33,9 @@ class RemoteInbox {
     spent += cost_of(envelope);
     return true;
   }
+  static bool has_credit(const Peer& peer, Lane lane, const Envelope& envelope) {
+    return peer.credit_spent[index_of(lane)] + cost_of(envelope) <= kWindow;
+  }
   /// For the peer's `OpQueue`: a message whose body `write(body)` fills in.
   template <class Write>
   static auto message_operation(Lane lane, Envelope envelope, const Write& write) {

@@ -32,6 +32,10 @@ struct Reach {
   std::uint64_t remote_bytes = 0;
   std::uint64_t local_bytes = 0;
   std::uint64_t moved_bytes = 0;
+
+  [[nodiscard]] bool overflows() const noexcept {
+    return std::max({remote_bytes, local_bytes, moved_bytes}) == UINT64_MAX;
+  }
 };
 
 /// Walks a strided or vector layout in order, in blocks as large as its caller allows. Dimensions,

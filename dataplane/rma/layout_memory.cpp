@@ -38,6 +38,11 @@ void LayoutMemory::check_local(const detail::Transfer& transfer, std::uint64_t l
   if (accumulates(transfer.action.verb)) kernel_of(transfer.action);
 }
 
+void LayoutMemory::fail_overflow(Verb verb) {
+  fail(ErrorCode::kOutOfRange, name_of(verb),
+       " has counts, strides or offsets that overflow 64 bits");
+}
+
 RemoteMemory::Issued LayoutMemory::start(const detail::Place& place,
                                          const detail::Transfer& transfer, const Layout& layout,
                                          bool confirmed) {
@@ -96,16 +101,15 @@ RemoteMemory::Issued LayoutMemory::start_walk(const detail::Place& place,
   const char* name = name_of(action.verb);
   Cursor cursor(layout, place.offset, action.element_bytes);
   const auto& [remote_bytes, local_bytes, moved_bytes] = cursor.reach();
-  if (std::max({remote_bytes, local_bytes, moved_bytes}) == UINT64_MAX) [[unlikely]] {
-    fail(ErrorCode::kOutOfRange, name, " has counts, strides or offsets that overflow 64 bits");
-  }
+  if (cursor.reach().overflows()) [[unlikely]]
+    fail_overflow(action.verb);
   check_buffers(transfer, local_bytes);
   const detail::Window* window = detail::reach(place, remote_bytes);
   std::byte* address =
       window != nullptr ? window->base + place.offset : segments_.locate(place, remote_bytes, name);
   if (address == nullptr) return start_remote(place, transfer, cursor, confirmed);
 
-  if (window == nullptr) window = detail::find_window(place.segment, place.rank);
+  if (window == nullptr) window = &segments_.window_at(place);
   if (moved_bytes != 0 && overlaps_target(transfer, local_bytes, address, remote_bytes))
       [[unlikely]] {
     apply_staged(*window, transfer, cursor);

@@ -22,6 +22,8 @@ class LayoutMemory {
   /// Throws unless the transfer's action makes sense and its buffers have `local_bytes`.
   static void check_local(const detail::Transfer& transfer, std::uint64_t local_bytes);
 
+  [[noreturn]] static void fail_overflow(detail::Verb verb);
+
   /// `put`, `get`, `accumulate` or `get_accumulate`.
   static const char* name_of(detail::Verb verb) {
     static constexpr std::array kNames{"put", "get", "accumulate", "get_accumulate"};

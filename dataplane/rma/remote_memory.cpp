@@ -11,6 +11,14 @@ using detail::Place;
 using telemetry::Operation;
 using telemetry::Route;
 
+namespace {
+
+bool needs_response(Request::Kind kind, core::Stage stage) {
+  return stage == core::Stage::kComplete || kind != Request::Kind::kBorrowsUntilSent;
+}
+
+}  // namespace
+
 RemoteMemory::RemoteMemory(ProgressEngine& engine, const SegmentTable& segments, bool rdma)
     : submitter_(engine), engine_(engine), segments_(segments), rdma_(rdma) {
   if (engine_.network() == nullptr) return;
@@ -84,7 +92,7 @@ void RemoteMemory::put_signal(const Place& to, Bytes from, const Place& signal,
 }
 
 std::pair<std::uint64_t, const RemoteKey*> RemoteMemory::rdma_access(const Place& place) {
-  if (!rdma_) return {};
+  if (!rdma_ || is_registered(place.segment)) return {};
   Network& network = *engine_.network();
   Network::Lock held = network.lock();
   Peer& peer = network.peer(place.rank);
@@ -114,15 +122,28 @@ Submitted RemoteMemory::start_flush(Peer& peer) {
   return {&peer.queue, peer.rank, seq};
 }
 
-void RemoteMemory::flush(int rank) {
+inline Submitted RemoteMemory::start_flush(int rank) {
   engine_.placement().check_rank(rank, "flush");
-  if (engine_.placement().local_index(rank) >= 0) return;
-  Network::Lock held = engine_.network()->lock();
+  if (engine_.placement().local_index(rank) >= 0) return {};
+  const Network::Lock held = engine_.network()->lock();
   Peer* peer = engine_.network()->connected_peer(rank);
-  if (peer == nullptr) return;
-  const Submitted flush = start_flush(*peer);
-  held.unlock();
-  submitter_.wait_completed(flush, true);
+  return peer == nullptr ? Submitted{} : start_flush(*peer);
+}
+
+void RemoteMemory::flush(int rank) {
+  if (const Submitted flush = start_flush(rank); flush.queue != nullptr) {
+    submitter_.wait_completed(flush, true);
+  }
+}
+
+Request RemoteMemory::flush_async(int rank) {
+  return {rank, start_flush(rank).seq, Request::Kind::kFlush};
+}
+
+bool RemoteMemory::has_room(int rank) const {
+  engine_.placement().check_rank(rank, "an operation");
+  return engine_.placement().local_index(rank) >= 0 ||
+         submitter_.has_room(rank, [](const Peer& /*peer*/) { return true; });
 }
 
 void RemoteMemory::flush_listed() {
@@ -143,12 +164,16 @@ Submitted RemoteMemory::find(int rank, SeqNo seq) {
   return {&engine_.network()->peer(rank).queue, rank, seq};
 }
 
-bool RemoteMemory::test(int rank, SeqNo seq, bool at_target) {
-  return submitter_.test(find(rank, seq), at_target);
+bool RemoteMemory::test(int rank, SeqNo seq, Request::Kind kind, core::Stage stage,
+                        core::Polling polling) {
+  return submitter_.test(find(rank, seq), needs_response(kind, stage),
+                         kind == Request::Kind::kFlush, polling);
 }
 
-void RemoteMemory::wait(int rank, SeqNo seq, bool at_target) {
-  at_target ? submitter_.wait_completed(find(rank, seq)) : submitter_.wait_sent(find(rank, seq));
+void RemoteMemory::wait(int rank, SeqNo seq, Request::Kind kind, core::Stage stage) {
+  needs_response(kind, stage)
+      ? submitter_.wait_completed(find(rank, seq), kind == Request::Kind::kFlush)
+      : submitter_.wait_sent(find(rank, seq));
 }
 
 }  // namespace farside

@@ -36,7 +36,9 @@ class RemoteMemory final : Grants {
     const Submitted& operation = issued.operation;
     if (operation.queue == nullptr || completion == core::Completion::kImplicit) return {};
     if (completion == core::Completion::kRequest)
-      return {operation.rank, operation.seq, issued.borrows_to_the_end};
+      return {operation.rank, operation.seq,
+              issued.borrows_to_the_end ? Request::Kind::kBorrowsToTheEnd
+                                        : Request::Kind::kBorrowsUntilSent};
     issued.borrows_to_the_end ? submitter_.wait_completed(operation)
                               : submitter_.wait_sent(operation);
     return {};
@@ -57,7 +59,7 @@ class RemoteMemory final : Grants {
     if (segments_.locate_word(word, call.width, "atomic") == nullptr)
       return start_remote_atomic(word, call, earlier);
     engine_.count(telemetry::Route::kSharedMemory, telemetry::Operation::kAtomic, call.width);
-    const detail::Window& window = *detail::find_window(word.segment, word.rank);
+    const detail::Window& window = segments_.window_at(word);
     const std::uint64_t value = *apply_atomic_call(call, window, word.offset, &engine_.agent());
     if (earlier != nullptr) {
       call.width == 4 ? std::memcpy(earlier, &value, 4) : std::memcpy(earlier, &value, 8);
@@ -76,13 +78,18 @@ class RemoteMemory final : Grants {
                   const detail::AtomicCall& call);
 
   void flush(int rank);
+  Request flush_async(int rank);
   void flush() {
     if (engine_.network() != nullptr) flush_listed();
   }
 
-  /// Whether it is complete or, without `at_target`, borrows no more. Polls once if not.
-  [[nodiscard]] bool test(int rank, SeqNo seq, bool at_target);
-  void wait(int rank, SeqNo seq, bool at_target);
+  /// For a `Request`.
+  [[nodiscard]] bool test(int rank, SeqNo seq, Request::Kind kind, core::Stage stage,
+                          core::Polling polling);
+  void wait(int rank, SeqNo seq, Request::Kind kind, core::Stage stage);
+
+  /// See `core::has_room`.
+  [[nodiscard]] bool has_room(int rank) const;
 
   /// `OpSubmitter::submit` for an operation that a flush must cover.
   template <class Steps>
@@ -102,6 +109,8 @@ class RemoteMemory final : Grants {
   [[gnu::noinline]] Issued start_remote_atomic(const detail::Place& word,
                                                const detail::AtomicCall& call, void* earlier);
   Submitted start_flush(Peer& peer);
+  /// The result has no queue if there is nothing to wait for.
+  Submitted start_flush(int rank);
   void flush_listed();
 
   OpSubmitter submitter_;

@@ -74,15 +74,13 @@ struct Target {
   Served atomic(Peer& source, const Record& record) const {
     const auto [segment, offset, operand, expected, number, width] =
         record.describe<AtomicRecord>();
-    if ((width != 4 && width != 8) ||
-        number > static_cast<std::uint32_t>(detail::AtomicOp::kCompareSwap)) {
+    if ((width != 4 && width != 8) || number > static_cast<std::uint32_t>(detail::kLastAtomicOp)) {
       fail_malformed("an unknown atomic operation");
     }
     const auto op = static_cast<detail::AtomicOp>(number);
     const detail::Window& window =
         grants.resolve(source, segment, {"atomic", op != detail::AtomicOp::kLoad, width});
-    locate_in(window, offset, width, "atomic");
-    if (offset % width != 0) {
+    if (reinterpret_cast<std::uintptr_t>(locate_in(window, offset, width, "atomic")) % width != 0) {
       fail(ErrorCode::kInvalidArgument, "atomic at offset ", offset, " is not aligned to its ",
            width, " bytes");
     }

@@ -126,6 +126,7 @@ Runtime::Runtime(const JoinOptions& options, const Settings& given,
       allocator({engine, arena, segments, layout.ranks, rdma}),
       memory(engine, segments, rdma),
       layouts(engine, memory, segments),
+      registered(am_sender, segments),
       mutexes(engine, memory, segments),
       arrays(engine, memory, layouts),
       registry(engine, world),
@@ -145,7 +146,7 @@ Runtime::Runtime(const JoinOptions& options, const Settings& given,
   });
   open_fast_path(engine);
   exit_recorder.emplace(engine.status(), agent.socket());
-  set_wait_hooks({options.while_waiting, options.describe_call});
+  wait_hooks() = {options.while_waiting, options.describe_call};
   std::function<void()> on_end;
   if (has_on_end) {
     engine.outlive_job();

@@ -14,6 +14,7 @@
 #include "memory/allocator.hpp"
 #include "progress/helper_thread.hpp"
 #include "rma/mutex_queue.hpp"
+#include "rma/registered_access.hpp"
 #include "rma/remote_memory.hpp"
 #include "runtime/exit_recorder.hpp"
 #include "runtime/failure_policy.hpp"
@@ -89,6 +90,7 @@ struct Runtime {
   Allocator allocator;
   RemoteMemory memory;
   LayoutMemory layouts;
+  RegisteredAccess registered;
   MutexQueue mutexes;
   ArrayAccess arrays;
   HandlerRegistry registry;

@@ -35,10 +35,21 @@ enum class WaitCause {
   kControl,       ///< An answer from the control service.
   kMutex,         ///< The rank that it lives on; its `mutex_name`.
   kMessage,       ///< A tagged message: the sender or `kAnything`; the opcode or `kAnything`.
+  kNonBlocking,   ///< As `kBarrier`, among the non-blocking calls. The operand is a `Collective`.
 };
-inline constexpr std::array<std::string_view, 12> kWaitCauseNames{
-    "none", "barrier",   "collective",    "quiesce", "completion", "reply",
-    "word", "condition", "back_pressure", "control", "mutex",      "message"};
+inline constexpr std::array<std::string_view, 13> kWaitCauseNames{"none",
+                                                                  "barrier",
+                                                                  "collective",
+                                                                  "quiesce",
+                                                                  "completion",
+                                                                  "reply",
+                                                                  "word",
+                                                                  "condition",
+                                                                  "back_pressure",
+                                                                  "control",
+                                                                  "mutex",
+                                                                  "message",
+                                                                  "non_blocking_collective"};
 inline constexpr std::uint64_t kAnything = UINT64_MAX;
 
 /// With its rank this tells a mutex from all others: its segment's number, above its index.
@@ -221,6 +232,9 @@ struct alignas(4096) StatusPage {
   Counter entered_team;
   Counter entered_number;
   Counter entered_collective;
+  /// The non-blocking one that it started last.
+  Counter started_team;
+  Counter started_number;
 
   /// The present wait: a `WaitCause`, what that says, and when it began.
   Counter wait_cause;
@@ -243,6 +257,9 @@ struct alignas(4096) StatusPage {
   /// zero.
   Counter call_wait_began_ns;
   std::array<char, 248> call;
+  /// The same for a thread that keeps polling while no message comes, and when it was last seen to.
+  Counter idle_poll_ns;
+  std::array<char, 248> idle_poll;
 
   /// Messages by their handler's index. The last also counts all higher ones.
   std::array<Counter, 512> handled_by;

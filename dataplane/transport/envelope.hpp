@@ -19,6 +19,8 @@ constexpr std::size_t index_of(Lane lane) { return static_cast<std::size_t>(lane
 inline constexpr int kResultHandler = 1;
 inline constexpr int kTaggedHandlers = 2;
 inline constexpr int kTeamHandlers = 4;
+/// `RegisteredAccess` has two as well.
+inline constexpr int kRegisteredHandlers = 6;
 inline constexpr int kFirstLibraryHandler = 64;
 inline constexpr int kFirstApplicationHandler = 128;
 

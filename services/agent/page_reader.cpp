@@ -82,11 +82,13 @@ v1::MutexId mutex_id(std::uint64_t home, std::uint64_t name) {
   return id;
 }
 
-std::string team_name(const telemetry::StatusPage& page, std::uint64_t key) {
+/// Empty for the world.
+std::string of_team(const telemetry::StatusPage& page, std::uint64_t key) {
+  if (key == detail::kWorldTeam) return {};
   for (const telemetry::TeamRecord& team : page.teams) {
-    if (team.key.get() == key) return text_of(team.name);
+    if (team.key.get() == key) return " of " + text_of(team.name);
   }
-  return "a team";
+  return " of a team";
 }
 
 std::string describe_wanted_word(const RawWait& wait) {
@@ -109,7 +111,10 @@ std::string describe_wait(const RawWait& wait, const telemetry::StatusPage& page
     case WaitCause::kCollective:
     case WaitCause::kQuiesce:
       return concat("in ", name_at(telemetry::kCollectiveNames, wait.collective), ' ', wait.subject,
-                    wait.detail == detail::kWorldTeam ? "" : " of " + team_name(page, wait.detail));
+                    of_team(page, wait.detail));
+    case WaitCause::kNonBlocking:
+      return concat("for non-blocking ", name_at(telemetry::kCollectiveNames, wait.operand), ' ',
+                    wait.subject, of_team(page, wait.detail));
     case WaitCause::kCompletion: return "for an operation to complete at " + peer;
     case WaitCause::kReply: return "for a reply from " + peer;
     case WaitCause::kWord: return describe_wanted_word(wait);
@@ -164,6 +169,11 @@ void read_wait(const telemetry::StatusPage& page, int job_size, v1::RankState& s
       wait.mutable_collective()->set_team(raw.detail);
       wait.mutable_collective()->set_number(call_number(page, raw.subject));
       return add_members(page, job_size, *wait.mutable_collective());
+    case WaitCause::kNonBlocking:
+      wait.mutable_collective()->set_team(raw.detail);
+      wait.mutable_collective()->set_number(raw.subject);
+      wait.mutable_collective()->set_non_blocking(true);
+      return add_members(page, job_size, *wait.mutable_collective());
     case WaitCause::kCompletion:
     case WaitCause::kReply:
     case WaitCause::kBackPressure:
@@ -192,6 +202,16 @@ void read_page(const telemetry::StatusPage& page, int job_size, v1::RankState& s
     state.set_handler(LabelNames(page)[handler]);
   state.mutable_entered()->set_team(page.entered_team.get());
   state.mutable_entered()->set_number(call_number(page, page.entered_number.get()));
+
+  state.mutable_started()->set_team(page.started_team.get());
+  state.mutable_started()->set_number(page.started_number.get());
+  state.mutable_started()->set_non_blocking(true);
+  // A thread that goes on polling renews it every 0.4 s.
+  constexpr std::uint64_t kFreshNs = 1'000'000'000;
+  if (const std::uint64_t seen = page.idle_poll_ns.get();
+      seen != 0 && monotonic_ns() - seen < kFreshNs) {
+    state.set_idle_poll(text_of(page.idle_poll));
+  }
 
   const RawWait wait = present_wait(page);
   const std::size_t claims = std::min<std::uint64_t>(page.claim_count.get(), page.claims.size());

@@ -40,8 +40,8 @@ bool is_absent(const v1::RankState& rank, const v1::CollectiveCall& call) {
   const bool member = std::any_of(call.members().begin(), call.members().end(), [&](auto& range) {
     return range.first() <= rank.rank() && rank.rank() <= range.last();
   });
-  return member &&
-         (rank.entered().team() != call.team() || rank.entered().number() < call.number());
+  const v1::CollectiveCall& last = call.non_blocking() ? rank.started() : rank.entered();
+  return member && (last.team() != call.team() || last.number() < call.number());
 }
 
 /// Whether `rank` is one of those that `wait` is for.
@@ -303,6 +303,9 @@ std::string describe_activity(const v1::RankState& rank) {
   if (is_alive(rank) && !rank.handler().empty())
     return concat("in handler ", quote(rank.handler()));
   if (only_waits(rank)) return concat("waiting ", rank.wait().description());
+  if (is_alive(rank) && !rank.idle_poll().empty()) {
+    return concat("polling, with no message to handle, ", rank.idle_poll());
+  }
   switch (rank.activity()) {
     case v1::ACTIVITY_NOT_JOINED: return "yet to call join()";
     case v1::ACTIVITY_RUNNING: return "computing";

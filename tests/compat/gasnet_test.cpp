@@ -317,7 +317,7 @@ TEST(Gasnetrun, StartsAJobHereOrUnderSlurm) {
 
 TEST(Gasnet, AMessageForAnUnregisteredHandlerEndsTheJob) {
   EXPECT_THAT(run_job(2, {kScenes, "unregistered_handler"}),
-              fails(1, "from rank 1: this node gave gasnet_attach no handler with index 131"));
+              fails(1, "from rank 1: this node has registered no handler with index 131"));
 }
 
 }  // namespace

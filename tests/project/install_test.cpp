@@ -153,7 +153,7 @@ TEST_F(MovedFaces, GasnetHasARootAsConfigureScriptsExpect) {
       $(pkg-config --cflags --libs gasnet-farside-par) &&
     "$ROOT/bin/gasnetrun_farside" -n 2 ./made && GASNET_PSHM_NODES=2 ./found)");
   EXPECT_EQ(result.code, 0) << result;
-  EXPECT_TRUE(result.out.starts_with("farside-conduit\n1.32.0.-D_GNU_SOURCE=1 -DGASNET_SEQ"))
+  EXPECT_TRUE(result.out.starts_with("farside-conduit\n2025.8.0.-D_GNU_SOURCE=1 -DGASNET_SEQ"))
       << result;
   EXPECT_EQ(occurrences(result.out, "42 under"), 2U) << result;
 }

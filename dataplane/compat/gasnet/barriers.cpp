@@ -1,7 +1,8 @@
 #include <optional>
 
+#include "compat/gasnet/handlers.hpp"
 #include "compat/gasnet/images.hpp"
-#include "compat/gasnet/messages.hpp"
+#include "compat/gasnet/polling.hpp"
 #include "compat/gasnet/teams.hpp"
 
 namespace farside::gasnet {
@@ -54,6 +55,7 @@ std::optional<BarrierResult> finish_as_image(const Team& team, bool waits) {
 }
 
 Status notify(gasnet_team_handle_t handle, int id, int flags) {
+  report_inlined_traffic();
   const Team& team = team_of(handle).team;
   const BarrierOptions options{
       .id = is_named(flags) ? std::optional<std::uint32_t>(id) : std::nullopt,

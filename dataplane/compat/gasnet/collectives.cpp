@@ -3,7 +3,7 @@
 #include <bit>
 #include <mutex>
 
-#include "compat/gasnet/handles.hpp"
+#include "compat/gasnet/events.hpp"
 #include "compat/gasnet/node_collective.hpp"
 #include "compat/gasnet/teams.hpp"
 

@@ -116,19 +116,6 @@ void prepare_debugging() {
     sigaction(number, &action, &actions_before_debugging[number]);
 }
 
-std::string describe_waiting_call() {
-  const std::vector<compat::Frame> stack = compat::call_stack();
-  const std::span<const compat::Frame> frames = compat::from_entry_point(stack);
-  if (frames.empty()) return {};
-  const std::string& entry = frames[0].function;
-  // The header's macros and inline functions call these.
-  const std::string call = entry == "farside_gasnet_step_wait"           ? "GASNET_BLOCKUNTIL"
-                           : entry.starts_with("farside_gasnet_request") ? "gasnet_AMRequest"
-                           : entry == "farside_gasnet_init"              ? "gasnet_init"
-                                                                         : entry;
-  return compat::describe_call(call, frames.subspan(1));
-}
-
 }  // namespace farside::gasnet
 
 using namespace farside;

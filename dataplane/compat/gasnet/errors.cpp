@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 
+#include "compat/gasnet/ex/negotiated.hpp"
 #include "compat/gasnet/leaving.hpp"
 #include "compat/gasnet/state.hpp"
 
@@ -17,7 +18,7 @@ Words words_for(int code) {
   static constexpr auto kKnown = std::to_array<Words>({
       {GASNET_OK, "GASNET_OK", "no error"},
       {GASNET_ERR_NOT_INIT, "GASNET_ERR_NOT_INIT",
-       "gasnet_init or gasnet_attach has not been called, or is called twice"},
+       "the client is not initialised or attached yet, or is so already"},
       {GASNET_ERR_RESOURCE, "GASNET_ERR_RESOURCE", "memory, the network or the job's start failed"},
       {GASNET_ERR_BAD_ARG, "GASNET_ERR_BAD_ARG", "an argument, or the call itself, is not allowed"},
       {GASNET_ERR_NOT_READY, "GASNET_ERR_NOT_READY", "the operation is not complete yet"},
@@ -29,30 +30,39 @@ Words words_for(int code) {
   return found == kKnown.end() ? Words{code, "*unknown*", "not a GASNet error code"} : *found;
 }
 
-void report_or_follow(const char* call, Status failure) {
-  const Error error = failure.take_error();
+void report_or_follow(const char* call, Status failure, bool prints) {
+  Error error = failure.take_error();
   if (error.code() == ErrorCode::kJobFailed) follow_ended_job();
-  core::report(call, error);
+  if (error.code() == ErrorCode::kMisuse && has_prepared_message()) {
+    error = core::error_of(error.code(), "called between a Prepare call and its Commit or Cancel");
+  }
+  if (prints) core::report(call, error);
 }
 
 }  // namespace
 
 void fail_out_of_turn(const char* when) {
-  throw_error(ErrorCode::kStaleHandle, state.job == nullptr ? "called before gasnet_init" : when);
+  throw_error(ErrorCode::kStaleHandle,
+              state.job == nullptr ? "called before gasnet_init or gex_Client_Init" : when);
 }
 
-void fail_place(gasnet_node_t node, const void* address, std::size_t bytes) {
-  if (node >= static_cast<gasnet_node_t>(attached_job().size())) {
-    throw_error(ErrorCode::kOutOfRange, "there is no node ", node, "; the job's are 0 to ",
-                state.parts.size() - 1);
+void fail_node(gasnet_node_t node) {
+  const int nodes = attached_job().size();
+  throw_error(ErrorCode::kOutOfRange, "there is no node ", node, "; the job's are 0 to ",
+              nodes - 1);
+}
+
+void fail_place(const core::Region& part, const void* address, std::size_t bytes) {
+  if (part.segment == 0) {
+    throw_error(ErrorCode::kOutOfRange, "node ", part.rank,
+                "'s endpoint has no segment that is attached, or bound and published to this node");
   }
-  const SegmentPart& part = state.parts[node];
-  throw_error(ErrorCode::kOutOfRange, bytes, " bytes at ", address, " are outside node ", node,
+  throw_error(ErrorCode::kOutOfRange, bytes, " bytes at ", address, " are outside node ", part.rank,
               "'s segment of ", part.bytes, " bytes at ", reinterpret_cast<void*>(part.address));
 }
 
 int code_for(const char* call, Status failure) {
-  report_or_follow(call, failure);
+  report_or_follow(call, failure, state.verbose_errors);
   switch (failure.code()) {
     case ErrorCode::kStaleHandle: return GASNET_ERR_NOT_INIT;
     case ErrorCode::kAlreadyExists:
@@ -65,11 +75,16 @@ int code_for(const char* call, Status failure) {
 }
 
 void die(const char* call, Status failure) {
-  report_or_follow(call, failure);
+  report_or_follow(call, failure, true);
   std::abort();
 }
 
 }  // namespace farside::gasnet
+
+int gex_System_GetVerboseErrors() { return farside::gasnet::state.verbose_errors ? 1 : 0; }
+void gex_System_SetVerboseErrors(int enable) {
+  farside::gasnet::state.verbose_errors = enable != 0;
+}
 
 // The specification returns these as char*, and forbids changing them.
 char* gasnet_ErrorName(int errval) {

@@ -8,7 +8,7 @@
 #include <csignal>
 #include <thread>
 
-#include "compat/gasnet/messages.hpp"
+#include "compat/gasnet/handlers.hpp"
 #include "compat/gasnet/state.hpp"
 
 namespace farside::gasnet {

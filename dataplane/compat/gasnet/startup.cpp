@@ -1,38 +1,26 @@
-// Joining, attaching, and what a node can ask about its job.
+// Joining a job through either interface, and GASNet-1's attach.
 
-#include <unistd.h>
+#include "compat/gasnet/startup.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "compat/gasnet/debugging.hpp"
 #include "compat/gasnet/environment.hpp"
+#include "compat/gasnet/ex/teams.hpp"
+#include "compat/gasnet/handlers.hpp"
 #include "compat/gasnet/leaving.hpp"
-#include "compat/gasnet/messages.hpp"
 #include "compat/gasnet/settings.hpp"
-#include "compat/gasnet/state.hpp"
+#include "compat/gasnet/topology.hpp"
+#include "compat/gasnet/waiting_call.hpp"
 
 namespace farside::gasnet {
 
 State state;
 
 namespace {
-
-/// Numbered from 0, in the order of their first nodes.
-std::vector<gasnet_node_t> number_supernodes(const Job& job) {
-  const int first_of_host = job.host_team().job_rank(0);
-  std::vector<gasnet_node_t> numbers = job.all_gather<gasnet_node_t>(
-      job.shares_memory_with(first_of_host) ? first_of_host : job.rank());
-  gasnet_node_t count = 0;
-  for (gasnet_node_t node = 0; node < numbers.size(); ++node) {
-    numbers[node] = numbers[node] == node ? count++ : numbers[numbers[node]];
-  }
-  return numbers;
-}
 
 /// The answers to calls that are not collective, and that only the whole job can give.
 struct Membership {
@@ -56,8 +44,6 @@ struct Membership {
   std::uint64_t local_limit = 0;
   std::uint64_t global_limit = 0;
   Environment environment{job};
-  std::vector<gasnet_node_t> supernodes = number_supernodes(job);
-  std::vector<core::Region> parts;
 };
 
 Membership* membership = nullptr;
@@ -88,86 +74,105 @@ void launch_if_asked() {
   if (nodes > 1) core::launch_if_alone(static_cast<int>(nodes), first_arguments());
 }
 
-/// As node 0's environment has it, so that all nodes agree.
-std::optional<GuestAccess> wanted_exposure() {
-  const char* given = gasnet_getenv("FARSIDE_GASNET_EXPOSE");
-  std::string word;
-  for (const unsigned char message : std::string_view(given == nullptr ? "" : given)) {
-    if (std::isalnum(message) != 0) word += static_cast<char>(std::tolower(message));
+/// `build` has the bits of FARSIDE_GASNET_BUILD.
+void join_job(int build) {
+  const KeptFloatingPointFlags kept;
+  launch_if_asked();
+  state.concurrent = (build & FARSIDE_GASNET_BUILD_PAR) != 0;
+  const SignalHandler before_join = sigquit_handler();
+  membership = new Membership(state.concurrent);
+  const Job& job = membership->job;
+  state.job = &job;
+  if (learn_topology(job) != 1 && (build & FARSIDE_GASNET_BUILD_SMP) != 0) {
+    throw_error(ErrorCode::kMisuse,
+                "this program was built for the smp conduit, whose ranks must all share memory; "
+                "build it for the udp conduit");
   }
-  if (word.empty() || word == "off") return std::nullopt;
-  if (word == "readonly") return GuestAccess::kReadOnly;
-  if (word == "readwrite") return GuestAccess::kReadWrite;
-  throw_error(ErrorCode::kInvalidArgument,
-              "FARSIDE_GASNET_EXPOSE must be off, read-only or read-write");
+  membership->agree_on_limits();
+  open_handler_table(job);
+  make_primordial_team(job);
+  prepare_debugging();
+  prepare_to_leave(job, before_join);
 }
 
-template <class Entry>
-std::span<Entry> table_of(Entry* entries, int count) {
-  if (count < 0 || (count > 0 && entries == nullptr)) {
-    throw_error(ErrorCode::kInvalidArgument, "the table is null or has a negative size");
-  }
-  return {entries, static_cast<std::size_t>(count)};
-}
-
-/// Sets the entries that stand for a node to `describe(node)`.
-template <class Entry, class Describe>
-void fill(Entry* entries, int count, const Describe& describe) {
-  const std::span<Entry> table = table_of(entries, count);
-  for (int node = 0, nodes = joined().job.size(); node < std::min(nodes, count); ++node) {
-    table[node] = describe(node);
-  }
+int initialise(const char* call, int build, const char* client_name, gex_Flags_t flags) {
+  if (membership != nullptr) return or_code(call, [] { fail_out_of_turn("called a second time"); });
+  the_client() = {client_name, flags};
+  const Status status = core::attempt([=] { join_job(build); });
+  if (status.ok()) return GASNET_OK;
+  // Many programs do not look at the result, and nothing can be done without a job.
+  if (status.code() != ErrorCode::kJobFailed) core::report(call, status.take_error());
+  core::quit(1);
 }
 
 }  // namespace
+
+void check_segment_size(std::uint64_t bytes) {
+  if (const std::optional<std::uint64_t>& limit = joined().size_setting; limit && bytes > *limit) {
+    throw_error(ErrorCode::kExhausted, "a segment of ", bytes, " bytes is more than the ", *limit,
+                " that GASNET_MAX_SEGSIZE allows");
+  }
+}
+
 }  // namespace farside::gasnet
 
 using namespace farside;
 using namespace farside::gasnet;
 
-int farside_gasnet_init(int concurrent, const char* /*configuration*/) {
-  if (membership != nullptr) {
-    return or_code("gasnet_init", [] { fail_out_of_turn("called a second time"); });
-  }
-  const Status status = core::attempt([=] {
-    launch_if_asked();
-    state.concurrent = concurrent != 0;
-    const SignalHandler before_join = sigquit_handler();
-    membership = new Membership(state.concurrent);
-    state.job = &membership->job;
-    membership->agree_on_limits();
-    prepare_debugging();
-    prepare_to_leave(membership->job, before_join);
+int farside_gex_Client_Init(gex_Client_t* client_p, gex_EP_t* ep_p, gex_TM_t* tm_p,
+                            const char* name, gex_Flags_t flags, int build,
+                            const char* /*configuration*/) {
+  const char* call = "gex_Client_Init";
+  int code = or_code(call, [=] {
+    given(client_p, "client_p");
+    given(ep_p, "ep_p");
+    given(tm_p, "tm_p");
+    given(name, "the client's name");
   });
-  if (status.ok()) return GASNET_OK;
-  // Many programs do not look at the result, and nothing can be done without a job.
-  if (status.code() != ErrorCode::kJobFailed) core::report("gasnet_init", status.take_error());
-  core::quit(1);
+  if (code == GASNET_OK) code = initialise(call, build, name, flags);
+  if (code != GASNET_OK) return code;
+  state.parts = make_segment_table(0);
+  gasnet_QueryGexObjects(client_p, ep_p, tm_p, nullptr);
+  return GASNET_OK;
+}
+
+int farside_gasnet_init(int build, const char* /*configuration*/) {
+  return initialise("gasnet_init", build, "LEGACY", GEX_FLAG_USES_GASNET1);
 }
 
 int gasnet_attach(gasnet_handlerentry_t* table, int numentries, uintptr_t segsize,
                   uintptr_t /*minheapoffset*/) {
   return or_code(__func__, [=] {
-    Membership& own = joined();
-    if (!state.parts.empty()) fail_out_of_turn("called a second time");
+    const Job& job = joined_job();
+    if (!state.parts.empty()) fail_out_of_turn("called a second time, or after gex_Client_Init");
     if (segsize % GASNET_PAGESIZE != 0) {
       throw_error(ErrorCode::kInvalidArgument, "a segment of ", segsize,
                   " bytes is no multiple of GASNET_PAGESIZE, ", GASNET_PAGESIZE);
     }
-    if (own.size_setting && segsize > *own.size_setting) {
-      throw_error(ErrorCode::kExhausted, "a segment of ", segsize, " bytes is more than the ",
-                  *own.size_setting, " that GASNET_MAX_SEGSIZE allows");
+    std::vector<gex_AM_Entry_t> entries;
+    for (const auto& [index, function] : table_of(table, numentries)) {
+      entries.push_back({.gex_index = index, .gex_fnptr = function, .gex_nargs = kAnyArguments});
     }
-    const std::vector<gasnet_handlerentry_t> assigned = assign_indexes(table_of(table, numentries));
-    const std::optional<GuestAccess> exposure = wanted_exposure();
-    const Segment<std::byte> segment = own.job.allocate<std::byte>(segsize);
-    if (exposure) own.job.expose("segment", segment, *exposure);
-    state.parts = own.parts = core::regions_of(own.job, segment);
+    entries = assign_indexes(entries);
+    attach_segment(segsize);
+    state.parts = make_segment_table(0);
     for (int entry = 0; entry < numentries; ++entry) {
       // A table with nothing to assign may be in read-only memory.
-      if (table[entry].index == 0) table[entry].index = assigned[entry].index;
+      if (table[entry].index == 0) table[entry].index = entries[entry].gex_index;
     }
-    register_client_handlers(assigned);
+    register_handlers(entries);
+    // Unlike a barrier, it runs no handler for a node that has returned.
+    job.quiesce();
+  });
+}
+
+void gasnet_QueryGexObjects(gex_Client_t* client_p, gex_EP_t* endpoint_p, gex_TM_t* tm_p,
+                            gex_Segment_t* segment_p) {
+  or_die(__func__, [=] {
+    store_unless_null(tm_p, &primordial_team());
+    store_unless_null(client_p, &the_client());
+    store_unless_null(endpoint_p, &endpoint_at(0));
+    store_unless_null(segment_p, endpoint_at(0).segment);
   });
 }
 
@@ -179,47 +184,7 @@ uintptr_t gasnet_getMaxGlobalSegmentSize() {
   return value_or_die(__func__, [] { return joined().global_limit; });
 }
 
-gasnet_node_t gasnet_mynode() {
-  return value_or_die(__func__, [] { return joined().job.rank(); });
-}
-
-gasnet_node_t gasnet_nodes() {
-  return value_or_die(__func__, [] { return joined().job.size(); });
-}
-
-int gasnet_getSegmentInfo(gasnet_seginfo_t* seginfo_table, int numentries) {
-  return or_code(__func__, [=] {
-    attached_job();
-    fill(seginfo_table, numentries, [](int node) {
-      const SegmentPart& part = state.parts[node];
-      return gasnet_seginfo_t{reinterpret_cast<void*>(part.address), part.bytes};
-    });
-  });
-}
-
-int gasnet_getNodeInfo(gasnet_nodeinfo_t* nodeinfo_table, int numentries) {
-  return or_code(__func__, [=] {
-    fill(nodeinfo_table, numentries, [](int node) {
-      const core::Region part = state.parts.empty() ? core::Region{} : state.parts[node];
-      return gasnet_nodeinfo_t{
-          static_cast<gasnet_node_t>(state.job->host_of(node)), membership->supernodes[node],
-          part.direct == nullptr ? 0 : reinterpret_cast<uintptr_t>(part.direct) - part.address};
-    });
-  });
-}
-
 char* gasnet_getenv(const char* name) {
   if (membership == nullptr) return std::getenv(name);
   return value_or_die(__func__, [=] { return membership->environment.find(name); });
-}
-
-int gasnet_set_waitmode(int wait_mode) {
-  return or_code(__func__, [=] {
-    switch (wait_mode) {
-      case GASNET_WAIT_SPIN: return joined().job.set_wait_mode(WaitMode::kSpin);
-      case GASNET_WAIT_BLOCK: return joined().job.set_wait_mode(WaitMode::kSleep);
-      case GASNET_WAIT_SPINBLOCK: return joined().job.set_wait_mode(WaitMode::kAdaptive);
-      default: throw_error(ErrorCode::kInvalidArgument, wait_mode, " is no wait mode");
-    }
-  });
 }

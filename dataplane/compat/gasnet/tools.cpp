@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <filesystem>
 #include <functional>
 #include <string>
 #include <string_view>
@@ -97,12 +98,17 @@ uint64_t gasnett_getPhysMemSz(int /*failure_is_fatal*/) {
   return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
 }
 
-void gasnett_set_affinity(int cpu) {
+const char* gasnett_exe_name() {
+  static const auto& path = *new std::string(std::filesystem::read_symlink("/proc/self/exe"));
+  return path.c_str();
+}
+
+int gasnett_set_affinity(int cpu) {
   cpu_set_t only;
   CPU_ZERO(&only);
   CPU_SET(static_cast<unsigned>(cpu) % gasnett_cpu_count(), &only);
   // It is an attempt: the job's cpuset may not have that processor.
-  sched_setaffinity(0, sizeof only, &only);
+  return sched_setaffinity(0, sizeof only, &only);
 }
 
 void gasnett_flush_streams() { std::fflush(nullptr); }

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <farside/core/status.hpp>
 #include <farside/detail/team_handle.hpp>
+#include <farside/request.hpp>
 #include <optional>
 
 #pragma GCC visibility push(default)
@@ -30,6 +31,7 @@ Status barrier(std::uint64_t team);
 Status barrier_notify(std::uint64_t team, const BarrierOptions& options);
 Status barrier_wait(std::uint64_t team, BarrierResult& result);
 Status barrier_try(std::uint64_t team, std::optional<BarrierResult>& result);
+Started start_barrier(std::uint64_t team);
 }  // namespace core
 
 /// The calls of `Team` that synchronise its members. One thread of a rank at a time may be in a
@@ -60,6 +62,10 @@ class Barriers : public detail::TeamHandle {
     core::barrier_try(key_, result).or_throw();
     return result;
   }
+
+  /// Completes when all members have started it, and flushes nothing. It is a non-blocking
+  /// collective, as `broadcast_async` is: many may be under way, beside any other call.
+  Request barrier_async() const { return core::start_barrier(key_).or_throw(); }
 
   /// As `barrier()`, and every request that members sent each other before it, and its reply, has
   /// been handled. It runs no handler for a request that they send after it.

@@ -22,6 +22,9 @@ Started start_broadcast(std::uint64_t team, std::span<std::byte> data, int root)
 Started start_all_reduce(std::uint64_t team, std::span<const std::byte> from,
                          std::span<std::byte> to, const detail::Reduction& reduction,
                          std::shared_ptr<const void> keep);
+Started start_reduce(std::uint64_t team, std::span<const std::byte> from, std::span<std::byte> to,
+                     const detail::Reduction& reduction, std::shared_ptr<const void> keep,
+                     int root);
 
 }  // namespace core
 
@@ -114,10 +117,10 @@ class DataCollectives : public Barriers {
     return value;
   }
 
-  /// `broadcast` and `all_reduce` that do not wait for the other members. Each borrows its buffers
-  /// until the request completes, and moves on inside any call that waits or polls. Members start
-  /// them in the same order, and none matches a blocking call. Up to 1,024 may be under way, and
-  /// one more waits for the oldest.
+  /// `broadcast`, `reduce` and `all_reduce` that do not wait for the other members. Each borrows
+  /// its buffers until the request completes, and moves on inside any call that waits or polls.
+  /// Members start them in the same order, and none matches a blocking call. Up to 1,024 may be
+  /// under way, and one more waits for the oldest.
   template <detail::Elements Data>
   requires detail::Lasting<Data> Request broadcast_async(Data&& data, int root)
   const { return core::start_broadcast(key_, detail::to(data), root).or_throw(); }
@@ -128,6 +131,17 @@ class DataCollectives : public Barriers {
     const auto kept = std::make_shared<const Operation>(std::move(operation));
     return core::start_all_reduce(key_, detail::from(from), detail::to(to),
                                   detail::reduction_of<detail::ElementOf<From>>(*kept), kept)
+        .or_throw();
+  }
+
+  template <class From, detail::ElementsLike<From> To, class Operation>
+  requires detail::Lasting<From> && detail::Lasting<To> Request reduce_async(From&& from, To&& to,
+                                                                             Operation operation,
+                                                                             int root)
+  const {
+    const auto kept = std::make_shared<const Operation>(std::move(operation));
+    return core::start_reduce(key_, detail::from(from), detail::to(to),
+                              detail::reduction_of<detail::ElementOf<From>>(*kept), kept, root)
         .or_throw();
   }
 

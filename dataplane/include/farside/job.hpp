@@ -10,6 +10,7 @@
 #include <farside/handler.hpp>
 #include <farside/layout_transfers.hpp>
 #include <farside/raw_messages.hpp>
+#include <farside/registering.hpp>
 #include <farside/tagged_messages.hpp>
 #include <farside/team.hpp>
 #include <farside/transfers.hpp>
@@ -49,8 +50,8 @@ struct JoinOptions {
   /// such as MPI moving. It must not call Farside.
   void (*while_waiting)() = nullptr;
   /// Tells `farside why` which of a runtime's own calls the calling thread is in, such as
-  /// `in ga_sync, called by scf`. A wait calls it once it has lasted 0.4 s. It must not call
-  /// Farside.
+  /// `in ga_sync, called by scf`. A wait calls it once it has lasted 0.4 s, and so does
+  /// `core::spin_poll`. It must not call Farside.
   std::string (*describe_call)() = nullptr;
   /// For a runtime with its own way of leaving. It runs on Farside's own thread once the job has
   /// ended otherwise than by `finish()`, and when it returns the process is ended. Meanwhile calls,
@@ -81,6 +82,7 @@ class Job : public Team,
             public Transfers,
             public LayoutTransfers,
             public Atomics,
+            public Registering,
             public Waiting,
             public RawMessages,
             public TaggedMessages,

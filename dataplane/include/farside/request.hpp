@@ -16,7 +16,10 @@ enum class Stage {
   kComplete,  ///< What it writes is visible at the target too.
 };
 
-Status test_slowly(Request request, Stage stage, bool& reached);
+/// Whether a test of an operation that has not got there yet polls, and so may run handlers.
+enum class Polling { kOnce, kNever };
+
+Status test_slowly(Request request, Stage stage, bool& reached, Polling polling = Polling::kOnce);
 Status wait_slowly(Request request, Stage stage);
 
 }  // namespace core
@@ -27,12 +30,18 @@ Status wait_slowly(Request request, Stage stage);
 /// It completes once, with a status. If that is a failure, each of these calls throws it.
 class [[nodiscard]] Request {
  public:
-  /// The `rank()` of a collective.
+  /// The rank of a collective.
   static constexpr int kCollective = -1;
 
+  /// When its buffers are free, and whose failures it reports.
+  enum class Kind : std::uint8_t { kBorrowsUntilSent, kBorrowsToTheEnd, kFlush };
+
   Request() = default;
-  Request(int rank, std::uint64_t number, bool borrows_to_the_end) noexcept
-      : number_(number), rank_(rank), borrows_to_the_end_(borrows_to_the_end) {}
+  Request(int rank, std::uint64_t number, Kind kind) noexcept
+      : number_(number), rank_(rank), kind_(kind) {}
+
+  /// Counts the operations on one rank, or the collectives, from 1.
+  [[nodiscard]] std::uint64_t number() const noexcept { return number_; }
 
   /// True if the operation was complete when its call returned, as between ranks that share memory.
   /// It makes no progress.
@@ -48,7 +57,8 @@ class [[nodiscard]] Request {
   void wait_local() const { reach(core::Stage::kLocal); }
 
  private:
-  friend core::Status core::test_slowly(Request request, core::Stage stage, bool& reached);
+  friend core::Status core::test_slowly(Request request, core::Stage stage, bool& reached,
+                                        core::Polling polling);
   friend core::Status core::wait_slowly(Request request, core::Stage stage);
 
   [[nodiscard]] bool has_reached(core::Stage stage) const {
@@ -63,7 +73,7 @@ class [[nodiscard]] Request {
 
   std::uint64_t number_ = 0;
   int rank_ = 0;
-  bool borrows_to_the_end_ = false;
+  Kind kind_ = Kind::kBorrowsUntilSent;
 };
 
 namespace core {
@@ -81,9 +91,10 @@ struct [[nodiscard]] Started {
 };
 static_assert(sizeof(Started) == 16, "it is returned in registers");
 
-inline Status test(Request request, bool& reached, Stage stage = Stage::kComplete) {
+inline Status test(Request request, bool& reached, Stage stage = Stage::kComplete,
+                   Polling polling = Polling::kOnce) {
   reached = request.was_immediate();
-  return reached ? Status() : test_slowly(request, stage, reached);
+  return reached ? Status() : test_slowly(request, stage, reached, polling);
 }
 
 inline Status wait(Request request, Stage stage = Stage::kComplete) {

@@ -45,6 +45,9 @@ class Token {
 
   [[nodiscard]] int source() const noexcept { return source_; }
   [[nodiscard]] bool is_request() const noexcept { return state_ != State::kReply; }
+  [[nodiscard]] bool is_long() const noexcept { return is_long_ != 0; }
+  /// The index of the handler that runs.
+  [[nodiscard]] int handler() const noexcept { return handler_; }
   [[nodiscard]] std::span<const std::uint32_t> arguments() const noexcept { return arguments_; }
 
   /// Empty for a short message. A medium one's is 16-byte aligned scratch memory; a long one's is
@@ -63,13 +66,15 @@ class Token {
 
  private:
   friend class Dispatcher;
-  enum class State { kRequest, kAnswered, kReply };
+  enum class State : std::uint8_t { kRequest, kAnswered, kReply };
 
   Token() = default;
 
   std::span<const std::uint32_t> arguments_;
   std::span<std::byte> payload_;
   int source_ = 0;
+  std::uint16_t handler_ = 0;
+  std::uint8_t is_long_ = 0;
   State state_ = State::kRequest;
 };
 

@@ -84,6 +84,9 @@ class Transfers {
   /// there are complete. Between ranks that share memory this is a release fence.
   void flush(int rank) const { core::flush(rank).or_throw(); }
 
+  /// `flush(rank)` that does not wait: the request completes when that would have returned.
+  Request flush_async(int rank) const { return core::start_flush(rank).or_throw(); }
+
   /// `flush(rank)` for every rank.
   void flush() const { core::flush().or_throw(); }
 

@@ -48,6 +48,14 @@ class Outbox {
     return true;
   }
 
+  /// Whether `try_send` would succeed.
+  bool has_room(int peer, const Envelope& envelope) {
+    const std::size_t bytes = envelope.body_bytes();
+    RingWriter& ring = routes_[peer].ring;
+    return ring && bytes <= Ring::kMaxBodyBytes ? ring.reserve(Slot::count_for(bytes)) != nullptr
+                                                : reserve_cell(peer, bytes) != nullptr;
+  }
+
   [[nodiscard]] bool has_ring_to(int peer) const { return static_cast<bool>(routes_[peer].ring); }
 
  private:

@@ -158,7 +158,8 @@ TEST(Origin, ATestDoesNotWaitForTheJobsEndWhenItsPeerIsLost) {
   const Submitted get = memory.start_get({LoneRank::kSegment, 0, 1}, result).operation;
   rank.receive(record(RecordKind::kCount, ""));
   ASSERT_TRUE(get.queue->completed(get.seq));
-  EXPECT_FALSE(memory.test(1, get.seq, true));
+  EXPECT_FALSE(memory.test(1, get.seq, Request::Kind::kBorrowsToTheEnd, core::Stage::kComplete,
+                           core::Polling::kOnce));
 }
 
 TEST(Origin, AllocateTakesOneRoundBetweenHosts) {

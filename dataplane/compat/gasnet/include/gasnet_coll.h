@@ -1,9 +1,5 @@
-/* GASNet-1's teams and collectives, on Farside's own. GASNet's collective_notes.txt says what each
- * does.
- *
- * A call that starts a collective waits for the other nodes, as those notes allow, and so with one
- * image on a node it returns GASNET_COLL_INVALID_HANDLE. With several, the last of them to call
- * does the work. Buffers may be anywhere in memory. An error aborts the job. */
+/* The collectives of GASNet-EX and of GASNet-1, on Farside's own. Buffers may be anywhere in
+ * memory. An error aborts the job. */
 #ifndef FARSIDE_GASNET_COLL_H
 #define FARSIDE_GASNET_COLL_H
 
@@ -11,6 +7,30 @@
 
 GASNETT_BEGIN_EXTERNC
 #pragma GCC visibility push(default)
+
+/* ---- GASNet-EX ----
+ * None waits for the other ranks. Up to 1,024 may be under way, and one more waits for the oldest.
+ * An element may have up to 64 KiB. Operations are applied in the order of the ranks, so
+ * GEX_OP_USER_NC works too, and all ranks get the same bits. */
+
+typedef void (*gex_Coll_ReduceFn_t)(const void* arg1, void* arg2_and_out, size_t count,
+                                    const void* cdata);
+
+gex_Event_t gex_Coll_BroadcastNB(gex_TM_t tm, gex_Rank_t root, void* dst, const void* src,
+                                 size_t nbytes, gex_Flags_t flags);
+gex_Event_t gex_Coll_ReduceToOneNB(gex_TM_t tm, gex_Rank_t root, void* dst, const void* src,
+                                   gex_DT_t dt, size_t dt_sz, size_t dt_cnt, gex_OP_t op,
+                                   gex_Coll_ReduceFn_t user_op, void* user_cdata,
+                                   gex_Flags_t flags);
+gex_Event_t gex_Coll_ReduceToAllNB(gex_TM_t tm, void* dst, const void* src, gex_DT_t dt,
+                                   size_t dt_sz, size_t dt_cnt, gex_OP_t op,
+                                   gex_Coll_ReduceFn_t user_op, void* user_cdata,
+                                   gex_Flags_t flags);
+
+/* ---- GASNet-1 ----
+ * GASNet's collective_notes.txt says what each does. A call that starts a collective waits for the
+ * other nodes, as those notes allow, and so with one image on a node it returns
+ * GASNET_COLL_INVALID_HANDLE. With several, the last of them to call does the work. */
 
 /* A call has one flag of each of the first three groups. NOSYNC acts as MYSYNC. */
 #define GASNET_COLL_IN_NOSYNC 0x1

@@ -18,6 +18,12 @@
   PLATFORM_COMPILER_VERSION_INT(__GNUC__, __GNUC_MINOR__, __GNUC_PATCHLEVEL__)
 #endif
 
+#ifdef __clang__
+#define PLATFORM_COMPILER_IDSTR "|COMPILER_FAMILY:CLANG|COMPILER_VERSION:" __VERSION__ "|"
+#else
+#define PLATFORM_COMPILER_IDSTR "|COMPILER_FAMILY:GNU|COMPILER_VERSION:" __VERSION__ "|"
+#endif
+
 #if defined(__cplusplus) && defined(__clang__)
 #define PLATFORM_COMPILER_CLANG_CXX 1
 #elif defined(__clang__)

@@ -1,4 +1,4 @@
-/* GASNet's tools, version 1.12, on Farside. For C99 and C++. They work before gasnet_init and
+/* GASNet's tools, version 1.20, on Farside. For C99 and C++. They work before gasnet_init and
  * without it. GASNet's README-tools says what each does. */
 #ifndef FARSIDE_GASNET_TOOLS_H
 #define FARSIDE_GASNET_TOOLS_H
@@ -26,7 +26,7 @@
 #include "gasnet_portable_platform.h"
 
 #define GASNETT_SPEC_VERSION_MAJOR 1
-#define GASNETT_SPEC_VERSION_MINOR 12
+#define GASNETT_SPEC_VERSION_MINOR 20
 #define GASNETT_RELEASE_VERSION_MAJOR GASNET_RELEASE_VERSION_MAJOR
 #define GASNETT_RELEASE_VERSION_MINOR GASNET_RELEASE_VERSION_MINOR
 #define GASNETT_RELEASE_VERSION_PATCH GASNET_RELEASE_VERSION_PATCH
@@ -76,6 +76,17 @@
 #define GASNETT_PREDICT_FALSE(condition) __builtin_expect(!!(condition), 0)
 #define gasnett_constant_p __builtin_constant_p
 #define gasnett_unreachable __builtin_unreachable
+#define gasnett_assume(condition) ((condition) ? (void)0 : __builtin_unreachable())
+#define GASNETT_FALLTHROUGH __attribute__((__fallthrough__));
+#define GASNETT_UNUSED_ARGS1(a) ((void)(a))
+#define GASNETT_UNUSED_ARGS2(a, ...) ((void)(a), GASNETT_UNUSED_ARGS1(__VA_ARGS__))
+#define GASNETT_UNUSED_ARGS3(a, ...) ((void)(a), GASNETT_UNUSED_ARGS2(__VA_ARGS__))
+#define GASNETT_UNUSED_ARGS4(a, ...) ((void)(a), GASNETT_UNUSED_ARGS3(__VA_ARGS__))
+#define GASNETT_UNUSED_ARGS5(a, ...) ((void)(a), GASNETT_UNUSED_ARGS4(__VA_ARGS__))
+#define GASNETT_UNUSED_ARGS6(a, ...) ((void)(a), GASNETT_UNUSED_ARGS5(__VA_ARGS__))
+#define GASNETT_UNUSED_ARGS7(a, ...) ((void)(a), GASNETT_UNUSED_ARGS6(__VA_ARGS__))
+#define GASNETT_UNUSED_ARGS8(a, ...) ((void)(a), GASNETT_UNUSED_ARGS7(__VA_ARGS__))
+#define GASNETT_USE_PRAGMA_GCC_DIAGNOSTIC 1
 #define GASNETT_CURRENT_FUNCTION __func__
 
 /* GASNet's headers define these with no prefix, and clients use them. */
@@ -116,6 +127,9 @@
 #define GASNETT_TRACE_UNFREEZESOURCELINE() ((void)0)
 #define GASNETT_TRACE_GETMASK() ""
 #define GASNETT_TRACE_SETMASK(mask) ((void)0)
+#define GASNETT_STATS_PRINTF(...) ((void)0)
+#define GASNETT_STATS_PRINTF_FORCE(...) ((void)0)
+#define GASNETT_STATS_DUMP(reset) ((void)0)
 #define GASNETT_STATS_GETMASK() ""
 #define GASNETT_STATS_SETMASK(mask) ((void)0)
 #define GASNETT_TRACE_GET_TRACELOCAL() 0
@@ -229,6 +243,7 @@ extern int (*gasnett_print_backtrace_ifenabled)(int fd);
 void gasnett_freezeForDebuggerNow(volatile int* flag, const char* flag_name);
 void gasnett_freezeForDebuggerErr(void);
 GASNETT_NORETURN GASNETT_FORMAT_PRINTF(, 1, 2, void gasnett_fatalerror(const char* format, ...));
+#define gasnett_fatalerror_nopos gasnett_fatalerror
 GASNETT_NORETURN void gasnett_killmyprocess(int exit_code);
 
 char* farside_gasnet_location(const char* function, const char* file, int line);
@@ -236,11 +251,19 @@ char* farside_gasnet_location(const char* function, const char* file, int line);
 
 /* ---- The system ---- */
 
+#define gasnett_release_version()                                                        \
+  ((uint64_t)GASNET_RELEASE_VERSION_MAJOR * 10000 + GASNET_RELEASE_VERSION_MINOR * 100 + \
+   GASNET_RELEASE_VERSION_PATCH)
+#define gasnett_release_version_str()      \
+  _STRINGIFY(GASNET_RELEASE_VERSION_MAJOR) \
+  "." _STRINGIFY(GASNET_RELEASE_VERSION_MINOR) "." _STRINGIFY(GASNET_RELEASE_VERSION_PATCH)
+const char* gasnett_exe_name(void);
 const char* gasnett_gethostname(void);
 int gasnett_cpu_count(void);
 uint64_t gasnett_getPhysMemSz(int failure_is_fatal);
 #define gasnett_isLittleEndian() 1
-void gasnett_set_affinity(int cpu);
+#define GASNETT_SET_AFFINITY_SUPPORT 1
+int gasnett_set_affinity(int cpu);
 #define gasnett_sched_yield() ((void)sched_yield())
 void gasnett_flush_streams(void);
 void gasnett_close_streams(void);

@@ -1,5 +1,6 @@
-/* GASNet's vector, indexed and strided transfers, on Farside. Each is one of Farside's own, however
- * many pieces it has. The lists, counts and strides may be reused on return. */
+/* The vector, indexed and strided transfers of GASNet-EX and of GASNet-1, on Farside. Each is one
+ * of Farside's own, however many pieces it has. The lists, counts and strides may be reused on
+ * return. */
 #ifndef FARSIDE_GASNET_VIS_H
 #define FARSIDE_GASNET_VIS_H
 
@@ -7,6 +8,36 @@
 
 GASNETT_BEGIN_EXTERNC
 #pragma GCC visibility push(default)
+
+/* ---- GASNet-EX ---- */
+
+/* Declares gex_VIS_NAMEBlocking, gex_VIS_NAMENB and gex_VIS_NAMENBI. */
+#define FARSIDE_GEX_VIS_FORMS(name, ...)                                       \
+  int gex_VIS_##name##Blocking(gex_TM_t tm, __VA_ARGS__, gex_Flags_t flags);   \
+  gex_Event_t gex_VIS_##name##NB(gex_TM_t tm, __VA_ARGS__, gex_Flags_t flags); \
+  int gex_VIS_##name##NBI(gex_TM_t tm, __VA_ARGS__, gex_Flags_t flags);
+
+FARSIDE_GEX_VIS_FORMS(VectorPut, gex_Rank_t dstrank, size_t dstcount, const gex_Memvec_t dstlist[],
+                      size_t srccount, const gex_Memvec_t srclist[])
+FARSIDE_GEX_VIS_FORMS(VectorGet, size_t dstcount, const gex_Memvec_t dstlist[], gex_Rank_t srcrank,
+                      size_t srccount, const gex_Memvec_t srclist[])
+FARSIDE_GEX_VIS_FORMS(IndexedPut, gex_Rank_t dstrank, size_t dstcount, void* const dstlist[],
+                      size_t dstlen, size_t srccount, void* const srclist[], size_t srclen)
+FARSIDE_GEX_VIS_FORMS(IndexedGet, size_t dstcount, void* const dstlist[], size_t dstlen,
+                      gex_Rank_t srcrank, size_t srccount, void* const srclist[], size_t srclen)
+/* Strides may be negative. */
+FARSIDE_GEX_VIS_FORMS(StridedPut, gex_Rank_t dstrank, void* dstaddr, const ptrdiff_t dststrides[],
+                      const void* srcaddr, const ptrdiff_t srcstrides[], size_t elemsz,
+                      const size_t count[], size_t stridelevels)
+FARSIDE_GEX_VIS_FORMS(StridedGet, void* dstaddr, const ptrdiff_t dststrides[], gex_Rank_t srcrank,
+                      const void* srcaddr, const ptrdiff_t srcstrides[], size_t elemsz,
+                      const size_t count[], size_t stridelevels)
+
+#define GEX_VIS_MAX_PEERCOMPLETION ((size_t)65536)
+void gex_VIS_SetPeerCompletionHandler(gex_AM_Index_t handler, const void* source_addr,
+                                      size_t nbytes, gex_Flags_t flags);
+
+/* ---- GASNet-1 ---- */
 
 typedef struct {
   void* addr;

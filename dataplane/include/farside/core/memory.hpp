@@ -30,6 +30,8 @@ Started get_slowly(std::uint64_t segment, int rank, std::uint64_t offset, void* 
                    std::uint64_t bytes, Completion completion);
 Started atomic_slowly(std::uint64_t segment, int rank, std::uint64_t offset, AtomicCall call,
                       void* earlier, Completion completion);
+/// `flush(rank)` that does not wait, and runs no handler.
+Started start_flush(int rank);
 Status flush_slowly(int rank);
 Status flush_all_slowly();
 
@@ -55,7 +57,8 @@ inline Started get(const Place& from, void* to, std::uint64_t bytes, Completion 
 Started transfer(const Place& place, const Transfer& transfer, const Layout& layout,
                  Completion completion);
 
-/// `earlier` gets the word's earlier value. Where it is null, the next flush completes it.
+/// `earlier` gets the word's earlier bits, and may point to a float. Where it is null, the next
+/// flush completes it.
 template <AtomicOp Op, class Word>
 [[gnu::always_inline]] inline Started atomic(const Place& word, Word operand, Word expected,
                                              Word* earlier, Completion completion) {
@@ -71,18 +74,22 @@ template <AtomicOp Op, class Word>
     Word value{};
     const Started started =
         atomic_slowly(word.segment, word.rank, word.offset, call, &value, completion);
-    *earlier = value;
+    std::memcpy(earlier, &value, sizeof value);
     return started;
   }
   std::atomic<std::uint32_t>& doorbell = *window->doorbell;
   detail::fast_path.atomics->count(sizeof(Word));
   const Word value = detail::apply_atomic<Word>(Op, window->base + word.offset, operand, expected);
-  if (earlier != nullptr) *earlier = value;
+  if (earlier != nullptr) std::memcpy(earlier, &value, sizeof value);
   if constexpr (Op != AtomicOp::kLoad) detail::wake_watcher(doorbell);
   return {};
 }
 
 Status put_signal(Place to, const void* from, std::uint64_t bytes, Place signal, AtomicCall call);
+
+/// `room` says whether an operation on `rank`'s memory could be sent without waiting. Another
+/// thread may take the room.
+Status has_room(int rank, bool& room);
 
 inline Status flush(int rank) {
   const bool shares_memory =

@@ -14,6 +14,9 @@ class RequestQueue {
  public:
   static constexpr std::uint64_t kAll = UINT64_MAX;
 
+  /// To it a request is complete once that has reached `stage`.
+  explicit RequestQueue(Stage stage = Stage::kComplete) noexcept : stage_(stage) {}
+
   /// Waits for the oldest where a program starts many and completes none.
   Status add(Request request, std::vector<Element> borrowed = {}) {
     bytes_ += borrowed.size() * sizeof(Element);
@@ -27,10 +30,10 @@ class RequestQueue {
   [[nodiscard]] std::uint64_t newest() const noexcept { return completed_ + entries_.size(); }
 
   /// `complete` says whether all up to number `last` are. Both stop after one that has failed.
-  Status test(bool& complete, std::uint64_t last = kAll) {
+  Status test(bool& complete, std::uint64_t last = kAll, Polling polling = Polling::kOnce) {
     Status status;
     for (complete = true; status.ok() && has_up_to(last); drop_oldest()) {
-      status = core::test(entries_.front().request, complete);
+      status = core::test(entries_.front().request, complete, stage_, polling);
       if (status.ok() && !complete) break;
     }
     return status;
@@ -38,7 +41,7 @@ class RequestQueue {
   Status wait(std::uint64_t last = kAll) {
     Status status;
     for (; status.ok() && has_up_to(last); drop_oldest())
-      status = core::wait(entries_.front().request);
+      status = core::wait(entries_.front().request, stage_);
     return status;
   }
 
@@ -60,6 +63,7 @@ class RequestQueue {
     ++completed_;
   }
 
+  Stage stage_;
   std::list<Entry> entries_;
   std::uint64_t completed_ = 0;
   std::size_t bytes_ = 0;

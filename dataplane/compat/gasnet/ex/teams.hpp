@@ -1,0 +1,68 @@
+#pragma once
+
+#include <vector>
+
+#include "compat/gasnet/ex/objects.hpp"
+
+#pragma GCC visibility push(hidden)
+namespace farside::gasnet {
+
+/// What a `gex_TM_t` points to: this process's member of a team, or a pair.
+struct Member : farside_gex_tm {
+  gex_EP_t endpoint = nullptr;
+  gex_Rank_t size = 0;
+  /// By the team's rank. Where it is empty, the ranks are the job's and all have `remote_index`.
+  std::vector<gex_EP_Location_t> locations = {};
+  gex_EP_Index_t remote_index = 0;
+  /// Whether both ends are primordial endpoints, and the ranks are the job's.
+  bool is_like_job = false;
+
+  /// The rest is not for a pair, whose team has no key.
+  Team team = {};
+  gex_Flags_t flags = 0;
+  const void* cdata = nullptr;
+  std::optional<gex_Memvec_t> scratch = std::nullopt;
+  std::vector<farside_gex_window> windows = {};
+  /// Its live atomic domains.
+  std::atomic<int> domains = 0;
+};
+
+/// It exists from `gasnet_init` or `gex_Client_Init` on.
+Member& primordial_team();
+void make_primordial_team(const Job& job);
+
+/// Fills in the windows of all teams, once the segments are attached.
+void map_windows();
+
+inline Member& member_or_pair_of(gex_TM_t tm) {
+  return static_cast<Member&>(given(tm, "the team"));
+}
+
+inline Member& member_of(gex_TM_t tm) {
+  Member& member = member_or_pair_of(tm);
+  if (member.team.key() == 0) [[unlikely]]
+    throw_error(ErrorCode::kInvalidArgument, "this call takes a team, and is given a pair");
+  return member;
+}
+
+[[noreturn]] void fail_rank(const Member& member, gex_Rank_t rank);
+
+inline gex_EP_Location_t location_of(gex_TM_t tm, gex_Rank_t rank) {
+  const Member& member = member_or_pair_of(tm);
+  if (rank >= member.size) [[unlikely]]
+    fail_rank(member, rank);
+  return member.locations.empty() ? gex_EP_Location_t{rank, member.remote_index}
+                                  : member.locations[rank];
+}
+
+/// The job's rank for a message. The core checks its range.
+inline gex_Rank_t message_target(gex_TM_t tm, gex_Rank_t rank) {
+  if (member_or_pair_of(tm).is_like_job) [[likely]]
+    return rank;
+  const auto [node, index] = location_of(tm, rank);
+  if (index != 0 || member_or_pair_of(tm).endpoint->index != 0) fail_no_messages();
+  return node;
+}
+
+}  // namespace farside::gasnet
+#pragma GCC visibility pop
