@@ -98,6 +98,12 @@ core::Started core::transfer(const Place& place, const Transfer& transfer, const
   });
 }
 
+void core::copy_rows(void* to, std::uint64_t to_stride, const void* from, std::uint64_t from_stride,
+                     std::uint64_t row_bytes, std::uint64_t rows) noexcept {
+  farside::copy_rows({static_cast<std::byte*>(to), to_stride, static_cast<const std::byte*>(from),
+                      from_stride, row_bytes, rows});
+}
+
 core::Started core::atomic_slowly(std::uint64_t segment, int rank, std::uint64_t offset,
                                   AtomicCall call, void* earlier, Completion completion) {
   return attempt_start([&] {

@@ -18,7 +18,8 @@ struct WaitPolicy {
   int spins = 0;
   /// How long it then yields before it sleeps.
   std::uint64_t yield_ns = 0;
-  /// Whether the last yield ran another thread. If so, spinning would only keep that one waiting.
+  /// Whether the last yield ran another thread, or one has since waited for the engine's lock. If
+  /// so, spinning would only keep that one waiting.
   std::atomic<bool> core_contended = false;
   /// No wait yields before this `monotonic_ns()`.
   std::atomic<std::uint64_t> next_yield_ns = 0;

@@ -32,10 +32,18 @@ ProgressEngine::ProgressEngine(const Parts& parts)
 
 void ProgressEngine::fit_waiting(int ranks, double cores, bool under_quota) {
   const bool crowded = policy_.crowded = ranks > cores;
-  // With several threads a spinning waiter would keep the others from the lock.
-  policy_.spins = crowded || several_threads() ? 0 : 200;
+  policy_.spins = crowded ? 0 : 200;
   // A yield burns quota even where it finds nobody to run.
   policy_.yield_ns = !crowded ? 500'000 : under_quota ? 20'000 : 200'000;
+}
+
+ProgressEngine::Lock ProgressEngine::lock_among_threads() {
+  Lock held(mutex_, std::try_to_lock);
+  if (held) return held;
+  // A spinning waiter keeps the other threads from the lock.
+  policy_.core_contended.store(true, std::memory_order_relaxed);
+  held.lock();
+  return held;
 }
 
 bool ProgressEngine::poll() {

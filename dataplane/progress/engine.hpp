@@ -75,7 +75,7 @@ class ProgressEngine {
   /// Needs the lock.
   [[nodiscard]] std::uint64_t handled(Lane lane) const noexcept { return handled_[index_of(lane)]; }
 
-  [[nodiscard]] Lock lock() { return several_threads() ? Lock(mutex_) : Lock(); }
+  [[nodiscard]] Lock lock() { return several_threads() ? lock_among_threads() : Lock(); }
 
   void count(telemetry::Route route, telemetry::Operation operation,
              std::uint64_t bytes) const noexcept {
@@ -187,6 +187,7 @@ class ProgressEngine {
     const std::optional<RemoteInbox>& remote = remote_[index_of(lane)];
     return !local_[index_of(lane)].surely_empty() || (remote && !remote->surely_empty());
   }
+  Lock lock_among_threads();
   int run_lane(Lane lane);
   bool poll_network(const Backoff& backoff, std::uint32_t round);
   void check_slowly(const char* action);

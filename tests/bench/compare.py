@@ -20,7 +20,7 @@ from contenders import Contender, Contenders, busy_core, try_peer
 from gateway import check_gateway
 from rows import IDLE_SHARE, ROWS, SAME_HOST, TCP, VETH, Row, format_ratio, format_time
 
-INTERFACE_TITLES = {"gasnet": "gasnet.h", "armci": "armci.h"}
+INTERFACE_TITLES = {"gasnet": "gasnet.h", "gasnetex": "gasnetex.h", "armci": "armci.h"}
 
 # A contender's times, by round.
 Samples = dict[int, float]

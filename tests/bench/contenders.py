@@ -120,7 +120,8 @@ class Contenders:
         return {row["name"]: row["nanoseconds"] for row in json.loads(report)["results"]}
 
     def through(self, kind: str, setting: Setting, name: str) -> Times:
-        if program := {"gasnet": "farside_gasnet", "whole": "bench_whole"}.get(kind):
+        if program := {"gasnet": "farside_gasnet", "gasnetex": "farside_gasnetex",
+                       "whole": "bench_whole"}.get(kind):
             return times_from(lambda: self.launch(setting, [str(self.programs / program), name]),
                               name)
         transport = {"FARSIDE_TRANSPORT": "tcp" if setting.tcp else "auto"}

@@ -33,4 +33,6 @@ def build_programs(build: Path, programs: Path) -> None:
                   [str(build / "tests/bench/libbench_kernels.a")])
         compile_armci("peer", mpi, [f"-larmci-{mpi}"])
     compile_armci("farside", "openmpi", layer("armci", "farside-armci-openmpi"))
-    compile_c("cc", "compat/gasnet.c", "farside_gasnet", layer("gasnet", "farside-gasnet"))
+    for header in ("gasnet", "gasnetex"):
+        compile_c("cc", f"compat/{header}.c", f"farside_{header}",
+                  layer("gasnet", "farside-gasnet"))

@@ -49,7 +49,8 @@ class Row:
     plain_target: float = 0
 
 
-GASNET = ("gasnet",)
+GASNETEX = ("gasnetex",)
+GASNET = ("gasnet",) + GASNETEX
 ARMCI = ("armci",)
 BOTH = GASNET + ARMCI
 GA = ("global_arrays",)
@@ -84,12 +85,12 @@ ROWS = (
     Row(SAME_HOST, "barrier", "barrier", ("mpi",), 1.7, BOTH),
     Row(SAME_HOST, "put_flush", "8 B put and flush", ("mpi",), 10, BOTH),
     Row(SAME_HOST, "put_4m", "4 MiB put", ("mpi",), 1.05, BOTH, bound_by_floor=True),
-    Row(SAME_HOST, "fetch_add", "fetch-and-add", ("mpi", "armci"), 8, ARMCI),
+    Row(SAME_HOST, "fetch_add", "fetch-and-add", ("mpi", "armci"), 8, ARMCI + GASNETEX),
     Row(SAME_HOST, "accumulate_256", "accumulate 256x256 doubles, and flush", ("armci",), 1.1,
         ARMCI, bound_by_floor=True),
     Row(SAME_HOST, "accumulate_16", "accumulate 16x16, and flush", ("armci",), 12, ARMCI),
     Row(SAME_HOST, "get_256", "get 256x256", ("armci",), 1.1, ARMCI, bound_by_floor=True),
-    Row(SAME_HOST, "get_16", "get 16x16", ("armci",), 10, ARMCI),
+    Row(SAME_HOST, "get_16", "get 16x16", ("armci",), 10, ARMCI + GASNETEX),
     Row(SAME_HOST, "lock_unlock", "remote lock and unlock", ("armci",), 30, ARMCI),
     Row(SAME_HOST, "allocate_free", "allocate and free 1 MiB", ("armci",), 3, ARMCI),
     Row(SAME_HOST, "tagged", "tagged 8 B round trip", ("mpi",), 1.2),

@@ -173,7 +173,7 @@ bool test(gex_Event_t& event) {
   return true;
 }
 
-void wait_slowly(gex_Event_t& event) {
+[[gnu::noinline]] void wait_slowly(gex_Event_t& event) {
   report_inlined_traffic();
   if (const std::optional<Request> collective = collective_of(event)) {
     collective->wait();

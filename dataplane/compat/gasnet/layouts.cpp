@@ -110,7 +110,20 @@ Status start_box(const Movement& movement, const Box& box) {
 
 }  // namespace
 
-Status start_lists(const Movement& movement, const List& there, const List& here) {
+[[gnu::noinline]] void copy_planes(Side to, Side from, std::size_t row_bytes,
+                                   std::span<const std::size_t> counts) {
+  const std::size_t outer = counts.size() - 1;
+  const auto moved = [outer](Side side, std::size_t index) {
+    return Side{static_cast<const std::byte*>(side.address) + index * side.strides[outer],
+                side.strides};
+  };
+  for (std::size_t index = 0; index < counts[outer]; ++index) {
+    copy_levels(moved(to, index), moved(from, index), row_bytes, counts.first(outer));
+  }
+}
+
+[[gnu::noinline]] Status start_lists(const Movement& movement, const List& there,
+                                     const List& here) {
   if (bytes_in(there) != bytes_in(here)) {
     throw_error(ErrorCode::kInvalidArgument, "the remote list has ", bytes_in(there),
                 " bytes, and the local one ", bytes_in(here));
@@ -149,8 +162,9 @@ Status start_lists(const Movement& movement, const List& there, const List& here
                       std::span<const Piece>(pieces, count), &storage);
 }
 
-Status start_strided(const Movement& movement, Side there, Side here, std::size_t element_bytes,
-                     std::span<const std::size_t> counts) {
+[[gnu::noinline]] Status start_any_strided(const Movement& movement, Side there, Side here,
+                                           std::size_t element_bytes,
+                                           std::span<const std::size_t> counts) {
   if (element_bytes == 0 || std::ranges::find(counts, 0) != counts.end()) return {};
   std::array<Dimension, kMaxDimensions> few;
   std::vector<Dimension> many(counts.size() < few.size() ? 0 : counts.size() + 1);

@@ -7,8 +7,12 @@ using namespace farside::gasnet;
 
 int farside_gasnet_request_short(gasnet_node_t dest, gasnet_handler_t handler,
                                  const gasnet_handlerarg_t* args, size_t count) {
-  return or_code("gasnet_AMRequestShort",
-                 [=] { return request_short(dest, handler, arguments_of(args, count)); });
+  return or_code("gasnet_AMRequestShort", [=] {
+    const Arguments arguments = arguments_of(args, count);
+    return count_if_plain(dest, handler)
+               ? core::request_short(static_cast<int>(dest), handler, arguments)
+               : request_short(dest, handler, arguments);
+  });
 }
 
 int farside_gasnet_request_medium(gasnet_node_t dest, gasnet_handler_t handler,

@@ -22,7 +22,8 @@ HandlerLock& lock_in(gex_HSL_t* storage) { return *reinterpret_cast<HandlerLock*
 
 void move_counts(farside_gex_traffic& from, detail::Traffic& to) {
   if (from.operations == 0) return;
-  const auto [operations, bytes] = std::exchange(from, {});
+  const auto [operations, further_bytes] = std::exchange(from, {});
+  const std::uint64_t bytes = 8 * operations + further_bytes;
   if (state.concurrent) {
     to.operations.add_concurrently(operations);
     to.bytes.add_concurrently(bytes);

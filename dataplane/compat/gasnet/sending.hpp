@@ -25,15 +25,28 @@ inline int checked(gex_AM_Index_t handler) {
   return handler;
 }
 
-/// Runs `send()`, which sends a request to `node`.
+/// Counts the calling thread's requests, and wraps around.
+[[gnu::tls_model("initial-exec")]] inline constinit thread_local std::uint8_t requests_sent = 0;
+
+/// Whether a request needs nothing of `request` below, in which case this has counted it. Its
+/// caller then saves no registers, which shows in a flood: see `AmSender::try_ring`.
+inline bool count_if_plain(gex_Rank_t node, gex_AM_Index_t handler) {
+  if (requests_sent == UINT8_MAX || handler < GEX_AM_INDEX_BASE || node >= state.parts.size() ||
+      node == static_cast<gex_Rank_t>(detail::fast_path.rank)) [[unlikely]] {
+    return false;
+  }
+  ++requests_sent;
+  return true;
+}
+
+/// Runs `send(rank)`, which sends a request to `node`.
 ///
 /// Programs count on requests to poll, but each poll sends what is being coalesced for other hosts,
 /// so only some do. GASNet also handles a node's request to itself before it returns.
 template <class Send>
 [[gnu::always_inline]] inline Status request(gex_Rank_t node, const Send& send) {
-  [[gnu::tls_model("initial-exec")]] static constinit thread_local std::uint8_t requests = 0;
   const Job& job = attached_job();
-  if (++requests == 0) [[unlikely]]
+  if (++requests_sent == 0) [[unlikely]]
     job.poll();
   const Status status = send(static_cast<int>(node));
   if (status.ok() && static_cast<int>(node) == state.job->rank()) [[unlikely]]
@@ -73,8 +86,8 @@ inline Status reply_empty(Token& token, const Message& message, bool is_long) {
                             message.arguments);
 }
 
-[[gnu::always_inline]] inline Status request_short(gex_Rank_t node, gex_AM_Index_t handler,
-                                                   Arguments arguments) {
+[[gnu::noinline]] inline Status request_short(gex_Rank_t node, gex_AM_Index_t handler,
+                                              Arguments arguments) {
   return request(node,
                  [&](int rank) { return core::request_short(rank, checked(handler), arguments); });
 }

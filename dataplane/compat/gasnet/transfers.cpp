@@ -41,8 +41,8 @@ void fail_value(std::size_t bytes) {
               sizeof(gex_RMA_Value_t));
 }
 
-Status add_remote_put(gex_Event_t& event, const core::Region& part, void* to, const void* from,
-                      std::size_t bytes, Reuse reuse) {
+[[gnu::noinline]] Status add_remote_put(gex_Event_t& event, const core::Region& part, void* to,
+                                        const void* from, std::size_t bytes, Reuse reuse) {
   using core::Completion;
   // An event's first put asks for its confirmation in its own frame, which is quickest if it is the
   // only one. One flush confirms all that follow.

@@ -31,6 +31,17 @@ template <class FindRoute>
   return room;
 }
 
+[[gnu::noinline]] int request_short_slowly(gex_TM_t tm, gex_Rank_t rank, gex_AM_Index_t handler,
+                                           gex_Flags_t flags, Arguments arguments) {
+  return value_or_die("gex_AM_RequestShort", [&] {
+    const gex_Rank_t node = message_target(tm, rank);
+    if ((flags & GEX_FLAG_IMMEDIATE) != 0 && !has_room(nullptr, node, 0, arguments.size()))
+      return 1;
+    request_short(node, handler, arguments).or_throw();
+    return 0;
+  });
+}
+
 }  // namespace
 
 void Route::check_local_completion() const {
@@ -67,13 +78,14 @@ using namespace farside::gasnet;
 
 int farside_gex_AM_RequestShort(gex_TM_t tm, gex_Rank_t rank, gex_AM_Index_t handler,
                                 gex_Flags_t flags, const gex_AM_Arg_t* args, size_t count) {
-  int declined = 0;
-  or_die("gex_AM_RequestShort", [&] {
-    const gex_Rank_t node = message_target(tm, rank);
-    declined = (flags & GEX_FLAG_IMMEDIATE) != 0 && !has_room(nullptr, node, 0, count) ? 1 : 0;
-    return declined != 0 ? Status() : request_short(node, handler, arguments_of(args, count));
+  if (tm == nullptr || !member_or_pair_of(tm).is_like_job || flags != 0 ||
+      !count_if_plain(rank, handler)) [[unlikely]] {
+    return request_short_slowly(tm, rank, handler, flags, arguments_of(args, count));
+  }
+  or_die("gex_AM_RequestShort", [=] {
+    return core::request_short(static_cast<int>(rank), handler, arguments_of(args, count));
   });
-  return declined;
+  return 0;
 }
 
 int farside_gex_AM_RequestMedium(gex_TM_t tm, gex_Rank_t rank, gex_AM_Index_t handler,

@@ -87,7 +87,7 @@ bool query_bound(gex_TM_t tm, gex_Rank_t rank, void** owneraddr_p, void** locala
 
 }  // namespace
 
-std::span<core::Region> make_segment_table(gex_EP_Index_t index) {
+[[gnu::noinline]] std::span<core::Region> make_segment_table(gex_EP_Index_t index) {
   static std::mutex making;
   const std::lock_guard held(making);
   const int size = state.job->size();

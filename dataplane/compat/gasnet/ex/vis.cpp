@@ -59,16 +59,16 @@ using namespace farside::gasnet;
 #define FARSIDE_GEX_VIS_BODY(form, verb, rank, is_empty, start)         \
   ((is_empty) ? GEX_EVENT_INVALID                                       \
               : move(__func__, form, core::Verb::verb, tm, rank, flags, \
-                     [=](const Movement& movement) { return start; }))
-#define FARSIDE_GEX_DEFINE_VIS(name, verb, rank, is_empty, start, ...)                         \
-  int gex_VIS_##name##Blocking(gex_TM_t tm, __VA_ARGS__, gex_Flags_t flags) {                  \
-    return FARSIDE_GEX_VIS_BODY(FARSIDE_GEX_BLOCKING, verb, rank, is_empty, start) != nullptr; \
-  }                                                                                            \
-  gex_Event_t gex_VIS_##name##NB(gex_TM_t tm, __VA_ARGS__, gex_Flags_t flags) {                \
-    return FARSIDE_GEX_VIS_BODY(FARSIDE_GEX_NB, verb, rank, is_empty, start);                  \
-  }                                                                                            \
-  int gex_VIS_##name##NBI(gex_TM_t tm, __VA_ARGS__, gex_Flags_t flags) {                       \
-    return FARSIDE_GEX_VIS_BODY(FARSIDE_GEX_NBI, verb, rank, is_empty, start) != nullptr;      \
+                     [&](const Movement& movement) { return start; }))
+#define FARSIDE_GEX_DEFINE_VIS(name, verb, rank, is_empty, start, ...)                           \
+  [[gnu::flatten]] int gex_VIS_##name##Blocking(gex_TM_t tm, __VA_ARGS__, gex_Flags_t flags) {   \
+    return FARSIDE_GEX_VIS_BODY(FARSIDE_GEX_BLOCKING, verb, rank, is_empty, start) != nullptr;   \
+  }                                                                                              \
+  [[gnu::flatten]] gex_Event_t gex_VIS_##name##NB(gex_TM_t tm, __VA_ARGS__, gex_Flags_t flags) { \
+    return FARSIDE_GEX_VIS_BODY(FARSIDE_GEX_NB, verb, rank, is_empty, start);                    \
+  }                                                                                              \
+  [[gnu::flatten]] int gex_VIS_##name##NBI(gex_TM_t tm, __VA_ARGS__, gex_Flags_t flags) {        \
+    return FARSIDE_GEX_VIS_BODY(FARSIDE_GEX_NBI, verb, rank, is_empty, start) != nullptr;        \
   }
 
 FARSIDE_GEX_DEFINE_VIS(VectorPut, kPut, dstrank, false,

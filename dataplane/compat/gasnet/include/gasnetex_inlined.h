@@ -25,7 +25,8 @@ struct farside_gex_tm {
 
 struct farside_gex_traffic {
   uint64_t operations;
-  uint64_t bytes;
+  /* Beyond 8 for each, and wrapping where they have fewer, so that a word costs one addition. */
+  uint64_t further_bytes;
 };
 
 struct farside_gex_thread {
@@ -52,7 +53,7 @@ FARSIDE_GASNET_INLINE const struct farside_gex_window* farside_gex_reach(
         farside_gex_thread.restrictions != 0) return NULL;
   const struct farside_gex_window* const window_ = tm_->farside_windows + rank_;
   const uintptr_t offset_ = (uintptr_t)address_ - window_->address;
-  if_pf(offset_ >= window_->bytes || nbytes_ - 1 >= window_->bytes - offset_) return NULL;
+  if_pf(offset_ >= window_->bytes || nbytes_ - 1 > window_->bytes - offset_ - 1) return NULL;
   return window_;
 }
 
@@ -63,7 +64,7 @@ FARSIDE_GASNET_INLINE char* farside_gex_direct(const struct farside_gex_window* 
 
 FARSIDE_GASNET_INLINE void farside_gex_count(struct farside_gex_traffic* traffic_, size_t nbytes_) {
   traffic_->operations += 1;
-  traffic_->bytes += nbytes_;
+  if (nbytes_ != 8) traffic_->further_bytes += nbytes_ - 8;
 }
 
 FARSIDE_GASNET_INLINE void farside_gex_after_write(void) {

@@ -57,6 +57,11 @@ inline Started get(const Place& from, void* to, std::uint64_t bytes, Completion 
 Started transfer(const Place& place, const Transfer& transfer, const Layout& layout,
                  Completion completion);
 
+/// For an interface that copies to and from `SegmentPart::direct` itself: the loop that `transfer`
+/// uses, which is chosen for the CPU. The rows must not overlap.
+void copy_rows(void* to, std::uint64_t to_stride, const void* from, std::uint64_t from_stride,
+               std::uint64_t row_bytes, std::uint64_t rows) noexcept;
+
 /// `earlier` gets the word's earlier bits, and may point to a float. Where it is null, the next
 /// flush completes it.
 template <AtomicOp Op, class Word>
