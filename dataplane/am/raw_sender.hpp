@@ -26,9 +26,10 @@ class RawSender {
       fail(ErrorCode::kUnknownHandler, "a message to rank ", rank, " names handler ", handler,
            ", which is not registered; call register_handlers on every rank first");
     }
-    if (arguments.size() > kMaxArguments) [[unlikely]] {
+    if (arguments.size() > kMaxArguments && arguments.size() > max_arguments_of(handler))
+        [[unlikely]] {
       fail(ErrorCode::kTooLarge, "a message has ", arguments.size(), " arguments; the limit is ",
-           kMaxArguments);
+           max_arguments_of(handler));
     }
   }
 
@@ -73,7 +74,7 @@ class RawSender {
   void send_long(const detail::Place& to, std::uint64_t bytes, int handler, Arguments arguments) {
     Envelope envelope = envelope_for(handler, arguments, sizeof(LongTarget));
     envelope.is_long = 1;
-    std::array<std::byte, kMaxArguments * sizeof(std::uint32_t) + sizeof(LongTarget)> whole{};
+    std::array<std::byte, Envelope::kMaxBodyBytes - kMaxMediumBytes + sizeof(LongTarget)> whole{};
     write_arguments(whole.data(), arguments);
     copy_bytes(whole.data() + envelope.payload_offset(),
                bytes_of(LongTarget{to.segment, to.offset, bytes}));

@@ -28,8 +28,8 @@ RemoteInbox::RemoteInbox(Network& network, Lane lane) : network_(network), lane_
 void RemoteInbox::store(Peer& source, const Record& record) {
   Stored stored{.source = source.rank, .envelope = record.describe<Envelope>()};
   const Envelope& envelope = stored.envelope;
-  if (envelope.argument_count > kMaxArguments || envelope.payload_bytes > kMaxMediumBytes ||
-      envelope.body_bytes() != record.data.size() ||
+  if (envelope.argument_count > max_arguments_of(envelope.handler) ||
+      envelope.payload_bytes > kMaxMediumBytes || envelope.body_bytes() != record.data.size() ||
       (envelope.is_long != 0 && envelope.payload_bytes != sizeof(LongTarget))) {
     fail_malformed("an active message that does not match its envelope");
   }

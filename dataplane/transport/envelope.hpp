@@ -24,6 +24,10 @@ inline constexpr int kRegisteredHandlers = 6;
 inline constexpr int kFirstLibraryHandler = 64;
 inline constexpr int kFirstApplicationHandler = 128;
 
+constexpr std::size_t max_arguments_of(int handler) {
+  return handler < kFirstApplicationHandler ? kMaxLibraryArguments : kMaxArguments;
+}
+
 /// The payload of a long message: where its data has been put.
 struct LongTarget {
   std::uint64_t segment;
@@ -42,7 +46,7 @@ struct Envelope {
 
   static constexpr std::size_t kAlignment = 16;
   static constexpr std::size_t kMaxBodyBytes =
-      kMaxArguments * sizeof(std::uint32_t) + kMaxMediumBytes;
+      round_up(kMaxLibraryArguments * sizeof(std::uint32_t), kAlignment) + kMaxMediumBytes;
 
   /// Its bytes, on the little-endian machines that Farside runs on.
   [[nodiscard]] constexpr std::uint64_t word() const {

@@ -3,10 +3,10 @@ farside_add_layer(farside_gasnet PACKAGE farside-gasnet EXPORT gasnet HEADERS fa
   VARIABLES "gex_root=\${libdir}/farside/gasnetex"
   SOURCES barriers.cpp collectives.cpp debugging.cpp environment.cpp errors.cpp events.cpp
           handlers.cpp images.cpp layouts.cpp leaving.cpp messages.cpp node_collective.cpp
-          polling.cpp settings.cpp startup.cpp teams.cpp tools.cpp topology.cpp transfers.cpp
-          variadic.cpp vis.cpp waiting_call.cpp
+          polling.cpp sending.cpp settings.cpp startup.cpp teams.cpp tools.cpp topology.cpp
+          transfers.cpp variadic.cpp vis.cpp waiting_call.cpp
           ex/atomics.cpp ex/collectives.cpp ex/endpoints.cpp ex/messages.cpp ex/negotiated.cpp
-          ex/rma.cpp ex/segments.cpp ex/teams.cpp ex/types.cpp ex/vis.cpp)
+          ex/rma.cpp ex/segments.cpp ex/teams.cpp ex/types.cpp ex/vis.cpp ex/vis_text.cpp)
 # A client's build may load it through a link in one of the roots below.
 set_property(TARGET farside_gasnet APPEND PROPERTY INSTALL_RPATH $ORIGIN/../../..)
 

@@ -30,7 +30,8 @@ struct Handler {
   std::uint32_t refused;
   gex_AM_Entry_t entry;
 };
-std::array<Handler, kIndexes> client_handlers;
+/// By endpoint, and then by index.
+std::array<std::array<Handler, kIndexes>, GASNET_MAXEPS> client_handlers;
 
 const char* category_name(gex_Flags_t flags) {
   constexpr std::array kNames{"", "short", "medium", "", "long", "", "medium or long", "any"};
@@ -43,13 +44,13 @@ const char* direction_name(gex_Flags_t flags) {
                                               : "request or reply";
 }
 
-[[gnu::cold, gnu::noinline]] void refuse(std::size_t index, gex_Flags_t flags,
-                                         std::size_t arguments) {
-  const Handler& handler = client_handlers[index];
+[[gnu::cold, gnu::noinline]] void refuse(gex_EP_Index_t endpoint, std::size_t index,
+                                         gex_Flags_t flags, std::size_t arguments) {
+  const Handler& handler = client_handlers[endpoint][index];
   if (handler.function.load() == nullptr) {
     if (leaving()) return;
     throw_error(ErrorCode::kUnknownHandler, "this node has registered no handler with index ",
-                index);
+                index, endpoint == 0 ? "" : " at endpoint " + std::to_string(endpoint));
   }
   const gex_AM_Entry_t& entry = handler.entry;
   throw_error(ErrorCode::kMismatch, "the message is a ", category_name(flags), ' ',
@@ -83,13 +84,14 @@ struct Caller {
   }
 
   /// `flags` say what the message is.
-  static void run(std::size_t index, gex_Flags_t flags, Arguments arguments, Lead... lead) {
+  static void run(gex_EP_Index_t endpoint, std::size_t index, gex_Flags_t flags,
+                  Arguments arguments, Lead... lead) {
     static constexpr auto kByCount = calls_for(std::make_index_sequence<kMaxArguments + 1>());
-    const Handler& handler = client_handlers[index];
+    const Handler& handler = client_handlers[endpoint][index];
     const gex_AM_Fn_t function = handler.function.load(std::memory_order_acquire);
     if (function == nullptr || (shape_of(flags, arguments.size()) & handler.refused) != 0)
         [[unlikely]]
-      return refuse(index, flags, arguments.size());
+      return refuse(endpoint, index, flags, arguments.size());
     ++farside_gex_thread.restrictions;
     kByCount[arguments.size()](function, arguments.data(), lead...);
     --farside_gex_thread.restrictions;
@@ -99,44 +101,38 @@ struct Caller {
 using ShortCaller = Caller<gex_Token_t>;
 using PayloadCaller = Caller<gex_Token_t, void*, std::size_t>;
 
-gex_Flags_t direction_of(const Token& token) {
-  return token.is_request() ? GEX_FLAG_AM_REQUEST : GEX_FLAG_AM_REPLY;
+gex_Flags_t flags_of(const Token& token) {
+  return (token.is_request() ? GEX_FLAG_AM_REQUEST : GEX_FLAG_AM_REPLY) |
+         (token.payload().empty() ? GEX_FLAG_AM_SHORT
+          : token.is_long()       ? GEX_FLAG_AM_LONG
+                                  : GEX_FLAG_AM_MEDIUM);
 }
 
-gex_Flags_t payload_category(bool is_long) {
-  return is_long ? GEX_FLAG_AM_LONG : GEX_FLAG_AM_MEDIUM;
+[[gnu::always_inline]] inline void run_handler(Token& token, gex_EP_Index_t endpoint,
+                                               std::size_t index, gex_Flags_t flags,
+                                               Arguments arguments, std::span<std::byte> payload) {
+  if ((flags & GEX_FLAG_AM_SHORT) != 0)
+    return ShortCaller::run(endpoint, index, flags, arguments, &token);
+  PayloadCaller::run(endpoint, index, flags, arguments, &token, payload.data(), payload.size());
 }
 
-void run_client_handler(Token& token) {
-  const std::span<std::byte> payload = token.payload();
-  if (payload.empty()) {
-    return ShortCaller::run(token.handler(), GEX_FLAG_AM_SHORT | direction_of(token),
-                            token.arguments(), &token);
+void run_plain(Token& token) {
+  // Apart, so that the compiler folds the flags.
+  if (token.payload().empty())
+    return run_handler(token, 0, token.handler(), flags_of(token), token.arguments(), {});
+  run_handler(token, 0, token.handler(), flags_of(token), token.arguments(), token.payload());
+}
+
+void run_wrapped(Token& token) {
+  const auto [index, flags, ends] = wrapping_of(token);
+  std::span<std::byte> payload = token.payload();
+  if ((flags & Wrapping::kEmpty) != 0) {
+    std::byte* address = nullptr;
+    std::memcpy(&address, payload.data(), std::min(sizeof address, payload.size()));
+    payload = {address, 0};
   }
-  PayloadCaller::run(token.handler(), payload_category(token.is_long()) | direction_of(token),
-                     token.arguments(), &token, payload.data(), payload.size());
-}
-
-Empty empty_in(const Token& token) {
-  Empty empty{};
-  std::memcpy(&empty, token.payload().data(), std::min(sizeof empty, token.payload().size()));
-  empty.index %= kIndexes;
-  return empty;
-}
-
-void run_empty(Token& token) {
-  const Empty empty = empty_in(token);
-  PayloadCaller::run(empty.index, payload_category(empty.is_long != 0) | direction_of(token),
-                     token.arguments(), &token, empty.address, 0);
-}
-
-std::size_t completion_index(const Token& token) {
-  return token.arguments().empty() ? 0 : token.arguments()[0] % kIndexes;
-}
-
-void run_peer_completion(Token& token) {
-  PayloadCaller::run(completion_index(token), GEX_FLAG_AM_MEDIUM | GEX_FLAG_AM_REPLY, {}, &token,
-                     token.payload().data(), token.payload().size());
+  run_handler(token, ends.local, index, flags % (1U << kShapeFlagBits),
+              token.arguments().first(token.arguments().size() - 1), payload);
 }
 
 void check_entry(const gex_AM_Entry_t& entry) {
@@ -165,21 +161,33 @@ void check_entry(const gex_AM_Entry_t& entry) {
 
 }  // namespace
 
+Wrapping wrapping_of(const Token& token) {
+  if (token.handler() != kWrappedHandler) {
+    return {static_cast<gex_AM_Index_t>(token.handler()),
+            static_cast<std::uint8_t>(flags_of(token))};
+  }
+  const auto wrapping =
+      std::bit_cast<Wrapping>(token.arguments().empty() ? ~0U : token.arguments().back());
+  if (wrapping.ends.local >= GASNET_MAXEPS || wrapping.ends.remote >= GASNET_MAXEPS) {
+    throw_error(ErrorCode::kInvalidArgument, "the message names no endpoint");
+  }
+  return wrapping;
+}
+
 void open_handler_table(const Job& job) {
-  job.register_handlers({{.index = kEmptyHandler, .run = run_empty},
-                         {.index = kPeerCompletionHandler, .run = run_peer_completion}},
-                        HandlerRange::kLibrary);
+  job.register_handler({.index = kWrappedHandler, .run = run_wrapped}, HandlerRange::kLibrary);
   std::vector<RawHandler> handlers;
   for (int index = GEX_AM_INDEX_BASE; index < kIndexes; ++index) {
-    handlers.push_back({.index = index, .run = [](Token& token) { run_client_handler(token); }});
+    handlers.push_back({.index = index, .run = [](Token& token) { run_plain(token); }});
   }
   job.register_handlers(std::move(handlers));
 }
 
-std::vector<gex_AM_Entry_t> assign_indexes(std::span<const gex_AM_Entry_t> table) {
+std::vector<gex_AM_Entry_t> assign_indexes(gex_EP_Index_t endpoint,
+                                           std::span<const gex_AM_Entry_t> table) {
   std::bitset<kIndexes> taken;
   for (int index = 0; index < kIndexes; ++index)
-    taken[index] = client_handlers[index].function != nullptr;
+    taken[index] = client_handlers[endpoint][index].function != nullptr;
   const std::size_t total = taken.count() + table.size();
   for (const gex_AM_Entry_t& entry : table) {
     check_entry(entry);
@@ -203,9 +211,9 @@ std::vector<gex_AM_Entry_t> assign_indexes(std::span<const gex_AM_Entry_t> table
   return assigned;
 }
 
-void register_handlers(std::span<const gex_AM_Entry_t> table) {
+void register_handlers(gex_EP_Index_t endpoint, std::span<const gex_AM_Entry_t> table) {
   for (const gex_AM_Entry_t& entry : table) {
-    Handler& handler = client_handlers[entry.gex_index];
+    Handler& handler = client_handlers[endpoint][entry.gex_index];
     handler.entry = entry;
     handler.refused = entry.gex_nargs == kAnyArguments
                           ? 0
@@ -221,7 +229,9 @@ void handle_arrivals() {
 }
 
 void drop_client_handlers() {
-  for (Handler& handler : client_handlers) handler.function = nullptr;
+  for (const farside_gex_ep& endpoint : endpoints()) {
+    for (Handler& handler : client_handlers[endpoint.index]) handler.function = nullptr;
+  }
 }
 
 }  // namespace farside::gasnet
@@ -231,12 +241,12 @@ using namespace farside::gasnet;
 
 int gex_EP_RegisterHandlers(gex_EP_t ep, gex_AM_Entry_t* table, size_t numentries) {
   return or_code(__func__, [=] {
-    if (given(ep, "the endpoint").index != 0) fail_no_messages();
+    const gex_EP_Index_t endpoint = given(ep, "the endpoint").index;
     if (numentries != 0) given(table, "the table");
     static std::mutex registering;
     const std::lock_guard held(registering);
-    const std::vector<gex_AM_Entry_t> assigned = assign_indexes({table, numentries});
-    register_handlers(assigned);
+    const std::vector<gex_AM_Entry_t> assigned = assign_indexes(endpoint, {table, numentries});
+    register_handlers(endpoint, assigned);
     for (std::size_t at = 0; at < numentries; ++at) {
       // A table with nothing to assign may be in read-only memory.
       if (table[at].gex_index == 0) table[at].gex_index = assigned[at].gex_index;
@@ -246,21 +256,12 @@ int gex_EP_RegisterHandlers(gex_EP_t ep, gex_AM_Entry_t* table, size_t numentrie
 
 gex_TI_t gex_Token_Info(gex_Token_t token, gex_Token_Info_t* info, gex_TI_t /*mask*/) {
   or_die(__func__, [=] {
-    const Token& message = token_of(token);
-    std::size_t index = message.handler();
-    bool is_long = message.is_long();
-    const bool is_completion = index == kPeerCompletionHandler;
-    if (index == kEmptyHandler) {
-      index = empty_in(message).index;
-      is_long = empty_in(message).is_long != 0;
-    } else if (is_completion) {
-      index = completion_index(message);
-    }
-    given(info, "info") = {.gex_srcrank = static_cast<gex_Rank_t>(message.source()),
-                           .gex_ep = &endpoint_at(0),
-                           .gex_entry = &client_handlers[index].entry,
-                           .gex_is_req = message.is_request() && !is_completion ? 1 : 0,
-                           .gex_is_long = is_long ? 1 : 0};
+    const auto [index, flags, ends] = wrapping_of(token_of(token));
+    given(info, "info") = {.gex_srcrank = static_cast<gex_Rank_t>(token_of(token).source()),
+                           .gex_ep = &endpoint_at(ends.local),
+                           .gex_entry = &client_handlers[ends.local][index].entry,
+                           .gex_is_req = (flags & GEX_FLAG_AM_REQUEST) != 0 ? 1 : 0,
+                           .gex_is_long = (flags & GEX_FLAG_AM_LONG) != 0 ? 1 : 0};
   });
   return GEX_TI_ALL;
 }

@@ -9,18 +9,31 @@
 #pragma GCC visibility push(hidden)
 namespace farside::gasnet {
 
-/// A handler's parameters depend on whether its message is short, and to Farside a message with no
-/// bytes is. So an empty medium or long message goes to this handler, with an `Empty` for payload.
-inline constexpr int kEmptyHandler = 127;
-struct Empty {
-  void* address;
-  std::uint32_t index;
-  std::uint32_t is_long;
+/// A message's two endpoints, as one of its ends sees them.
+struct Ends {
+  std::uint8_t local = 0;
+  std::uint8_t remote = 0;
+
+  [[nodiscard]] bool are_primordial() const { return (local | remote) == 0; }
 };
 
-/// A request that stands for the medium reply of a VIS put's peer completion. Its argument is the
-/// client's index.
-inline constexpr int kPeerCompletionHandler = 126;
+/// Most messages go straight to the index of the client's handler. The rest go to this one, with a
+/// `Wrapping` as one more argument: those of other endpoints, a VIS put's peer completion, and a
+/// medium or long one with no bytes, which to Farside would be a short one.
+inline constexpr int kWrappedHandler = 127;
+struct Wrapping {
+  gex_AM_Index_t index;
+  /// Those of a handler's entry that say what the message is, and `kEmpty`.
+  std::uint8_t flags;
+  /// As its receiver sees them.
+  Ends ends;
+
+  /// The payload is only the address that the handler gets.
+  static constexpr std::uint8_t kEmpty = 0x80;
+};
+
+/// That of any message, wrapped or not.
+Wrapping wrapping_of(const Token& token);
 
 /// In the entry of a handler that `gasnet_attach` was given.
 inline constexpr unsigned kAnyArguments = ~0U;
@@ -29,9 +42,10 @@ inline constexpr unsigned kAnyArguments = ~0U;
 void open_handler_table(const Job& job);
 
 /// `table` with an index for each entry that has none. Throws for a bad table.
-std::vector<gex_AM_Entry_t> assign_indexes(std::span<const gex_AM_Entry_t> table);
+std::vector<gex_AM_Entry_t> assign_indexes(gex_EP_Index_t endpoint,
+                                           std::span<const gex_AM_Entry_t> table);
 /// For the result of that.
-void register_handlers(std::span<const gex_AM_Entry_t> table);
+void register_handlers(gex_EP_Index_t endpoint, std::span<const gex_AM_Entry_t> table);
 
 /// Runs the handlers of all messages that have arrived.
 void handle_arrivals();

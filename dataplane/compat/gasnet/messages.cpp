@@ -2,6 +2,17 @@
 
 #include "compat/gasnet/sending.hpp"
 
+namespace farside::gasnet {
+namespace {
+
+[[gnu::noinline]] Status request_short_slowly(gasnet_node_t dest, gasnet_handler_t handler,
+                                              Arguments arguments) {
+  return send_request(dest, {}, {GEX_FLAG_AM_SHORT, handler, arguments}).status;
+}
+
+}  // namespace
+}  // namespace farside::gasnet
+
 using namespace farside;
 using namespace farside::gasnet;
 
@@ -11,34 +22,35 @@ int farside_gasnet_request_short(gasnet_node_t dest, gasnet_handler_t handler,
     const Arguments arguments = arguments_of(args, count);
     return count_if_plain(dest, handler)
                ? core::request_short(static_cast<int>(dest), handler, arguments)
-               : request_short(dest, handler, arguments);
+               : request_short_slowly(dest, handler, arguments);
   });
 }
 
 int farside_gasnet_request_medium(gasnet_node_t dest, gasnet_handler_t handler,
                                   const void* source_addr, size_t nbytes,
                                   const gasnet_handlerarg_t* args, size_t count) {
-  const Message message{handler, bytes_at(source_addr, nbytes), nullptr, arguments_of(args, count)};
-  return or_code("gasnet_AMRequestMedium", [&] { return request_medium(dest, message); });
+  const Message message{GEX_FLAG_AM_MEDIUM, handler, arguments_of(args, count),
+                        bytes_at(source_addr, nbytes)};
+  return or_code("gasnet_AMRequestMedium", [&] { return send_request(dest, {}, message).status; });
 }
 
 int farside_gasnet_request_long(gasnet_node_t dest, gasnet_handler_t handler,
                                 const void* source_addr, size_t nbytes, void* dest_addr,
                                 const gasnet_handlerarg_t* args, size_t count) {
-  const Message message{handler, bytes_at(source_addr, nbytes), dest_addr,
-                        arguments_of(args, count)};
-  return or_code("gasnet_AMRequestLong",
-                 [&] { return request_long(dest, message, core::Completion::kBlocking).status; });
+  const Message message{GEX_FLAG_AM_LONG, handler, arguments_of(args, count),
+                        bytes_at(source_addr, nbytes), dest_addr};
+  return or_code("gasnet_AMRequestLong", [&] { return send_request(dest, {}, message).status; });
 }
 
 int farside_gasnet_request_long_async(gasnet_node_t dest, gasnet_handler_t handler,
                                       const void* source_addr, size_t nbytes, void* dest_addr,
                                       const gasnet_handlerarg_t* args, size_t count) {
-  const Message message{handler, bytes_at(source_addr, nbytes), dest_addr,
-                        arguments_of(args, count)};
+  const Message message{GEX_FLAG_AM_LONG, handler, arguments_of(args, count),
+                        bytes_at(source_addr, nbytes), dest_addr};
   // The reply, which the specification requires, tells the client that the source is free.
-  return or_code("gasnet_AMRequestLongAsync",
-                 [&] { return request_long(dest, message, core::Completion::kImplicit).status; });
+  return or_code("gasnet_AMRequestLongAsync", [&] {
+    return send_request(dest, {}, message, core::Completion::kImplicit).status;
+  });
 }
 
 int farside_gasnet_reply_short(gasnet_token_t token, gasnet_handler_t handler,
@@ -50,14 +62,15 @@ int farside_gasnet_reply_short(gasnet_token_t token, gasnet_handler_t handler,
 int farside_gasnet_reply_medium(gasnet_token_t token, gasnet_handler_t handler,
                                 const void* source_addr, size_t nbytes,
                                 const gasnet_handlerarg_t* args, size_t count) {
-  const Message message{handler, bytes_at(source_addr, nbytes), nullptr, arguments_of(args, count)};
-  return or_code("gasnet_AMReplyMedium", [&] { return reply_medium(token_of(token), message); });
+  const Message message{GEX_FLAG_AM_MEDIUM, handler, arguments_of(args, count),
+                        bytes_at(source_addr, nbytes)};
+  return or_code("gasnet_AMReplyMedium", [&] { return send_reply(token_of(token), message); });
 }
 
 int farside_gasnet_reply_long(gasnet_token_t token, gasnet_handler_t handler,
                               const void* source_addr, size_t nbytes, void* dest_addr,
                               const gasnet_handlerarg_t* args, size_t count) {
-  const Message message{handler, bytes_at(source_addr, nbytes), dest_addr,
-                        arguments_of(args, count)};
-  return or_code("gasnet_AMReplyLong", [&] { return reply_long(token_of(token), message); });
+  const Message message{GEX_FLAG_AM_LONG, handler, arguments_of(args, count),
+                        bytes_at(source_addr, nbytes), dest_addr};
+  return or_code("gasnet_AMReplyLong", [&] { return send_reply(token_of(token), message); });
 }

@@ -153,14 +153,14 @@ int gasnet_attach(gasnet_handlerentry_t* table, int numentries, uintptr_t segsiz
     for (const auto& [index, function] : table_of(table, numentries)) {
       entries.push_back({.gex_index = index, .gex_fnptr = function, .gex_nargs = kAnyArguments});
     }
-    entries = assign_indexes(entries);
+    entries = assign_indexes(0, entries);
     attach_segment(segsize);
     state.parts = make_segment_table(0);
     for (int entry = 0; entry < numentries; ++entry) {
       // A table with nothing to assign may be in read-only memory.
       if (table[entry].index == 0) table[entry].index = entries[entry].gex_index;
     }
-    register_handlers(entries);
+    register_handlers(0, entries);
     // Unlike a barrier, it runs no handler for a node that has returned.
     job.quiesce();
   });

@@ -1,7 +1,5 @@
 // GASNet-1's vector, indexed and strided transfers.
 
-#include <sstream>
-
 #include "compat/gasnet/layouts.hpp"
 
 namespace farside::gasnet {
@@ -11,14 +9,6 @@ using core::Verb;
 
 Side side_of(const void* address, const std::size_t* strides) {
   return {address, reinterpret_cast<const std::ptrdiff_t*>(strides)};
-}
-
-void format_list(char* buffer, const List& list) {
-  *buffer = '\0';
-  for (std::size_t index = 0; index < list.size(); ++index) {
-    buffer += std::snprintf(buffer, gasnett_format_memveclist_bufsz(1), "%p+%zu ", list[index].addr,
-                            list[index].len);
-  }
 }
 
 }  // namespace
@@ -82,24 +72,3 @@ FARSIDE_GASNET_DEFINE_VIS(gets, for_gets,
                           void* dstaddr, const size_t dststrides[], gasnet_node_t srcnode,
                           void* srcaddr, const size_t srcstrides[], const size_t count[],
                           size_t stridelevels)
-
-void gasnett_format_memveclist(char* buffer, size_t count, const gasnet_memvec_t list[]) {
-  format_list(buffer, {count, list});
-}
-
-void gasnett_format_addrlist(char* buffer, size_t count, void* const list[], size_t len) {
-  format_list(buffer, {count, list, len});
-}
-
-void gasnett_format_putsgets(char* buffer, void* /*unused*/, gasnet_node_t node, void* dstaddr,
-                             const size_t dststrides[], void* srcaddr, const size_t srcstrides[],
-                             const size_t count[], size_t stridelevels) {
-  std::ostringstream text;
-  text << "node " << node << ", to " << dstaddr << " from " << srcaddr << ", " << count[0]
-       << " bytes";
-  for (std::size_t level = 0; level < stridelevels; ++level) {
-    text << ", " << count[level + 1] << " times by " << dststrides[level] << " from "
-         << srcstrides[level];
-  }
-  std::snprintf(buffer, gasnett_format_putsgets_bufsz(stridelevels), "%s", text.str().c_str());
-}

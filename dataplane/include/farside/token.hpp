@@ -12,6 +12,8 @@
 namespace farside {
 
 inline constexpr std::size_t kMaxArguments = 16;
+/// For a handler of `HandlerRange::kLibrary`, so that a runtime can add one to its user's.
+inline constexpr std::size_t kMaxLibraryArguments = kMaxArguments + 1;
 inline constexpr std::size_t kMaxMediumBytes = 64 * 1024;
 
 /// The 32-bit arguments of a raw message: `{1, 2, 3}`, or a span, array or vector of them. It

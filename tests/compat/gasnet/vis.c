@@ -117,7 +117,7 @@ void test_vis(void) {
   }
   barrier();
 
-  const gasnet_memvec_t widest = {(void*)UINTPTR_MAX, SIZE_MAX};
+  const gex_Memvec_t widest = {(void*)UINTPTR_MAX, SIZE_MAX};
   char text[gasnett_format_memveclist_bufsz(1)];
   gasnett_format_memveclist(text, 1, &widest);
   CHECK(strcmp(text, "0xffffffffffffffff+18446744073709551615 ") == 0);

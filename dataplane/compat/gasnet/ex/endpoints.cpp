@@ -29,11 +29,6 @@ farside_gex_ep& endpoint_at(gex_EP_Index_t index) {
   return all_endpoints[index];
 }
 
-void fail_no_messages() {
-  throw_error(ErrorCode::kInvalidArgument,
-              "only primordial endpoints send and handle messages, here as in GASNet");
-}
-
 }  // namespace farside::gasnet
 
 using namespace farside;
@@ -69,7 +64,6 @@ int gex_EP_Create(gex_EP_t* ep_p, gex_Client_t client, gex_EP_Capabilities_t cap
     if (capabilities == 0 || (capabilities & ~GEX_EP_CAPABILITY_ALL) != 0) {
       throw_error(ErrorCode::kInvalidArgument, capabilities, " is no set of capabilities");
     }
-    if ((capabilities & GEX_EP_CAPABILITY_AM) != 0) fail_no_messages();
     check_no_flags(flags & ~GEX_FLAG_HINT_ACCEL_ALL);
     static std::mutex creating;
     const std::lock_guard held(creating);

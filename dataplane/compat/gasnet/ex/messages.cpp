@@ -7,39 +7,32 @@
 namespace farside::gasnet {
 namespace {
 
-/// The body of a call that returns 1 if it has sent nothing. `route()` may throw.
+/// The body of a call that returns 1 if it has sent nothing. `find_route()` may throw.
 template <class FindRoute>
 [[gnu::always_inline]] inline int send_fixed(const char* call, const FindRoute& find_route,
                                              const Message& message, gex_Flags_t flags) {
   return value_or_die(call, [&] {
     const Route route = find_route();
     route.check_local_completion();
-    if (route.declines(flags, message.payload.size(), message.arguments.size())) return 1;
+    if (route.declines(flags, message.category, message.payload.size(), message.arguments.size()))
+      return 1;
     route.send(message).or_throw();
     return 0;
   });
 }
 
-/// The token is null for a request.
-[[gnu::noinline]] bool has_room(const Token* token, gex_Rank_t node, std::size_t bytes,
-                                std::size_t arguments) {
-  bytes += arguments * sizeof(gex_AM_Arg_t);
-  bool room = false;
-  (token != nullptr ? core::has_room_for_reply(*token, bytes, room)
-                    : core::has_room_for_request(static_cast<int>(node), bytes, room))
-      .or_throw();
-  return room;
-}
-
 [[gnu::noinline]] int request_short_slowly(gex_TM_t tm, gex_Rank_t rank, gex_AM_Index_t handler,
                                            gex_Flags_t flags, Arguments arguments) {
-  return value_or_die("gex_AM_RequestShort", [&] {
-    const gex_Rank_t node = message_target(tm, rank);
-    if ((flags & GEX_FLAG_IMMEDIATE) != 0 && !has_room(nullptr, node, 0, arguments.size()))
-      return 1;
-    request_short(node, handler, arguments).or_throw();
-    return 0;
-  });
+  return send_fixed(
+      "gex_AM_RequestShort", [=] { return Route::of_request(tm, rank); },
+      {GEX_FLAG_AM_SHORT, handler, arguments}, flags);
+}
+
+[[gnu::noinline]] int reply_short_slowly(gex_Token_t token, gex_AM_Index_t handler,
+                                         gex_Flags_t flags, Arguments arguments) {
+  return send_fixed(
+      "gex_AM_ReplyShort", [=] { return Route::of_reply(token); },
+      {GEX_FLAG_AM_SHORT, handler, arguments}, flags);
 }
 
 }  // namespace
@@ -51,21 +44,26 @@ void Route::check_local_completion() const {
     fail_local_completion("GEX_EVENT_NOW, GEX_EVENT_GROUP or an event's address");
 }
 
-bool Route::declines(gex_Flags_t flags, std::size_t bytes, std::size_t arguments) const {
+bool Route::declines(gex_Flags_t flags, gex_Flags_t category, std::size_t bytes,
+                     std::size_t arguments) const {
   check_no_offsets(flags);
-  return (flags & GEX_FLAG_IMMEDIATE) != 0 &&
-         !has_room(token, node, is_long ? 0 : bytes, arguments);
+  if ((flags & GEX_FLAG_IMMEDIATE) == 0) return false;
+  // It may be wrapped.
+  bytes = (category == GEX_FLAG_AM_LONG ? 0 : bytes) + (arguments + 1) * sizeof(gex_AM_Arg_t);
+  bool room = false;
+  (token != nullptr ? core::has_room_for_reply(*token, bytes, room)
+                    : core::has_room_for_request(static_cast<int>(node), bytes, room))
+      .or_throw();
+  return !room;
 }
 
 Status Route::send(const Message& message) const {
   if (names_event(lc_opt)) *lc_opt = GEX_EVENT_INVALID;
-  if (token != nullptr)
-    return is_long ? reply_long(*token, message) : reply_medium(*token, message);
-  if (!is_long) return request_medium(node, message);
+  if (token != nullptr) return send_reply(*token, message);
   // A payload that fits one frame is copied there at once, and then needs no request.
   const bool waits = lc_opt == GEX_EVENT_NOW || message.payload.size() <= kMaxMediumBytes;
-  const auto [put, status] =
-      request_long(node, message, waits ? core::Completion::kBlocking : core::Completion::kRequest);
+  const auto [put, status] = send_request(
+      node, ends, message, waits ? core::Completion::kBlocking : core::Completion::kRequest);
   if (put.was_immediate()) return status;
   return Operations::of(names_event(lc_opt) ? *lc_opt : this_thread.implicit(&ThisThread::messages))
       .add_source(put);
@@ -92,53 +90,40 @@ int farside_gex_AM_RequestMedium(gex_TM_t tm, gex_Rank_t rank, gex_AM_Index_t ha
                                  const void* source, size_t nbytes, gex_Event_t* lc_opt,
                                  gex_Flags_t flags, const gex_AM_Arg_t* args, size_t count) {
   return send_fixed(
-      "gex_AM_RequestMedium",
-      [=] {
-        return Route{nullptr, message_target(tm, rank), false, lc_opt};
-      },
-      {handler, bytes_at(source, nbytes), nullptr, arguments_of(args, count)}, flags);
+      "gex_AM_RequestMedium", [=] { return Route::of_request(tm, rank, lc_opt); },
+      {GEX_FLAG_AM_MEDIUM, handler, arguments_of(args, count), bytes_at(source, nbytes)}, flags);
 }
 
 int farside_gex_AM_RequestLong(gex_TM_t tm, gex_Rank_t rank, gex_AM_Index_t handler,
                                const void* source, size_t nbytes, void* dest, gex_Event_t* lc_opt,
                                gex_Flags_t flags, const gex_AM_Arg_t* args, size_t count) {
   return send_fixed(
-      "gex_AM_RequestLong",
-      [=] {
-        return Route{nullptr, message_target(tm, rank), true, lc_opt};
-      },
-      {handler, bytes_at(source, nbytes), dest, arguments_of(args, count)}, flags);
+      "gex_AM_RequestLong", [=] { return Route::of_request(tm, rank, lc_opt); },
+      {GEX_FLAG_AM_LONG, handler, arguments_of(args, count), bytes_at(source, nbytes), dest},
+      flags);
 }
 
 int farside_gex_AM_ReplyShort(gex_Token_t token, gex_AM_Index_t handler, gex_Flags_t flags,
                               const gex_AM_Arg_t* args, size_t count) {
-  int declined = 0;
-  or_die("gex_AM_ReplyShort", [&] {
-    Token& request = token_of(token);
-    declined = (flags & GEX_FLAG_IMMEDIATE) != 0 && !has_room(&request, 0, 0, count) ? 1 : 0;
-    return declined != 0 ? Status() : reply_short(request, handler, arguments_of(args, count));
-  });
-  return declined;
+  if (flags != 0) return reply_short_slowly(token, handler, flags, arguments_of(args, count));
+  or_die("gex_AM_ReplyShort",
+         [=] { return reply_short(token_of(token), handler, arguments_of(args, count)); });
+  return 0;
 }
 
 int farside_gex_AM_ReplyMedium(gex_Token_t token, gex_AM_Index_t handler, const void* source,
                                size_t nbytes, gex_Event_t* lc_opt, gex_Flags_t flags,
                                const gex_AM_Arg_t* args, size_t count) {
   return send_fixed(
-      "gex_AM_ReplyMedium",
-      [=] {
-        return Route{&token_of(token), 0, false, lc_opt};
-      },
-      {handler, bytes_at(source, nbytes), nullptr, arguments_of(args, count)}, flags);
+      "gex_AM_ReplyMedium", [=] { return Route::of_reply(token, lc_opt); },
+      {GEX_FLAG_AM_MEDIUM, handler, arguments_of(args, count), bytes_at(source, nbytes)}, flags);
 }
 
 int farside_gex_AM_ReplyLong(gex_Token_t token, gex_AM_Index_t handler, const void* source,
                              size_t nbytes, void* dest, gex_Event_t* lc_opt, gex_Flags_t flags,
                              const gex_AM_Arg_t* args, size_t count) {
   return send_fixed(
-      "gex_AM_ReplyLong",
-      [=] {
-        return Route{&token_of(token), 0, true, lc_opt};
-      },
-      {handler, bytes_at(source, nbytes), dest, arguments_of(args, count)}, flags);
+      "gex_AM_ReplyLong", [=] { return Route::of_reply(token, lc_opt); },
+      {GEX_FLAG_AM_LONG, handler, arguments_of(args, count), bytes_at(source, nbytes), dest},
+      flags);
 }

@@ -9,6 +9,7 @@
 
 struct farside_gex_source {  // NOLINT: a C name
   farside::gasnet::Route route;
+  gex_Flags_t category;
   void* address;
   std::size_t bytes;
   /// Null unless the Prepare call was given one.
@@ -55,9 +56,10 @@ struct Wish {
   unsigned arguments;
 };
 
-gex_AM_SrcDesc_t prepare(Route route, const Wish& wish) {
+gex_AM_SrcDesc_t prepare(Route route, gex_Flags_t category, const Wish& wish) {
   const bool allocates = wish.client_buf == nullptr;
-  const std::size_t limit = route.is_long && !allocates ? gex_AM_LUBRequestLong() : kMaxMediumBytes;
+  const std::size_t limit =
+      category == GEX_FLAG_AM_LONG && !allocates ? gex_AM_LUBRequestLong() : kMaxMediumBytes;
   if (has_prepared_message()) throw_error(ErrorCode::kMisuse, "Prepare calls do not nest");
   if (route.token == nullptr && farside_gex_thread.restrictions != 0) {
     throw_error(ErrorCode::kMisuse, "a request inside a handler or under a handler-safe lock");
@@ -74,13 +76,16 @@ gex_AM_SrcDesc_t prepare(Route route, const Wish& wish) {
   if (allocates) route.lc_opt = GEX_EVENT_NOW;
   route.check_local_completion();
   const std::size_t bytes = std::min(wish.most, limit);
-  if (route.declines(wish.flags, bytes, wish.arguments)) return GEX_AM_SRCDESC_NO_OP;
+  if (route.declines(wish.flags, category, bytes, wish.arguments)) return GEX_AM_SRCDESC_NO_OP;
 
   const std::size_t lane = route.token == nullptr ? 0 : 1;
   farside_gex_source& source = sources[lane] = {
       route,
+      category,
       allocates ? source_buffers() + lane * kMaxMediumBytes : const_cast<void*>(wish.client_buf),
-      bytes, wish.dest, wish.arguments};
+      bytes,
+      wish.dest,
+      wish.arguments};
   set_prepared(source, true);
   return &source;
 }
@@ -97,10 +102,10 @@ farside_gex_source& prepared(gex_AM_SrcDesc_t sd) {
 /// `kind` has the flags of a handler's entry.
 farside_gex_source& prepared(gex_AM_SrcDesc_t sd, gex_Flags_t kind) {
   const Route& route = prepared(sd).route;
-  if (route.is_long != ((kind & GEX_FLAG_AM_LONG) != 0) ||
-      (route.token != nullptr) != ((kind & GEX_FLAG_AM_REPLY) != 0)) {
+  if ((kind & sd->category) == 0 || (route.token != nullptr) != ((kind & GEX_FLAG_AM_REPLY) != 0)) {
     throw_error(ErrorCode::kInvalidArgument, "the descriptor is for a ",
-                route.is_long ? "long " : "medium ", route.token != nullptr ? "reply" : "request");
+                sd->category == GEX_FLAG_AM_LONG ? "long " : "medium ",
+                route.token != nullptr ? "reply" : "request");
   }
   return *sd;
 }
@@ -127,7 +132,7 @@ gex_AM_SrcDesc_t gex_AM_PrepareRequestMedium(gex_TM_t tm, gex_Rank_t rank, const
                                              unsigned int numargs) {
   const Wish wish{client_buf, least_payload, most_payload, nullptr, flags, numargs};
   return value_or_die(__func__, [&] {
-    return prepare({nullptr, message_target(tm, rank), false, lc_opt}, wish);
+    return prepare(Route::of_request(tm, rank, lc_opt), GEX_FLAG_AM_MEDIUM, wish);
   });
 }
 
@@ -137,7 +142,7 @@ gex_AM_SrcDesc_t gex_AM_PrepareRequestLong(gex_TM_t tm, gex_Rank_t rank, const v
                                            unsigned int numargs) {
   const Wish wish{client_buf, least_payload, most_payload, dest_addr, flags, numargs};
   return value_or_die(__func__, [&] {
-    return prepare({nullptr, message_target(tm, rank), true, lc_opt}, wish);
+    return prepare(Route::of_request(tm, rank, lc_opt), GEX_FLAG_AM_LONG, wish);
   });
 }
 
@@ -146,9 +151,8 @@ gex_AM_SrcDesc_t gex_AM_PrepareReplyMedium(gex_Token_t token, const void* client
                                            gex_Event_t* lc_opt, gex_Flags_t flags,
                                            unsigned int numargs) {
   const Wish wish{client_buf, least_payload, most_payload, nullptr, flags, numargs};
-  return value_or_die(__func__, [&] {
-    return prepare({&token_of(token), 0, false, lc_opt}, wish);
-  });
+  return value_or_die(
+      __func__, [&] { return prepare(Route::of_reply(token, lc_opt), GEX_FLAG_AM_MEDIUM, wish); });
 }
 
 gex_AM_SrcDesc_t gex_AM_PrepareReplyLong(gex_Token_t token, const void* client_buf,
@@ -156,7 +160,8 @@ gex_AM_SrcDesc_t gex_AM_PrepareReplyLong(gex_Token_t token, const void* client_b
                                          gex_Event_t* lc_opt, gex_Flags_t flags,
                                          unsigned int numargs) {
   const Wish wish{client_buf, least_payload, most_payload, dest_addr, flags, numargs};
-  return value_or_die(__func__, [&] { return prepare({&token_of(token), 0, true, lc_opt}, wish); });
+  return value_or_die(
+      __func__, [&] { return prepare(Route::of_reply(token, lc_opt), GEX_FLAG_AM_LONG, wish); });
 }
 
 void* gex_AM_SrcDescAddr(gex_AM_SrcDesc_t sd) {
@@ -182,11 +187,13 @@ int farside_gex_AM_Commit(gex_AM_SrcDesc_t sd, gex_Flags_t kind, gex_AM_Index_t 
                   source.dest);
     }
     set_prepared(source, false);
-    if (source.route.declines(flags, nbytes, count)) {
+    if (source.route.declines(flags, source.category, nbytes, count)) {
       set_prepared(source, true);
       return 1;
     }
-    source.route.send({handler, bytes_at(source.address, nbytes), dest, arguments_of(args, count)})
+    source.route
+        .send({source.category, handler, arguments_of(args, count),
+               bytes_at(source.address, nbytes), dest})
         .or_throw();
     return 0;
   });

@@ -45,9 +45,6 @@ farside_gex_client& the_client();
 farside_gex_ep& endpoint_at(gex_EP_Index_t index);
 std::span<farside_gex_ep> endpoints();
 
-/// For a message to or from an endpoint other than the primordial ones.
-[[noreturn]] void fail_no_messages();
-
 /// For each index, the segments of the endpoints that have it, by the job's rank. One that is not
 /// known has no key. A table is null until it is first needed, and then lasts.
 extern std::array<std::atomic<core::Region*>, GASNET_MAXEPS> segment_tables;

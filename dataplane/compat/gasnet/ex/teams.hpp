@@ -55,14 +55,5 @@ inline gex_EP_Location_t location_of(gex_TM_t tm, gex_Rank_t rank) {
                                   : member.locations[rank];
 }
 
-/// The job's rank for a message. The core checks its range.
-inline gex_Rank_t message_target(gex_TM_t tm, gex_Rank_t rank) {
-  if (member_or_pair_of(tm).is_like_job) [[likely]]
-    return rank;
-  const auto [node, index] = location_of(tm, rank);
-  if (index != 0 || member_or_pair_of(tm).endpoint->index != 0) fail_no_messages();
-  return node;
-}
-
 }  // namespace farside::gasnet
 #pragma GCC visibility pop

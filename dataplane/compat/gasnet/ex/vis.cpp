@@ -1,30 +1,28 @@
 // GASNet-EX's vector, indexed and strided transfers.
 
 #include "compat/gasnet/ex/initiation.hpp"
+#include "compat/gasnet/ex/messages.hpp"
 #include "compat/gasnet/layouts.hpp"
-#include "compat/gasnet/sending.hpp"
 
 namespace farside::gasnet {
 namespace {
 
 /// What the calling thread's next put tells its target. The index is 0 while there is nothing.
 struct PeerCompletion {
-  std::uint32_t handler;
+  gex_AM_Index_t handler;
   const void* payload;
   std::size_t bytes;
 };
 [[gnu::tls_model("initial-exec")]] constinit thread_local PeerCompletion peer_completion{};
 
-/// A request sees its thread's earlier puts to that rank.
 [[gnu::noinline]] Status tell_peer(gex_TM_t tm, gex_Rank_t rank, core::Verb verb) {
   const auto [handler, payload, bytes] = std::exchange(peer_completion, {});
   if (verb != core::Verb::kPut) {
     throw_error(ErrorCode::kMisuse, "a peer completion handler is set, and only a put takes one");
   }
-  return request(message_target(tm, rank),
-                 [&, index = handler, data = bytes_at(payload, bytes)](int node) {
-                   return core::request_medium(node, kPeerCompletionHandler, data, {index});
-                 });
+  const Route route = Route::of_request(tm, rank);
+  return send_peer_completion(route.node, route.ends,
+                              {GEX_FLAG_AM_MEDIUM, handler, {}, bytes_at(payload, bytes)});
 }
 
 /// `start(movement)` starts the transfer.
@@ -114,7 +112,6 @@ void gex_VIS_SetPeerCompletionHandler(gex_AM_Index_t handler, const void* source
       throw_error(ErrorCode::kTooLarge, "the payload has ", nbytes, " bytes; the limit is ",
                   GEX_VIS_MAX_PEERCOMPLETION);
     }
-    peer_completion = {static_cast<std::uint32_t>(handler == 0 ? 0 : checked(handler)), source_addr,
-                       nbytes};
+    peer_completion = {handler, source_addr, nbytes};
   });
 }

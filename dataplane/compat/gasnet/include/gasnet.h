@@ -34,6 +34,11 @@ typedef struct {
   gex_AM_Fn_t fnptr;
 } gasnet_handlerentry_t;
 
+typedef struct {
+  void* addr;
+  size_t len;
+} gasnet_memvec_t;
+
 /* ---- The job ---- */
 
 int farside_gasnet_init(int build, const char* configuration);

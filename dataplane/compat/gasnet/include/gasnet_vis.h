@@ -37,12 +37,18 @@ FARSIDE_GEX_VIS_FORMS(StridedGet, void* dstaddr, const ptrdiff_t dststrides[], g
 void gex_VIS_SetPeerCompletionHandler(gex_AM_Index_t handler, const void* source_addr,
                                       size_t nbytes, gex_Flags_t flags);
 
-/* ---- GASNet-1 ---- */
+/* These describe a call's arguments, in a buffer of the size that their _bufsz macro gives. */
+#define gasnett_format_memveclist_bufsz(count) (48 * (size_t)(count) + 1)
+#define gasnett_format_addrlist_bufsz gasnett_format_memveclist_bufsz
+#define gasnett_format_putsgets_bufsz(stridelevels) (96 * (size_t)(stridelevels) + 128)
+void gasnett_format_memveclist(char* buffer, size_t count, const gex_Memvec_t list[]);
+void gasnett_format_addrlist(char* buffer, size_t count, void* const list[], size_t len);
+void gasnett_format_putsgets(char* buffer, void* unused, gex_TM_t tm, gex_Rank_t rank,
+                             void* dstaddr, const ptrdiff_t dststrides[], void* srcaddr,
+                             const ptrdiff_t srcstrides[], size_t elemsz, const size_t count[],
+                             size_t stridelevels);
 
-typedef struct {
-  void* addr;
-  size_t len;
-} gasnet_memvec_t;
+/* ---- GASNet-1 ---- */
 
 /* Declares gasnet_NAME_bulk, gasnet_NAME_nb_bulk and gasnet_NAME_nbi_bulk. */
 #define FARSIDE_GASNET_VIS_FORMS(name, ...)             \
@@ -69,16 +75,6 @@ FARSIDE_GASNET_VIS_FORMS(puts, gasnet_node_t dstnode, void* dstaddr, const size_
 FARSIDE_GASNET_VIS_FORMS(gets, void* dstaddr, const size_t dststrides[], gasnet_node_t srcnode,
                          void* srcaddr, const size_t srcstrides[], const size_t count[],
                          size_t stridelevels)
-
-/* These describe a call's arguments, in a buffer of the size that their _bufsz macro gives. */
-#define gasnett_format_memveclist_bufsz(count) (48 * (size_t)(count) + 1)
-#define gasnett_format_addrlist_bufsz gasnett_format_memveclist_bufsz
-#define gasnett_format_putsgets_bufsz(stridelevels) (96 * (size_t)(stridelevels) + 128)
-void gasnett_format_memveclist(char* buffer, size_t count, const gasnet_memvec_t list[]);
-void gasnett_format_addrlist(char* buffer, size_t count, void* const list[], size_t len);
-void gasnett_format_putsgets(char* buffer, void* unused, gasnet_node_t node, void* dstaddr,
-                             const size_t dststrides[], void* srcaddr, const size_t srcstrides[],
-                             const size_t count[], size_t stridelevels);
 
 #pragma GCC visibility pop
 GASNETT_END_EXTERNC

@@ -104,7 +104,7 @@ void* gex_Segment_QueryCData(gex_Segment_t segment);
 
 /* ---- Endpoints ---- */
 
-/* Indexes count up from 1. Every capability but GEX_EP_CAPABILITY_AM may be asked for. */
+/* Indexes count up from 1. Every endpoint has all capabilities. */
 int gex_EP_Create(gex_EP_t* ep_p, gex_Client_t client, gex_EP_Capabilities_t capabilities,
                   gex_Flags_t flags);
 int gex_EP_BindSegment(gex_EP_t ep, gex_Segment_t segment, gex_Flags_t flags);
