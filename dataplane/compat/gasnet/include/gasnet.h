@@ -6,6 +6,9 @@
 #ifndef FARSIDE_GASNET_H
 #define FARSIDE_GASNET_H
 
+/* Code that serves both interfaces tells them apart by GASNet's name for this. */
+#define _INCLUDED_GASNET_H
+
 #include "gasnetex.h"
 
 GASNETT_BEGIN_EXTERNC

@@ -208,6 +208,9 @@ void gasnett_rwlock_unlock(gasnett_rwlock_t* lock);
 #define gasnett_threadkey_get_noinit gasnett_threadkey_get
 #define gasnett_threadkey_set_noinit gasnett_threadkey_set
 
+/* GASNet has two unused functions of these names, which Realm refers to so that they draw no warning. */
+enum { _gasneti_threadkey_init, _gasnett_trace_printf_noop };
+
 /* ---- The environment ----
  * A variable is node 0's where that has it, as for gasnet_getenv, and otherwise this process's. A
  * value that cannot be read aborts the job. */
