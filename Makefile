@@ -87,11 +87,11 @@ test-address: build-address
 THREAD_PROGRAMS = $(abspath $(BUILD))/thread/tests/bin
 RACING_ON_PURPOSE = Progress.ASleepingWaitNoticesAPlainPut
 # Between hosts the ARMCI suite orders memory through MPI, which TSan does not see.
-WITH_THREADS = ^Conformance|^GasnetSuite.*/PAR_|^ArmciSuite.*/openmpi_Shared
+WITH_THREADS = ^Conformance|^Gasnet(Ex)?Suite.*/PAR_|^ArmciSuite.*/openmpi_Shared
 build-threads: configure-tests
 	$(call sanitized,thread)
 	cmake --build $(BUILD)/thread -j $(JOBS) --target conformance_ranks protocol_test \
-	  gasnet_suite_PAR armci_suite_openmpi
+	  gasnet_suite_PAR gasnetex_suite_PAR armci_suite_openmpi
 	mkdir -p $(BUILD)/thread/bin && ln -sf ../../bin/farside $(BUILD)/thread/bin/
 
 test-threads: build-tests build-threads

@@ -211,6 +211,7 @@ void read_page(const telemetry::StatusPage& page, int job_size, v1::RankState& s
   if (const std::uint64_t seen = page.idle_poll_ns.get();
       seen != 0 && monotonic_ns() - seen < kFreshNs) {
     state.set_idle_poll(text_of(page.idle_poll));
+    add_members(page, job_size, *state.mutable_started());
   }
 
   const RawWait wait = present_wait(page);

@@ -86,6 +86,7 @@ class Diagnosis {
     const bool cut_off = find_stalls();
     explain_waits();
     explain_the_rest();
+    explain_polls();
     if (!cut_off) find_cycle();
     if (!cut_off) compare_counts();
     return std::move(lines_);
@@ -194,6 +195,34 @@ class Diagnosis {
       if (!only_waits(rank) && !mentioned_[rank.rank()]) rest.push_back(rank.rank());
     }
     for (std::string& clause : clauses(rest, " is ", " are ")) lines_.push_back(std::move(clause));
+  }
+
+  /// A runtime may wait for a collective by testing it in a loop of its own, which is no wait here.
+  void explain_polls() {
+    std::map<std::uint64_t, const v1::CollectiveCall*> latest_by_team;
+    for (const v1::RankState& rank : ranks_) {
+      if (rank.idle_poll().empty() || rank.started().number() == 0) continue;
+      const v1::CollectiveCall*& latest = latest_by_team[rank.started().team()];
+      if (latest == nullptr || latest->number() < rank.started().number()) latest = &rank.started();
+      if (latest_by_team.size() == kMostOfAKind) break;
+    }
+    for (const auto& [team, call] : latest_by_team) {
+      RankList present;
+      RankList absent;
+      for (const v1::RankState& rank : ranks_) {
+        // One that has gone on to another team's may have started this one before.
+        if (rank.started().team() != team && rank.started().number() != 0) continue;
+        if (is_absent(rank, *call)) {
+          absent.push_back(rank.rank());
+        } else if (rank.started().number() == call->number()) {
+          present.push_back(rank.rank());
+        }
+      }
+      if (absent.empty()) continue;
+      lines_.push_back(concat(name_ranks(present), present.size() == 1 ? " has" : " have",
+                              " started a barrier or other collective that ", name_ranks(absent),
+                              absent.size() == 1 ? " has" : " have", " not"));
+    }
   }
 
   /// A depth-first search over crowds, since all ranks of one wait for the same others. It has a

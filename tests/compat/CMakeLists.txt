@@ -11,7 +11,8 @@ function(farside_add_c_program name)
   endif()
 endfunction()
 
-farside_add_service_test(compat_test armci_test.cpp gasnet_test.cpp hosting_test.cpp)
+farside_add_service_test(compat_test armci_test.cpp gasnet_test.cpp gasnetex_test.cpp
+  hosting_test.cpp)
 target_compile_definitions(compat_test PRIVATE PROGRAMS="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
 
 add_executable(hosting hosting.cpp)
@@ -44,6 +45,19 @@ foreach(mode SEQ PAR)
 endforeach()
 
 target_compile_options(gasnet_scenes_SEQ PRIVATE -g)
+
+foreach(mode SEQ PAR)
+  farside_add_c_program(gasnetex_suite_${mode}
+    gasnetex/atomics.c gasnetex/collectives.c gasnetex/endpoints.c gasnetex/main.c
+    gasnetex/messages.c gasnetex/teams.c gasnetex/threads.c gasnetex/transfers.c gasnetex/vis.c)
+  target_compile_definitions(gasnetex_suite_${mode} PRIVATE GASNET_${mode})
+  target_link_libraries(gasnetex_suite_${mode} PRIVATE Farside::gasnet Threads::Threads m)
+endforeach()
+
+farside_add_c_program(gasnetex_scenes gasnetex/scenes.c)
+target_compile_definitions(gasnetex_scenes PRIVATE GASNET_SEQ)
+target_compile_options(gasnetex_scenes PRIVATE -g)
+target_link_libraries(gasnetex_scenes PRIVATE Farside::gasnet)
 
 farside_add_c_program(gasnet_tools gasnet/tools.c)
 target_link_libraries(gasnet_tools PRIVATE Farside::gasnet Threads::Threads)

@@ -158,6 +158,44 @@ TEST_F(MovedFaces, GasnetHasARootAsConfigureScriptsExpect) {
   EXPECT_EQ(occurrences(result.out, "42 under"), 2U) << result;
 }
 
+TEST_F(MovedFaces, GasnetExHasARootWithTheConduitsThatItsClientsKnow) {
+  folder.write("hello.c", R"(
+    #include <gasnetex.h>
+    #include <gasnet_coll.h>
+    #include <gasnet_mk.h>
+    #include <gasnet_ratomic.h>
+    #include <gasnet_vis.h>
+    int main(int argc, char** argv) {
+      gex_Client_t client;
+      gex_EP_t ep;
+      gex_TM_t tm;
+      int sum = 21;
+      if (gex_Client_Init(&client, &ep, &tm, "HELLO", &argc, &argv, 0) != GASNET_OK) return 3;
+      gex_Event_Wait(gex_Coll_ReduceToAllNB(tm, &sum, &sum, GEX_DT_I32, 4, 1, GEX_OP_ADD, 0, 0, 0));
+      printf("%d\n", sum);
+      return 0;
+    }
+  )");
+  folder.write("Makefile",
+               "include $(ROOT)/include/udp-conduit/udp-par.mak\n"
+               "udp: hello.c\n\t$(GASNET_CXX) -std=c++11 $(STRICT) $(GASNET_CXXCPPFLAGS) -xc++ $< "
+               "-o $@ $(GASNET_LDFLAGS) $(GASNET_LIBS)\n");
+  folder.write("conduits.in", "@CONDUITS@@UNKNOWN@\n");
+  const Result result = in_folder(R"(
+    export ROOT=$(pkg-config --variable=gex_root farside-gasnet) STRICT='-pedantic -Wall -Wextra -Werror' &&
+    make -s && export PKG_CONFIG_PATH=$ROOT/lib/pkgconfig &&
+    $CC -std=c99 $STRICT hello.c -o smp $(pkg-config --cflags --libs gasnet-smp-seq) &&
+    "$ROOT/bin/amudprun" -np 2 ./udp && GASNET_PSHM_NODES=2 ./smp &&
+    CONFIG_FILES=conduits:conduits.in "$ROOT/include/config.status" && cat conduits)");
+  EXPECT_EQ(result.code, 0) << result;
+  EXPECT_EQ(result.out, "42\n42\n42\n42\nudp smp\n");
+
+  const Result apart =
+      in_folder("FARSIDE_TRANSPORT=tcp $PREFIX/" BIN_FOLDER "/farside run -n 2 -- ./smp");
+  EXPECT_EQ(apart.code, 3) << apart;
+  EXPECT_GE(occurrences(apart.err, "built for the smp conduit"), 1U) << apart;
+}
+
 TEST_F(MovedFaces, GasnetsRootHasTheToolsFragmentsAndTheLibraries) {
   folder.write("tool.c",
                "#include <gasnet_tools.h>\n"

@@ -127,8 +127,10 @@ void run_wrapped(Token& token) {
   const auto [index, flags, ends] = wrapping_of(token);
   std::span<std::byte> payload = token.payload();
   if ((flags & Wrapping::kEmpty) != 0) {
-    std::byte* address = nullptr;
-    std::memcpy(&address, payload.data(), std::min(sizeof address, payload.size()));
+    // A medium one gets an address too, since a Prepare call takes null for "allocate".
+    std::byte* address = payload.data();
+    if ((flags & GEX_FLAG_AM_LONG) != 0)
+      std::memcpy(&address, payload.data(), std::min(sizeof address, payload.size()));
     payload = {address, 0};
   }
   run_handler(token, ends.local, index, flags % (1U << kShapeFlagBits),

@@ -42,6 +42,48 @@ TYPED_TEST(Atomics, NonFetchingOnesTakeEffectInOrder) {
   EXPECT_EQ(segment.local()[0], TypeParam{37});
 }
 
+template <class T>
+void check_arithmetic() {
+  const Scoped<T> segment(3);
+  const auto number = segment.at(next_rank(), 1);
+  const auto half = static_cast<T>(1.5);
+  job().atomic_store(number, half);
+  job().atomic_multiply(number, 4);
+  job().atomic_max(number, 2);
+  job().atomic_min(number, 100);
+  EXPECT_EQ(job().fetch_add(number, half), 4 * half);
+  EXPECT_EQ(job().fetch_multiply(number, 2), 5 * half);
+  EXPECT_EQ(job().fetch_max(number, 50), 10 * half);
+  EXPECT_EQ(job().fetch_min(number, static_cast<T>(-1)), T{50});
+  std::array<T, 3> earlier{};
+  job().fetch_max_async(number, 60, earlier[0]).wait();
+  job().fetch_min_async(number, 7, earlier[1]).wait();
+  job().fetch_multiply_async(number, 3, earlier[2]).wait();
+  EXPECT_THAT(earlier, testing::ElementsAre(std::min<T>(50, static_cast<T>(-1)), 60, 7));
+  EXPECT_EQ(job().compare_swap(number, 21, half), T{21});
+  job().barrier();
+  EXPECT_THAT(segment.local(), testing::ElementsAre(0, half, 0));
+}
+
+TYPED_TEST(Atomics, MultiplyAndCompareAsTheirTypeDoes) { check_arithmetic<TypeParam>(); }
+
+TEST(FloatAtomics, MultiplyAndCompareAsTheirTypeDoes) {
+  check_arithmetic<float>();
+  check_arithmetic<double>();
+}
+
+TEST(FloatAtomics, LoseNoUpdateBesideAccumulates) {
+  constexpr int kEach = 2000;
+  const Scoped<double> sum(1);
+  const double quarter = 0.25;
+  for (int turn = 0; turn < kEach; ++turn) {
+    job().atomic_add(sum.at(0), quarter);
+    job().accumulate(sum.at(0), std::span(&quarter, 1));
+  }
+  job().barrier();
+  EXPECT_EQ(job().atomic_load(sum.at(0)), 2 * quarter * kEach * job().size());
+}
+
 TYPED_TEST(Atomics, NearAndFarCallersGetUniqueTickets) {
   constexpr int kEach = 300;
   const int total = kEach * job().size();

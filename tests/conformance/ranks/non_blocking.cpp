@@ -71,6 +71,18 @@ TEST(NonBlocking, ARequestIsRefusedWhereItWouldWaitAndThenSendsNothing) {
   EXPECT_EQ(handled, expected);
 }
 
+TEST(FlushAsync, CompletesEarlierUpdatesForAThirdRankToSee) {
+  const Scoped<std::uint64_t> words(2);
+  const int third = (job().rank() + 2) % job().size();
+  for (int turn = 0; turn < 100; ++turn) job().atomic_add(words.at(third, 0), 1);
+  job().flush_async(third).wait();
+  job().atomic_store(words.at(next_rank(), 1), 1);
+  job().wait_until([&] { return job().atomic_load(words.at(job().rank(), 1)) == 1; });
+  EXPECT_EQ(job().atomic_load(words.at(next_rank(), 0)), 100U);
+  EXPECT_THAT([] { (void)job().flush_async(job().size()); },
+              refuses(ErrorCode::kOutOfRange, "flush"));
+}
+
 TEST(Core, ReturnsAStatusWhereTheApiThrows) {
   const Scoped<std::byte> segment(8);
   const std::array<std::uint64_t, 2> words{5, 6};

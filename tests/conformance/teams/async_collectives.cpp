@@ -41,6 +41,31 @@ TEST(AsyncCollectives, GiveWhatTheBlockingOnesDoAtAnySize) {
   });
 }
 
+TEST(AsyncCollectives, ReduceToEachRoot) {
+  on_every_shape([](const Team& team) {
+    for (int root = 0; root < team.size(); ++root) {
+      const std::vector<int> own(root % 2 == 0 ? 3 : 40'000, team.rank() + 1);
+      std::vector<int> sums(team.rank() == root ? own.size() : 0);
+      team.reduce_async(own, sums, Sum(), root).wait();
+      EXPECT_EQ(sums, std::vector<int>(sums.size(), team.size() * (team.size() + 1) / 2));
+    }
+  });
+}
+
+TEST(AsyncCollectives, BarriersEndOnlyWhenAllHaveStartedThem) {
+  on_every_shape([](const Team& team) {
+    const bool is_late = team.rank() == team.size() - 1;
+    std::vector<Request> barriers;
+    if (!is_late) barriers = {team.barrier_async(), team.barrier_async(), team.barrier_async()};
+    // A blocking one is not among them.
+    team.barrier();
+    for (const Request& barrier : barriers) EXPECT_FALSE(barrier.test());
+    team.barrier();
+    if (is_late) barriers = {team.barrier_async(), team.barrier_async(), team.barrier_async()};
+    for (const int at : {2, 0, 1}) barriers[at].wait();
+  });
+}
+
 TEST(AsyncCollectives, KeepAUsersOperationAndApplyItInTheOrderOfTheRanks) {
   on_every_shape([](const Team& team) {
     struct Digits {
