@@ -27,7 +27,13 @@ bool AmSender::has_room(Lane lane, int rank, std::size_t bytes) {
           std::min(bytes + Envelope::kAlignment + sizeof(LongTarget), Envelope::kMaxBodyBytes))};
   if (const int neighbour = placement_.local_index(rank); neighbour >= 0) {
     const ProgressEngine::Lock held = engine_.lock();
-    return outboxes_[index_of(lane)].has_room(neighbour, envelope);
+    shm::Outbox& outbox = outboxes_[index_of(lane)];
+    // A message that is smaller than this bound may take a ring, where the bound takes a cell.
+    constexpr std::uint32_t kForRing = shm::Ring::kMaxBodyBytes;
+    const bool may_take_either =
+        envelope.payload_bytes > kForRing && bytes <= kForRing + Envelope::kAlignment;
+    return outbox.has_room(neighbour, envelope) &&
+           (!may_take_either || outbox.has_room(neighbour, {.payload_bytes = kForRing}));
   }
   return submitter_.has_room(
       rank, [&](const Peer& peer) { return RemoteInbox::has_credit(peer, lane, envelope); });

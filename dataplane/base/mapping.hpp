@@ -22,6 +22,8 @@ class Mapping {
  public:
   Mapping() = default;
   Mapping(const Fd& file, std::uint64_t offset, std::size_t bytes);
+  /// Zeros of this process's own, which take memory only where they are touched.
+  explicit Mapping(std::size_t bytes);
   Mapping(Mapping&& other) noexcept
       : data_(std::exchange(other.data_, nullptr)), size_(std::exchange(other.size_, 0)) {}
   Mapping& operator=(Mapping other) noexcept {

@@ -37,8 +37,8 @@ std::uint64_t AsyncCollectives::oldest() const {
   return other == 0 ? barrier : std::min(other, barrier);
 }
 
-inline AsyncCollectives::Call AsyncCollectives::begin(Collectives& team,
-                                                      ProgressEngine::Lock& held) {
+inline AsyncCollectives::Call AsyncCollectives::begin(Collectives& team, ProgressEngine::Lock& held,
+                                                      bool is_barrier) {
   while (under_way_.size() + barriers_.under_way().size() >= kMaxUnderWay) {
     const std::uint64_t number = oldest();
     held = {};
@@ -47,7 +47,8 @@ inline AsyncCollectives::Call AsyncCollectives::begin(Collectives& team,
   }
   const std::uint64_t number = team.count_async_call();
   const std::uint64_t tag = tag_of(team.key(), number);
-  checksum_ += team.members().rank() == 0 ? tag - tag * team.members().size() : tag;
+  const std::uint64_t term = is_barrier ? ~tag : tag;
+  checksum_ += team.members().rank() == 0 ? term - term * team.members().size() : term;
   engine_.status().started_team.set(team.key());
   engine_.status().started_number.set(number);
   ++started_;
@@ -57,7 +58,7 @@ inline AsyncCollectives::Call AsyncCollectives::begin(Collectives& team,
 
 Request AsyncCollectives::start_barrier(Collectives& team) {
   ProgressEngine::Lock held = engine_.lock();
-  const Call call = begin(team, held);
+  const Call call = begin(team, held, true);
   barriers_.add(started_, call.number, team);
   barriers_.advance();
   if (barriers_.find(started_) == nullptr) return {};
@@ -77,7 +78,7 @@ void AsyncCollectives::finish_barriers(const Collectives& team) {
 Request AsyncCollectives::start(Collectives& team, const CallSignature& signature,
                                 Arguments arguments) {
   ProgressEngine::Lock held = engine_.lock();
-  const Call call = begin(team, held);
+  const Call call = begin(team, held, false);
   const Membership& members = team.members();
   const int rank = members.rank();
   const int reach = rank == 0 ? members.size() : rank & -rank;

@@ -44,7 +44,8 @@ class AsyncCollectives final : ProgressEngine::Background {
   void wait(std::uint64_t number);
   // For the job's end, while no other thread is in a call.
 
-  /// Over all ranks this adds up to 0 if all members have started each call.
+  /// Over all ranks this adds up to 0 if all members have started each call, and agree on which
+  /// were barriers.
   [[nodiscard]] std::uint64_t checksum() const noexcept { return checksum_; }
   /// Returns the error of the first call that has failed and was never asked about, if any has.
   std::exception_ptr wait_all();
@@ -85,7 +86,7 @@ class AsyncCollectives final : ProgressEngine::Background {
   };
 
   /// Waits until another call may be under way, and counts that. The caller holds `held`.
-  Call begin(Collectives& team, ProgressEngine::Lock& held);
+  Call begin(Collectives& team, ProgressEngine::Lock& held, bool is_barrier);
   [[nodiscard]] bool is_under_way(std::uint64_t number) const {
     return barriers_.find(number) != nullptr || under_way_.contains(number);
   }

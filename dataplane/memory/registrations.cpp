@@ -5,7 +5,7 @@
 namespace farside {
 namespace {
 
-/// Far more than any host has. The stripe table takes a thousandth of a registration's size.
+/// Far more than any host has. The stripe table takes a thousandth as many addresses.
 constexpr std::uint64_t kMaxRegisteredBytes = std::uint64_t{1} << 45;
 
 }  // namespace
@@ -16,9 +16,9 @@ std::uint64_t Registrations::add(std::span<std::byte> memory,
     fail(ErrorCode::kTooLarge, "register_memory of ", memory.size(), " bytes; the limit is ",
          format_bytes(kMaxRegisteredBytes));
   }
-  std::vector<StripeLock> table(stripe_table_bytes(memory.size()) / sizeof(StripeLock));
+  Mapping table(stripe_table_bytes(memory.size()));
   const detail::Window window{memory.data(), memory.size(), &doorbell,
-                              reinterpret_cast<std::atomic<detail::AtomicRange>*>(table.data())};
+                              table.at<std::atomic<detail::AtomicRange>>(0)};
   const std::lock_guard held(mutex_);
   const std::uint64_t key = kRegistered | ++count_;
   entries_.emplace(key, Entry{window, std::move(table)});

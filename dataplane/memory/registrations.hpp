@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "base/mapping.hpp"
 #include "memory/stripes.hpp"
 
 namespace farside {
@@ -30,8 +31,7 @@ class Registrations {
  private:
   struct Entry {
     detail::Window window;
-    /// Room for the stripe table, whose alignment is a lock's.
-    std::vector<StripeLock> table;
+    Mapping stripe_table;
   };
 
   /// Guards these two. No other lock is taken under it.

@@ -87,7 +87,13 @@ void RemoteMemory::put_signal(const Place& to, Bytes from, const Place& signal,
     fail(ErrorCode::kInvalidArgument, "put_signal has its data at rank ", to.rank,
          " and its signal at rank ", signal.rank, "; they must be at one rank");
   }
-  static_cast<void>(put(to, from, Completion::kBlocking, true));
+  if (is_registered(to.segment)) [[unlikely]] {
+    // Only its owner knows the bounds, and data that is refused must get no signal.
+    const Issued data = start_put(to, from, true);
+    if (data.operation.queue != nullptr) submitter_.wait_completed(data.operation);
+  } else {
+    static_cast<void>(put(to, from, Completion::kBlocking, true));
+  }
   start_atomic(signal, call, nullptr);
 }
 

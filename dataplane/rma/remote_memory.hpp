@@ -68,7 +68,8 @@ class RemoteMemory final : Grants {
     return {};
   }
   /// Blocks, and returns the earlier value.
-  std::uint64_t fetch(const detail::Place& word, const detail::AtomicCall& call) {
+  [[gnu::always_inline]] std::uint64_t fetch(const detail::Place& word,
+                                             const detail::AtomicCall& call) {
     std::uint64_t earlier = 0;
     const Issued issued = start_atomic(word, call, &earlier);
     if (issued.operation.queue != nullptr) submitter_.wait_completed(issued.operation);

@@ -51,10 +51,9 @@ class StripeGuard {
 
 /// Applies a call whose width is 4 or 8 to an aligned word, and returns the earlier value. Empty,
 /// with nothing done, if a `StripeGuard` with `agent` gives up.
-inline std::optional<std::uint64_t> apply_atomic_call(const detail::AtomicCall& call,
-                                                      const detail::Window& window,
-                                                      std::uint64_t offset,
-                                                      const AgentClient* agent) {
+[[gnu::always_inline]] inline std::optional<std::uint64_t> apply_atomic_call(
+    const detail::AtomicCall& call, const detail::Window& window, std::uint64_t offset,
+    const AgentClient* agent) {
   if (call.op != detail::AtomicOp::kLoad && !window.admits_atomic(offset) &&
       !widen_atomic_range(window, offset, agent)) [[unlikely]] {
     return std::nullopt;

@@ -101,6 +101,12 @@ TEST_P(GasnetEnding, AHandlerFromBeforeInitCounts) {
   EXPECT_THAT(play({"exit", "catch", "early"}).out, told_of_it());
 }
 
+TEST_P(GasnetEnding, ARuntimesHandlerForCrashesDoesNotCount) {
+  const Result result = play({"exit", "catch", "crashes"});
+  EXPECT_THAT(result, exits(5));
+  EXPECT_THAT(result.out, Not(HasSubstr("got signal")));
+}
+
 TEST_P(GasnetEnding, NodesWithNoHandlerLeaveQuietly) {
   const Result result = play({"exit"});
   EXPECT_THAT(result, exits(5));

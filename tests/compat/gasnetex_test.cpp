@@ -100,6 +100,7 @@ TEST(GasnetEx, OtherMistakesAbortTheJob) {
            {"unaligned", "not aligned to the 8 bytes of GEX_DT_U64"},
            {"no_result", "result_p is null"},
            {"atomic_outside", "gex_AD_OpNB: .* outside node 0's segment"},
+           {"outside_team", "node 0 is not in the domain's team"},
            {"destroy_world", "the primordial team lasts"},
            {"destroy_attached", "the attached segment lasts"},
            {"negative_color", "the color is -1"},
@@ -130,10 +131,13 @@ TEST(GasnetEx, APutToADestroyedSegmentAbortsItsSender) {
 
 TEST(GasnetEx, ImmediateRequestsAreRefusedWhileTheTargetDoesNotPoll) {
   for (const std::string transport : {"auto", "tcp"}) {
-    const TempFolder folder;
-    EXPECT_THAT(run_job(2, {"env", "-C", folder.path(), kExScenes, "full"},
-                        {{"FARSIDE_TRANSPORT=" + transport}}),
-                shows("refused after [1-9]"));
+    // Those in the middle are on both sides of what a ring takes.
+    for (const int bytes : {0, 8, 1024, 1056, 1064, 1072, 1080, 1088, 1096, 65536}) {
+      const TempFolder folder;
+      EXPECT_THAT(run_job(2, {"env", "-C", folder.path(), kExScenes, "full", concat(bytes)},
+                          {{"FARSIDE_TRANSPORT=" + transport}}),
+                  shows("refused after [1-9]"));
+    }
   }
 }
 

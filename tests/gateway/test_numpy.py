@@ -13,6 +13,7 @@ AS_NUMPY = """
 a += np.ones(a.shape)
 a *= np.float64(2)
 a -= 1; a /= 4; a **= 2; a //= 3; a %= 7
+a /= 7; r = a ** 2; a **= 0.5
 a += a
 b = a; b += 1; r = b is a
 a[1] += 1

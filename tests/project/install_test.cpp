@@ -192,7 +192,7 @@ TEST_F(MovedFaces, GasnetExHasARootWithTheConduitsThatItsClientsKnow) {
 
   const Result apart =
       in_folder("FARSIDE_TRANSPORT=tcp $PREFIX/" BIN_FOLDER "/farside run -n 2 -- ./smp");
-  EXPECT_EQ(apart.code, 3) << apart;
+  EXPECT_EQ(apart.code, 1) << apart;
   EXPECT_GE(occurrences(apart.err, "built for the smp conduit"), 1U) << apart;
 }
 

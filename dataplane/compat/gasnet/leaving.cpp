@@ -42,7 +42,7 @@ std::atomic<bool> job_failed = false;
 constexpr std::array kEndingSignals{SIGHUP, SIGINT, SIGTERM};
 std::array<struct sigaction, NSIG> earlier_actions;
 
-/// The one with which the library notes how a rank died, where the client had none.
+/// The one with which the library notes how a rank died, or gfortran's runtime prints a backtrace.
 SignalHandler library_sigquit_handler = SIG_DFL;
 
 bool client_catches_sigquit() {
@@ -138,7 +138,11 @@ SignalHandler sigquit_handler() {
 }
 
 void prepare_to_leave(const Job& job, SignalHandler before_join) {
-  if (before_join == SIG_DFL) library_sigquit_handler = sigquit_handler();
+  // A handler that takes SIGSYS too is for crashes.
+  struct sigaction for_crashes {};
+  sigaction(SIGSYS, nullptr, &for_crashes);
+  if (before_join == SIG_DFL || before_join == for_crashes.sa_handler)
+    library_sigquit_handler = sigquit_handler();
   exit_team = job.duplicate();
   node_process = getpid();
   on_exit(on_process_exit, nullptr);

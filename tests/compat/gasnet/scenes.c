@@ -173,6 +173,7 @@ int main(int argc, char** argv) {
   scene = argv[1];
   if (is("mistakes")) show("attach before init", gasnet_attach(NULL, 0, 0, 0));
   if (argc > 3) signal(SIGQUIT, on_sigquit);
+  if (argc > 3 && strcmp(argv[3], "crashes") == 0) signal(SIGSYS, on_sigquit);
   gasnet_init(&argc, &argv);
   me = gasnet_mynode();
   if (is("mistakes")) make_early_mistakes();

@@ -75,6 +75,8 @@ void test_endpoints(gex_TM_t world) {
 
   gex_Segment_Destroy(segment, 0);
   CHECK(gex_EP_QuerySegment(ep) == GEX_SEGMENT_INVALID);
+  CHECK(gex_EP_PublishBoundSegment(world, &ep, 1, 0) == GASNET_OK);
+  CHECK(gex_Segment_QueryBound(pair, 0, NULL, NULL, NULL) != 0);
   /* The client's memory needs no alignment, and is kept to the byte. */
   char memory[103] = {0};
   segment = bind_new_segment(ep, memory + 1, 101);

@@ -8,7 +8,7 @@
 
 #include "../check.h"
 
-enum { kBytes = 4096, kPlain = 200, kPutting };
+enum { kBytes = 4096, kPlain = 200, kPutting, kMedium };
 
 static const char* scene;
 static gex_Client_t client;
@@ -26,6 +26,9 @@ static void report(const char* mistake, int code) {
 }
 
 static void plain(gex_Token_t token) { word += token != NULL; }
+static void medium(gex_Token_t token, void* payload, size_t bytes) {
+  CHECK(token != NULL && is_all(payload, bytes, 0));
+}
 static void putting(gex_Token_t token) { gex_RMA_PutBlockingVal(tm, 0, far, token != NULL, 1, 0); }
 
 static int register_one(gex_AM_Index_t index, gex_AM_Fn_t function, gex_Flags_t flags,
@@ -125,6 +128,14 @@ static void make_team_mistake(void) {
   }
 }
 
+static void add_outside_team(gex_Rank_t me) {
+  gex_TM_t alone = NULL;
+  gex_AD_t ad = NULL;
+  gex_TM_Split(&alone, tm, (int)me, 0, NULL, 0, GEX_FLAG_TM_NO_SCRATCH);
+  gex_AD_Create(&ad, alone, GEX_DT_U64, GEX_OP_INC, 0);
+  gex_AD_OpNBI_U64(ad, NULL, 0, far, GEX_OP_INC, 0, 0, GEX_FLAG_RANK_IS_JOBRANK);
+}
+
 static void put_to_destroyed_segment(gex_Rank_t me) {
   gex_EP_t second = NULL;
   gex_Segment_t own = NULL;
@@ -140,11 +151,19 @@ static void put_to_destroyed_segment(gex_Rank_t me) {
 }
 
 /* Rank 0 stays out of GASNet until rank 1 has been refused. */
-static void fill_queues(gex_Rank_t me) {
+static void fill_queues(gex_Rank_t me, size_t bytes) {
+  static const char payload[65536];
+  /* A busy sender gets a ring. */
+  for (int sent = 0; me == 1 && sent < 1000; ++sent) gex_AM_RequestShort0(tm, 0, kPlain, 0);
+  GASNET_BLOCKUNTIL(me == 1 || word == 1000);
+  barrier();
   while (me == 0 && access("refused", F_OK) != 0) nap_ms(1);
   if (me == 0) return;
   int sent = 0;
-  while (gex_AM_RequestShort0(tm, 0, kPlain, GEX_FLAG_IMMEDIATE) == 0) CHECK(++sent < 10000000);
+  while (gex_AM_RequestMedium0(tm, 0, kMedium, payload, bytes, GEX_EVENT_NOW, GEX_FLAG_IMMEDIATE) ==
+         0) {
+    CHECK(++sent < 10000000);
+  }
   printf("refused after %d\n", sent);
   CHECK(fclose(fopen("refused", "w")) == 0);
 }
@@ -167,18 +186,20 @@ static void hang(gex_Rank_t me) {
 }
 
 int main(int argc, char** argv) {
-  CHECK(argc == 2);
+  CHECK(argc >= 2);
   scene = argv[1];
   if (is("before_init")) gex_System_QueryJobRank();
   if (gex_Client_Init(&client, &ep, &tm, "SCENES", &argc, &argv, 0) != GASNET_OK) return 1;
   const gex_Rank_t me = gex_TM_QueryRank(tm);
   CHECK(register_one(kPlain, plain, GEX_FLAG_AM_SHORT | GEX_FLAG_AM_REQUEST, 0) == GASNET_OK);
   CHECK(register_one(kPutting, putting, GEX_FLAG_AM_SHORT | GEX_FLAG_AM_REQUEST, 0) == GASNET_OK);
+  CHECK(register_one(kMedium, medium, GEX_FLAG_AM_MEDIUM | GEX_FLAG_AM_REQUEST, 0) == GASNET_OK);
   CHECK(gex_Segment_Attach(&segment, tm, kBytes) == GASNET_OK);
   CHECK(gex_Segment_QueryBound(tm, 0, (void**)&far, NULL, NULL) == 0);
 
   if (is("hang") || is("hang_in_runtime")) hang(me);
-  if (is("full")) fill_queues(me);
+  if (is("full")) fill_queues(me, strtoul(argv[2], NULL, 10));
+  if (is("outside_team")) add_outside_team(me);
   if (is("destroyed")) put_to_destroyed_segment(me);
   if (me == 1) {
     if (is("codes")) make_mistakes_with_codes();

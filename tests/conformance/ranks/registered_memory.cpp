@@ -1,3 +1,6 @@
+#include <sys/mman.h>
+#include <sys/resource.h>
+
 #include "fixture.hpp"
 
 namespace farside::conformance {
@@ -48,6 +51,31 @@ TEST(RegisteredMemory, LosesNoAtomicOrAccumulate) {
   job().barrier();
   const int each = job().rank() == 0 ? kEach * job().size() : 0;
   EXPECT_THAT(memory.own, testing::ElementsAre(3 * each, each));
+}
+
+TEST(RegisteredMemory, DataThatIsRefusedGetsNoSignal) {
+  const Registered<int> memory(1);
+  const Scoped<std::uint64_t> signal(1);
+  const std::array<int, 2> two{};
+  EXPECT_THROW(job().put_signal(memory.all[next_rank()], two, signal.at(next_rank()), 1), Error);
+  job().barrier();
+  EXPECT_EQ(signal.local()[0], 0U);
+}
+
+TEST(RegisteredMemory, TakesNoMemoryForAReservation) {
+  constexpr std::size_t kBytes = std::size_t{1} << 37;
+  void* const reserved = mmap(nullptr, kBytes, PROT_READ | PROT_WRITE,
+                              MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  ASSERT_NE(reserved, MAP_FAILED);
+  const auto page_faults = [] {
+    rusage usage{};
+    getrusage(RUSAGE_THREAD, &usage);
+    return usage.ru_minflt;
+  };
+  const long before = page_faults();
+  job().deregister_memory(job().register_memory(std::span(static_cast<char*>(reserved), kBytes)));
+  EXPECT_LT(page_faults() - before, 50);
+  munmap(reserved, kBytes);
 }
 
 TEST(RegisteredMemory, RefusesWhatIsOutsideItOrComesTooLate) {

@@ -84,6 +84,10 @@ int main(int /*argc*/, char** argv) {
     if (story == "dropped" || job.rank() == 0)
       static_cast<void>(job.broadcast_async(value, job.rank()));
     job.finish();
+  } else if (story == "unlike") {
+    int value = 0;
+    static_cast<void>(job.rank() == 0 ? job.broadcast_async(value, 0) : job.barrier_async());
+    job.finish();
   } else if (story == "throw") {
     return job.all_reduce(1, [](int, int) -> int { throw std::runtime_error("no sum"); });
   } else {

@@ -45,8 +45,9 @@ TEST(KeptMessages, PastTheLimitFailTheJobByName) {
 }
 
 TEST(NonBlockingCollectives, ThatDoNotMatchAndAreNeverWaitedForFailInFinish) {
-  for (const auto& [story, text] : {std::pair{"lonely", "by only some members"},
-                                    std::pair{"dropped", "another started something else"}}) {
+  for (const auto& [story, text] :
+       {std::pair{"lonely", "by only some members"}, std::pair{"unlike", "by only some members"},
+        std::pair{"dropped", "another started something else"}}) {
     const Result result = run_job(2, {ENDING, story});
     EXPECT_EQ(result.code, 1) << result;
     EXPECT_THAT(result.err, HasSubstr(text));

@@ -109,10 +109,11 @@ void gex_AD_Create(gex_AD_t* ad_p, gex_TM_t tm, gex_DT_t dt, gex_OP_t ops, gex_F
       throw_error(ErrorCode::kInvalidArgument, operation_names(refused),
                   " is no atomic operation on ", type_names(dt));
     }
-    // The job's windows are those of the primordial endpoints.
-    const bool has_others = std::ranges::any_of(member.locations, &gex_EP_Location_t::gex_ep_index);
+    // The job's windows are those of all primordial endpoints.
+    const bool differs = member.size != primordial_team().size ||
+                         std::ranges::any_of(member.locations, &gex_EP_Location_t::gex_ep_index);
     result = new Domain{
-        {{member, has_others ? farside_gex_tm{} : primordial_team()}}, member, dt, ops, flags};
+        {{member, differs ? farside_gex_tm{} : primordial_team()}}, member, dt, ops, flags};
     // Only the library's atomics are atomic against a gateway's accumulates.
     if (wanted_exposure() != GuestAccess::kReadWrite)
       result->farside_inlined[std::countr_zero(dt)] = ops;

@@ -5,6 +5,7 @@
 #include "compat/gasnet/events.hpp"
 #include "compat/gasnet/ex/teams.hpp"
 #include "compat/gasnet/ex/types.hpp"
+#include "compat/gasnet/handlers.hpp"
 #include "compat/gasnet/polling.hpp"
 
 namespace farside::gasnet {
@@ -113,7 +114,10 @@ using namespace farside::gasnet;
 gex_Event_t gex_Coll_BarrierNB(gex_TM_t tm, gex_Flags_t /*flags*/) {
   return value_or_die(__func__, [=] {
     report_inlined_traffic();
-    return event_of(member_of(tm).team.barrier_async());
+    const Request barrier = member_of(tm).team.barrier_async();
+    // No wait will.
+    if (barrier.was_immediate()) handle_arrivals();
+    return event_of(barrier);
   });
 }
 

@@ -44,20 +44,20 @@ void* allocate_pages(std::uint64_t bytes) {
   return pages;
 }
 
-/// One endpoint's segment, as its owner tells a team. Those that fill up a shorter list have no
-/// key.
+/// One endpoint's segment, as its owner tells a team. Its key is 0 where the endpoint has none.
 struct Publication {
   std::uint64_t segment;
   std::uintptr_t address;
   std::uint64_t bytes;
-  std::uint64_t index;
+  /// Those that fill up a shorter list keep this.
+  std::uint64_t index = GASNET_MAXEPS;
 };
 
 void publish(const Team& team, std::span<const gex_EP_t> eps) {
   std::vector<Publication> own;
   for (gex_EP_t ep : eps) {
-    if (given(ep, "an endpoint").segment == nullptr) continue;
-    const core::Region& part = ep->segment->part;
+    const core::Region part =
+        given(ep, "an endpoint").segment == nullptr ? core::Region() : ep->segment->part;
     own.push_back({part.segment, part.address, part.bytes, ep->index});
   }
   own.resize(team.all_reduce(own.size(), Max()));
@@ -65,11 +65,12 @@ void publish(const Team& team, std::span<const gex_EP_t> eps) {
   team.all_gather(own, all);
   for (std::size_t at = 0; at < all.size(); ++at) {
     const auto& [segment, address, bytes, index] = all[at];
+    if (index >= GASNET_MAXEPS) continue;
     const int rank = team.job_rank(static_cast<int>(at / own.size()));
-    core::Region& known = segment_at(
-        {static_cast<gex_Rank_t>(rank), static_cast<gex_EP_Index_t>(index % GASNET_MAXEPS)});
+    core::Region& known =
+        segment_at({static_cast<gex_Rank_t>(rank), static_cast<gex_EP_Index_t>(index)});
     // Other threads may be using one that is known.
-    if (segment != 0 && segment != known.segment) known = {{bytes, address}, segment, 0, rank};
+    if (segment != known.segment) known = {{bytes, address}, segment, 0, rank};
   }
   // A handler may answer a faster rank with a long reply.
   team.barrier();

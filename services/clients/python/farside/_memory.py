@@ -186,6 +186,15 @@ class Array(NDArrayOperatorsMixin):
                 output[...], results[at] = results[at], output
         return tuple(results) if len(outputs) > 1 else results[0]
 
+    # NumPy's operator takes `square` or `sqrt` for some exponents. With AVX-512, `power` gives other
+    # last bits.
+    def __pow__(self, exponent: Any) -> Any:
+        return self.copy() ** exponent
+
+    def __ipow__(self, exponent: Any) -> "Array":
+        self[...] = self.copy().__ipow__(exponent)
+        return self
+
     def __iter__(self) -> Iterator[Any]:
         return (self[index] for index in range(len(self)))
 
