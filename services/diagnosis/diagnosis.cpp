@@ -201,7 +201,7 @@ class Diagnosis {
   void explain_polls() {
     std::map<std::uint64_t, const v1::CollectiveCall*> latest_by_team;
     for (const v1::RankState& rank : ranks_) {
-      if (rank.idle_poll().empty() || rank.started().number() == 0) continue;
+      if (rank.idle_poll().empty() || rank.has_wait() || rank.started().number() == 0) continue;
       const v1::CollectiveCall*& latest = latest_by_team[rank.started().team()];
       if (latest == nullptr || latest->number() < rank.started().number()) latest = &rank.started();
       if (latest_by_team.size() == kMostOfAKind) break;

@@ -55,6 +55,10 @@ std::string describe_waiting_call() {
   for (auto frame = callers.begin(), last = frame;
        frame != callers.end() && frame - last <= kMaxOthers; ++frame) {
     if (starts_thread(*frame)) {
+      if (outermost != callers.end() && outermost->function.starts_with("Realm::GASNetEXPoller")) {
+        return "on Realm's network thread (any tasks compute, or wait for events, which "
+               "REALM_SHOW_EVENT_WAITERS=SECONDS lists)";
+      }
       return outermost == callers.end()
                  ? "in " + call
                  : "in " + outermost->function + ", on one of Realm's own threads";
