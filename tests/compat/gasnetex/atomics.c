@@ -23,7 +23,7 @@ static const Step kSteps[] = {
 #define DEFINE_TEST(DT, Value)                                                                     \
   static Value apply_##DT(gex_AD_t ad, Ring ring, int implicit, gex_OP_t op, Value a, Value b) {   \
     Value earlier = 99;                                                                            \
-    void* const word = (Value*)(void*)ring.at_next + 1;                                            \
+    void* const word = (Value*)ring.at_next + 1;                                                   \
     if (implicit) {                                                                                \
       const gex_Rank_t jobrank = gex_TM_TranslateRankToJobrank(ring.tm, ring.next);                \
       CHECK(gex_AD_OpNBI_##DT(ad, &earlier, jobrank, word, op, a, b, GEX_FLAG_RANK_IS_JOBRANK) ==  \
@@ -43,7 +43,7 @@ static const Step kSteps[] = {
     gex_AD_Create(&ad, ring.tm, GEX_DT_##DT, ops, GEX_FLAG_AD_FAVOR_REMOTE);                       \
     CHECK(gex_AD_QueryDT(ad) == GEX_DT_##DT && gex_AD_QueryOps(ad) == ops);                        \
     CHECK(gex_AD_QueryTM(ad) == ring.tm && gex_AD_QueryFlags(ad) == GEX_FLAG_AD_FAVOR_REMOTE);     \
-    Value* const own = (Value*)(void*)ring.own;                                                    \
+    Value* const own = (Value*)ring.own;                                                           \
     own[0] = own[1] = own[2] = own[3] = 0;                                                         \
     barrier(ring.tm);                                                                              \
     Value word = 0;                                                                                \
@@ -61,7 +61,7 @@ static const Step kSteps[] = {
     CHECK(apply_##DT(ad, ring, 0, GEX_OP_SWAP, (Value)1.5, 0) == (is_signed ? (Value)-2 : word));  \
     apply_##DT(ad, ring, 0, GEX_OP_SUB, 2, 0);                                                     \
     for (int round = 0; round < kIncrements; ++round) {                                            \
-      gex_AD_OpNBI_##DT(ad, NULL, 0, (Value*)(void*)ring.at_first + 3, GEX_OP_INC, 0, 0, 0);       \
+      gex_AD_OpNBI_##DT(ad, NULL, 0, (Value*)ring.at_first + 3, GEX_OP_INC, 0, 0, 0);              \
     }                                                                                              \
     gex_NBI_Wait(GEX_EC_RMW, 0);                                                                   \
     barrier(ring.tm);                                                                              \

@@ -95,8 +95,9 @@ static void prepend(const void* left, void* right, size_t count, const void* cda
   for (size_t at = 0; at < count; ++at) {
     const char* const head = ((const Word*)left)[at];
     char* const tail = ((Word*)right)[at];
-    memmove(tail + strlen(head), tail, strlen(tail) + 1);
-    memcpy(tail, head, strlen(head));
+    Word both = {0};
+    CHECK(snprintf(both, sizeof both, "%s%s", head, tail) <= kMaxRanks);
+    memcpy(tail, both, sizeof both);
   }
 }
 

@@ -117,7 +117,7 @@ static void test_both_apis(Ring ring) {
   gasnet_wait_syncnbi_puts();
   CHECK(gasnet_AMRequestShort0(ring.next, entry.gex_index) == GASNET_OK);
   GASNET_BLOCKUNTIL(old_source == ring.previous);
-  const uint32_t* words = (uint32_t*)(void*)ring.own;
+  const uint32_t* words = (uint32_t*)ring.own;
   CHECK(words[0] == 100 + ring.previous && words[1] == 200 + ring.previous);
   barrier(ring.tm);
 }

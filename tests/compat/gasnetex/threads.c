@@ -47,7 +47,7 @@ static void* work(void* erased) {
 
 void test_threads(Ring its_ring) {
   ring = its_ring;
-  double* const sum = (double*)(void*)ring.own;
+  double* const sum = (double*)ring.own;
   *sum = rounds_done = 0;
   gex_AD_Create(&domain, ring.tm, GEX_DT_DBL, GEX_OP_ADD, 0);
   barrier(ring.tm);

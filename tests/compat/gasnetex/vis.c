@@ -37,6 +37,10 @@ static void clear_next(Ring ring) {
   gex_RMA_PutBlocking(ring.tm, ring.next, ring.at_next, expected, kArea, 0);
 }
 
+static void expect(size_t offset, const char* text) {
+  while (*text != '\0') expected[offset++] = *text++;
+}
+
 static int next_is_as_expected(Ring ring) {
   static char seen[kArea];
   gex_RMA_GetBlocking(ring.tm, seen, ring.next, ring.at_next, kArea, 0);
@@ -49,8 +53,8 @@ static void test_lists(Ring ring, int form) {
   const gex_Memvec_t near[] = {{text + 8, 4}, {text, 8}}, whole = {back, 12};
   clear_next(ring);
   RUN(form, VectorPut, ring.tm, ring.next, 3, far, 2, near);
-  memcpy(expected + 90, "ijkla", 5);
-  memcpy(expected + 3, "bcdefgh", 7);
+  expect(90, "ijkla");
+  expect(3, "bcdefgh");
   RUN(form, VectorGet, ring.tm, 1, &whole, ring.next, 3, far);
   CHECK(next_is_as_expected(ring) && strcmp(back, "ijklabcdefgh") == 0);
 
@@ -58,9 +62,9 @@ static void test_lists(Ring ring, int form) {
   void* const sixes[] = {text + 6, text};
   void* const halves[] = {back, back + 6};
   RUN(form, IndexedPut, ring.tm, ring.next, 3, fours, 4, 2, sixes, 6);
-  memcpy(expected + 300, "ghij", 4);
-  memcpy(expected + 200, "klab", 4);
-  memcpy(expected + 250, "cdef", 4);
+  expect(300, "ghij");
+  expect(200, "klab");
+  expect(250, "cdef");
   RUN(form, IndexedGet, ring.tm, 2, halves, 6, ring.next, 3, fours, 4);
   CHECK(next_is_as_expected(ring) && strcmp(back, "ghijklabcdef") == 0);
 }

@@ -1,5 +1,7 @@
 #include <sys/mman.h>
-#include <sys/resource.h>
+#include <unistd.h>
+
+#include <fstream>
 
 #include "fixture.hpp"
 
@@ -67,14 +69,17 @@ TEST(RegisteredMemory, TakesNoMemoryForAReservation) {
   void* const reserved = mmap(nullptr, kBytes, PROT_READ | PROT_WRITE,
                               MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   ASSERT_NE(reserved, MAP_FAILED);
-  const auto page_faults = [] {
-    rusage usage{};
-    getrusage(RUSAGE_THREAD, &usage);
-    return usage.ru_minflt;
+  const auto resident_bytes = [] {
+    long size = 0;
+    long resident = 0;
+    std::ifstream("/proc/self/statm") >> size >> resident;
+    return resident * sysconf(_SC_PAGESIZE);
   };
-  const long before = page_faults();
-  job().deregister_memory(job().register_memory(std::span(static_cast<char*>(reserved), kBytes)));
-  EXPECT_LT(page_faults() - before, 50);
+  const long before = resident_bytes();
+  const auto memory = job().register_memory(std::span(static_cast<char*>(reserved), kBytes));
+  // Its stripe table has 128 MiB of addresses.
+  EXPECT_LT(resident_bytes() - before, 32 << 20);
+  job().deregister_memory(memory);
   munmap(reserved, kBytes);
 }
 

@@ -128,7 +128,7 @@ void gex_AD_Destroy(gex_AD_t ad) {
   });
 }
 
-FARSIDE_GEX_DEFINE_CDATA(AD, domain_of(handle))
+FARSIDE_GEX_DEFINE_CDATA(AD, ad, domain_of)
 
 gex_Flags_t gex_AD_QueryFlags(gex_AD_t ad) {
   return value_or_die(__func__, [=] { return domain_of(ad).flags; });

@@ -34,7 +34,7 @@ farside_gex_ep& endpoint_at(gex_EP_Index_t index) {
 using namespace farside;
 using namespace farside::gasnet;
 
-FARSIDE_GEX_DEFINE_CDATA(Client, client_of(handle))
+FARSIDE_GEX_DEFINE_CDATA(Client, client, client_of)
 
 gex_Flags_t gex_Client_QueryFlags(gex_Client_t client) {
   return value_or_die(__func__, [=] { return client_of(client).flags; });
@@ -78,7 +78,7 @@ int gex_EP_Create(gex_EP_t* ep_p, gex_Client_t client, gex_EP_Capabilities_t cap
   });
 }
 
-FARSIDE_GEX_DEFINE_CDATA(EP, endpoint_of(handle))
+FARSIDE_GEX_DEFINE_CDATA(EP, ep, endpoint_of)
 
 gex_Client_t gex_EP_QueryClient(gex_EP_t /*ep*/) { return &the_client(); }
 

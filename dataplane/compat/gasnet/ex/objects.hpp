@@ -67,12 +67,12 @@ std::optional<GuestAccess> wanted_exposure();
 }  // namespace farside::gasnet
 #pragma GCC visibility pop
 
-// Defines the calls for an object's client data. `object` is an expression of `handle`.
-#define FARSIDE_GEX_DEFINE_CDATA(Kind, object)                                    \
-  void gex_##Kind##_SetCData(gex_##Kind##_t handle, const void* value) {          \
-    farside::gasnet::or_die(__func__, [=] { (object).cdata = value; });           \
-  }                                                                               \
-  void* gex_##Kind##_QueryCData(gex_##Kind##_t handle) {                          \
-    return const_cast<void*>(                                                     \
-        farside::gasnet::value_or_die(__func__, [=] { return (object).cdata; })); \
+// Defines the calls for an object's client data. `handle` is their parameter's name.
+#define FARSIDE_GEX_DEFINE_CDATA(Kind, handle, object_of)                                  \
+  void gex_##Kind##_SetCData(gex_##Kind##_t handle, const void* value) {                   \
+    farside::gasnet::or_die(__func__, [=] { object_of(handle).cdata = value; });           \
+  }                                                                                        \
+  void* gex_##Kind##_QueryCData(gex_##Kind##_t handle) {                                   \
+    return const_cast<void*>(                                                              \
+        farside::gasnet::value_or_die(__func__, [=] { return object_of(handle).cdata; })); \
   }

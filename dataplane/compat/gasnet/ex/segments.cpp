@@ -185,7 +185,7 @@ void gex_Segment_Destroy(gex_Segment_t segment, gex_Flags_t flags) {
   });
 }
 
-FARSIDE_GEX_DEFINE_CDATA(Segment, segment_of(handle))
+FARSIDE_GEX_DEFINE_CDATA(Segment, segment, segment_of)
 
 gex_Client_t gex_Segment_QueryClient(gex_Segment_t /*segment*/) { return &the_client(); }
 gex_Flags_t gex_Segment_QueryFlags(gex_Segment_t /*segment*/) { return 0; }

@@ -89,9 +89,10 @@ std::size_t scratch_position(gex_Flags_t flags, std::size_t rank) {
 
 gex_TM_t make_pair(gex_EP_t endpoint, gex_EP_Index_t remote_index) {
   const Member& job = primordial_team();
-  auto pair = std::unique_ptr<Member>(
-      new Member{remote_index == 0 ? static_cast<const farside_gex_tm&>(job) : farside_gex_tm{},
-                 endpoint, job.size});
+  auto pair = std::make_unique<Member>();
+  if (remote_index == 0) static_cast<farside_gex_tm&>(*pair) = job;
+  pair->endpoint = endpoint;
+  pair->size = job.size;
   pair->remote_index = remote_index;
   pair->is_like_job = endpoint->index == 0 && remote_index == 0;
   gex_TM_t earlier = nullptr;
@@ -215,7 +216,7 @@ gex_TM_t gex_TM_Pair(gex_EP_t local_ep, gex_EP_Index_t remote_ep_index) {
   });
 }
 
-FARSIDE_GEX_DEFINE_CDATA(TM, member_of(handle))
+FARSIDE_GEX_DEFINE_CDATA(TM, tm, member_of)
 
 gex_Client_t gex_TM_QueryClient(gex_TM_t /*tm*/) { return &the_client(); }
 

@@ -208,7 +208,8 @@ void gasnett_rwlock_unlock(gasnett_rwlock_t* lock);
 #define gasnett_threadkey_get_noinit gasnett_threadkey_get
 #define gasnett_threadkey_set_noinit gasnett_threadkey_set
 
-/* GASNet has two unused functions of these names, which Realm refers to so that they draw no warning. */
+/* GASNet has two unused functions of these names, which Realm refers to so that they draw no
+ * warning. */
 enum { _gasneti_threadkey_init, _gasnett_trace_printf_noop };
 
 /* ---- The environment ----

@@ -186,8 +186,8 @@ class Array(NDArrayOperatorsMixin):
                 output[...], results[at] = results[at], output
         return tuple(results) if len(outputs) > 1 else results[0]
 
-    # NumPy's operator takes `square` or `sqrt` for some exponents. With AVX-512, `power` gives other
-    # last bits.
+    # NumPy's operator takes `square` or `sqrt` for some exponents. With AVX-512, `power` gives
+    # other last bits.
     def __pow__(self, exponent: Any) -> Any:
         return self.copy() ** exponent
 
