@@ -26,9 +26,10 @@ void* counted_move(void* to, const void* from, std::size_t bytes) {
 }
 
 void count(farside::Job& job, const char* name, int turns, const auto& work) {
-  job.barrier();
+  // Ahead of the barrier, since rank 1 may serve the first turns before it has left that.
   const auto start = std::chrono::steady_clock::now();
   sends = receives = copied = 0;
+  job.barrier();
   for (int turn = 0; turn < turns && job.rank() == 0; ++turn) work();
   job.quiesce();
   std::printf("%d %s %d %ld %ld %ld %ld\n", job.rank(), name, turns, sends.load(), receives.load(),
