@@ -8,10 +8,11 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from farside._array_base import Combine
 from farside._errors import InvalidArgument
 from farside._gateways import Gateways
 from farside._indexing import converted
-from farside._memory import Array, AtomicOperation, Combine, Region
+from farside._memory import Array, AtomicOperation, Region
 from farside._wire import MAX_BATCH_OPERATIONS, PIECE_BYTES, gateway
 
 

@@ -10,9 +10,9 @@ from datetime import datetime, timedelta, timezone
 from typing import Any, Literal, NoReturn
 
 import numpy as np
-from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from farside._array_base import ArrayBase, Combine
 from farside._assembly import assemble
 from farside._augmented import is_augmented_assignment
 from farside._errors import InvalidArgument, OutOfRange
@@ -20,7 +20,6 @@ from farside._gateways import Gateways
 from farside._indexing import converted, in_pieces, resolve
 from farside._wire import PIECE_BYTES, exposure, gateway
 
-Combine = Literal["sum", "min", "max", "replace"]
 AtomicOperation = Literal["load", "swap", "add", "and", "or", "xor", "compare_swap"]
 
 
@@ -108,7 +107,7 @@ class Region:
         return int(np.int64(earlier).astype(self.dtype))
 
 
-class Array(NDArrayOperatorsMixin):
+class Array(ArrayBase):
     """A job's array, or one rank's part of a segment. Each use is a call; nothing is cached.
 
     Indexing follows NumPy for integers, slices, `...` and `None`. Where NumPy gives a view this
@@ -117,8 +116,6 @@ class Array(NDArrayOperatorsMixin):
     """
 
     exposure: Exposure
-    dtype: np.dtype[Any]
-    shape: tuple[int, ...]
     _line: Gateways
     _job: str
     _rank: int | None
@@ -133,89 +130,9 @@ class Array(NDArrayOperatorsMixin):
             exposure=described, dtype=dtype, shape=shape, _line=line, _job=job, _rank=rank,
             _whole=gateway.Region(job=job, name=described.name, handle=described.handle))
 
-    def __setattr__(self, name: str, _: object) -> NoReturn:
-        # In NumPy, `a.flat = x` and `a.real = x` write elements, and `a.shape = x` reshapes.
-        raise AttributeError(f"cannot set {name!r} of a job's array; write with a[key] = values")
-
-    @property
-    def ndim(self) -> int:
-        return len(self.shape)
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
-
-    @property
-    def nbytes(self) -> int:
-        return self.size * self.dtype.itemsize
-
-    def __len__(self) -> int:
-        return self.shape[0]
-
     def __repr__(self) -> str:
         return (f"<farside.Array {self.exposure.name!r} of job {self._job!r}: "
                 f"{self.shape} {self.dtype}>")
-
-    def __array__(self, dtype: DTypeLike = None, copy: bool | None = None) -> NDArray[Any]:
-        if copy is False:
-            raise ValueError("a job's memory can only be copied")
-        return np.asarray(self._read(..., writable=bool(copy)), dtype)
-
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        """Serves the operators too. It reads each `Array` once, and writes those in `out`."""
-        outputs = options.pop("out", ())
-        if method == "at" and isinstance(inputs[0], Array) or (
-                method in ("__call__", "outer") and options.get("where", True) is not True
-                and any(isinstance(each, Array) for each in outputs)):
-            raise TypeError("ufunc.at and where= cannot write a job's memory, since they would "
-                            "rewrite the other elements; assign to a slice, or use accumulate()")
-        arrays = {id(each): each for each in (*inputs, *options.values())
-                  if isinstance(each, Array)}
-        copies = {key: np.asarray(array) for key, array in arrays.items()}
-        options = {name: copies.get(id(each), each) for name, each in options.items()}
-        if outputs:
-            options["out"] = tuple(np.empty(each.shape, each.dtype) if isinstance(each, Array)
-                                   else each for each in outputs)
-        results = getattr(ufunc, method)(*(copies.get(id(each), each) for each in inputs),
-                                         **options)
-        if not outputs:
-            return results
-        results = list(results) if len(outputs) > 1 else [results]
-        for at, output in enumerate(outputs):
-            if isinstance(output, Array):
-                output[...], results[at] = results[at], output
-        return tuple(results) if len(outputs) > 1 else results[0]
-
-    # NumPy's operator takes `square` or `sqrt` for some exponents. With AVX-512, `power` gives
-    # other last bits.
-    def __pow__(self, exponent: Any) -> Any:
-        return self.copy() ** exponent
-
-    def __ipow__(self, exponent: Any) -> "Array":
-        self[...] = self.copy().__ipow__(exponent)
-        return self
-
-    def __iter__(self) -> Iterator[Any]:
-        return (self[index] for index in range(len(self)))
-
-    def __contains__(self, value: object) -> bool:
-        return value in self[...]
-
-    def __bool__(self) -> bool:
-        # NumPy refuses any two elements as it would all of them.
-        return bool(self[(slice(2),) * self.ndim])
-
-    def __bytes__(self) -> bytes:
-        return self._read(..., writable=False).tobytes()
-
-    def copy(self) -> NDArray[Any]:
-        """All elements, in a NumPy array that may be changed."""
-        return self._read(..., writable=True)
-
-    __copy__ = copy
-
-    def __deepcopy__(self, _: object) -> NDArray[Any]:
-        return self.copy()
 
     def region(self, key: Any) -> Region:
         message = gateway.Region()
