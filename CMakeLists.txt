@@ -14,6 +14,9 @@ endif()
 
 option(FARSIDE_WERROR "Treat compiler warnings as errors" OFF)
 option(FARSIDE_EXAMPLES "Build the example programs" ${PROJECT_IS_TOP_LEVEL})
+option(FARSIDE_PYTHON_RANKS "Build the module with which Python programs are ranks" OFF)
+# Debian's packages are for its own interpreter, whatever comes first on the PATH.
+set(FARSIDE_PYTHON /usr/bin/python3 CACHE FILEPATH "The Python for that module, and for the tests")
 set(FARSIDE_SANITIZE "" CACHE STRING "With clang: address (and undefined behaviour) or thread")
 
 set(CMAKE_CXX_STANDARD 20)

@@ -8,7 +8,11 @@ FILE ?=
 ARGS ?=
 # A pattern for tests that the sanitizers' targets leave out.
 SKIP ?= ^none
+# Of the tests that look for no leaks, `make test-address` runs one in this many.
+STRIDE ?= 1
 CTEST ?= ctest
+# The interpreter that `make wheel` builds for.
+PYTHON ?= /usr/bin/python3
 
 BUILD_PACKAGES = g++ cmake ninja-build ccache pkg-config libgrpc++-dev libprotobuf-dev \
   protobuf-compiler protobuf-compiler-grpc libucx-dev prometheus-cpp-dev libcivetweb-dev \
@@ -17,10 +21,12 @@ BUILD_PACKAGES = g++ cmake ninja-build ccache pkg-config libgrpc++-dev libprotob
 TEST_PACKAGES = libgtest-dev libgmock-dev librapidcheck-dev g++-aarch64-linux-gnu iproute2 nftables \
   openssl util-linux openmpi-bin libopenmpi-dev mpich libmpich-dev libglobalarrays-dev \
   libscalapack-openmpi-dev libscalapack-mpich-dev gfortran python3-grpcio python3-protobuf \
-  python3-numpy python3-matplotlib python3-cryptography spin valgrind libarmci-mpi-dev
+  python3-numpy python3-matplotlib python3-cryptography spin valgrind libarmci-mpi-dev \
+  python3-mpi4py $(PYTHON_PACKAGES)
+PYTHON_PACKAGES = python3-dev pybind11-dev python3-pip python3-setuptools python3-venv python3-wheel
 CLUSTER_PACKAGES = slurmctld slurmd slurm-client munge procps containerd runc \
   containernetworking-plugins iptables conntrack buildah debootstrap prometheus systemd git \
-  python3-yaml python3-jsonschema python3-pip python3-setuptools python3-wheel qemu-system-x86 \
+  python3-yaml python3-jsonschema qemu-system-x86 \
   busybox-static kmod cpio ibverbs-providers $(DEB_PACKAGES)
 SANITIZER_PACKAGES = clang libclang-rt-dev llvm
 DEB_PACKAGES = dpkg-dev file
@@ -35,9 +41,10 @@ configure = cmake -S . -G Ninja -DCMAKE_CXX_COMPILER_LAUNCHER=ccache $(CMAKE_FLA
 sanitized = .ci/install $(SANITIZER_PACKAGES) && CC=clang CXX=clang++ $(configure) -B $(BUILD)/$(1) \
   -DFARSIDE_SANITIZE=$(1) -DFARSIDE_WERROR=OFF -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS='-g1 -w'
 ctest = $(CTEST) --test-dir $(1) --output-on-failure --no-tests=error
+comma = ,
 sources = $(shell git ls-files --cached --others --exclude-standard $(1))
 
-.PHONY: demo package test test-address test-threads test-clusters test-rdma test-long lint bench nwchem \
+.PHONY: demo package wheel test test-address test-threads test-clusters test-rdma test-long lint bench nwchem \
   configure-tests build-tests build-address build-threads install-all npm
 
 demo: export DEMO_FILE = $(value FILE)
@@ -51,6 +58,12 @@ package:
 	.ci/install $(BUILD_PACKAGES) $(DEB_PACKAGES)
 	$(configure) -B $(BUILD) -DBUILD_TESTING=OFF
 	cmake --build $(BUILD) -j $(JOBS) --target package
+
+wheel:
+	.ci/install $(BUILD_PACKAGES) $(PYTHON_PACKAGES)
+	rm -rf $(BUILD)/wheels
+	CMAKE_CXX_COMPILER_LAUNCHER=ccache CMAKE_FLAGS='$(CMAKE_FLAGS)' \
+	  $(PYTHON) -m pip wheel --no-deps --no-build-isolation -w $(BUILD)/wheels .
 
 configure-tests:
 	.ci/install $(BUILD_PACKAGES) $(TEST_PACKAGES)
@@ -81,7 +94,7 @@ build-address: configure-tests
 test-address: build-address
 	rm -rf $(REPORTS) && mkdir $(REPORTS)
 	$(call address_ctest,1,-R '$(ENDING_WELL)' -E '$(SKIP)')
-	$(call address_ctest,0,-E '$(ENDING_WELL)|$(NOT_SANITIZED)|$(SKIP)')
+	$(call address_ctest,0,-I 1$(comma)$(comma)$(STRIDE) -E '$(ENDING_WELL)|$(NOT_SANITIZED)|$(SKIP)')
 
 # The data plane's suites under TSan, started by the launcher of the ordinary build.
 THREAD_PROGRAMS = $(abspath $(BUILD))/thread/tests/bin
@@ -120,7 +133,7 @@ test-rdma:
 bench: configure-tests
 	.ci/install $(BENCH_PACKAGES)
 	cmake --build $(BUILD) -j $(JOBS) --target farside_cli bench_floors bench_idle bench_whole \
-	  bench_gateway exhibit heat farside_python
+	  bench_gateway exhibit heat farside_python farside_native
 	BUILD_FOLDER=$(BUILD) PYTHONPATH=tests/support:tests/gateway:$(BUILD)/python \
 	  tests/support/with-own-network.sh /usr/bin/python3 -B tests/bench/compare.py $(BUILD) $(ARGS)
 
@@ -140,7 +153,8 @@ lint: configure-tests $(BUF)
 	clang-format --dry-run --Werror $(call sources,'*.cpp' '*.hpp' '*.c' '*.h')
 	shellcheck $(call sources,'*.sh' '*.bash' '*.sbatch' .ci/install .ci/run)
 	flake8 --max-line-length 100 $(call sources,'*.py')
-	/usr/bin/mypy --strict --cache-dir $(BUILD)/mypy $(call sources,'*.py' ':!tests')
+	/usr/bin/mypy --strict --cache-dir $(BUILD)/mypy $(call sources,'*.py' '*.pyi' ':!tests' ':!setup.py')
+	/usr/bin/mypy --strict --cache-dir $(BUILD)/mypy setup.py
 	$(BUF) lint protos
 	cmake --build $(BUILD) -j $(JOBS) --target farside_protos_grpc
 	run-clang-tidy-22 -quiet -j $(JOBS) -p $(BUILD) -config "$$(cat .clang-tidy)" \

@@ -22,7 +22,7 @@ endfunction()
 
 add_library(farside_base STATIC
   base/failure.cpp base/fd.cpp base/futex.cpp base/install_path.cpp base/interfaces.cpp
-  base/mapping.cpp
+  base/mapping.cpp base/npy_descr.cpp
   base/pinning.cpp base/process.cpp base/rdma_ports.cpp base/resources.cpp
   base/service_thread.cpp base/settings.cpp
   base/socket.cpp base/text.cpp base/timer_fd.cpp)
@@ -64,10 +64,11 @@ add_library(farside_core OBJECT
   session/acceptor.cpp session/session.cpp session/session_table.cpp
   progress/backoff.cpp progress/dispatcher.cpp progress/engine.cpp progress/helper_thread.cpp
   progress/idle_polls.cpp progress/network.cpp progress/progress_owner.cpp progress/remote_inbox.cpp
-  am/am_sender.cpp am/call_table.cpp am/handler_lock.cpp am/packet_store.cpp am/tag_matcher.cpp
+  am/am_sender.cpp am/call_table.cpp am/deferred_messages.cpp am/handler_lock.cpp
+  am/large_messages.cpp am/packet_store.cpp am/tag_matcher.cpp
   coll/async_collectives.cpp coll/call_signature.cpp coll/collectives.cpp coll/data_movement.cpp
   coll/dissemination_barrier.cpp coll/node_steps.cpp coll/reducer.cpp coll/reductions.cpp
-  coll/step_router.cpp
+  coll/step_router.cpp coll/uneven.cpp
   memory/allocator.cpp memory/arena.cpp memory/registrations.cpp memory/segment_mapping.cpp
   memory/segment_table.cpp
   rma/layout_memory.cpp rma/mutex_queue.cpp rma/registered_access.cpp rma/remote_memory.cpp
@@ -93,7 +94,8 @@ target_compile_options(farside_protocol PRIVATE ${fast_path_options})
 target_compile_options(farside_core PRIVATE ${fast_path_options})
 set_source_files_properties(kernels/kernels.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 
-add_library(farside SHARED crypto/loader.cpp)
+add_library(farside SHARED
+  api/dynamic_types.cpp crypto/loader.cpp c/collectives.cpp c/job.cpp c/memory.cpp c/messages.cpp)
 add_library(Farside::farside ALIAS farside)
 target_link_libraries(farside PRIVATE farside_core)
 target_compile_definitions(farside
@@ -123,12 +125,18 @@ write_basic_package_version_file(FarsideConfigVersion.cmake COMPATIBILITY AnyNew
 file(RELATIVE_PATH pkgconfig_to_include
   ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 configure_file(farside.pc.in farside.pc @ONLY)
+configure_file(farside-c.pc.in farside-c.pc @ONLY)
 
 install(TARGETS farside EXPORT Farside)
-install(DIRECTORY include/farside TYPE INCLUDE)
+install(DIRECTORY include/ TYPE INCLUDE)
 install(EXPORT Farside NAMESPACE Farside:: DESTINATION ${package_folder})
 install(FILES FarsideConfig.cmake ${CMAKE_CURRENT_BINARY_DIR}/FarsideConfigVersion.cmake
   DESTINATION ${package_folder})
-install(FILES ${CMAKE_CURRENT_BINARY_DIR}/farside.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/farside.pc ${CMAKE_CURRENT_BINARY_DIR}/farside-c.pc
+  DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
 add_subdirectory(compat)
+# An interpreter cannot load a module that needs a sanitizer's runtime.
+if(FARSIDE_PYTHON_RANKS OR (PROJECT_IS_TOP_LEVEL AND BUILD_TESTING AND NOT FARSIDE_SANITIZE))
+  add_subdirectory(python)
+endif()

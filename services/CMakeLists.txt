@@ -65,7 +65,7 @@ target_link_libraries(farside_gateway
 
 add_library(farside_launcher STATIC
   launcher/binding.cpp launcher/children.cpp launcher/line_merger.cpp launcher/output.cpp
-  launcher/reaper.cpp)
+  launcher/programs.cpp launcher/reaper.cpp)
 target_link_libraries(farside_launcher PUBLIC farside_agent PkgConfig::hwloc)
 
 add_library(farside_bench STATIC

@@ -2,7 +2,7 @@
 
 namespace farside {
 
-AmSender::AmSender(ProgressEngine& engine)
+AmSender::AmSender(ProgressEngine& engine, std::uint64_t deferred_limit)
     : engine_(engine),
       placement_(engine.placement()),
       outboxes_{shm::Outbox(engine.mailboxes(), placement_.local_index(), Lane::kRequest),
@@ -11,7 +11,8 @@ AmSender::AmSender(ProgressEngine& engine)
       local_traffic_{&engine.status().traffic_of(telemetry::Route::kSharedMemory,
                                                  telemetry::Operation::kRequest),
                      &engine.status().traffic_of(telemetry::Route::kSharedMemory,
-                                                 telemetry::Operation::kReply)} {
+                                                 telemetry::Operation::kReply)},
+      deferred_(*this, engine, deferred_limit) {
   const std::span<const int> neighbours = placement_.neighbours();
   if (!engine.several_threads() && !engine.log().on() &&
       neighbours.back() - first_local_ + 1 == std::ssize(neighbours)) {

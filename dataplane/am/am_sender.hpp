@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "am/deferred_messages.hpp"
 #include "progress/op_submitter.hpp"
 #include "progress/remote_inbox.hpp"
 #include "transport/shm/outbox.hpp"
@@ -11,9 +12,10 @@ namespace farside {
 /// Routes active messages to their targets, and waits where there is no room for them.
 class AmSender {
  public:
-  explicit AmSender(ProgressEngine& engine);
+  AmSender(ProgressEngine& engine, std::uint64_t deferred_limit);
 
   [[nodiscard]] ProgressEngine& engine() const noexcept { return engine_; }
+  [[nodiscard]] DeferredMessages& deferred() noexcept { return deferred_; }
 
   /// Whether a message's `write` refers to anything, or carries all that it writes.
   enum class Writer { kBorrows, kOwns };
@@ -47,30 +49,39 @@ class AmSender {
       engine_.peer_counts(rank).sent[index_of(Which)].add(1);
       local_traffic_[index_of(Which)]->count(bytes);
       write(body);
+      engine_.order_for_sanitizer();
     };
     return is_local(rank) &&
            outboxes_[index_of(Which)].try_ring(rank - first_local_, envelope, write_and_count);
   }
 
-  /// `send` for a request that must not wait. False, with nothing sent, where `send` would.
+  /// `send` for a handler, which must not wait for room. `deferred().check_room` comes first.
   template <class Write>
-  bool try_send(int rank, Envelope envelope, std::uint64_t bytes, const Write& write) {
-    constexpr Lane kLane = Lane::kRequest;
+  void send_or_defer(Lane lane, int rank, Envelope envelope, const Write& write) {
+    if (deferred_.has_any_for(rank, lane) ||
+        !try_send(lane, rank, envelope, envelope.payload_bytes, write)) {
+      write(deferred_.add(rank, lane, envelope));
+    }
+  }
+
+  /// `send` that does not wait. False, with nothing sent, where `send` would.
+  template <class Write>
+  bool try_send(Lane lane, int rank, Envelope envelope, std::uint64_t bytes, const Write& write) {
     const int neighbour = placement_.local_index(rank);
     if (neighbour >= 0) {
       const ProgressEngine::Lock held = engine_.lock();
-      if (!outboxes_[index_of(kLane)].try_send(neighbour, envelope, write)) return false;
+      if (!outboxes_[index_of(lane)].try_send(neighbour, envelope, write)) return false;
     } else if (!submitter_
-                    .try_submit(rank, RemoteInbox::message_operation(kLane, envelope, write),
+                    .try_submit(rank, RemoteInbox::message_operation(lane, envelope, write),
                                 [&](Peer& peer) {
                                   return peer.queue.idle() && peer.queue.may_send(0) &&
-                                         RemoteInbox::take_credit(peer, kLane, envelope);
+                                         RemoteInbox::take_credit(peer, lane, envelope);
                                 })
                     .queue) {
       return false;
     }
     if (engine_.log().on()) engine_.log().note_sent(rank, envelope.handler);
-    count(neighbour >= 0 ? telemetry::Route::kSharedMemory : engine_.route_to(rank), kLane, rank,
+    count(neighbour >= 0 ? telemetry::Route::kSharedMemory : engine_.route_to(rank), lane, rank,
           bytes);
     return true;
   }
@@ -111,7 +122,11 @@ class AmSender {
     if (engine_.log().on()) engine_.log().note_sent(rank, envelope.handler);
     submitter_.with_room(rank, [&] {
       const ProgressEngine::Lock held = engine_.lock();
-      return outboxes_[index_of(Which)].try_send(placement_.local_index(rank), envelope, write);
+      return outboxes_[index_of(Which)].try_send(placement_.local_index(rank), envelope,
+                                                 [&](std::byte* body) {
+                                                   write(body);
+                                                   engine_.order_for_sanitizer();
+                                                 });
     });
     count(telemetry::Route::kSharedMemory, Which, rank, bytes);
   }
@@ -136,6 +151,7 @@ class AmSender {
   int first_local_;
   std::uint32_t local_count_ = 0;
   std::array<telemetry::Traffic*, kLanes> local_traffic_;
+  DeferredMessages deferred_;
 };
 
 }  // namespace farside

@@ -1,16 +1,91 @@
 #include "am/call_table.hpp"
 
+#include <algorithm>
+#include <memory>
+
+#include "base/clock.hpp"
+
 namespace farside {
+namespace {
+
+/// A payload that is too large to be written where the transport has room.
+struct PackedPayload {
+  PackedPayload(std::size_t count, detail::PayloadWriter write)
+      : memory(std::make_unique_for_overwrite<std::byte[]>(count)), bytes(memory.get(), count) {
+    write(memory.get());
+  }
+
+  std::unique_ptr<std::byte[]> memory;
+  Bytes bytes;
+};
+
+}  // namespace
 
 CallTable::CallTable(AmSender& am_sender)
-    : am_sender_(am_sender), engine_(am_sender.engine()), slots_(1) {
+    : am_sender_(am_sender), engine_(am_sender.engine()), large_(am_sender), slots_(1) {
   engine_.dispatcher().set(kResultHandler, "result", [this](Token& token) { on_result(token); });
+}
+
+std::uint32_t CallTable::request(int rank, int handler, bool wants_result, std::size_t bytes,
+                                 detail::PayloadWriter write) {
+  const bool in_handler = detail::restrictions != 0;
+  if (bytes <= kMaxMediumBytes && !in_handler) {
+    if (wants_result) return call(rank, handler, bytes, write);
+    send(rank, handler, bytes, write);
+    return detail::kNoCall;
+  }
+  check(rank, handler);
+  if (in_handler) am_sender_.deferred().check_room(bytes);
+  std::optional<PackedPayload> packed;
+  if (bytes > kMaxMediumBytes) packed.emplace(bytes, write);
+  const std::uint32_t number = wants_result ? open(rank) : detail::kNoCall;
+  packed ? large_.send(Lane::kRequest, rank, handler, number, packed->bytes, in_handler)
+         : send_or_defer(Lane::kRequest, rank, handler, number, bytes, write);
+  return number;
+}
+
+void CallTable::answer_large(Token& token, std::size_t bytes, detail::PayloadWriter write) {
+  Dispatcher::check_may_reply(token);
+  large_.send(Lane::kReply, token.source(), kResultHandler, token.arguments()[0],
+              PackedPayload(bytes, write).bytes, false);
+}
+
+void CallTable::send_or_defer(Lane lane, int rank, int handler, std::uint32_t number,
+                              std::size_t bytes, detail::PayloadWriter write) {
+  const Envelope envelope = envelope_for(handler, number == detail::kNoCall ? 0 : 1, bytes);
+  am_sender_.send_or_defer(lane, rank, envelope, [&](std::byte* body) {
+    write(body + envelope.payload_offset());
+    if (number != detail::kNoCall) copy_bytes(body, bytes_of(number));
+  });
+}
+
+void CallTable::forward(Token& token, std::uint32_t number) {
+  check_number(number);
+  if (token.arguments().empty()) return give_up(number);
+  Slot& slot = slots_[number];
+  if (slot.state == State::kAnswered) {
+    pass_on(token.source(), token.arguments()[0], slot.result());
+    return close(number);
+  }
+  slot.state = State::kForwarded;
+  slot.rank = token.source();
+  slot.next = token.arguments()[0];
+  am_sender_.deferred().note_owed(slot.rank, 1);
+}
+
+void CallTable::pass_on(int rank, std::uint32_t number, Bytes result) {
+  am_sender_.deferred().check_room(result.size());
+  if (result.size() > kMaxMediumBytes) {
+    return large_.send(Lane::kReply, rank, kResultHandler, number, result, true);
+  }
+  send_or_defer(Lane::kReply, rank, kResultHandler, number, result.size(),
+                [result](std::byte* payload) { copy_bytes(payload, result); });
 }
 
 void CallTable::grow() {
   {
-    const std::lock_guard held(deferred_mutex_);
-    for (const std::uint32_t number : std::exchange(deferred_, {})) give_up(number);
+    const std::lock_guard held(abandoned_mutex_);
+    for (const std::uint32_t number : std::exchange(abandoned_, {})) give_up(number);
   }
   if (first_free_ != detail::kNoCall) return;
   first_free_ = static_cast<std::uint32_t>(slots_.size());
@@ -21,16 +96,17 @@ void CallTable::close(std::uint32_t number) noexcept {
   Slot& slot = slots_[number];
   if (!slot.large.empty()) slot.large = std::vector<std::byte>();
   slot.state = State::kFree;
-  slot.next_free = std::exchange(first_free_, number);
+  slot.next = std::exchange(first_free_, number);
 }
 
 void CallTable::on_result(Token& token) {
   const std::uint32_t number = token.arguments().empty() ? detail::kNoCall : token.arguments()[0];
-  const State state = number < slots_.size() ? slots_[number].state : State::kFree;
-  if (state == State::kAbandoned) return close(number);
-  if (state != State::kWaiting) fail_malformed("a result that no call waits for");
-  Slot& slot = slots_[number];
   const std::span<std::byte> result = token.payload();
+  if (number >= slots_.size() || slots_[number].state != State::kWaiting) [[unlikely]] {
+    return on_unawaited_result(number, result);
+  }
+  Slot& slot = slots_[number];
+  slot.bytes = result.size();
   if (result.size() <= Envelope::kAlignment) {
     // Every body has room up to the next multiple of 16, and a fixed size needs no call.
     if (!result.empty()) copy_bytes(slot.small.data(), {result.data(), Envelope::kAlignment});
@@ -42,10 +118,34 @@ void CallTable::on_result(Token& token) {
   slot.state = State::kAnswered;
 }
 
+void CallTable::on_unawaited_result(std::uint32_t number, Bytes result) {
+  const State state = number < slots_.size() ? slots_[number].state : State::kFree;
+  if (state == State::kForwarded) {
+    pass_on(slots_[number].rank, slots_[number].next, result);
+    am_sender_.deferred().note_owed(slots_[number].rank, -1);
+  } else if (state != State::kAbandoned) {
+    fail_malformed("a result that no call waits for");
+  }
+  close(number);
+}
+
 void CallTable::check_number(std::uint32_t number) {
   if (number == detail::kNoCall) {
     fail(ErrorCode::kStaleHandle, "a Future that has no call, or whose result has been taken");
   }
+}
+
+void CallTable::check_defined(int handler) const {
+  const ProgressEngine::Lock held = engine_.lock();
+  if (handler < Dispatcher::kRawHandlers || !engine_.dispatcher().has(handler)) {
+    fail(ErrorCode::kUnknownHandler, "a message for a handler that did not come from define");
+  }
+}
+
+void CallTable::check_open(std::uint32_t number) const {
+  const ProgressEngine::Lock held = engine_.lock();
+  const State state = number < slots_.size() ? slots_[number].state : State::kFree;
+  check_number(state == State::kWaiting || state == State::kAnswered ? number : detail::kNoCall);
 }
 
 bool CallTable::answered(std::uint32_t number) {
@@ -55,7 +155,40 @@ bool CallTable::answered(std::uint32_t number) {
   return slots_[number].state == State::kAnswered;
 }
 
-void CallTable::take(std::uint32_t& number, detail::FunctionRef<void(const std::byte*)> read) {
+std::optional<std::size_t> CallTable::wait_for_any(std::span<const std::uint32_t> numbers,
+                                                   std::uint64_t deadline_ns) {
+  const auto first = std::find_if(numbers.begin(), numbers.end(),
+                                  [](std::uint32_t number) { return number != detail::kNoCall; });
+  if (first == numbers.end()) {
+    fail(ErrorCode::kStaleHandle, "wait_any has no future whose result is still to be taken");
+  }
+  ProgressEngine::Lock held = engine_.lock();
+  const auto rank = static_cast<std::uint64_t>(slots_[*first].rank);
+  held = {};
+  std::optional<std::size_t> found;
+  std::optional<std::uint64_t> replies_seen;
+  const auto look = [&] {
+    if (std::exchange(replies_seen, engine_.handled(Lane::kReply)) == engine_.handled(Lane::kReply))
+      return false;
+    // The slot of `kNoCall` is always free.
+    const auto answered = std::find_if(first, numbers.end(), [this](std::uint32_t number) {
+      return slots_[number].state == State::kAnswered;
+    });
+    if (answered != numbers.end()) found = answered - numbers.begin();
+    return found.has_value();
+  };
+  engine_.wait({.cause = telemetry::WaitCause::kReply, .subject = rank, .deadline_ns = deadline_ns},
+               [&] {
+                 if (look()) return true;
+                 if (deadline_ns == 0 || monotonic_ns() < deadline_ns) return false;
+                 engine_.poll();
+                 look();
+                 return true;
+               });
+  return found;
+}
+
+void CallTable::take(std::uint32_t& number, detail::FunctionRef<void(Bytes)> read) {
   check_number(number);
   ProgressEngine::Lock held = engine_.lock();
   const auto rank = static_cast<std::uint64_t>(slots_[number].rank);
@@ -63,7 +196,7 @@ void CallTable::take(std::uint32_t& number, detail::FunctionRef<void(const std::
   engine_.wait({telemetry::WaitCause::kReply, rank}, [&, wanted = number] {
     const Slot& slot = slots_[wanted];
     if (slot.state != State::kAnswered) return false;
-    read(slot.large.empty() ? slot.small.data() : slot.large.data());
+    read(slot.result());
     close(std::exchange(number, detail::kNoCall));
     return true;
   });
@@ -72,8 +205,8 @@ void CallTable::take(std::uint32_t& number, detail::FunctionRef<void(const std::
 void CallTable::abandon(std::uint32_t number) noexcept {
   // Another thread may hold the engine's lock in a handler that waits for this one's HandlerLock.
   if (engine_.several_threads() && detail::restrictions != 0) {
-    const std::lock_guard held(deferred_mutex_);
-    return deferred_.push_back(number);
+    const std::lock_guard held(abandoned_mutex_);
+    return abandoned_.push_back(number);
   }
   const ProgressEngine::Lock held = engine_.lock();
   give_up(number);

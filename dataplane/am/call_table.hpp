@@ -5,10 +5,11 @@
 #include <farside/future.hpp>
 #include <farside/handler.hpp>
 #include <mutex>
+#include <optional>
 #include <vector>
 
 #include "am/am_sender.hpp"
-#include "am/raw_sender.hpp"
+#include "am/large_messages.hpp"
 
 namespace farside {
 
@@ -17,9 +18,11 @@ class CallTable {
  public:
   explicit CallTable(AmSender& am_sender);
 
+  // These four are for payloads of up to `kMaxMediumBytes`, and the first three for no handler.
+
   template <class Write>
   [[gnu::always_inline]] void send(int rank, int handler, std::size_t bytes, Write write) {
-    check(rank, handler, bytes);
+    check(rank, handler);
     am_sender_.send<Lane::kRequest>(rank, envelope_for(handler, 0, bytes), bytes, write);
   }
 
@@ -32,7 +35,7 @@ class CallTable {
 
   template <class Write>
   [[gnu::always_inline]] std::uint32_t call(int rank, int handler, std::size_t bytes, Write write) {
-    check(rank, handler, bytes);
+    check(rank, handler);
     const std::uint32_t number = open(rank);
     send_numbered<Lane::kRequest>(rank, handler, number, bytes, write);
     return number;
@@ -41,24 +44,44 @@ class CallTable {
   template <class Write>
   [[gnu::always_inline]] void answer(Token& token, std::size_t bytes, Write write) {
     Dispatcher::check_may_reply(token);
-    check_medium_size(bytes);
     send_numbered<Lane::kReply>(token.source(), kResultHandler, token.arguments()[0], bytes, write);
   }
 
+  /// `send`, or with `wants_result` a `call`, of any size and in a handler too.
+  std::uint32_t request(int rank, int handler, bool wants_result, std::size_t bytes,
+                        detail::PayloadWriter write);
+  void answer_large(Token& token, std::size_t bytes, detail::PayloadWriter write);
+  /// The result of call `number` will be the token's answer. It takes the call over.
+  void forward(Token& token, std::uint32_t number);
+
+  /// These two throw for a number that no `define` has given, and one that is no future's.
+  void check_defined(int handler) const;
+  void check_open(std::uint32_t number) const;
+
   [[nodiscard]] bool answered(std::uint32_t number);
-  void take(std::uint32_t& number, detail::FunctionRef<void(const std::byte*)> read);
+  /// A `deadline_ns` of 0 is none.
+  std::optional<std::size_t> wait_for_any(std::span<const std::uint32_t> numbers,
+                                          std::uint64_t deadline_ns);
+  void take(std::uint32_t& number, detail::FunctionRef<void(Bytes)> read);
   void abandon(std::uint32_t number) noexcept;
 
  private:
-  enum class State { kFree, kWaiting, kAbandoned, kAnswered };
+  enum class State { kFree, kWaiting, kForwarded, kAbandoned, kAnswered };
 
   struct Slot {
     /// The result, unless it needs `large`.
     alignas(Envelope::kAlignment) std::array<std::byte, 48> small;
     std::vector<std::byte> large;
+    std::size_t bytes = 0;
     State state = State::kFree;
+    /// Who has been called, or with `kForwarded` who gets the result, as that of its `next`.
     int rank = 0;
-    std::uint32_t next_free = detail::kNoCall;
+    /// With `kFree`, the next free slot.
+    std::uint32_t next = detail::kNoCall;
+
+    [[nodiscard]] Bytes result() const noexcept {
+      return {large.empty() ? small.data() : large.data(), bytes};
+    }
   };
 
   static Envelope envelope_for(int handler, std::uint8_t argument_count, std::size_t bytes) {
@@ -67,12 +90,11 @@ class CallTable {
             .payload_bytes = static_cast<std::uint32_t>(bytes)};
   }
 
-  void check(int rank, int handler, std::size_t bytes) const {
+  void check(int rank, int handler) const {
     am_sender_.check_rank(rank);
     if (handler == 0) [[unlikely]] {
       fail(ErrorCode::kUnknownHandler, "a message for a Handler that did not come from define");
     }
-    check_medium_size(bytes);
   }
 
   template <Lane Which, class Write>
@@ -83,6 +105,10 @@ class CallTable {
       copy_bytes(body, bytes_of(number));
     });
   }
+  /// For a handler, and a payload of up to `kMaxMediumBytes`. `number` may be `kNoCall`.
+  void send_or_defer(Lane lane, int rank, int handler, std::uint32_t number, std::size_t bytes,
+                     detail::PayloadWriter write);
+  void pass_on(int rank, std::uint32_t number, Bytes result);
 
   std::uint32_t open(int rank) {
     const ProgressEngine::Lock held = engine_.lock();
@@ -91,22 +117,24 @@ class CallTable {
     Slot& slot = slots_[first_free_];
     slot.state = State::kWaiting;
     slot.rank = rank;
-    return std::exchange(first_free_, slot.next_free);
+    return std::exchange(first_free_, slot.next);
   }
   void grow();
   void give_up(std::uint32_t number) noexcept;
   void close(std::uint32_t number) noexcept;
   void on_result(Token& token);
+  [[gnu::noinline]] void on_unawaited_result(std::uint32_t number, Bytes result);
   static void check_number(std::uint32_t number);
 
   AmSender& am_sender_;
   ProgressEngine& engine_;
+  LargeMessages large_;
   /// By call number. These need the engine's lock.
   std::vector<Slot> slots_;
   std::uint32_t first_free_ = detail::kNoCall;
   /// Calls that were abandoned without that lock.
-  std::vector<std::uint32_t> deferred_;
-  std::mutex deferred_mutex_;
+  std::vector<std::uint32_t> abandoned_;
+  std::mutex abandoned_mutex_;
 };
 
 }  // namespace farside

@@ -52,8 +52,8 @@ class RawSender {
     check(rank, handler, arguments);
     check_medium_size(payload.size());
     const Envelope envelope = envelope_for(handler, arguments, payload.size());
-    return am_sender_.try_send(rank, envelope, arguments.size_bytes() + payload.size(),
-                               [&](std::byte* body) {
+    return am_sender_.try_send(Lane::kRequest, rank, envelope,
+                               arguments.size_bytes() + payload.size(), [&](std::byte* body) {
                                  write_arguments(body, arguments);
                                  copy_bytes(body + envelope.payload_offset(), payload);
                                });

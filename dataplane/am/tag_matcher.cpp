@@ -80,6 +80,14 @@ void TagMatcher::send(int rank, std::uint64_t tag, std::span<const std::uint64_t
   }
   const Bytes front = std::as_bytes(words);
   const std::size_t bytes = front.size() + data.size();
+  if (detail::restrictions != 0) [[unlikely]] {
+    am_sender_.deferred().check_room(bytes);
+    if (bytes <= kMaxMediumBytes) {
+      return am_sender_.send_or_defer(Lane::kRequest, rank,
+                                      envelope_with<WholeHeader>(first_handler_, bytes),
+                                      whole_writer(tag, front, data));
+    }
+  }
   if (bytes > kMaxMediumBytes) return send_pieces(rank, tag, front, data);
   am_sender_.send<Lane::kRequest>(rank, envelope_with<WholeHeader>(first_handler_, bytes), bytes,
                                   whole_writer(tag, front, data));
@@ -88,7 +96,8 @@ void TagMatcher::send(int rank, std::uint64_t tag, std::span<const std::uint64_t
 bool TagMatcher::try_send(int rank, std::uint64_t tag, std::span<const std::uint64_t> words,
                           Bytes data) {
   const std::size_t bytes = words.size_bytes() + data.size();
-  return am_sender_.try_send(rank, envelope_with<WholeHeader>(first_handler_, bytes), bytes,
+  return am_sender_.try_send(Lane::kRequest, rank,
+                             envelope_with<WholeHeader>(first_handler_, bytes), bytes,
                              whole_writer(tag, std::as_bytes(words), data));
 }
 
@@ -103,10 +112,13 @@ void TagMatcher::send_pieces(int rank, std::uint64_t tag, Bytes words, Bytes dat
     while (!rest.empty()) {
       const Bytes piece = rest.first(std::min(rest.size(), kMaxMediumBytes));
       const Envelope envelope = envelope_with<PieceHeader>(first_handler_ + 1, piece.size());
-      am_sender_.send<Lane::kRequest>(rank, envelope, piece.size(), [=](std::byte* body) {
+      const auto write = [=](std::byte* body) {
         copy_bytes(body, bytes_of(header));
         copy_bytes(body + envelope.payload_offset(), piece);
-      });
+      };
+      detail::restrictions != 0
+          ? am_sender_.send_or_defer(Lane::kRequest, rank, envelope, write)
+          : am_sender_.send<Lane::kRequest>(rank, envelope, piece.size(), write);
       rest = rest.subspan(piece.size());
     }
   }

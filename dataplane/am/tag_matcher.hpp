@@ -33,6 +33,7 @@ class TagMatcher {
   /// Takes the handler at `first_handler` and the next.
   TagMatcher(AmSender& am_sender, int first_handler, std::uint64_t unexpected_limit);
 
+  /// In a handler it never waits.
   void send(int rank, std::uint64_t tag, std::span<const std::uint64_t> words, Bytes data);
 
   /// For up to `kMaxMediumBytes`. False, with nothing sent, where `send` would wait.

@@ -2,7 +2,7 @@
 
 #include "api/entry.hpp"
 #include "array/geometry.hpp"
-#include "memory/element_name.hpp"
+#include "base/element_name.hpp"
 
 namespace farside {
 namespace {
@@ -39,13 +39,19 @@ const Distribution& detail::distribution_of(const ArrayHandle& array) {
 
 void detail::transfer_patch(const ArrayHandle& array, const Patch& patch, const Transfer& transfer,
                             const Index& buffer_shape, Requests* requests) {
-  enter(LayoutMemory::name_of(transfer.action.verb))
+  enter_to_access(LayoutMemory::name_of(transfer.action.verb))
       .arrays.transfer_patch(array, patch, transfer, buffer_shape, requests);
+}
+
+void detail::transfer_slices(const ArrayHandle& array, std::span<const Slice> slices,
+                             const Transfer& transfer, Requests* requests) {
+  enter_to_access(LayoutMemory::name_of(transfer.action.verb))
+      .arrays.transfer_slices(array, slices, transfer, requests);
 }
 
 void detail::transfer_elements(const ArrayHandle& array, std::span<const Index> indexes,
                                const Transfer& transfer) {
-  enter("gather or scatter").arrays.transfer_elements(array, indexes, transfer);
+  enter_to_access("gather or scatter").arrays.transfer_elements(array, indexes, transfer);
 }
 
 void detail::between_barriers(std::uint64_t segment, const char* action, FunctionRef<void()> work) {

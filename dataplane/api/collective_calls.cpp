@@ -1,6 +1,7 @@
 // The library's side of collectives.hpp: the checks of the arguments.
 
 #include <functional>
+#include <numeric>
 
 #include "api/entry.hpp"
 #include "coll/data_call.hpp"
@@ -38,6 +39,10 @@ struct Entered {
     }
   }
 
+  DataCall start(std::size_t bytes, detail::ElementType type) {
+    signature.type = static_cast<std::uint8_t>(type);
+    return start(bytes);
+  }
   DataCall start(std::size_t bytes) {
     signature.bytes = bytes;
     return {*team.collectives, runtime.teams.matcher(), signature};
@@ -57,17 +62,54 @@ Reducer prepare_reduction(Entered& call, From from, To to, bool has_result,
                           const detail::Reduction& reduction) {
   if (has_result) call.check("to", to, from.size(), to.data() == from.data() ? From() : from);
   call.signature.element_bytes = reduction.element_bytes;
-  call.signature.number = reduction.number ? static_cast<std::uint8_t>(*reduction.number) + 1 : 0;
+  call.signature.type = static_cast<std::uint8_t>(reduction.type);
   call.signature.operation = reduction.built_in;
   return {reduction, call.runtime.engine};
 }
 
+/// A call with uneven blocks is several `DataCall`s, of which the first tells the sizes.
+struct Uneven : Entered {
+  Uneven(std::uint64_t key, Collective which, detail::Element element,
+         int root_rank = CallSignature::kNoRoot)
+      : Entered(key, which, root_rank) {
+    signature.element_bytes = element.bytes;
+    signature.type = static_cast<std::uint8_t>(element.type);
+  }
+
+  /// A later one, which `farside why` and errors count as the same call.
+  DataCall go_on() {
+    team.collectives->uncount();
+    return start(0);
+  }
+
+  [[nodiscard]] std::vector<std::uint64_t> sizes_of(std::span<const From> blocks) const {
+    if (blocks.size() != size()) {
+      fail(ErrorCode::kInvalidArgument, action, " takes one block for each of the ", size(),
+           " ranks, and is given ", blocks.size());
+    }
+    std::vector<std::uint64_t> sizes;
+    for (const From block : blocks) sizes.push_back(block.size());
+    return sizes;
+  }
+
+  /// The blocks of a rank that has only `block`, for `root`.
+  [[nodiscard]] std::vector<From> only_for(int root, From block) const {
+    std::vector<From> blocks(size());
+    blocks[root] = block;
+    return blocks;
+  }
+};
+
+std::byte* bytes_in(std::vector<std::uint64_t>& sizes) {
+  return reinterpret_cast<std::byte*>(sizes.data());
+}
+
 }  // namespace
 
-void detail::broadcast(std::uint64_t team, To data, int root) {
+void detail::broadcast(std::uint64_t team, To data, ElementType type, int root) {
   Entered call(team, Collective::kBroadcast, root);
   static_cast<void>(call.is_root());
-  call.start(data.size()).broadcast(data, root);
+  call.start(data.size(), type).broadcast(data, root);
 }
 
 core::Started core::start_broadcast(std::uint64_t team, To data, int root) {
@@ -118,33 +160,77 @@ void detail::scan(std::uint64_t team, From from, To to, const Reduction& reducti
   call.start(from.size()).scan(from, to.data(), reducer);
 }
 
-void detail::gather(std::uint64_t team, From from, To to, int root) {
+void detail::gather(std::uint64_t team, From from, To to, ElementType type, int root) {
   Entered call(team, Collective::kGather, root);
   const bool is_root = call.is_root();
   if (is_root) call.check("to", to, call.size() * from.size(), from);
-  call.start(from.size()).gather(from, is_root ? to.data() : nullptr, root);
+  call.start(from.size(), type).gather(from, is_root ? to.data() : nullptr, root);
 }
 
-void detail::all_gather(std::uint64_t team, From from, To to) {
+void detail::all_gather(std::uint64_t team, From from, To to, ElementType type) {
   Entered call(team, Collective::kAllGather);
   call.check("to", to, call.size() * from.size(), from);
-  call.start(from.size()).gather(from, to.data(), CallSignature::kNoRoot);
+  call.start(from.size(), type).gather(from, to.data(), CallSignature::kNoRoot);
 }
 
-void detail::scatter(std::uint64_t team, From from, To to, int root) {
+void detail::scatter(std::uint64_t team, From from, To to, ElementType type, int root) {
   Entered call(team, Collective::kScatter, root);
   if (call.is_root()) call.check("from", from, call.size() * to.size(), to);
-  call.start(to.size()).scatter(from.data(), to, root);
+  call.start(to.size(), type).scatter(from.data(), to, root);
 }
 
-void detail::all_to_all(std::uint64_t team, From from, To to, std::size_t element_bytes) {
+void detail::all_to_all(std::uint64_t team, From from, To to, Element element) {
   Entered call(team, Collective::kAllToAll);
-  if (from.size() / element_bytes % call.size() != 0) {
-    fail(ErrorCode::kInvalidArgument, "all_to_all cannot cut ", from.size() / element_bytes,
+  if (from.size() / element.bytes % call.size() != 0) {
+    fail(ErrorCode::kInvalidArgument, "all_to_all cannot cut ", from.size() / element.bytes,
          " elements into ", call.size(), " equal blocks");
   }
   call.check("to", to, from.size(), from);
-  call.start(from.size()).all_to_all(from, to.data());
+  call.start(from.size(), element.type).all_to_all(from, to.data());
+}
+
+void detail::gatherv(std::uint64_t team, From from, MakeRoom make_room, Element element, int root) {
+  Uneven call(team, Collective::kGatherv, element, root);
+  const bool is_root = call.is_root();
+  std::vector<std::uint64_t> sizes(is_root ? call.size() : 0);
+  const std::uint64_t own = from.size();
+  call.start(sizeof own).gather(bytes_of(own), is_root ? bytes_in(sizes) : nullptr, root);
+  std::byte* const to = is_root ? make_room(sizes) : nullptr;
+  call.go_on().exchange(call.only_for(root, from), sizes, to);
+}
+
+void detail::all_gatherv(std::uint64_t team, From from, MakeRoom make_room, Element element) {
+  Uneven call(team, Collective::kAllGatherv, element);
+  std::vector<std::uint64_t> sizes(call.size());
+  const std::uint64_t own = from.size();
+  call.start(sizeof own).gather(bytes_of(own), bytes_in(sizes), CallSignature::kNoRoot);
+  const To to(make_room(sizes), std::reduce(sizes.begin(), sizes.end()));
+  if (call.team.members.rank() != 0) sizes.clear();
+  call.go_on().exchange(call.only_for(0, from), sizes, to.data());
+  call.go_on().broadcast(to, 0);
+}
+
+void detail::scatterv(std::uint64_t team, std::span<const From> from, MakeRoom make_room,
+                      Element element, int root) {
+  Uneven call(team, Collective::kScatterv, element, root);
+  if (!call.is_root()) from = {};
+  std::vector<std::uint64_t> leaving;
+  if (call.is_root()) leaving = call.sizes_of(from);
+  std::vector<std::uint64_t> sizes(call.size());
+  call.start(sizeof sizes[0])
+      .scatter(bytes_in(leaving), std::as_writable_bytes(std::span(&sizes[root], 1)), root);
+  std::byte* const to = make_room(sizes);
+  call.go_on().exchange(from, sizes, to);
+}
+
+void detail::all_to_allv(std::uint64_t team, std::span<const From> from, MakeRoom make_room,
+                         Element element) {
+  Uneven call(team, Collective::kAllToAllv, element);
+  const std::vector<std::uint64_t> leaving = call.sizes_of(from);
+  std::vector<std::uint64_t> sizes(call.size());
+  call.start(sizeof sizes[0]).all_to_all(std::as_bytes(std::span(leaving)), bytes_in(sizes));
+  std::byte* const to = make_room(sizes);
+  call.go_on().exchange(from, sizes, to);
 }
 
 }  // namespace farside

@@ -2,6 +2,7 @@
 
 #include <farside/core.hpp>
 
+#include "base/clock.hpp"
 #include "runtime/runtime.hpp"
 
 // How a public call gets into the library.
@@ -25,6 +26,30 @@ inline Runtime& runtime_for(const char* action) {
   if (!detail::fast_path_open()) [[unlikely]]
     runtime_for(action).engine.check_may_call(action);
   return *current_runtime;
+}
+
+/// The same for a message that a typed handler may send too.
+[[gnu::always_inline]] inline Runtime& enter_to_send(const char* action) {
+  if (!detail::fast_path_open()) [[unlikely]]
+    runtime_for(action).engine.check_handler_may_call(action);
+  return *current_runtime;
+}
+
+/// The same for an operation on memory. A handler may wait for one, since no other rank's handlers
+/// have a part in it.
+[[gnu::always_inline]] inline Runtime& enter_to_access(const char* action) {
+  if (!detail::fast_path_open() && runtime_for(action).engine.check_handler_may_call(action))
+      [[unlikely]] {
+    current_runtime->engine.note_handler_access();
+  }
+  return *current_runtime;
+}
+
+/// For `Wait::deadline_ns`.
+inline std::uint64_t deadline_after(Timeout timeout) {
+  constexpr double kCenturyNs = 3e18;
+  const double span = std::min(timeout.count() * 1e9, kCenturyNs);
+  return span > 0 ? monotonic_ns() + static_cast<std::uint64_t>(span) : 1;
 }
 
 /// `core::attempt` for a body that returns a `Request`.

@@ -1,5 +1,7 @@
 // The library's side of exposing.hpp.
 
+#include "base/element_name.hpp"
+#include "base/npy_descr.hpp"
 #include "base/random.hpp"
 
 #include "api/entry.hpp"
@@ -64,12 +66,24 @@ void publish(Runtime& runtime, Collectives& team, Exposure exposure, bootstrap::
 }  // namespace
 
 void detail::expose(std::string_view name, std::uint64_t segment, const Distribution* distribution,
-                    Element element, GuestAccess access) {
+                    Element element, GuestAccess access, std::string_view descr) {
   Runtime& runtime = enter("expose");
   check_name("an exposed", name);
   if (name.empty()) fail(ErrorCode::kInvalidArgument, "expose needs a name");
   const SegmentRecord& record = SegmentTable::find(segment, "expose");
   bootstrap::Expose notice{.element = element, .bytes = record.own.size()};
+  if (!descr.empty()) {
+    const NpyDescr parsed(descr);
+    if (element.type != ElementType::kOpaque || parsed.bytes != element.bytes) {
+      fail(ErrorCode::kInvalidArgument, "expose is given the fields of a struct of ", parsed.bytes,
+           " bytes, padding included, for ", element_name(element));
+    }
+    notice.descr = parsed.text;
+  }
+  if (element.bytes > kMaxElementBytes || notice.descr.size() > kMaxDescrBytes) {
+    fail(ErrorCode::kTooLarge, "expose takes elements of up to ", format_bytes(kMaxElementBytes),
+         ", whose fields are described in up to ", format_bytes(kMaxDescrBytes));
+  }
   if (distribution != nullptr) {
     const Patch block = distribution->block_of(record.team->members().rank());
     notice.dimensions = static_cast<std::uint32_t>(block.lower.size());
@@ -86,7 +100,7 @@ void detail::expose(std::string_view name, std::uint64_t segment, const Distribu
            .window = runtime.segments.own_window(segment, "expose")},
           notice,
           concat(segment, ' ', writable, ' ', notice.dimensions, ' ',
-                 static_cast<int>(element.type), ' ', element.bytes));
+                 static_cast<int>(element.type), ' ', element.bytes, notice.descr));
 }
 
 void Exposing::withdraw(std::string_view name) const {

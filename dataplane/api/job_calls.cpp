@@ -104,6 +104,13 @@ Job join(const JoinOptions& options) {
   return {current_runtime->placement.rank(), current_runtime->placement.size()};
 }
 
+Job core::joined_job() {
+  const Placement& placement = runtime_for("a call").placement;
+  Job job(placement.rank(), placement.size());
+  job.owner_ = false;
+  return job;
+}
+
 Job::~Job() {
   Runtime* runtime = current_runtime;
   if (!owner_ || runtime == nullptr) return;

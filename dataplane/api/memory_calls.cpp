@@ -1,7 +1,7 @@
 // The library's side of segment.hpp, registering.hpp, core/memory.hpp and request.hpp.
 
 #include "api/entry.hpp"
-#include "memory/element_name.hpp"
+#include "base/element_name.hpp"
 
 namespace farside {
 namespace {
@@ -56,6 +56,11 @@ std::string_view Job::transport_to(int rank) const {
       static_cast<std::size_t>(near ? telemetry::Route::kSharedMemory : engine.route_to(rank)));
 }
 
+std::shared_ptr<const void> core::keep_mapped(std::uint64_t segment) {
+  runtime_for("a segment's use");
+  return SegmentTable::find(segment, "a query").mapping;
+}
+
 SegmentPart detail::segment_part(std::uint64_t segment, int job_rank) {
   return runtime_for("a segment's use").segments.part(segment, job_rank);
 }
@@ -68,8 +73,8 @@ core::Started core::put_slowly(std::uint64_t segment, int rank, std::uint64_t of
                                 detail::contiguous(bytes));
   }
   return attempt_start([&] {
-    return enter("put").memory.put({segment, offset, rank},
-                                   {static_cast<const std::byte*>(from), bytes}, completion);
+    return enter_to_access("put").memory.put(
+        {segment, offset, rank}, {static_cast<const std::byte*>(from), bytes}, completion);
   });
 }
 
@@ -81,8 +86,8 @@ core::Started core::get_slowly(std::uint64_t segment, int rank, std::uint64_t of
                                 detail::contiguous(bytes));
   }
   return attempt_start([&] {
-    return enter("get").memory.get({segment, offset, rank}, {static_cast<std::byte*>(to), bytes},
-                                   completion);
+    return enter_to_access("get").memory.get({segment, offset, rank},
+                                             {static_cast<std::byte*>(to), bytes}, completion);
   });
 }
 
@@ -91,7 +96,7 @@ core::Started core::transfer(const Place& place, const Transfer& transfer, const
   if (goes_by_messages(place)) [[unlikely]]
     return transfer_by_messages(place, transfer, layout);
   return attempt_start([&] {
-    Runtime& runtime = enter(LayoutMemory::name_of(transfer.action.verb));
+    Runtime& runtime = enter_to_access(LayoutMemory::name_of(transfer.action.verb));
     return runtime.memory.conclude(
         runtime.layouts.start(place, transfer, layout, completion == Completion::kRequest),
         completion);
@@ -107,9 +112,9 @@ void core::copy_rows(void* to, std::uint64_t to_stride, const void* from, std::u
 core::Started core::atomic_slowly(std::uint64_t segment, int rank, std::uint64_t offset,
                                   AtomicCall call, void* earlier, Completion completion) {
   return attempt_start([&] {
-    RemoteMemory& memory = enter("atomic").memory;
+    RemoteMemory& memory = enter_to_access("atomic").memory;
     if (goes_by_messages({segment, offset, rank})) [[unlikely]] {
-      current_runtime->registered.atomic({segment, offset, rank}, call, earlier);
+      enter("atomic").registered.atomic({segment, offset, rank}, call, earlier);
       return Request();
     }
     return memory.conclude(memory.start_atomic({segment, offset, rank}, call, earlier),
@@ -120,7 +125,7 @@ core::Started core::atomic_slowly(std::uint64_t segment, int rank, std::uint64_t
 core::Status core::put_signal(Place to, const void* from, std::uint64_t bytes, Place signal,
                               AtomicCall call) {
   return attempt([&] {
-    RemoteMemory& memory = enter("put_signal").memory;
+    RemoteMemory& memory = enter_to_access("put_signal").memory;
     if (to.rank != signal.rank || (!goes_by_messages(to) && !goes_by_messages(signal))) {
       return memory.put_signal(to, {static_cast<const std::byte*>(from), bytes}, signal, call);
     }
@@ -136,15 +141,15 @@ core::Status core::has_room(int rank, bool& room) {
 
 core::Started core::start_flush(int rank) {
   std::atomic_thread_fence(std::memory_order_release);
-  return attempt_start([&] { return enter("flush").memory.flush_async(rank); });
+  return attempt_start([&] { return enter_to_access("flush").memory.flush_async(rank); });
 }
 
 core::Status core::flush_slowly(int rank) {
-  return attempt([&] { enter("flush").memory.flush(rank); });
+  return attempt([&] { enter_to_access("flush").memory.flush(rank); });
 }
 
 core::Status core::flush_all_slowly() {
-  return attempt([] { enter("flush").memory.flush(); });
+  return attempt([] { enter_to_access("flush").memory.flush(); });
 }
 
 core::Status core::test_slowly(Request request, Stage stage, bool& reached, Polling polling) {
@@ -159,7 +164,8 @@ core::Status core::test_slowly(Request request, Stage stage, bool& reached, Poll
 
 core::Status core::wait_slowly(Request request, Stage stage) {
   return attempt([&] {
-    Runtime& runtime = enter("Request::wait");
+    Runtime& runtime = request.rank_ == Request::kCollective ? enter("Request::wait")
+                                                             : enter_to_access("Request::wait");
     request.rank_ == Request::kCollective
         ? runtime.async_collectives.wait(request.number_)
         : runtime.memory.wait(request.rank_, request.number_, request.kind_, stage);

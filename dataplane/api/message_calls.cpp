@@ -32,9 +32,18 @@ auto writer_of(detail::SmallPayload payload) {
 /// Lets the compiler drop the checks and the paths for larger payloads.
 std::size_t small(std::size_t bytes) { return std::min(bytes, sizeof(detail::SmallPayload)); }
 
+/// For a handler's message.
+[[gnu::noinline]] std::uint32_t request_small(int rank, int handler, bool wants_result,
+                                              std::size_t bytes, detail::SmallPayload payload) {
+  return current_runtime->calls.request(rank, handler, wants_result, small(bytes),
+                                        writer_of(payload));
+}
+
 [[gnu::noinline]] void send_slowly(int rank, int handler, std::size_t bytes,
                                    detail::SmallPayload payload) {
-  enter("send").calls.send(rank, handler, small(bytes), writer_of(payload));
+  CallTable& calls = enter_to_send("send").calls;
+  if (detail::restrictions == 0) return calls.send(rank, handler, small(bytes), writer_of(payload));
+  request_small(rank, handler, false, bytes, payload);
 }
 
 [[gnu::noinline]] core::Status request_slowly(int rank, int handler, const std::uint32_t* arguments,
@@ -120,21 +129,30 @@ core::Status core::poll(bool& ran) {
   return attempt([&] { ran = enter("poll").engine.poll(); });
 }
 
-int detail::define(std::string_view name, std::uint32_t shape, std::function<void(Token&)> run) {
-  return enter("define").registry.define(name, shape, std::move(run));
+int detail::define(std::string_view name, Signature& signature, std::function<void(Token&)> run) {
+  return enter("define").registry.define(name, signature, std::move(run));
 }
 
 void detail::send(int rank, int handler, std::size_t bytes, PayloadWriter write) {
-  enter("send").calls.send(rank, handler, bytes, write);
+  enter_to_send("send").calls.request(rank, handler, false, bytes, write);
 }
 
 std::uint32_t detail::call(int rank, int handler, std::size_t bytes, PayloadWriter write) {
-  return enter("call").calls.call(rank, handler, bytes, write);
+  return enter_to_send("call").calls.request(rank, handler, true, bytes, write);
 }
 
 void detail::answer(Token& token, std::size_t bytes, PayloadWriter write) {
-  current_runtime->calls.answer(token, bytes, write);
+  CallTable& calls = current_runtime->calls;
+  bytes > kMaxMediumBytes ? calls.answer_large(token, bytes, write)
+                          : calls.answer(token, bytes, write);
 }
+
+void detail::forward(Token& token, std::uint32_t call) {
+  Dispatcher::check_may_reply(token);
+  current_runtime->calls.forward(token, call);
+}
+
+void detail::fail_short_payload() { fail_malformed("less than a handler's arguments or result"); }
 
 void detail::send(int rank, int handler, std::size_t bytes, SmallPayload payload) {
   if (!fast_path_open() ||
@@ -144,7 +162,10 @@ void detail::send(int rank, int handler, std::size_t bytes, SmallPayload payload
 }
 
 std::uint32_t detail::call(int rank, int handler, std::size_t bytes, SmallPayload payload) {
-  return enter("call").calls.call(rank, handler, small(bytes), writer_of(payload));
+  CallTable& calls = enter_to_send("call").calls;
+  if (restrictions != 0) [[unlikely]]
+    return request_small(rank, handler, true, bytes, payload);
+  return calls.call(rank, handler, small(bytes), writer_of(payload));
 }
 
 void detail::answer(Token& token, std::size_t bytes, SmallPayload payload) {
@@ -155,7 +176,12 @@ bool detail::call_answered(std::uint32_t call) {
   return enter("Future::ready").calls.answered(call);
 }
 
-void detail::take_result(std::uint32_t& call, FunctionRef<void(const std::byte*)> read) {
+std::optional<std::size_t> detail::wait_for_any_call(std::span<const std::uint32_t> calls,
+                                                     std::optional<Timeout> timeout) {
+  return enter("wait_any").calls.wait_for_any(calls, timeout ? deadline_after(*timeout) : 0);
+}
+
+void detail::take_result(std::uint32_t& call, FunctionRef<void(Bytes)> read) {
   enter("Future::get").calls.take(call, read);
 }
 

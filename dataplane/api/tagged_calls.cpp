@@ -20,12 +20,6 @@ Wait wait_for_match(const Match& match, std::uint64_t deadline_ns) {
           .deadline_ns = deadline_ns};
 }
 
-std::uint64_t deadline_after(Timeout timeout) {
-  constexpr double kCenturyNs = 3e18;
-  const double span = std::min(timeout.count() * 1e9, kCenturyNs);
-  return span > 0 ? monotonic_ns() + static_cast<std::uint64_t>(span) : 1;
-}
-
 std::optional<Packet> receive_until(const Match& match, std::uint64_t deadline_ns,
                                     const TaggedMessages::Others& others) {
   Runtime& runtime = enter("receive");
@@ -58,7 +52,7 @@ std::vector<int> ask_group(const char* action, GroupAction what, std::string_vie
 }  // namespace
 
 void TaggedMessages::send(int rank, Opcode opcode, Words words, Bytes data) const {
-  enter("send").matcher.send(rank, opcode, words, data);
+  enter_to_send("send").matcher.send(rank, opcode, words, data);
 }
 
 Packet TaggedMessages::receive(const Match& match, const Others& others) const {

@@ -69,7 +69,7 @@ detail::Transfer from_element(detail::Transfer transfer, std::uint64_t element) 
 /// transfer of its own, so one could overwrite what another has yet to read.
 bool overlaps_patch(const detail::ArrayHandle& array, const Patch& patch,
                     const detail::Transfer& transfer, std::uint64_t local_bytes) {
-  const Bytes mapped = SegmentTable::find(array.key, "an array's use").mapping.bytes();
+  const Bytes mapped = SegmentTable::find(array.key, "an array's use").mapping->bytes();
   if (local_bytes == 0 || !overlaps_target(transfer, local_bytes, mapped.data(), mapped.size()))
       [[likely]] {
     return false;
@@ -86,6 +86,19 @@ bool overlaps_patch(const detail::ArrayHandle& array, const Patch& patch,
                              elements_spanned(part, strides) * unit);
   });
   return found;
+}
+
+/// The elements of `part` that lie a multiple of `steps` from `origin`, counted in those steps.
+Patch in_steps(const Patch& part, const Index& origin, const Strides& steps) {
+  Patch counted = part;
+  for (std::size_t at = 0; at < origin.size(); ++at) {
+    const auto step = static_cast<std::int64_t>(steps[at]);
+    for (std::int64_t* bound : {&counted.lower[at], &counted.upper[at]}) {
+      *bound -= origin[at];
+      if (step != 1) *bound = (*bound + step - 1) / step;
+    }
+  }
+  return counted;
 }
 
 Strided layout_of(const Patch& patch, const Strides& remote, const Strides& local) {
@@ -123,15 +136,41 @@ void ArrayAccess::transfer_patch(const detail::ArrayHandle& array, const Patch& 
                                  const detail::Transfer& transfer, const Index& buffer_shape,
                                  Requests* requests) {
   const char* action = LayoutMemory::name_of(transfer.action.verb);
-  const std::uint64_t unit = transfer.action.element_bytes;
   SegmentTable::check_live(array.key, action);
   check_patch(*array.distribution, patch, action);
-  const Strides local = buffer_strides(patch, buffer_shape, action);
-  const std::uint64_t local_bytes = saturated(elements_spanned(patch, local), unit);
+  transfer_steps(array, patch, {1, 1, 1, 1}, buffer_strides(patch, buffer_shape, action), transfer,
+                 requests);
+}
+
+void ArrayAccess::transfer_slices(const detail::ArrayHandle& array,
+                                  std::span<const detail::Slice> slices,
+                                  const detail::Transfer& transfer, Requests* requests) {
+  const char* action = LayoutMemory::name_of(transfer.action.verb);
+  SegmentTable::check_live(array.key, action);
+  Patch patch{array.distribution->shape(), array.distribution->shape()};
+  Strides steps{};
+  Strides local{};
+  for (std::size_t at = 0; at < patch.lower.size(); ++at) {
+    const auto& [start, count, step, local_stride] = slices[at];
+    steps[at] = count > 1 ? step : 1;
+    local[at] = local_stride;
+    patch.lower[at] = start;
+    patch.upper[at] = count == 0 ? start : start + (count - 1) * step + 1;
+  }
+  check_patch(*array.distribution, patch, action);
+  transfer_steps(array, patch, steps, local, transfer, requests);
+}
+
+void ArrayAccess::transfer_steps(const detail::ArrayHandle& array, const Patch& patch,
+                                 const Strides& steps, const Strides& local,
+                                 const detail::Transfer& transfer, Requests* requests) {
+  const std::uint64_t unit = transfer.action.element_bytes;
+  const Patch chosen = in_steps(patch, patch.lower, steps);
+  const std::uint64_t local_bytes = saturated(elements_spanned(chosen, local), unit);
   LayoutMemory::check_local(transfer, local_bytes);
   if (overlaps_patch(array, patch, transfer, local_bytes)) [[unlikely]] {
-    StagedTransfer staged(transfer, Cursor(layout_of(patch, local, local), 0, unit));
-    transfer_patch(array, patch, staged.dense(), {}, nullptr);
+    StagedTransfer staged(transfer, Cursor(layout_of(chosen, local, local), 0, unit));
+    transfer_steps(array, patch, steps, dense_strides(chosen), staged.dense(), nullptr);
     return staged.deliver();
   }
 
@@ -139,10 +178,14 @@ void ArrayAccess::transfer_patch(const detail::ArrayHandle& array, const Patch& 
     for_each_owner(*array.distribution, patch,
                    [&](int rank, const Patch& block, const Patch& part) {
                      if (is_local(array.key, rank) != on_node) return;
-                     const Strides remote = dense_strides(block);
-                     start(rank, distance(block.lower, part.lower, remote) * unit,
-                           from_element(transfer, distance(patch.lower, part.lower, local)),
-                           layout_of(part, remote, local));
+                     const Patch share = in_steps(part, patch.lower, steps);
+                     if (share.size() == 0) return;
+                     Strides remote = dense_strides(block);
+                     const std::uint64_t origin = distance(block.lower, patch.lower, remote);
+                     for (std::size_t at = 0; at < remote.size(); ++at) remote[at] *= steps[at];
+                     start(rank, (origin + distance(chosen.lower, share.lower, remote)) * unit,
+                           from_element(transfer, distance(chosen.lower, share.lower, local)),
+                           layout_of(share, remote, local));
                    });
   });
 }
@@ -154,7 +197,7 @@ void ArrayAccess::transfer_elements(const detail::ArrayHandle& array,
   SegmentTable::check_live(array.key, action);
   const std::uint64_t unit = transfer.action.element_bytes;
   LayoutMemory::check_local(transfer, indexes.size() * unit);
-  const Bytes mapped = SegmentTable::find(array.key, action).mapping.bytes();
+  const Bytes mapped = SegmentTable::find(array.key, action).mapping->bytes();
   if (!indexes.empty() &&
       overlaps_target(transfer, indexes.size() * unit, mapped.data(), mapped.size())) {
     StagedTransfer staged(transfer, Cursor(Strided{{indexes.size(), 1, 1}}, 0, unit));

@@ -21,10 +21,18 @@ class ArrayAccess {
   void transfer_patch(const detail::ArrayHandle& array, const Patch& patch,
                       const detail::Transfer& transfer, const Index& buffer_shape,
                       Requests* requests);
+  void transfer_slices(const detail::ArrayHandle& array, std::span<const detail::Slice> slices,
+                       const detail::Transfer& transfer, Requests* requests);
   void transfer_elements(const detail::ArrayHandle& array, std::span<const Index> indexes,
                          const detail::Transfer& transfer);
 
  private:
+  using Strides = std::array<std::uint64_t, kMaxArrayDimensions>;
+
+  /// Every `steps`th element of a checked patch, from its lower corner on.
+  void transfer_steps(const detail::ArrayHandle& array, const Patch& patch, const Strides& steps,
+                      const Strides& local, const detail::Transfer& transfer, Requests* requests);
+
   [[nodiscard]] bool is_local(std::uint64_t key, int rank) const {
     return placement_.local_index(detail::job_rank_in(key, rank)) >= 0;
   }

@@ -19,7 +19,7 @@
 namespace farside::bootstrap {
 
 /// Changes whenever a message, `HostSharedState` or a layout in the arena does.
-inline constexpr std::uint32_t kProtocolVersion = 5;
+inline constexpr std::uint32_t kProtocolVersion = 6;
 
 inline constexpr int kMaxJobSize = 1 << 20;
 inline constexpr int kMaxRanksPerHost = 4096;
@@ -192,6 +192,8 @@ struct Expose {
   std::array<std::byte, 32> writer_secret{};
 
   detail::Element element;
+  /// As `NpyDescr` writes it, or empty.
+  std::string descr;
   std::uint64_t bytes = 0;
   /// 0 for a segment.
   std::uint32_t dimensions = 0;
@@ -201,7 +203,8 @@ struct Expose {
 
   auto fields() {
     return std::tie(name, handle, read_key, write_key, members, writable, host, port, reader_secret,
-                    writer_secret, element, bytes, dimensions, extents, opcode_count, opcodes);
+                    writer_secret, element, descr, bytes, dimensions, extents, opcode_count,
+                    opcodes);
   }
 };
 

@@ -20,6 +20,15 @@ std::size_t max_inline_bytes(int size, bool in_scratch) {
 /// has the bit, and the rest are hashes.
 constexpr std::uint64_t kAsyncRounds = std::uint64_t{1} << 62;
 
+/// The two maxima of `messages_outstanding`: what a rank has done since its last look, and what its
+/// handlers may do.
+constexpr std::uint64_t kIdle = 0;
+constexpr std::uint64_t kCountsMoved = 1;
+constexpr std::uint64_t kHasDeferred = 2;
+constexpr std::uint64_t kOnlyReply = 0;
+constexpr std::uint64_t kAccessMemory = 1;
+constexpr std::uint64_t kRunOnAnyThread = 2;
+
 }  // namespace
 
 Collectives::Collectives(AmSender& am_sender, StepRouter& router, const Membership& members,
@@ -113,11 +122,22 @@ void Collectives::Call::step() {
 }
 
 void Collectives::Call::drain_messages() {
-  // After this the number of requests is final. So once all have been handled, so is the number of
-  // replies, and one look at the counts is enough.
+  // After this only handlers send. A rank handles no request from its look at the counts until all
+  // have looked, so the counts are those of one moment, and one look is enough. But another thread
+  // may run a handler that sends; then the counts must stand still from one look to the next.
   if (!all_inside_) sync();
   const ProgressEngine::BackgroundPause no_new_requests(owner_.engine_);
-  while (all_reduce(owner_.messages_outstanding()).sums != Totals().sums) continue;
+  std::optional<std::uint64_t> counted;
+  for (bool drained = false; !drained;) {
+    const auto [balances, maxima] = all_reduce(owner_.messages_outstanding(counted));
+    const auto [activity, handlers] = maxima;
+    drained = balances == Totals().sums &&
+              activity <= (handlers == kRunOnAnyThread ? kIdle : kCountsMoved);
+    if (drained && handlers != kOnlyReply) {
+      owner_.engine_.flush_for_handlers();
+      sync();
+    }
+  }
 }
 
 const Placement& Collectives::flat_placement() {
@@ -127,20 +147,32 @@ const Placement& Collectives::flat_placement() {
   return flat_.emplace(alone, members_.rank());
 }
 
-Totals Collectives::messages_outstanding() const {
+Totals Collectives::messages_outstanding(std::optional<std::uint64_t>& counted) const {
   const ProgressEngine::Lock held = engine_.lock();
   // Bounded, since a rank outside the team may never stop sending.
   constexpr int kMaxPolls = 64;
   for (int polls = 0; polls < kMaxPolls && engine_.poll();) ++polls;
   Totals outstanding;
+  std::uint64_t all = 0;
   for (const Lane lane : {Lane::kRequest, Lane::kReply}) {
-    std::uint64_t& balance = outstanding.sums[index_of(lane)];
-    if (members_.renumbering().empty()) balance = am_sender_.sent(lane) - engine_.handled(lane);
+    const auto add = [&](std::uint64_t sent, std::uint64_t handled) {
+      outstanding.sums[index_of(lane)] += sent - handled;
+      all += sent + handled;
+    };
+    if (members_.renumbering().empty()) add(am_sender_.sent(lane), engine_.handled(lane));
     for (const int peer : members_.renumbering()) {
       const telemetry::PeerCounts& counts = engine_.peer_counts(peer);
-      balance += counts.sent[index_of(lane)].get() - counts.handled[index_of(lane)].get();
+      add(counts.sent[index_of(lane)].get(), counts.handled[index_of(lane)].get());
     }
   }
+  const bool moved = std::exchange(counted, all) != all;
+  outstanding.maxima = {am_sender_.deferred().has_any_for(members_) ? kHasDeferred
+                        : moved                                     ? kCountsMoved
+                                                                    : kIdle,
+                        engine_.several_threads() && engine_.dispatcher().has_typed_handlers()
+                            ? kRunOnAnyThread
+                        : engine_.handlers_reach_other_hosts() ? kAccessMemory
+                                                               : kOnlyReply};
   return outstanding;
 }
 
@@ -172,9 +204,10 @@ void Collectives::fail_mismatch(const CallSignature& own) {
   };
   int other = 1;
   while (other + 1 < members_.size() && signature_of(other) == signature_of(0)) ++other;
+  const bool typed = signature_of(0).describe() == signature_of(other).describe();
   fail(ErrorCode::kMismatch, "in collective call ", number_, " of ", std::string_view(name_),
-       ", rank ", members_.job_rank(0), " called ", signature_of(0).describe(), " where rank ",
-       members_.job_rank(other), " called ", signature_of(other).describe(),
+       ", rank ", members_.job_rank(0), " called ", signature_of(0).describe(typed), " where rank ",
+       members_.job_rank(other), " called ", signature_of(other).describe(typed),
        "; all must make the same collective calls in one order");
 }
 

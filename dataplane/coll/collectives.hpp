@@ -61,7 +61,7 @@ class Collectives {
     }
 
     /// Takes rounds until every request and reply that one member has sent another has been
-    /// handled.
+    /// handled, and what those handlers have sent and written is complete too.
     void drain_messages();
 
     /// Whether `open` can give all ranks `bytes` of each.
@@ -176,7 +176,8 @@ class Collectives {
   }
 
   BarrierValue run_round(const BarrierValue& value, const Wait& wait);
-  [[nodiscard]] Totals messages_outstanding() const;
+  /// One look for `drain_messages`. `counted` is carried from each to the next.
+  [[nodiscard]] Totals messages_outstanding(std::optional<std::uint64_t>& counted) const;
   /// All ranks have learnt that their signatures differ, and now find out how.
   [[noreturn]] void fail_mismatch(const CallSignature& own);
   [[noreturn]] static void fail_busy(Collective call, State found);

@@ -28,6 +28,13 @@ class DataCall {
   void scatter(const std::byte* from, std::span<std::byte> to, int root);
   void all_to_all(Bytes from, std::byte* to);
 
+  // In uneven.cpp.
+
+  /// Sends each rank its block of `from`, and puts the `arriving` bytes of each end to end at `to`.
+  /// Either list may be empty, for none.
+  void exchange(std::span<const Bytes> from, std::span<const std::uint64_t> arriving,
+                std::byte* to);
+
   // In reductions.cpp.
 
   /// With `CallSignature::kNoRoot`, to all.

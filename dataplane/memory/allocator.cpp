@@ -110,7 +110,7 @@ class Allocation {
     // since the program here does not know the segment yet.
     if (!same_key || (any_handlers && placement_.node_count() > 1)) call_.sync();
     if (own_.slot < kGuardedSlots) {
-      record_.mapping.guard(layout_on_node(record_).parts[placement_.local_index()]);
+      record_.mapping->guard(layout_on_node(record_).parts[placement_.local_index()]);
     }
     settled_ = true;
     return record_.key;
@@ -163,7 +163,7 @@ class Allocation {
   }
 
   void map(const SegmentLayout& layout) {
-    record_.mapping.map(parts_.arena, record_.arena_offset, layout);
+    record_.mapping->map(parts_.arena, record_.arena_offset, layout);
     const Membership& members = record_.team->members();
     const std::span<const int> neighbours = placement_.neighbours();
     const auto [lowest, highest] = std::minmax_element(
@@ -172,7 +172,7 @@ class Allocation {
     record_.first_window_rank = members.job_rank(*lowest);
     record_.windows.resize(members.job_rank(*highest) - record_.first_window_rank + 1);
 
-    std::byte* const start = record_.mapping.data();
+    std::byte* const start = record_.mapping->data();
     for (std::size_t at = 0; at < neighbours.size(); ++at) {
       const SegmentLayout::Part& part = layout.parts[at];
       if (part.bytes == 0) continue;
@@ -270,8 +270,14 @@ void Allocator::free(std::uint64_t key) {
   const std::uint64_t end =
       own + 1 < layout.parts.size() ? layout.parts[own + 1].offset : layout.range_bytes;
   const std::uint64_t range = record.arena_offset;
+  // See `core::keep_mapped`.
+  const std::uint64_t kept =
+      record.mapping.use_count() > 1 ? round_up(record.own.size(), page_size()) : 0;
+  record.mapping->discard_later({record.own.data(), kept});
   parts_.segments.remove(key);
-  if (layout.range_bytes != 0) parts_.arena.discard(range + begin, end - begin);
+  if (layout.range_bytes == 0) return;
+  const std::uint64_t rest = kept == 0 ? begin : layout.parts[own].offset + kept;
+  parts_.arena.discard(range + rest, end - rest);
 }
 
 std::uint64_t Allocator::local_limit() const {

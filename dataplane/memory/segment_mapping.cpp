@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <deque>
@@ -129,7 +130,15 @@ void SegmentMapping::guard(const SegmentLayout::Part& part) const noexcept {
   mprotect(data() + part.offset + round_up(part.bytes, page_size()), page_size(), PROT_NONE);
 }
 
+void SegmentMapping::discard_later(std::span<std::byte> pages) noexcept {
+  discarded_ = pages;
+  discarding_process_ = getpid();
+}
+
 SegmentMapping::~SegmentMapping() {
+  if (!discarded_.empty() && discarding_process_ == getpid()) {
+    madvise(discarded_.data(), discarded_.size(), MADV_REMOVE);
+  }
   for (const Bytes bytes : poisoned_) __asan_unpoison_memory_region(bytes.data(), bytes.size());
   if (mapping_.size() != 0) Quarantine::instance().add(std::move(mapping_));
 }

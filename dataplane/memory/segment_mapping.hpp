@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -50,12 +52,18 @@ class SegmentMapping {
   /// vm.max_map_count allows, and does nothing where there are none left.
   void guard(const SegmentLayout::Part& part) const noexcept;
 
+  /// Leaves it to the destructor to give these pages back to the host.
+  void discard_later(std::span<std::byte> pages) noexcept;
+
   [[nodiscard]] std::byte* data() const noexcept { return mapping_.data(); }
   [[nodiscard]] Bytes bytes() const noexcept { return {mapping_.data(), mapping_.size()}; }
 
  private:
   Mapping mapping_;
   std::vector<Bytes> poisoned_;
+  std::span<std::byte> discarded_;
+  /// A forked child shares the pages, and must leave them.
+  pid_t discarding_process_ = 0;
 };
 
 }  // namespace farside

@@ -31,7 +31,7 @@ struct SegmentRecord {
 
   /// The range that has the parts of the members on this node.
   std::uint64_t arena_offset = 0;
-  SegmentMapping mapping;
+  std::shared_ptr<SegmentMapping> mapping = std::make_shared<SegmentMapping>();
   /// By the job's rank, from the lowest of those members to the highest.
   int first_window_rank = 0;
   std::vector<detail::Window> windows;

@@ -54,6 +54,9 @@ class Dispatcher {
   [[nodiscard]] bool has_users_handlers() const noexcept {
     return functions_.size() > kFirstLibraryHandler;
   }
+  [[nodiscard]] bool has_typed_handlers() const noexcept {
+    return functions_.size() > kRawHandlers;
+  }
   /// `handler 'twice'`, or `handler 130`.
   [[nodiscard]] std::string describe(int index) const;
 
@@ -78,9 +81,19 @@ class Dispatcher {
         fail_still_locked();
     } catch (...) {
       detail::restrictions = outer;
-      rethrow_as_failure(envelope.handler, source);
+      rethrow_as_failure(token.handler_, source);
     }
     detail::restrictions = outer;
+  }
+
+  /// For the handler of a message's last piece: makes `token` the whole message, and runs that.
+  void run_as(Token& token, int handler, std::span<const std::uint32_t> arguments,
+              std::span<std::byte> payload) {
+    token.handler_ = static_cast<std::uint16_t>(handler);
+    token.arguments_ = arguments;
+    token.payload_ = payload;
+    if (!has(handler)) fail_unknown();
+    functions_[handler](token);
   }
 
   /// Throws unless the token's handler may reply now.

@@ -111,6 +111,7 @@ int ProgressEngine::run_lane(Lane lane) {
   } catch (HandlerFailure& failure) {
     fail_job(std::move(failure.cause));
   }
+  order_for_sanitizer();
   status().handler.set(outer_handler);
   handled_[index_of(lane)] += ran;
   status().messages_handled.add(ran);
@@ -130,6 +131,10 @@ void ProgressEngine::run_background() {
   if (detail::restrictions == 0 && pauses_ == 0 && background_->advance()) doorbell().ring();
 }
 
+void ProgressEngine::send_deferred() {
+  if (deferred_->advance()) doorbell().ring();
+}
+
 void ProgressEngine::raise(const Error& error, const Wait& what) {
   if (ends_job(error)) wait(what, [] { return false; });
   throw error;
@@ -139,8 +144,11 @@ void ProgressEngine::check_slowly(const char* action) {
   order_for_sanitizer();
   check_alive();
   if ((detail::restrictions & kInHandler) != 0) {
-    fail(ErrorCode::kMisuse, action,
-         " inside a handler; a handler may reply once, and may not block or send anything else");
+    fail(ErrorCode::kMisuse, action, " inside a handler; ",
+         status().handler.get() < Dispatcher::kRawHandlers
+             ? "a handler may reply once, and may not block or send anything else"
+             : "it may send, call, put, get, accumulate and use atomics, while it holds no "
+               "HandlerLock, and may not wait for what another rank's program must do");
   }
   if (detail::restrictions != 0) {
     fail(ErrorCode::kMisuse, action, " while this thread holds a HandlerLock; unlock it first");

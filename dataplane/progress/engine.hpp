@@ -94,6 +94,22 @@ class ProgressEngine {
       check_slowly(action);
   }
 
+  /// The same for a call that a typed handler may make too. True inside one.
+  bool check_handler_may_call(const char* action) {
+    const bool in_handler =
+        detail::restrictions == kInHandler && status().handler.get() >= Dispatcher::kRawHandlers;
+    in_handler ? check_alive() : check_slowly(action);
+    return in_handler;
+  }
+
+  /// Handlers' puts are completed by `quiesce`, which lies below the layer that can flush them.
+  /// These two need the lock.
+  void note_handler_access() noexcept { handlers_reach_other_hosts_ = network() != nullptr; }
+  [[nodiscard]] bool handlers_reach_other_hosts() const noexcept {
+    return handlers_reach_other_hosts_;
+  }
+  std::function<void()> flush_for_handlers;
+
   /// Leaves, by an exception or the end of the process, if the job has ended.
   void check_alive() {
     if (agent_.ended()) [[unlikely]]
@@ -132,6 +148,9 @@ class ProgressEngine {
   };
   /// Needs the lock. Null while there is none.
   void set_background(Background* work) noexcept { background_ = work; }
+  /// The same for the messages that handlers have deferred. No `BackgroundPause` holds these up,
+  /// and only a poll or wait that handles requests sends them.
+  void set_deferred(Background* messages) noexcept { deferred_ = messages; }
   /// Needs the lock, and work that has been set.
   void run_background();
   /// While one of these exists, the background work sends nothing.
@@ -159,7 +178,8 @@ class ProgressEngine {
 
   /// ThreadSanitizer sees one process. Another host's access, which the helper thread applies, may
   /// be ordered against the application's only through a neighbour's shared memory. So in such a
-  /// build each call, as it begins and when its wait ends, synchronises with the helper.
+  /// build a thread synchronises with the helper as a call begins, when its wait ends, after it has
+  /// run handlers, and before a message to a neighbour leaves.
   void order_for_sanitizer() const {
     if (kThreadSanitizer && network() != nullptr) static_cast<void>(network()->lock());
   }
@@ -181,6 +201,8 @@ class ProgressEngine {
     if (requests && has_messages(Lane::kRequest)) ran += run_lane(Lane::kRequest);
     if (background_ != nullptr) [[unlikely]]
       run_background();
+    if (deferred_ != nullptr && requests) [[unlikely]]
+      send_deferred();
     return ran;
   }
   [[nodiscard]] bool has_messages(Lane lane) const noexcept {
@@ -188,6 +210,7 @@ class ProgressEngine {
     return !local_[index_of(lane)].surely_empty() || (remote && !remote->surely_empty());
   }
   Lock lock_among_threads();
+  void send_deferred();
   int run_lane(Lane lane);
   bool poll_network(const Backoff& backoff, std::uint32_t round);
   void check_slowly(const char* action);
@@ -206,6 +229,8 @@ class ProgressEngine {
   std::array<std::uint64_t, kLanes> handled_{};
   PollThrottle throttle_;
   Background* background_ = nullptr;
+  Background* deferred_ = nullptr;
+  bool handlers_reach_other_hosts_ = false;
   std::atomic<int> pauses_ = 0;
   std::atomic<bool> exiting_ = false;
   std::atomic<bool> outlives_job_ = false;

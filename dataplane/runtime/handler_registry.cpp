@@ -64,7 +64,28 @@ std::vector<int> HandlerRegistry::register_handlers(std::vector<RawHandler> hand
   return indexes;
 }
 
-int HandlerRegistry::define(std::string_view name, std::uint32_t shape, Dispatcher::Function run) {
+/// False, on all, if two ranks have given different ones. Those that have given none get the
+/// rest's.
+static bool agree_on_signature(Collectives::Call& call, detail::Signature& signature) {
+  const Bytes own = std::as_bytes(std::span(signature));
+  const std::uint64_t id = digest({reinterpret_cast<const char*>(own.data()), own.size()});
+  // The greatest complement is that of the least.
+  const Totals all =
+      call.all_reduce(signature.empty() ? Totals{.sums = {1, 0}}
+                                        : Totals{{0, 1}, {id << 32 | signature.size(), ~id}});
+  const auto [without, with] = all.sums;
+  if (with != 0 && all.maxima[0] >> 32 != ~all.maxima[1]) return false;
+  if (with == 0 || without == 0) return true;
+  signature.resize(static_cast<std::uint32_t>(all.maxima[0]));
+  for (detail::ValueType& type : signature) {
+    type = std::bit_cast<detail::ValueType>(
+        call.all_reduce({.maxima = {std::bit_cast<std::uint64_t>(type)}}).maxima[0]);
+  }
+  return true;
+}
+
+int HandlerRegistry::define(std::string_view name, detail::Signature& signature,
+                            Dispatcher::Function run) {
   Collectives::Call call(collectives_, Collective::kDefine);
   check_name("a handler's", name);
   if (typed_names_.contains(name)) {
@@ -75,7 +96,7 @@ int HandlerRegistry::define(std::string_view name, std::uint32_t shape, Dispatch
     fail(ErrorCode::kExhausted, "the job has ", typed_names_.size(),
          " typed handlers, which is the limit");
   }
-  if (!call.sync(digest(concat(shape, ' ', name)))) {
+  if (!call.sync(digest(name)) || !agree_on_signature(call, signature)) {
     fail(ErrorCode::kMismatch, "define of '", printable(name),
          "' here, and of another name or other types on another rank");
   }

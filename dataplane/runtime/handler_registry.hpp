@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <farside/handler.hpp>
 #include <farside/raw_messages.hpp>
 #include <set>
 #include <string>
@@ -28,7 +29,7 @@ class HandlerRegistry {
       : engine_(engine), collectives_(collectives) {}
 
   std::vector<int> register_handlers(std::vector<RawHandler> handlers, HandlerRange range);
-  int define(std::string_view name, std::uint32_t shape, Dispatcher::Function run);
+  int define(std::string_view name, detail::Signature& signature, Dispatcher::Function run);
 
  private:
   ProgressEngine& engine_;

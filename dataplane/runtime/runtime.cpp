@@ -118,7 +118,7 @@ Runtime::Runtime(const JoinOptions& options, const Settings& given,
               .network = network.get(),
               .several_threads = options.threads == Threads::kMultiple,
               .traces_messages = settings.traces_messages}),
-      am_sender(engine),
+      am_sender(engine, settings.kept_bytes.value_or(options.kept_bytes)),
       teams(parts_of_teams(*this)),
       world(*teams.world().collectives),
       async_collectives(engine, teams.matcher()),
@@ -144,6 +144,7 @@ Runtime::Runtime(const JoinOptions& options, const Settings& given,
       throw ProtocolError(error);  // Its sender has checked the same.
     }
   });
+  engine.flush_for_handlers = [this] { memory.flush(); };
   open_fast_path(engine);
   exit_recorder.emplace(engine.status(), agent.socket());
   wait_hooks() = {options.while_waiting, options.describe_call};

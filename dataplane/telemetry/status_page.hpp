@@ -96,14 +96,19 @@ enum class Collective : std::uint8_t {
   kAllToAll,
   kExpose,
   kWithdraw,
+  kGatherv,
+  kAllGatherv,
+  kScatterv,
+  kAllToAllv,
 };
-inline constexpr std::array<std::string_view, 22> kCollectiveNames{
+inline constexpr std::array<std::string_view, 26> kCollectiveNames{
     "barrier",   "quiesce",       "finish",     "allocate",
     "free",      "segment_limit", "define",     "register_handlers",
     "join",      "fill or reset", "split",      "duplicate",
     "broadcast", "reduce",        "all_reduce", "scan",
     "gather",    "all_gather",    "scatter",    "all_to_all",
-    "expose",    "withdraw"};
+    "expose",    "withdraw",      "gatherv",    "all_gatherv",
+    "scatterv",  "all_to_allv"};
 
 /// A wait that is over. Times are `monotonic_ns()`.
 struct WaitEvent {

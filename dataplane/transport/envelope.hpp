@@ -21,6 +21,7 @@ inline constexpr int kTaggedHandlers = 2;
 inline constexpr int kTeamHandlers = 4;
 /// `RegisteredAccess` has two as well.
 inline constexpr int kRegisteredHandlers = 6;
+inline constexpr int kPieceHandler = 8;
 inline constexpr int kFirstLibraryHandler = 64;
 inline constexpr int kFirstApplicationHandler = 128;
 

@@ -1,5 +1,6 @@
 #include "agent/exposed_parts.hpp"
 
+#include "base/failure.hpp"
 #include "common/names.hpp"
 
 namespace farside::services {
@@ -11,6 +12,7 @@ v1::Exposure exposure_of(int rank, const bootstrap::Expose& notice) {
   exposure.set_handle(notice.handle);
   exposure.set_type(static_cast<v1::ElementType>(notice.element.type));
   exposure.set_element_bytes(notice.element.bytes);
+  exposure.set_npy_descr(notice.descr);
   exposure.set_writable(notice.writable);
   v1::Owner& owner = *exposure.add_owners();
   owner.set_rank(rank);
@@ -30,6 +32,7 @@ v1::Exposure exposure_of(int rank, const bootstrap::Expose& notice) {
 
 Request ExposedParts::expose(int rank, const bootstrap::Expose& notice) {
   if (!notice.name.empty()) check_name("exposed", notice.name);
+  if (!is_utf8(notice.descr)) fail(ErrorCode::kInvalidArgument, "a field's name is not UTF-8");
   return parts_[{rank, notice.handle}].request = make_request([&](v1::AttachRequest& request) {
            request.mutable_exposed()->set_members(notice.members);
            v1::Location& location = *request.mutable_exposed()->mutable_location();

@@ -77,7 +77,16 @@ void check_file_fits(const NpyReader& file, const std::string& path, const Chose
   const v1::Exposure& exposure = chosen.exposure;
   const bool opaque = exposure.type() == v1::ELEMENT_TYPE_OPAQUE;
   const std::string wanted = npy_type_name(exposure.type(), exposure.element_bytes());
-  if (file.type_name() != wanted) {
+  const bool same_struct =
+      exposure.npy_descr().empty()
+          ? file.has_fields() && opaque && file.element_bytes() == exposure.element_bytes()
+          : file.descr() == exposure.npy_descr();
+  if (file.type_name() != wanted && !same_struct) {
+    if (!exposure.npy_descr().empty()) {
+      fail(ErrorCode::kInvalidArgument, "the type of ", quote(path), " is ", file.type_name(),
+           ", and that of ", quote(exposure.name()), " is ", npy_type_name(exposure),
+           "; convert the values with astype");
+    }
     if (opaque && exposure.shape().empty() && file.type() > v1::ELEMENT_TYPE_OPAQUE) return;
     fail(ErrorCode::kInvalidArgument, "the type of ", quote(path), " is ", file.type_name(),
          ", and that of ", quote(exposure.name()), " is ", wanted,
@@ -163,10 +172,12 @@ int list_exposures(const MemoryOptions& options) {
       if (owner.bytes() != 0) owners.push_back(owner.rank());
       bytes += owner.bytes();
     }
-    rows.push_back({exposure.name(), type_name(exposure.type()),
-                    exposure.shape().empty() ? "segment" : shape_text(exposure.shape()),
-                    short_bytes(bytes), exposure.writable() ? "read-write" : "read-only",
-                    owners.empty() ? "none" : name_ranks(owners)});
+    rows.push_back(
+        {exposure.name(),
+         exposure.npy_descr().empty() ? type_name(exposure.type()) : npy_type_name(exposure),
+         exposure.shape().empty() ? "segment" : shape_text(exposure.shape()), short_bytes(bytes),
+         exposure.writable() ? "read-write" : "read-only",
+         owners.empty() ? "none" : name_ranks(owners)});
   }
   if (!options.admin.json) print_table(rows);
   return 0;

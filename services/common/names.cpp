@@ -10,15 +10,11 @@
 #include "common/limits.hpp"
 
 namespace farside::services {
-namespace {
 
-// The test that protobuf applies to a string field: a message that fails it cannot be parsed.
 bool is_utf8(std::string_view text) {
   return google::protobuf::internal::IsStructurallyValidUTF8(text.data(),
                                                              static_cast<int>(text.size()));
 }
-
-}  // namespace
 
 void check_name(std::string_view kind, std::string_view name) {
   if (name.empty()) fail(ErrorCode::kInvalidArgument, "the ", kind, " name is empty");

@@ -6,6 +6,9 @@
 
 namespace farside::services {
 
+/// The test that protobuf applies to a string field: a message that fails it cannot be parsed.
+bool is_utf8(std::string_view text);
+
 /// Throws `Error` unless `name` is UTF-8, not empty and within the limit. `kind` is "job" or the
 /// like.
 void check_name(std::string_view kind, std::string_view name);

@@ -253,6 +253,7 @@ void Attempt::expose(Host& host, const v1::ExposedPart& part) {
   if (exposure.owners_size() != 1 || part.location().ports_size() != 1 ||
       exposure.element_bytes() == 0 || exposure.element_bytes() > detail::kMaxElementBytes ||
       !v1::ElementType_IsValid(exposure.type()) ||
+      exposure.npy_descr().size() > detail::kMaxDescrBytes ||
       std::cmp_greater(exposure.shape_size(), kMaxArrayDimensions)) {
     fail(ErrorCode::kMismatch, "host ", host.name, " has sent a malformed exposure");
   }

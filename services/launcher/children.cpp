@@ -22,7 +22,7 @@ std::string packet_of(const ReaperCommand& order) {
 
 }  // namespace
 
-Children::Children(std::vector<std::string> command) {
+Children::Children(CommandLines commands) {
   const rlimit file_limit = raise_file_limit();
   // If the reaper is killed, its descendants become this process's, for kill_descendants().
   prctl(PR_SET_CHILD_SUBREAPER, 1);
@@ -37,14 +37,14 @@ Children::Children(std::vector<std::string> command) {
   if (reaper_pid_ < 0) fail_errno("start the ranks' parent process");
   if (reaper_pid_ != 0) return;
   close(reaper_.fd());
-  run_reaper(launcher, std::move(command), file_limit);
+  run_reaper(launcher, std::move(commands), file_limit);
 }
 
 Children::~Children() { empty() ? release() : kill_descendants(); }
 
 int Children::start(const Start& start) {
-  std::string packet = packet_of(
-      {ReaperCommand::Kind::kStart, start.rank, static_cast<std::uint32_t>(start.cpus.size())});
+  std::string packet = packet_of({ReaperCommand::Kind::kStart, start.rank,
+                                  static_cast<std::uint32_t>(start.cpus.size()), start.program});
   for (const int cpu : start.cpus) packet.append(reinterpret_cast<const char*>(&cpu), sizeof cpu);
   for (const std::string& variable : start.variables) packet += variable + '\0';
   if (start.input) {

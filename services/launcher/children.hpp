@@ -21,6 +21,8 @@ class Children {
  public:
   struct Start {
     int rank;
+    /// Which of the commands it runs.
+    std::uint32_t program = 0;
     /// `NAME=value`, on top of the launcher's own environment.
     std::vector<std::string> variables;
     /// Left empty, the launcher's own is inherited.
@@ -32,7 +34,7 @@ class Children {
   };
 
   /// Call it before other threads exist, and use it only on that thread.
-  explicit Children(std::vector<std::string> command);
+  explicit Children(CommandLines commands);
   Children(const Children&) = delete;
   Children& operator=(const Children&) = delete;
   ~Children();

@@ -9,6 +9,7 @@
 #include "common/address.hpp"
 #include "common/exit_codes.hpp"
 #include "common/time.hpp"
+#include "launcher/programs.hpp"
 
 // The two ways in which an agent starts. Each returns the exit code, or throws `Error`.
 namespace farside::services {
@@ -33,13 +34,14 @@ struct HostOptions {
 
 struct RunOptions {
   HostOptions host;
+  /// Those of all `programs`, which take them in turn.
   int ranks = 1;
   int hosts = 1;
   std::optional<int> host_index;
   bool tag_output = false;
   bool bind = true;
   Duration kill_after = std::chrono::seconds(1);
-  std::vector<std::string> command;
+  std::vector<Program> programs;
   /// `NAME=value`, for the ranks only.
   std::vector<std::string> variables;
 };

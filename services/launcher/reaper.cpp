@@ -76,9 +76,8 @@ std::vector<cpu_set_t> take_mask(std::string_view& bytes, std::uint32_t count) {
 
 class Reaper {
  public:
-  Reaper(const bootstrap::Channel& launcher, std::vector<std::string> command,
-         const rlimit& file_limit)
-      : launcher_(launcher), command_(std::move(command)), file_limit_(file_limit) {
+  Reaper(const bootstrap::Channel& launcher, CommandLines commands, const rlimit& file_limit)
+      : launcher_(launcher), commands_(std::move(commands)), file_limit_(file_limit) {
     sigset_t signals;
     sigfillset(&signals);
     sigprocmask(SIG_SETMASK, &signals, nullptr);
@@ -124,7 +123,7 @@ class Reaper {
     std::vector<std::string> environment =
         bootstrap::environment_with(absl::StrSplit(std::string(rest), '\0', absl::SkipEmpty()));
     Launch launch{packet.descriptors,
-                  bootstrap::c_strings(command_),
+                  bootstrap::c_strings(commands_[order.program]),
                   bootstrap::c_strings(environment),
                   std::move(cpus),
                   file_limit_,
@@ -151,7 +150,7 @@ class Reaper {
   }
 
   const bootstrap::Channel& launcher_;
-  std::vector<std::string> command_;
+  CommandLines commands_;
   rlimit file_limit_;
   pid_t group_ = getpgrp();
   Fd exits_;
@@ -160,10 +159,10 @@ class Reaper {
 
 }  // namespace
 
-void run_reaper(const bootstrap::Channel& launcher, std::vector<std::string> command,
+void run_reaper(const bootstrap::Channel& launcher, CommandLines commands,
                 const rlimit& file_limit) {
   try {
-    Reaper(launcher, std::move(command), file_limit).serve();
+    Reaper(launcher, std::move(commands), file_limit).serve();
   } catch (const std::exception& error) {
     std::fprintf(stderr, "farside: %s\n", error.what());
   }

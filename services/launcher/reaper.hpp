@@ -13,6 +13,9 @@
 // processes that they orphan. It outlives a launcher that gets SIGKILL, and then kills them all.
 namespace farside::services {
 
+/// The job's programs, each with its arguments.
+using CommandLines = std::vector<std::vector<std::string>>;
+
 /// Launcher to reaper. When the launcher shuts the socket down or dies, the reaper kills all its
 /// descendants and exits.
 struct ReaperCommand {
@@ -28,6 +31,8 @@ struct ReaperCommand {
   Kind kind = Kind::kLeave;
   std::int32_t number = 0;
   std::uint32_t cpus = 0;
+  /// Which of the commands it runs.
+  std::uint32_t program = 0;
 };
 
 /// Reaper to launcher.
@@ -45,7 +50,7 @@ struct ReaperReport {
 };
 
 /// For the child of a launcher that has forked before it had other threads.
-[[noreturn]] void run_reaper(const bootstrap::Channel& launcher, std::vector<std::string> command,
+[[noreturn]] void run_reaper(const bootstrap::Channel& launcher, CommandLines commands,
                              const rlimit& file_limit);
 
 /// Kills and reaps the children of this thread, and theirs in turn. The process must be a

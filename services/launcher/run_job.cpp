@@ -47,8 +47,14 @@ RunOptions completed(RunOptions options) {
           bootstrap::kMaxJobSize, " ranks");
   // Every host may be given the same command line.
   host.embed_control = host.embed_control && options.host_index == 0;
-  if (!host.job) host.job = bootstrap::default_job_name(options.command.front());
+  if (!host.job) host.job = bootstrap::default_job_name(options.programs.front().command.front());
   return options;
+}
+
+CommandLines commands_of(const RunOptions& options) {
+  CommandLines commands;
+  for (const Program& program : options.programs) commands.push_back(program.command);
+  return commands;
 }
 
 /// This machine's, unless it is known already that no rank will be bound.
@@ -95,7 +101,7 @@ class Launcher {
   explicit Launcher(RunOptions options)
       : options_(std::move(options)),
         topology_(topology_for(options_)),
-        children_(options_.command),
+        children_(commands_of(options_)),
         host_(loop_, options_.host, options_.ranks),
         agent_(loop_, bootstrap::listen_as_agent(socket_name_), host_.status(), agent_options()) {
     // Two threads that wrote to one pipe could split each other's lines.
@@ -142,16 +148,21 @@ class Launcher {
     placed_ = true;
     std::vector<CpuList> cpus = plan_binding(options_, topology_, first_rank, size);
     cpus.resize(options_.ranks);
+    std::vector<std::uint32_t> programs;
+    for (std::uint32_t program = 0; program < options_.programs.size(); ++program) {
+      programs.insert(programs.end(), options_.programs[program].ranks, program);
+    }
     for (int index = 0; index < options_.ranks; ++index) {
-      if (!start_rank(first_rank + index, size, std::move(cpus[index]))) break;
+      if (!start_rank(first_rank + index, size, programs[index], std::move(cpus[index]))) break;
     }
     exits_.emplace(loop_, children_.fd(), [this] { reap(); });
     reap();
   }
 
-  bool start_rank(int rank, int size, CpuList cpus) {
+  bool start_rank(int rank, int size, std::uint32_t program, CpuList cpus) {
     const std::string tag = options_.tag_output ? concat('[', rank, "] ") : "";
     Children::Start start{.rank = rank,
+                          .program = program,
                           .variables = options_.variables,
                           .output = output_.open_source(tag, true),
                           .errors = errors().open_source(tag, false),
@@ -165,11 +176,11 @@ class Launcher {
     const int problem = children_.start(start);
     if (problem == 0) return true;
     const bool missing = problem == ENOENT;
-    agent_.end(
-        make_outcome(v1::CAUSE_RANK_FAILED,
-                     concat("cannot run ", quote(options_.command.front()), " on ", host_name(),
-                            ": ", missing ? "program not found" : std::strerror(problem)),
-                     missing ? kExitNotFound : kExitNotRunnable, rank));
+    agent_.end(make_outcome(
+        v1::CAUSE_RANK_FAILED,
+        concat("cannot run ", quote(options_.programs[program].command.front()), " on ",
+               host_name(), ": ", missing ? "program not found" : std::strerror(problem)),
+        missing ? kExitNotFound : kExitNotRunnable, rank));
     return false;
   }
 

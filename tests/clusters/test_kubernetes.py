@@ -61,9 +61,9 @@ class Cluster(unittest.TestCase):
         for name in ("control", "gateway"):
             self.kubectl("rollout", "status", f"deployment/farside-{name}")
 
-    def run_job(self, command, own_control=False, **values):
+    def run_job(self, command, own_control=False, image="heat", **values):
         control = {"address": "farside-control:7400", "tokenSecret": "farside-tokens"}
-        self.helm("heat", "farside-job", image="localhost/heat:1", command=command,
+        self.helm("heat", "farside-job", image=f"localhost/{image}:1", command=command,
                   control={} if own_control else control, **values)
 
     def token(self, key, secret="farside-tokens"):
@@ -186,6 +186,11 @@ class Cluster(unittest.TestCase):
         self.assertEqual(job.array("temperature")[:, 0].shape, (32,))
         job.send(0, STOP)
         self.job_ends("Complete")
+
+    def test_python_ranks_from_the_wheel(self):
+        self.run_job(["python3", "hello.py"], own_control=True, image="python")
+        self.job_ends("Complete")
+        self.assertIn("rank 0 of 4: 206", self.logs())
 
     def test_mutual_tls(self):
         key, certificate = self.folder / "tls.key", self.folder / "tls.crt"

@@ -104,6 +104,13 @@ class Slurm(unittest.TestCase):
                 lines = output("srun", "-n", size, *flags, HELLO).splitlines()
                 self.assertEqual(sorted(lines), greetings(size))
 
+    def test_python_ranks_alone_and_beside_cpp(self):
+        hello = [sys.executable, SOURCE / "examples/hello.py"]
+        self.assertEqual(sorted(output("srun", "-N2", "-n4", *hello).splitlines()), greetings(4))
+        Path("programs").write_text(f"0,3 {HELLO}\n1-2 {' '.join(map(str, hello))}\n")
+        lines = output("srun", "-N2", "-n4", "--multi-prog", "programs").splitlines()
+        self.assertEqual(sorted(lines), greetings(4))
+
     def test_programs_follow_each_other_in_one_step(self):
         script = 'for i in 1 2 3 4 5; do "$0"; done'
         lines = output("srun", "-N2", "-n4", "sh", "-ec", script, HELLO)

@@ -35,14 +35,17 @@ make_images() {
   done
   build -f "$top/deploy/image/Dockerfile.heat" -t localhost/heat:1 \
     --build-arg SDK=localhost/sdk:1 --build-arg RUNTIME=localhost/runtime:1 "$top/examples"
+  make -s -C "$top" wheel BUILD="$BUILD_FOLDER" >/dev/null
+  build --no-cache -f "$top/deploy/image/Dockerfile.python" -t localhost/python:1 \
+    --build-arg BASE=localhost/debian:1 --build-context "wheels=$BUILD_FOLDER/wheels" "$top/examples"
   printf 'FROM localhost/debian:1\nUSER 65535\nENTRYPOINT ["sleep", "infinity"]\n' |
     build -f - -t localhost/pause:1 "$here"
-  for image in runtime heat pause; do save $image; done
+  for image in runtime heat python pause; do save $image; done
   touch "$IMAGES/made"
 }
 
 # The overlay driver leaves a mount behind.
 if [ -z "${OWN_MOUNTS:-}" ]; then OWN_MOUNTS=1 exec unshare -m "$0" "$@"; fi
-inputs=("$BUILD_FOLDER"/{bin,lib} "$top"/{deploy,examples})
+inputs=("$BUILD_FOLDER"/{bin,lib,python} "$top"/{deploy,examples})
 if [ ! -e "$IMAGES/made" ] || [ -n "$(find "${inputs[@]}" -newer "$IMAGES/made")" ]; then make_images; fi
 exec "$@"

@@ -1,7 +1,7 @@
 add_executable(conformance_ranks
   ranks/atomics.cpp ranks/barriers.cpp ranks/main.cpp ranks/progress.cpp ranks/raw_messages.cpp
   ranks/segments.cpp ranks/threads.cpp ranks/transfers.cpp ranks/typed_messages.cpp
-  ranks/non_blocking.cpp ranks/registered_memory.cpp ranks/wake_ups.cpp)
+  ranks/handler_operations.cpp ranks/non_blocking.cpp ranks/registered_memory.cpp ranks/wake_ups.cpp)
 # The data plane's private headers give the protocol thresholds.
 target_include_directories(conformance_ranks PRIVATE ${PROJECT_SOURCE_DIR}/dataplane)
 target_link_libraries(conformance_ranks PRIVATE Farside::farside GTest::gmock Threads::Threads)

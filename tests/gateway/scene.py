@@ -1,6 +1,5 @@
 """Real services and jobs on loopback, for the tests and the benchmark of the gateway."""
 
-import math
 import os
 import re
 import tempfile
@@ -33,27 +32,6 @@ def metric(service, pattern):
     """The sum of the series whose name, after `farside_`, and labels match."""
     page = http_get(service.says(r"metrics at (\S+)"))
     return sum(map(float, re.findall(f"^farside_{pattern} (.*)", page, re.M)))
-
-
-def counting(array):
-    """What an array of the exhibit holds at first."""
-    return np.arange(math.prod(array.shape)).astype(array.dtype).reshape(array.shape)
-
-
-def random_key(chance, shape):
-    def index(extent):
-        if chance.random() < 0.25:
-            return chance.randrange(-extent, extent)
-        start, stop = (chance.choice((None, None, chance.randint(-extent - 2, extent + 2)))
-                       for _ in range(2))
-        return slice(start, stop, chance.choice((None, None, 1, 2, 3, 17, -1, -2, -5)))
-
-    key = [index(extent) for extent in shape]
-    first = chance.randint(0, len(key))
-    key[first:first + chance.randint(0, 2)] = chance.choice(([...], [..., None]))
-    if chance.random() < 0.5:
-        key = key[:first] if chance.random() < 0.3 else [index(extent) for extent in shape]
-    return tuple(key)
 
 
 class Scene(ExitStack):

@@ -9,8 +9,9 @@ import subprocess
 
 import numpy as np
 
+from numpy_statements import counting, random_key
 from processes import DEADLINE, FARSIDE, cli
-from scene import SceneTest, SharedScene, counting, peak_memory, random_key
+from scene import SceneTest, SharedScene, peak_memory
 
 # ASan would keep the memory of every piece.
 NO_QUARANTINE = os.environ.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=1"

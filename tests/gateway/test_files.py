@@ -9,8 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
+from numpy_statements import counting
 from processes import BUILD, FARSIDE, attempt, eventually, output
-from scene import SharedScene, counting
+from scene import SharedScene
 
 FAILING_DISK = BUILD / "tests/bin/failing_disk"
 AS_ON_NFS = (FAILING_DISK, "tmpfile")

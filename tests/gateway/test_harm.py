@@ -13,8 +13,9 @@ import numpy as np
 
 import farside
 from farside._wire import exposure, gateway
+from numpy_statements import counting
 from processes import eventually, output
-from scene import COMMAND, NEVER_RECEIVED, SceneTest, SharedScene, counting, metric, peak_memory
+from scene import COMMAND, NEVER_RECEIVED, SceneTest, SharedScene, metric, peak_memory
 
 FLOAT64 = exposure.ELEMENT_TYPE_FLOAT64
 MOST = 2**63 - 1

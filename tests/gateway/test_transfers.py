@@ -8,8 +8,9 @@ from itertools import islice
 import numpy as np
 
 import farside
+from numpy_statements import counting, random_key
 from processes import eventually
-from scene import LETTER, SharedScene, counting, metric, random_key
+from scene import LETTER, SharedScene, metric
 
 
 class Transfers(SharedScene):

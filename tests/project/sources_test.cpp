@@ -25,7 +25,7 @@ const Levels kDataPlaneLevels{{"include", 0}, {"base", 1},      {"crypto", 2},  
                               {"session", 5}, {"protocol", 6},  {"progress", 7},  {"am", 8},
                               {"coll", 9},    {"memory", 10},   {"rma", 11},      {"team", 11},
                               {"array", 12},  {"exposure", 12}, {"runtime", 13},  {"api", 14},
-                              {"compat", 15}};
+                              {"c", 15},      {"compat", 15},   {"python", 15}};
 const Levels kServiceLevels{{"common", 0},   {"auth", 1},    {"diagnosis", 1}, {"metrics", 1},
                             {"daemon", 2},   {"rpc", 2},     {"slurm", 2},     {"agent", 3},
                             {"control", 3},  {"gateway", 3}, {"bench", 4},     {"client", 4},
@@ -53,8 +53,8 @@ std::string objection(std::string_view file, std::string_view header) {
       !file.starts_with("dataplane/transport/ucx/")) {
     return "UCX belongs to transport/ucx";
   }
-  if (from == "compat" && to != from && levels.contains(to))
-    return "a compatibility layer uses only the public API";
+  if ((from == "compat" || from == "python") && to != from && levels.contains(to))
+    return "a compatibility layer or a binding uses only the public API";
   if (levels.contains(to)) return runs_downwards(levels, from, to) ? "" : "it is not a lower layer";
   if (in_data_plane) {
     const bool control_plane = to.starts_with("grpc") || to == "google" || to == "prometheus" ||
@@ -124,6 +124,7 @@ TEST(Library, HasASonameAndExportsOnlyWhatItsHeadersDefine) {
   EXPECT_GT(symbols.size(), 100U);
   for (const std::string& symbol : symbols) {
     if (symbol.ends_with(" for farside::Error")) continue;
+    if (symbol.starts_with("farside_") && occurrences(headers, ' ' + symbol + '(') != 0) continue;
     ASSERT_TRUE(symbol.starts_with("farside::")) << symbol;
     const std::string path = symbol.substr(symbol.starts_with("farside::detail::") ? 17
                                            : symbol.starts_with("farside::core::") ? 15

@@ -17,9 +17,6 @@ function(farside_add_service_test name)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 180)
 endfunction()
 
-# Debian's packages are for its own interpreter, whatever comes first on the PATH.
-set(FARSIDE_PYTHON /usr/bin/python3 CACHE FILEPATH "A Python with grpcio, protobuf and NumPy")
-
 # Runs this folder's test_<name>.py, under the command that follows if one does. That skips it with
 # the exit code 77, as run_suite.py does where every test skips.
 function(farside_add_python_test label name)

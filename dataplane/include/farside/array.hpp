@@ -19,6 +19,7 @@ namespace farside {
 class [[nodiscard]] Requests {
  public:
   void add(Request request) { requests_.push_back(request); }
+  [[nodiscard]] std::span<const Request> each() const noexcept { return requests_; }
 
   [[nodiscard]] bool test() const {
     return std::all_of(requests_.begin(), requests_.end(),
@@ -66,6 +67,16 @@ const Distribution& distribution_of(const ArrayHandle& array);
 /// Blocks unless it is given `requests`.
 void transfer_patch(const ArrayHandle& array, const Patch& patch, const Transfer& transfer,
                     const Index& buffer_shape, Requests* requests = nullptr);
+/// Every `step`th index of one dimension, and how many elements apart they are in the buffer.
+struct Slice {
+  std::int64_t start = 0;
+  std::int64_t count = 0;
+  std::int64_t step = 1;
+  std::uint64_t local_stride = 0;
+};
+/// `transfer_patch` with a slice for each dimension.
+void transfer_slices(const ArrayHandle& array, std::span<const Slice> slices,
+                     const Transfer& transfer, Requests* requests = nullptr);
 void transfer_elements(const ArrayHandle& array, std::span<const Index> indexes,
                        const Transfer& transfer);
 /// Runs `work` between two barriers of the segment's team.

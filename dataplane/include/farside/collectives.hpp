@@ -3,7 +3,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <farside/barriers.hpp>
+#include <farside/detail/function_ref.hpp>
 #include <farside/detail/reduction.hpp>
+#include <farside/ragged.hpp>
 #include <farside/request.hpp>
 #include <memory>
 #include <ranges>
@@ -33,14 +35,24 @@ namespace detail {
 using From = std::span<const std::byte>;
 using To = std::span<std::byte>;
 
-void broadcast(std::uint64_t team, To data, int root);
+void broadcast(std::uint64_t team, To data, ElementType type, int root);
 void reduce(std::uint64_t team, From from, To to, const Reduction& reduction, int root);
 void all_reduce(std::uint64_t team, From from, To to, const Reduction& reduction);
 void scan(std::uint64_t team, From from, To to, const Reduction& reduction);
-void gather(std::uint64_t team, From from, To to, int root);
-void all_gather(std::uint64_t team, From from, To to);
-void scatter(std::uint64_t team, From from, To to, int root);
-void all_to_all(std::uint64_t team, From from, To to, std::size_t element_bytes);
+void gather(std::uint64_t team, From from, To to, ElementType type, int root);
+void all_gather(std::uint64_t team, From from, To to, ElementType type);
+void scatter(std::uint64_t team, From from, To to, ElementType type, int root);
+void all_to_all(std::uint64_t team, From from, To to, Element element);
+
+/// Is told the bytes that arrive from each rank, and returns room for all of them.
+using MakeRoom = FunctionRef<std::byte*(std::span<const std::uint64_t>)>;
+
+void gatherv(std::uint64_t team, From from, MakeRoom make_room, Element element, int root);
+void all_gatherv(std::uint64_t team, From from, MakeRoom make_room, Element element);
+void scatterv(std::uint64_t team, std::span<const From> from, MakeRoom make_room, Element element,
+              int root);
+void all_to_allv(std::uint64_t team, std::span<const From> from, MakeRoom make_room,
+                 Element element);
 
 /// The elements of a contiguous range, or a value as the only one.
 template <class Data>
@@ -77,6 +89,33 @@ template <class Data>
 To to(Data& data) noexcept {
   return std::as_writable_bytes(elements_of(data));
 }
+template <class Data>
+inline constexpr Element kElementOf = element_of<ElementOf<Data>>();
+
+template <class Blocks>
+using BlockOf = std::ranges::range_value_t<Blocks>;
+
+template <class Blocks>
+std::vector<From> blocks_of(const Blocks& blocks) {
+  std::vector<From> all;
+  for (const auto& block : blocks) all.push_back(from(block));
+  return all;
+}
+
+/// What `collective(make_room)` brings.
+template <class T, class Collective>
+Ragged<T> ragged_from(const Collective& collective) {
+  Ragged<T> result;
+  collective([&result](std::span<const std::uint64_t> sizes) {
+    result.offsets.push_back(0);
+    for (const std::uint64_t bytes : sizes) {
+      result.offsets.push_back(result.offsets.back() + bytes / sizeof(T));
+    }
+    result.elements.resize(result.offsets.back());
+    return reinterpret_cast<std::byte*>(result.elements.data());
+  });
+  return result;
+}
 
 }  // namespace detail
 
@@ -95,7 +134,7 @@ class DataCollectives : public Barriers {
   /// Gives every member `root`'s data.
   template <detail::Elements Data>
   void broadcast(Data&& data, int root) const {
-    detail::broadcast(key_, detail::to(data), root);
+    detail::broadcast(key_, detail::to(data), detail::kElementOf<Data>.type, root);
   }
 
   /// Combines the members' elements, position by position. Only `root` needs room in `to`.
@@ -160,13 +199,13 @@ class DataCollectives : public Barriers {
   /// Puts the members' `from` into `root`'s `to`, in the order of the ranks.
   template <class From, detail::ElementsLike<From> To>
   void gather(const From& from, To&& to, int root) const {
-    detail::gather(key_, detail::from(from), detail::to(to), root);
+    detail::gather(key_, detail::from(from), detail::to(to), detail::kElementOf<From>.type, root);
   }
 
   /// As `gather`, with the result on every member.
   template <class From, detail::ElementsLike<From> To>
   void all_gather(const From& from, To&& to) const {
-    detail::all_gather(key_, detail::from(from), detail::to(to));
+    detail::all_gather(key_, detail::from(from), detail::to(to), detail::kElementOf<From>.type);
   }
   template <detail::OneValue T>
   [[nodiscard]] std::vector<T> all_gather(const T& value) const {
@@ -178,13 +217,43 @@ class DataCollectives : public Barriers {
   /// Fills each member's `to` with its block of `root`'s `from`. The others' `from` is not read.
   template <class From, detail::ElementsLike<From> To>
   void scatter(const From& from, To&& to, int root) const {
-    detail::scatter(key_, detail::from(from), detail::to(to), root);
+    detail::scatter(key_, detail::from(from), detail::to(to), detail::kElementOf<From>.type, root);
   }
 
   /// `from` is one equal block for each member. Block j of rank i becomes block i of rank j's `to`.
   template <class From, detail::ElementsLike<From> To>
   void all_to_all(const From& from, To&& to) const {
-    detail::all_to_all(key_, detail::from(from), detail::to(to), sizeof(detail::ElementOf<From>));
+    detail::all_to_all(key_, detail::from(from), detail::to(to), detail::kElementOf<From>);
+  }
+
+  /// These four are their namesakes for blocks of any sizes, which the receivers need not know.
+  /// `blocks` is a range of vectors or spans, one for each member.
+  template <detail::Elements From>
+  [[nodiscard]] Ragged<detail::ElementOf<From>> gatherv(const From& from, int root) const {
+    return detail::ragged_from<detail::ElementOf<From>>([&](detail::MakeRoom make_room) {
+      detail::gatherv(key_, detail::from(from), make_room, detail::kElementOf<From>, root);
+    });
+  }
+  template <detail::Elements From>
+  [[nodiscard]] Ragged<detail::ElementOf<From>> all_gatherv(const From& from) const {
+    return detail::ragged_from<detail::ElementOf<From>>([&](detail::MakeRoom make_room) {
+      detail::all_gatherv(key_, detail::from(from), make_room, detail::kElementOf<From>);
+    });
+  }
+  template <class Blocks, detail::Elements Block = detail::BlockOf<Blocks>>
+  [[nodiscard]] std::vector<detail::ElementOf<Block>> scatterv(const Blocks& blocks,
+                                                               int root) const {
+    return detail::ragged_from<detail::ElementOf<Block>>([&](detail::MakeRoom make_room) {
+             detail::scatterv(key_, detail::blocks_of(blocks), make_room, detail::kElementOf<Block>,
+                              root);
+           })
+        .elements;
+  }
+  template <class Blocks, detail::Elements Block = detail::BlockOf<Blocks>>
+  [[nodiscard]] Ragged<detail::ElementOf<Block>> all_to_allv(const Blocks& blocks) const {
+    return detail::ragged_from<detail::ElementOf<Block>>([&](detail::MakeRoom make_room) {
+      detail::all_to_allv(key_, detail::blocks_of(blocks), make_room, detail::kElementOf<Block>);
+    });
   }
 
  protected:

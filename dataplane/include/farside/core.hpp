@@ -4,6 +4,7 @@
 // The C++ API, gasnet.h and armci.h are all built on it. docs/porting.md has an overview.
 
 #include <farside/core/address_map.hpp>
+#include <farside/core/dynamic_types.hpp>
 #include <farside/core/late_fence.hpp>
 #include <farside/core/memory.hpp>
 #include <farside/core/messages.hpp>

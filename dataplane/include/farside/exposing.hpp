@@ -21,7 +21,7 @@ inline constexpr int kGuest = -1'000'000'000;
 namespace detail {
 /// `distribution` is null for a segment.
 void expose(std::string_view name, std::uint64_t segment, const Distribution* distribution,
-            Element element, GuestAccess access);
+            Element element, GuestAccess access, std::string_view descr);
 }  // namespace detail
 
 /// The calls of `Job` that open it to a gateway's clients, its guests. The job makes no call to
@@ -30,17 +30,21 @@ class Exposing {
  public:
   /// Collective over the array's team: guests can reach it by `name` from the return on, until it
   /// is withdrawn or freed. It waits for the control service.
+  ///
+  /// `descr` tells guests a struct's fields, as a .npy file's header does:
+  /// `[('x', '<f8'), ('id', '<i4'), ('', '|V4')]`. Without it they see the struct as bytes.
   template <class T>
   void expose(std::string_view name, const Array<T>& array,
-              GuestAccess access = GuestAccess::kReadOnly) const {
+              GuestAccess access = GuestAccess::kReadOnly, std::string_view descr = {}) const {
     static_assert(sizeof(T) <= detail::kMaxElementBytes, "an exposed element has at most 64 KiB");
-    detail::expose(name, array.key(), &array.distribution(), detail::element_of<T>(), access);
+    detail::expose(name, array.key(), &array.distribution(), detail::element_of<T>(), access,
+                   descr);
   }
   template <class T>
   void expose(std::string_view name, const Segment<T>& segment,
-              GuestAccess access = GuestAccess::kReadOnly) const {
+              GuestAccess access = GuestAccess::kReadOnly, std::string_view descr = {}) const {
     static_assert(sizeof(T) <= detail::kMaxElementBytes, "an exposed element has at most 64 KiB");
-    detail::expose(name, segment.key(), nullptr, detail::element_of<T>(), access);
+    detail::expose(name, segment.key(), nullptr, detail::element_of<T>(), access, descr);
   }
 
   /// Collective over the team that has exposed `name`. From the return on no guest changes that

@@ -1,15 +1,21 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <farside/detail/function_ref.hpp>
 #include <farside/detail/packing.hpp>
 #include <optional>
+#include <span>
 #include <type_traits>
 #include <utility>
+#include <variant>
 
 #pragma GCC visibility push(default)
 namespace farside {
+
+/// Any `std::chrono::duration` converts to it, its `max()` too.
+using Timeout = std::chrono::duration<double>;
 
 namespace detail {
 
@@ -17,8 +23,11 @@ namespace detail {
 inline constexpr std::uint32_t kNoCall = 0;
 
 bool call_answered(std::uint32_t call);
+/// The position of an answered call. It passes over `kNoCall`, and is empty after `timeout`.
+std::optional<std::size_t> wait_for_any_call(std::span<const std::uint32_t> calls,
+                                             std::optional<Timeout> timeout);
 /// Waits for the result, lends it to `read`, and forgets the call.
-void take_result(std::uint32_t& call, FunctionRef<void(const std::byte*)> read);
+void take_result(std::uint32_t& call, FunctionRef<void(std::span<const std::byte>)> read);
 void abandon_call(std::uint32_t call) noexcept;
 
 }  // namespace detail
@@ -39,16 +48,19 @@ class [[nodiscard]] Future {
     if (call_ != detail::kNoCall) detail::abandon_call(call_);
   }
 
+  /// False once the result has been taken.
+  [[nodiscard]] bool valid() const noexcept { return call_ != detail::kNoCall; }
+
   /// Whether the result is here. If it is not, makes progress and may run handlers.
   [[nodiscard]] bool ready() const { return detail::call_answered(call_); }
 
   /// Waits for the result and runs handlers meanwhile. It can be taken once.
   T get() {
     if constexpr (std::is_void_v<T>) {
-      detail::take_result(call_, [](const std::byte* /*payload*/) {});
+      detail::take_result(call_, [](std::span<const std::byte> /*payload*/) {});
     } else {
       std::optional<T> result;
-      detail::take_result(call_, [&result](const std::byte* payload) {
+      detail::take_result(call_, [&result](std::span<const std::byte> payload) {
         std::size_t offset = 0;
         result.emplace(detail::Packing<T>::read(payload, offset));
       });
@@ -56,9 +68,17 @@ class [[nodiscard]] Future {
     }
   }
 
+  [[nodiscard]] std::uint32_t number() const noexcept { return call_; }
+  /// Leaves the call to the caller.
+  [[nodiscard]] std::uint32_t release() noexcept { return std::exchange(call_, detail::kNoCall); }
+
  private:
   std::uint32_t call_ = detail::kNoCall;
 };
+
+/// What a handler returns if it sometimes has the result, and sometimes forwards the call.
+template <class T>
+using Answer = std::variant<T, Future<T>>;
 
 }  // namespace farside
 #pragma GCC visibility pop

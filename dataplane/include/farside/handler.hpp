@@ -10,6 +10,8 @@
 #include <string_view>
 #include <tuple>
 #include <type_traits>
+#include <variant>
+#include <vector>
 
 #pragma GCC visibility push(default)
 namespace farside {
@@ -19,8 +21,12 @@ namespace detail {
 /// Fills in a payload where the transport has made room for it.
 using PayloadWriter = FunctionRef<void(std::byte*)>;
 
-/// `shape` stands for the argument and result types, on which the ranks must agree.
-int define(std::string_view name, std::uint32_t shape, std::function<void(Token&)> run);
+/// The result's type, and then the arguments'.
+using Signature = std::vector<ValueType>;
+
+/// The ranks must agree on `signature`. One that gives none, as Python's do, gets the others' there
+/// before `run` can be called.
+int define(std::string_view name, Signature& signature, std::function<void(Token&)> run);
 
 /// A payload small enough to travel to the library in two registers.
 struct SmallPayload {
@@ -34,6 +40,22 @@ std::uint32_t call(int rank, int handler, std::size_t bytes, PayloadWriter write
 std::uint32_t call(int rank, int handler, std::size_t bytes, SmallPayload payload);
 void answer(Token& token, std::size_t bytes, PayloadWriter write);
 void answer(Token& token, std::size_t bytes, SmallPayload payload);
+/// The result of `call`, which this takes over, will be the token's answer.
+void forward(Token& token, std::uint32_t call);
+
+/// The result for the caller of a handler that returns `Returned`.
+template <class Returned>
+struct ResultOf {
+  using Type = Returned;
+};
+template <class T>
+struct ResultOf<Future<T>> {
+  using Type = T;
+};
+template <class T>
+struct ResultOf<Answer<T>> {
+  using Type = T;
+};
 
 /// Calls `deliver(bytes, payload)` for the packed values, with either form of payload.
 template <class... Values, class Deliver>
@@ -59,9 +81,11 @@ template <class Signature>
 class Handler;
 
 /// A typed handler that `Job::define` has set up on every rank. The handle owns nothing and may be
-/// copied. The packed arguments, and the result, may each take up to `kMaxMediumBytes`.
+/// copied. Arguments and results may have any size.
 ///
-/// `send` and `call` are requests: they keep their order, and may wait, as `RawMessages` says.
+/// `send` and `call` are requests: they keep their order, and may wait, as `RawMessages` says. In a
+/// handler they never wait: a message that its target has no room for is kept, and leaves in a
+/// later call that waits or polls.
 template <class Result, class... Parameters>
 class Handler<Result(Parameters...)> {
  public:
@@ -86,15 +110,12 @@ class Handler<Result(Parameters...)> {
   friend class Job;
 
   template <class Function>
-  Handler(std::string_view name, Function function)
-      : index_(detail::define(
-            name, shape(),
-            [function = std::move(function)](Token& token) mutable { serve(function, token); })) {}
-
-  static constexpr std::uint32_t shape() {
-    std::uint32_t digest = detail::Packing<Result>::kShape;
-    ((digest = digest * 0x0100'0193 + detail::Packing<Parameters>::kShape), ...);
-    return digest;
+  Handler(std::string_view name, Function function) {
+    detail::Signature signature{detail::Packing<Result>::kType,
+                                detail::Packing<Parameters>::kType...};
+    index_ = detail::define(
+        name, signature,
+        [function = std::move(function)](Token& token) mutable { serve(function, token); });
   }
 
   template <class Function>
@@ -102,15 +123,22 @@ class Handler<Result(Parameters...)> {
     [[maybe_unused]] std::size_t offset = 0;
     // Braces, because they evaluate from left to right.
     std::tuple<int, Parameters...> arguments{
-        token.source(), detail::Packing<Parameters>::read(token.payload().data(), offset)...};
+        token.source(), detail::Packing<Parameters>::read(token.payload(), offset)...};
     // A call carries its number as the one raw argument; a send has none.
     const bool wanted = !token.arguments().empty();
     const auto answer = [&token](std::size_t bytes, auto payload) {
       detail::answer(token, bytes, payload);
     };
-    if constexpr (std::is_void_v<Result>) {
+    using Returned = std::remove_cvref_t<decltype(std::apply(function, std::move(arguments)))>;
+    if constexpr (std::is_same_v<Returned, Future<Result>>) {
+      detail::forward(token, std::apply(function, std::move(arguments)).release());
+    } else if constexpr (std::is_void_v<Result>) {
       std::apply(function, std::move(arguments));
       if (wanted) detail::pack<>(answer);
+    } else if constexpr (std::is_same_v<Returned, Answer<Result>>) {
+      Returned returned = std::apply(function, std::move(arguments));
+      if (returned.index() == 1) return detail::forward(token, std::get<1>(returned).release());
+      if (wanted) detail::pack<Result>(answer, std::get<0>(returned));
     } else {
       const Result& result = std::apply(function, std::move(arguments));
       if (wanted) detail::pack<Result>(answer, result);
@@ -128,7 +156,8 @@ struct HandlerOf {
 };
 template <class Result, class... Parameters>
 struct HandlerOf<std::function<Result(int, Parameters...)>> {
-  using Type = Handler<std::remove_cvref_t<Result>(std::remove_cvref_t<Parameters>...)>;
+  using Type = Handler<typename ResultOf<std::remove_cvref_t<Result>>::Type(
+      std::remove_cvref_t<Parameters>...)>;
 };
 
 /// The `Handler` type for a lambda or function.

@@ -42,7 +42,8 @@ struct Ending {
 
 struct JoinOptions {
   Threads threads = Threads::kSingle;
-  /// The most memory for tagged messages that no call waits for. `FARSIDE_KEPT_BYTES` overrides it.
+  /// The most memory for tagged messages that no call waits for, and again for the messages of
+  /// handlers that wait for room. `FARSIDE_KEPT_BYTES` overrides it.
   std::uint64_t kept_bytes = std::uint64_t{1} << 30;
   /// Takes the place of a launcher's variables.
   std::optional<Bootstrap> bootstrap = std::nullopt;
@@ -70,6 +71,8 @@ namespace core {
 /// Unless a launcher has started this process, replaces it with `farside run -n ranks` of its own
 /// program with `arguments`.
 void launch_if_alone(int ranks, std::span<const std::string> arguments);
+/// Another handle to the job that this process has joined. Destroying it does nothing.
+[[nodiscard]] Job joined_job();
 }  // namespace core
 
 /// This rank's view of the running job, and the team of all its ranks. Its base classes hold the
@@ -123,8 +126,13 @@ class Job : public Team,
   /// Collective: every rank defines the same name, which must be new, with the same types.
   ///
   /// `function` takes the sender's rank and then trivially copyable values, `std::span<const T>` or
-  /// `std::string_view` (valid until it returns). It runs as `RawHandler::run` does, and never
-  /// before this call has returned, unless another thread of this rank polls.
+  /// `std::string_view` (valid until it returns). It runs inside a Farside call on an application
+  /// thread, one handler at a time, and never before this call has returned, unless another thread
+  /// of this rank polls. If it throws, the job fails.
+  ///
+  /// It may send, call, put, get, accumulate and use atomics, and `quiesce` completes all that. It
+  /// may not wait for a future, a message, a mutex or a collective. If it returns a `Future`, or an
+  /// `Answer` that holds one, its caller gets that future's result.
   template <class Function>
   [[nodiscard]] detail::HandlerFor<Function> define(std::string_view name,
                                                     Function function) const {
@@ -161,6 +169,7 @@ class Job : public Team,
 
  private:
   friend Job join(const JoinOptions& options);
+  friend Job core::joined_job();
 
   Job(int rank, int size) noexcept : Team(detail::kWorldTeam, rank, size) {}
 

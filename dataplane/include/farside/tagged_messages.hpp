@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <farside/future.hpp>
 #include <farside/packet.hpp>
 #include <functional>
 #include <initializer_list>
@@ -24,9 +25,6 @@ class Words : public std::span<const std::uint64_t> {
   Words(std::initializer_list<std::uint64_t> values) noexcept
       : span(values.begin(), values.size()) {}
 };
-
-/// Any `std::chrono::duration` converts to it, its `max()` too.
-using Timeout = std::chrono::duration<double>;
 
 /// Which tagged messages a call looks for. What is left out matches any.
 struct Match {

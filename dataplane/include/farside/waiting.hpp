@@ -6,7 +6,11 @@
 #include <farside/atomics.hpp>
 #include <farside/core/messages.hpp>
 #include <farside/detail/function_ref.hpp>
+#include <farside/future.hpp>
 #include <farside/global_ptr.hpp>
+#include <optional>
+#include <ranges>
+#include <vector>
 
 #pragma GCC visibility push(default)
 namespace farside {
@@ -117,8 +121,28 @@ class Waiting {
     detail::wait_for_condition([&]() -> bool { return done(); });
   }
 
+  /// Runs handlers until one of a range of futures is ready, and returns its position. It passes
+  /// over those whose result has been taken, and throws if that is all of them.
+  template <std::ranges::range Futures>
+  std::size_t wait_any(const Futures& futures) const {
+    return *detail::wait_for_any_call(numbers_of(futures), std::nullopt);
+  }
+  /// The same, but empty once `timeout` has passed.
+  template <std::ranges::range Futures>
+  std::optional<std::size_t> wait_any_for(const Futures& futures, Timeout timeout) const {
+    return detail::wait_for_any_call(numbers_of(futures), timeout);
+  }
+
  protected:
   Waiting() = default;
+
+ private:
+  template <class Futures>
+  static std::vector<std::uint32_t> numbers_of(const Futures& futures) {
+    std::vector<std::uint32_t> numbers;
+    for (const auto& future : futures) numbers.push_back(future.number());
+    return numbers;
+  }
 };
 
 }  // namespace farside

@@ -68,11 +68,11 @@ class Bench final : public Command {
     settings_.read();
     if (!transport_.empty()) setenv("FARSIDE_TRANSPORT", transport_.c_str(), 1);
     if (as_rank_) return bench::run_rank(options_);
-    RunOptions job{.ranks = ranks_,
-                   .command = {std::filesystem::read_symlink("/proc/self/exe"), "bench",
-                               "--as-rank", "-o", options_.json ? "json" : "table"}};
-    for (const std::string& name : options_.only) job.command.push_back("--only=" + name);
-    return run_job(std::move(job));
+    Program program{ranks_,
+                    {std::filesystem::read_symlink("/proc/self/exe"), "bench", "--as-rank", "-o",
+                     options_.json ? "json" : "table"}};
+    for (const std::string& name : options_.only) program.command.push_back("--only=" + name);
+    return run_job({.ranks = ranks_, .programs = {program}});
   }
   [[nodiscard]] bool checks_variables() const override { return !as_rank_; }
 

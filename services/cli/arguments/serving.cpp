@@ -12,6 +12,7 @@ class Run final : public Command {
       : Command(app, "run", "Start this host's ranks of a job",
                 "Examples:\n"
                 "  farside run -n 4 -- ./app --its-flag\n"
+                "  farside run -n 1 -- python3 steer.py : -n 3 -- ./app    (one job of 4 ranks)\n"
                 "  farside run --hosts 2 --host-index 0 --control node0:7400 --embed-control \\\n"
                 "              --job heat -n 4 -- ./app    (and with index 1 on the other host)") {
     flags_.add_option("-n,--ranks", options_.ranks, "Ranks on this host (default 1)")
@@ -32,13 +33,18 @@ class Run final : public Command {
     settings_.add("--kill-after", "DURATION", "FARSIDE_KILL_AFTER",
                   "How long ranks get to act on a signal to stop (default 1s)", options_.kill_after,
                   parse_duration);
-    flags_.add_option("command", options_.command, "The program and its arguments")->required();
+    flags_
+        .add_option("command", command_, "The program and its arguments; ': -n N' begins another")
+        ->required();
     flags_.positionals_at_end();
   }
 
   int execute() override {
     settings_.read();
     options_.bind = bind_ == "auto";
+    options_.programs = split_programs(options_.ranks, command_);
+    options_.ranks = 0;
+    for (const Program& program : options_.programs) options_.ranks += program.ranks;
     if (options_.hosts > 1 && !options_.host_index) {
       options_.host_index = integer_setting("JOB_COMPLETION_INDEX", 0, options_.hosts - 1);
     }
@@ -48,6 +54,7 @@ class Run final : public Command {
  private:
   RunOptions options_;
   std::string bind_ = "auto";
+  std::vector<std::string> command_;
 };
 
 class Control final : public Command {

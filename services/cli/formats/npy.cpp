@@ -10,6 +10,7 @@
 #include <filesystem>
 
 #include "base/failure.hpp"
+#include "base/npy_descr.hpp"
 #include "common/elements.hpp"
 #include "common/names.hpp"
 
@@ -40,7 +41,21 @@ std::string other_type_name(const std::string& descr, std::uint64_t bytes) {
   return descr == "|O" ? "object" : quote(descr);
 }
 
+std::string latin1_as_utf8(const std::string& latin1) {
+  std::string text;
+  for (const unsigned char letter : latin1) {
+    if (letter >= 0x80) text += static_cast<char>(0xC0 | letter >> 6);
+    text += static_cast<char>(letter >= 0x80 ? letter & 0xBF : letter);
+  }
+  return text;
+}
+
 }  // namespace
+
+std::string npy_type_name(const v1::Exposure& exposure) {
+  return exposure.npy_descr().empty() ? npy_type_name(exposure.type(), exposure.element_bytes())
+                                      : printable(exposure.npy_descr());
+}
 
 std::string npy_type_name(v1::ElementType type, std::uint64_t element_bytes) {
   return type == v1::ELEMENT_TYPE_OPAQUE ? concat('V', element_bytes) : type_name(type);
@@ -66,12 +81,18 @@ std::string to_row_major(std::string_view columns, std::span<const std::int64_t>
 
 std::string npy_header(const v1::Exposure& exposure, const std::vector<std::int64_t>& shape) {
   constexpr std::size_t kAlignment = 64;
-  constexpr std::size_t kPreamble = kNpyMagic.size() + 4;
-  std::string text = concat("{'descr': '<", kKinds.at(exposure.type()), exposure.element_bytes(),
-                            "', 'fortran_order': False, 'shape': ", shape_text(shape), ", }");
-  text.append(kAlignment - 1 - (kPreamble + text.size()) % kAlignment, ' ') += '\n';
-  return concat(kNpyMagic, '\1', '\0', static_cast<char>(text.size() % 256),
-                static_cast<char>(text.size() / 256), text);
+  const std::string descr = exposure.npy_descr().empty() ? concat("'<", kKinds.at(exposure.type()),
+                                                                  exposure.element_bytes(), '\'')
+                                                         : NpyDescr(exposure.npy_descr()).text;
+  std::string text =
+      concat("{'descr': ", descr, ", 'fortran_order': False, 'shape': ", shape_text(shape), ", }");
+  // Only version 3 is in UTF-8, and its length has four bytes.
+  const bool ascii = std::all_of(text.begin(), text.end(), absl::ascii_isascii);
+  const std::string high_bytes(ascii ? 0 : 2, '\0');
+  const std::size_t preamble = kNpyMagic.size() + 4 + high_bytes.size();
+  text.append(kAlignment - 1 - (preamble + text.size()) % kAlignment, ' ') += '\n';
+  return concat(kNpyMagic, ascii ? '\1' : '\3', '\0', static_cast<char>(text.size() % 256),
+                static_cast<char>(text.size() / 256), high_bytes, text);
 }
 
 NpyReader::NpyReader(const std::string& path) : path_(path), file_(path, std::ios::binary) {
@@ -79,11 +100,13 @@ NpyReader::NpyReader(const std::string& path) : path_(path), file_(path, std::io
   std::string text(kNpyMagic.size() + 2, '\0');
   file_.read(text.data(), std::ssize(text));
   if (!text.starts_with(kNpyMagic)) refuse("is no .npy file; numpy.save writes those");
-  read_exactly(text, text[kNpyMagic.size()] == 1 ? 2 : 4);
+  const char version = text[kNpyMagic.size()];
+  read_exactly(text, version == 1 ? 2 : 4);
   std::uint32_t length = 0;
   text.copy(reinterpret_cast<char*>(&length), text.size());
   if (length > UINT16_MAX) refuse("has a header of over 64 KiB");
   read_exactly(text, length);
+  if (version != 3) text = latin1_as_utf8(text);
   parse_type(text);
   if (type_ == v1::ELEMENT_TYPE_UNSPECIFIED) return;
   parse_shape(text);
@@ -95,10 +118,27 @@ NpyReader::NpyReader(const std::string& path) : path_(path), file_(path, std::io
   if (rest != bytes_) refuse(rest < bytes_ ? "is cut short" : kPastItsData);
 }
 
-void NpyReader::parse_type(const std::string& header) {
+std::size_t NpyReader::parse_descr(std::string_view text) {
+  std::string_view rest;
+  try {
+    NpyDescr parsed(text, &rest);
+    if (parsed.bytes == 0 || parsed.bytes > detail::kMaxElementBytes) {
+      fail(ErrorCode::kTooLarge, "an element has 1 byte to 64 KiB");
+    }
+    descr_ = std::move(parsed.text);
+    element_bytes_ = parsed.bytes;
+  } catch (const Error& error) {
+    refuse(concat("has a type that no job exposes; ", error.what()));
+  }
+  type_ = v1::ELEMENT_TYPE_OPAQUE;
+  return text.size() - rest.size();
+}
+
+void NpyReader::parse_type(std::string& header) {
   if (value_of(header, "'descr'", '[', ']') != "?") {
-    has_fields_ = true;
-    type_name_ = "a struct with fields";
+    const std::size_t begin = header.find('[', header.find("'descr'"));
+    header.erase(begin, parse_descr(std::string_view(header).substr(begin)));
+    type_name_ = "a struct with fields " + printable(descr_);
     return;
   }
   const std::string descr = value_of(header, "'descr'", '\'', '\'');
@@ -116,7 +156,9 @@ void NpyReader::parse_type(const std::string& header) {
   }
   type_name_ = type_ == v1::ELEMENT_TYPE_UNSPECIFIED ? other_type_name(descr, element_bytes_)
                                                      : npy_type_name(type_, element_bytes_);
-  big_endian_ = descr.starts_with('>') && type_ != v1::ELEMENT_TYPE_OPAQUE;
+  big_endian_ = descr.starts_with('>') && type_ > v1::ELEMENT_TYPE_OPAQUE;
+  if (type_ == v1::ELEMENT_TYPE_UNSPECIFIED && descr != "|O")
+    parse_descr(concat('\'', descr, '\''));
 }
 
 void NpyReader::parse_shape(const std::string& header) {

@@ -14,7 +14,9 @@ namespace farside::services::cli {
 /// What goes before the elements, which follow in row-major order.
 std::string npy_header(const v1::Exposure& exposure, const std::vector<std::int64_t>& shape);
 
-/// As NumPy has it: `float64`, or `V12` for opaque elements.
+/// As NumPy has it: `float64`, the exposure's fields, or `V12`.
+std::string npy_type_name(const v1::Exposure& exposure);
+/// The same with no fields.
 std::string npy_type_name(v1::ElementType type, std::uint64_t element_bytes);
 
 /// The elements of a column-major array of this shape, in row-major order.
@@ -31,7 +33,10 @@ class NpyReader {
   [[nodiscard]] v1::ElementType type() const { return type_; }
   /// For messages, whatever the type is.
   [[nodiscard]] const std::string& type_name() const { return type_name_; }
-  [[nodiscard]] bool has_fields() const { return has_fields_; }
+  /// As `NpyDescr` has it, for a struct or another opaque type that is more than bytes. Else empty.
+  [[nodiscard]] const std::string& descr() const { return descr_; }
+  [[nodiscard]] bool has_fields() const { return descr_.starts_with('['); }
+  [[nodiscard]] std::uint64_t element_bytes() const { return element_bytes_; }
   [[nodiscard]] bool column_major() const { return column_major_; }
   [[nodiscard]] const std::vector<std::int64_t>& shape() const { return shape_; }
   [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
@@ -40,7 +45,9 @@ class NpyReader {
   void read(std::string& data, std::uint64_t limit);
 
  private:
-  void parse_type(const std::string& header);
+  /// Takes a struct's fields out of the header, since they may be named as its keys are.
+  void parse_type(std::string& header);
+  std::size_t parse_descr(std::string_view text);
   void parse_shape(const std::string& header);
   void read_exactly(std::string& data, std::uint64_t bytes);
   [[noreturn]] void refuse(const std::string& problem) const;
@@ -50,7 +57,7 @@ class NpyReader {
   v1::ElementType type_ = v1::ELEMENT_TYPE_UNSPECIFIED;
   std::string type_name_;
   std::uint64_t element_bytes_ = 0;
-  bool has_fields_ = false;
+  std::string descr_;
   bool big_endian_ = false;
   bool column_major_ = false;
   std::vector<std::int64_t> shape_;

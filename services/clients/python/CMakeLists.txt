@@ -1,7 +1,8 @@
 # Puts the package together in python/ of the build folder, for PYTHONPATH. pip uses setup.py.
 set(root ${PROJECT_BINARY_DIR}/python)
-file(MAKE_DIRECTORY ${root}/farside)
-file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} farside/*.py farside/py.typed)
+file(MAKE_DIRECTORY ${root}/farside/ranks)
+file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
+  farside/*.py farside/*.pyi farside/py.typed)
 foreach(module ${modules})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${module} ${root}/${module} SYMBOLIC)
 endforeach()

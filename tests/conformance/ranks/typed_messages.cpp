@@ -29,13 +29,57 @@ TEST(TypedMessages, CarryValuesSpansAndStrings) {
 TEST(TypedMessages, ReturnSpansOfEverySize) {
   const auto echo = job().define(
       fresh_name(), [](int /*from*/, std::span<const std::byte> data) { return data; });
-  for (const std::size_t size : threshold_sizes(kMaxMediumBytes - 4)) {
+  std::vector<std::size_t> sizes = threshold_sizes(kMaxMediumBytes);
+  // The count of elements comes before them.
+  sizes.insert(sizes.end(), {kMaxMediumBytes - 8, kMaxMediumBytes - 7, 2 * kMaxMediumBytes - 8,
+                             9 * kMaxMediumBytes + 1});
+  for (const std::size_t size : sizes) {
     const std::vector<std::byte> back = echo.call(next_rank(), pattern(size, size)).get();
     ASSERT_EQ(back.size(), size);
     ASSERT_TRUE(has_pattern(back, size));
   }
-  EXPECT_THAT([&] { echo.send(next_rank(), pattern(kMaxMediumBytes, 0)); },
-              refuses(ErrorCode::kTooLarge, "the limit is 65536"));
+}
+
+TEST(TypedMessages, LargeAndSmallOnesKeepTheirOrder) {
+  std::vector<std::size_t> seen;
+  const auto note = job().define(fresh_name(), [&](int /*from*/, std::span<const std::byte> data) {
+    EXPECT_TRUE(has_pattern(data, data.size()));
+    seen.push_back(data.size());
+  });
+  const std::vector<std::size_t> sizes{300'000, 1, 70'000, 0, 200'000};
+  for (const std::size_t size : sizes) note.send(next_rank(), pattern(size, size));
+  job().quiesce();
+  EXPECT_EQ(seen, sizes);
+}
+
+TEST(TypedMessages, WaitAnyFindsEachResultOnce) {
+  const auto negate = job().define(fresh_name(), [](int /*from*/, int x) { return -x; });
+  std::vector<Future<int>> futures;
+  for (int x = 0; x < 20; ++x) futures.push_back(negate.call(x % job().size(), x));
+  for (int taken = 0; taken < 20; ++taken) {
+    const std::size_t position = job().wait_any(futures);
+    ASSERT_TRUE(futures[position].valid());
+    EXPECT_EQ(futures[position].get(), -static_cast<int>(position));
+  }
+  EXPECT_THAT([&] { job().wait_any(futures); }, refuses(ErrorCode::kStaleHandle, "no future"));
+}
+
+TEST(TypedMessages, WaitAnyPassesOverARankThatComputes) {
+  if (job().size() == 1) GTEST_SKIP() << "needs a second rank";
+  const auto who = job().define(fresh_name(), [](int /*from*/) { return job().rank(); });
+  const Scoped<std::uint64_t> words(2);
+  if (job().rank() == 1) {
+    job().atomic_store(words.at(0, 1), 1);
+    compute_until_set(words.local()[0]);
+  } else if (job().rank() == 0) {
+    job().wait_until(words.at(0, 1), Compare::kEqual, 1);
+    std::array futures{who.call(1), who.call(0)};
+    EXPECT_EQ(job().wait_any(futures), 1U);
+    EXPECT_EQ(futures[1].get(), 0);
+    EXPECT_EQ(job().wait_any_for(futures, std::chrono::milliseconds(2)), std::nullopt);
+    job().atomic_store(words.at(1), 1);
+    EXPECT_EQ(job().wait_any(futures), 0U);
+  }
 }
 
 TEST(TypedMessages, ManyFuturesMayBeTakenInAnyOrderOrDropped) {

@@ -1,4 +1,5 @@
-target_sources(conformance_ranks PRIVATE async_collectives.cpp attributes.cpp collectives.cpp tagged.cpp teams.cpp)
+target_sources(conformance_ranks PRIVATE
+  async_collectives.cpp attributes.cpp collectives.cpp tagged.cpp teams.cpp uneven.cpp)
 
 add_executable(teams_ending ending.cpp)
 target_link_libraries(teams_ending PRIVATE Farside::farside)

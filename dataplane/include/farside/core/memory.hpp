@@ -8,6 +8,7 @@
 #include <farside/detail/transfer.hpp>
 #include <farside/layout.hpp>
 #include <farside/request.hpp>
+#include <memory>
 
 // The core's operations on memory. `Transfers`, `LayoutTransfers` and `Atomics` say what they
 // promise. Between ranks that share memory the inline ones call nothing.
@@ -91,6 +92,11 @@ template <AtomicOp Op, class Word>
 }
 
 Status put_signal(Place to, const void* from, std::uint64_t bytes, Place signal, AtomicCall call);
+
+/// For an interface whose views of a segment may outlive it. While the result lives, so do the
+/// segment's addresses in this process. After `free` or `finish` this rank's part keeps its
+/// contents and its memory until then, and what the other parts hold is unspecified.
+std::shared_ptr<const void> keep_mapped(std::uint64_t segment);
 
 /// `room` says whether an operation on `rank`'s memory could be sent without waiting. Another
 /// thread may take the room.

@@ -32,6 +32,8 @@ struct Element {
 };
 
 inline constexpr std::size_t kMaxElementBytes = 64 * 1024;
+/// For the description of an exposed struct's fields. `numpy.load` takes a header of 10,000.
+inline constexpr std::size_t kMaxDescrBytes = 8 * 1024;
 
 template <class T>
 constexpr Element element_of() {

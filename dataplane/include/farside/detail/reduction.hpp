@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <farside/detail/element_type.hpp>
 #include <farside/detail/transfer.hpp>
 #include <farside/reductions.hpp>
 #include <optional>
@@ -23,6 +24,7 @@ struct Reduction {
   Operator built_in;
   /// Set for the types that the library has vector kernels for.
   std::optional<NumberType> number;
+  ElementType type = ElementType::kOpaque;
 };
 
 template <class T>
@@ -43,7 +45,8 @@ Reduction reduction_of(const Operation& operation) noexcept {
       std::memcpy(left + at, &result, sizeof(T));
     }
   };
-  Reduction reduction{combine, &operation, sizeof(T), Operator::kUsers, std::nullopt};
+  Reduction reduction{combine,          &operation,   sizeof(T),
+                      Operator::kUsers, std::nullopt, element_of<T>().type};
   if constexpr (requires { Operation::kOperator; }) reduction.built_in = Operation::kOperator;
   if constexpr (Number<T>) reduction.number = kNumberType<T>;
   return reduction;

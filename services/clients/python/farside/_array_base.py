@@ -22,7 +22,7 @@ class ArrayBase(NDArrayOperatorsMixin):
         def __setitem__(self, key: Any, values: ArrayLike) -> None: ...
         def _read(self, key: Any, writable: bool) -> NDArray[Any]: ...
 
-    def __setattr__(self, name: str, _: object) -> NoReturn:
+    def __setattr__(self, name: str, _: object) -> None:
         # In NumPy, `a.flat = x` and `a.real = x` write elements, and `a.shape = x` reshapes.
         raise AttributeError(f"cannot set {name!r} of a job's array; write with a[key] = values")
 
@@ -83,6 +83,9 @@ class ArrayBase(NDArrayOperatorsMixin):
     def __iter__(self) -> Iterator[Any]:
         return (self[index] for index in range(len(self)))
 
+    def __reversed__(self) -> Iterator[Any]:
+        return (self[index] for index in reversed(range(len(self))))
+
     def __contains__(self, value: object) -> bool:
         return value in self[...]
 
@@ -101,3 +104,12 @@ class ArrayBase(NDArrayOperatorsMixin):
 
     def __deepcopy__(self, _: object) -> NDArray[Any]:
         return self.copy()
+
+
+class SegmentBase:
+    """Keeps NumPy from taking a segment for an array of its parts."""
+
+    def _refuse_as_array(self, *_: object, **__: object) -> NoReturn:
+        raise TypeError("a segment is no array; use a rank's part, segment[rank]")
+
+    __array__ = __eq__ = __ne__ = __contains__ = _refuse_as_array

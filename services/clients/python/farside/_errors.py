@@ -1,8 +1,11 @@
-"""What a call raises. The message is the server's."""
+"""What a call raises. The message is the server's, or in a rank the library's."""
 
 
 class Error(Exception):
-    """A call has failed. Unless it is a `BrokenWrite`, it has changed nothing."""
+    """A call has failed. Unless it is a `BrokenWrite` or a `JobFailed`, it has changed nothing."""
+
+    #: In a rank, the rank at which the fault happened, if there is one.
+    rank: int | None = None
 
 
 class InvalidArgument(Error, ValueError):
@@ -18,7 +21,7 @@ class NotFound(Error, LookupError):
 
 
 class Stale(Error):
-    """The job has ended, or the handle is from an earlier attempt or exposure."""
+    """The job has ended, or the handle is of freed memory or of an earlier attempt or exposure."""
 
 
 class Denied(Error, PermissionError):
@@ -35,3 +38,24 @@ class Unavailable(Error, ConnectionError):
 
 class BrokenWrite(Error):
     """A write broke off, and may have been applied in whole, in part or not at all."""
+
+
+class Misuse(Error, RuntimeError):
+    """A rank may not make this call now: in a handler, twice, in a child or after its job's end."""
+
+
+class Mismatch(Error):
+    """Ranks disagree, as on a collective call or its arguments. It is raised on all of them."""
+
+
+class Timeout(Error, TimeoutError):
+    """A wait has reached its time limit."""
+
+
+class JobFailed(Error):
+    """The job has ended with the failure of `rank`. This process is ended 0.3 s later."""
+
+
+class RemoteError(Error):
+    """A handler has raised on `rank`, and this has its traceback. It is the `__cause__` of that
+    exception at the caller, or is raised itself where that cannot be pickled."""

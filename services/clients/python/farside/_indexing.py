@@ -1,5 +1,6 @@
 """NumPy's basic indexing, and its way of taking values."""
 
+import datetime
 import operator
 from collections.abc import Iterator
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from farside._buffers import as_array
 from farside._errors import InvalidArgument, OutOfRange
 
 
@@ -45,16 +47,47 @@ def resolve(key: Any, shape: tuple[int, ...]) -> tuple[list[range], tuple[int, .
     return ranges, tuple(result)
 
 
+def _as_source(values: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
+    if dtype.names and isinstance(values, (tuple, list)):
+        # Each tuple is one struct. Its items stay objects here, to be checked as any others are.
+        try:
+            records = np.array(values, [(name, object) for name in dtype.names])
+        except (TypeError, ValueError) as error:
+            raise InvalidArgument(f"the values are no tuples of {dtype.names}: {error}") from None
+        source = np.zeros(records.shape, dtype)
+        for name in dtype.names:
+            source[name] = converted(records[name].tolist(), dtype[name].base, source[name].shape)
+        return source
+    if dtype.kind in "SUmM" and isinstance(values, (str, bytes, datetime.date, datetime.timedelta)):
+        return np.array(values, dtype)
+    return as_array(values)
+
+
+def _by_field(source: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """NumPy pairs two structs' fields by position, whatever their names are. This does not."""
+    if source.dtype == dtype:
+        return source
+    if source.dtype.names != dtype.names:
+        raise InvalidArgument(
+            f"values with the fields {source.dtype.names} cannot be written as {dtype.names}")
+    result = np.zeros(source.shape, dtype)
+    for name in dtype.names or ():
+        result[name] = converted(source[name], dtype[name].base, result[name].shape)
+    return result
+
+
 def converted(values: ArrayLike, dtype: np.dtype[Any], shape: tuple[int, ...]) -> NDArray[Any]:
     """`values` broadcast to `shape`. Floats are never cut to integers, nor integers wrapped."""
-    source, whole = np.asarray(values), False
+    source, whole = _as_source(values, dtype), False
     if source.dtype.kind in "Of" and isinstance(values, (int, list, tuple)):
         # NumPy has no one type for some of Python's integers, such as 1 and 2**63.
         exact = np.array(values, object)
         if all(isinstance(number, int) for number in exact.flat):
             source = exact if dtype.kind in "biu" else exact.astype(float)
             whole = True
-    if dtype.kind == "V" and source.dtype.kind == "V" and source.itemsize == dtype.itemsize:
+    if dtype.names and source.dtype.names:
+        source = _by_field(source, dtype)
+    elif dtype.kind == "V" and source.dtype.kind == "V" and source.itemsize == dtype.itemsize:
         source = source.astype(source.dtype.newbyteorder("="), copy=False).view(dtype)
     elif dtype.kind in "biu" and (whole or source.dtype.kind in "iu"):
         least, most = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)

@@ -1,18 +1,21 @@
 """A job's exposed arrays and segments."""
 
+import ast
 import math
 import operator
 import queue
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
-from typing import Any, Literal, NoReturn
+from typing import Any, Literal
 
 import numpy as np
+from numpy.lib.format import descr_to_dtype
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from farside._array_base import ArrayBase, Combine
+from farside._array_base import ArrayBase, Combine, SegmentBase
 from farside._assembly import assemble
 from farside._augmented import is_augmented_assignment
 from farside._errors import InvalidArgument, OutOfRange
@@ -29,6 +32,15 @@ def _enum(kind: Any, prefix: str, word: str) -> Any:
     except ValueError:
         known = ", ".join(name.removeprefix(prefix).lower() for name in kind.keys()[1:])
         raise InvalidArgument(f"'{word}' is none of {known}") from None
+
+
+def _opaque_type(message: Any) -> np.dtype[Any]:
+    """What the job says it is, or bytes if NumPy makes no plain data of the right size of that."""
+    with suppress(ValueError, TypeError, SyntaxError, RecursionError):
+        dtype: np.dtype[Any] = descr_to_dtype(ast.literal_eval(message.npy_descr))  # type: ignore
+        if dtype.itemsize == message.element_bytes and not dtype.hasobject:
+            return dtype
+    return np.dtype(f"V{message.element_bytes}")
 
 
 @dataclass(frozen=True)
@@ -56,9 +68,9 @@ class Exposure:
         name = exposure.ElementType.Name(message.type).removeprefix("ELEMENT_TYPE_").lower()
         owners = tuple(Owner(owner.rank, owner.bytes, tuple(map(slice, owner.lower, owner.upper)))
                        for owner in message.owners)
-        return Exposure(message.name,
-                        np.dtype(f"V{message.element_bytes}" if name == "opaque" else name),
-                        tuple(message.shape) or None, message.writable, owners, message.handle)
+        dtype = np.dtype(name) if name != "opaque" else _opaque_type(message)
+        return Exposure(message.name, dtype, tuple(message.shape) or None, message.writable, owners,
+                        message.handle)
 
 
 @dataclass(frozen=True)
@@ -220,7 +232,7 @@ class Array(ArrayBase):
             requests.put(None)
 
 
-class Segment:
+class Segment(SegmentBase):
     """A job's segment. `segment[rank]` is that rank's part, as an `Array` of one dimension."""
 
     def __init__(self, line: Gateways, job: str, described: Exposure,
@@ -248,9 +260,3 @@ class Segment:
 
     def __iter__(self) -> Iterator[Array]:
         return (self[rank] for rank in self.ranks)
-
-    def _refuse_as_array(self, *_: object, **__: object) -> NoReturn:
-        raise TypeError(f"the segment {self.exposure.name!r} is no array; "
-                        "use a rank's part, segment[rank]")
-
-    __array__ = __eq__ = __ne__ = __contains__ = _refuse_as_array
