@@ -83,6 +83,10 @@ def fastest_lines(text: str) -> Times:
     return times
 
 
+def python_program(script: str, name: str) -> list[str]:
+    return [sys.executable, "-B", str(Path(__file__).parent / "python" / script), name]
+
+
 def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return int(listener.getsockname()[1])
@@ -120,6 +124,8 @@ class Contenders:
         return {row["name"]: row["nanoseconds"] for row in json.loads(report)["results"]}
 
     def through(self, kind: str, setting: Setting, name: str) -> Times:
+        if kind == "python":
+            return fastest_lines(self.launch(setting, python_program("with_farside.py", name)))
         if program := {"gasnet": "farside_gasnet", "gasnetex": "farside_gasnetex",
                        "whole": "bench_whole"}.get(kind):
             return times_from(lambda: self.launch(setting, [str(self.programs / program), name]),
@@ -139,6 +145,10 @@ class Contenders:
         """Each way to run a kind of peer, with its name."""
         if kind == "floor":
             yield "floor", partial(self.floor, setting)
+        elif kind == "python":
+            # Debian builds its mpi4py for this MPI only. On one host it has two kinds of window.
+            for windows in ({},) if setting.tcp else ({}, {"OMPI_MCA_osc": "sm"}):
+                yield "mpi4py on Open MPI", partial(self.mpi4py, "openmpi", setting, windows)
         elif kind == "ucx":
             yield "ucx_perftest", partial(self.perftest, variables_of(setting))
             yield "ucx_perftest", partial(self.perftest, variables_of(setting) | UCX_TUNED)
@@ -166,6 +176,12 @@ class Contenders:
         command, variables = mpirun(mpi, setting)
         command += [str(self.programs / f"{program}_{mpi}"), name]
         return times_from(lambda: output_of(start(command, tuning | variables)), name)
+
+    @staticmethod
+    def mpi4py(mpi: str, setting: Setting, tuning: dict[str, str], name: str) -> Times:
+        command, variables = mpirun(mpi, setting)
+        return fastest_lines(output_of(
+            start(command + python_program("with_mpi4py.py", name), tuning | variables)))
 
     @staticmethod
     def perftest(tuning: dict[str, str], name: str) -> Times:

@@ -55,6 +55,9 @@ ARMCI = ("armci",)
 BOTH = GASNET + ARMCI
 GA = ("global_arrays",)
 WHOLE = ("whole",)
+PYTHON = ("python",)
+PYTHON_TASKS = {"py_tasks": "Python task: counter, two gets, a sum and an accumulate of 16x16",
+                "py_product": "Python task with a matrix product in place of the sum"}
 PROGRAMS = {"updates": "program: each rank makes 1,024 random updates of a table",
             "heat": "program: a step of `heat` on 256x256 doubles",
             "transpose": "program: transpose 1024x1024 doubles"}
@@ -65,7 +68,7 @@ def between_hosts(setting: Setting) -> Iterator[Row]:
     def row(name: str, title: str, peers: tuple[str, ...], targets: tuple[float, float],
             through: tuple[str, ...] = ()) -> Row:
         return Row(setting, name, title, peers, targets[0], through,
-                   native=through not in (GA, WHOLE), plain_target=targets[1])
+                   native=through not in (GA, WHOLE, PYTHON), plain_target=targets[1])
 
     yield row("request_reply", "8 B request and reply", ("mpi", "ucx"), (1.1, 1.2), GASNET)
     yield row("flood", "flood of 8 B messages, each", ("mpi",), (90, 100), GASNET)
@@ -77,6 +80,8 @@ def between_hosts(setting: Setting) -> Iterator[Row]:
     yield row("ga_tasks_16", GA_TITLE + "16x16", GA, (2.2, 2.4), GA)
     for program in PROGRAMS.items():
         yield row(*program, WHOLE, (1, 1.1), WHOLE)
+    for program in PYTHON_TASKS.items():
+        yield row(*program, PYTHON, (1, 1), PYTHON)
 
 
 ROWS = (
@@ -100,6 +105,12 @@ ROWS = (
     Row(SAME_HOST, "ga_tasks_16", GA_TITLE + "16x16", GA, 3, GA, native=False),
     Row(SAME_HOST, "ga_tasks_32", GA_TITLE + "32x32", GA, 3, GA, native=False),
     *(Row(SAME_HOST, *program, WHOLE, 1, WHOLE, native=False) for program in PROGRAMS.items()),
+    *(Row(SAME_HOST, name, title, PYTHON, target, PYTHON, native=False) for name, title, target in (
+        ("py_put", "Python: 8 B put and flush", 3), ("py_get", "Python: 8 B get", 3),
+        ("py_fetch_add", "Python: fetch-and-add", 3), ("py_get_256", "Python: get 256x256", 1.5),
+        ("py_all_reduce", "Python: all-reduce 8 B", 1),
+        ("py_all_reduce_1m", "Python: all-reduce 1 MiB", 1),
+        *((*program, 2) for program in PYTHON_TASKS.items()))),
     Row(CROWDED, "barrier", "barrier", ("mpi",), 2, BOTH),
     Row(CROWDED, "lock_contended", "every rank locks and unlocks one mutex", ("armci",), 1),
     Row(DISTURBED, "request_reply", "8 B request and reply", ("mpi",), 1),
