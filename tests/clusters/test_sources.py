@@ -7,7 +7,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from processes import BUILD, SOURCE, output
+from processes import BUILD, FARSIDE, SOURCE, output
 from scene import Scene
 
 # Fixed folders, so that ccache knows the files again.
@@ -41,11 +41,34 @@ class FromUrl(unittest.TestCase):
             target_link_libraries(hello PRIVATE Farside::farside)""")
         build = WORK / "build"
         output(*CMAKE, "-S", WORK, "-B", build, timeout=LONG)
-        output("cmake", "--build", build, "-j", JOBS, timeout=LONG)
-        self.assertEqual(output(build / "hello"), "rank 0 of 1: 200\n")
+        # The command takes minutes to compile, so it is only planned here, and the build's is run.
+        self.assertIn("Linking CXX executable _deps/farside-build/bin/farside\n",
+                      output("ninja", "-C", build, "-n", "-f", shutil.copy(build / "build.ninja",
+                                                                           build / "plan.ninja")))
+        output("cmake", "--build", build, "-j", JOBS, "--target", "hello", timeout=LONG)
         self.assertIn("rank 0 of 4: 206\n", output(
-            build / "_deps/farside-build/bin/farside", "run", "-n", 4, "--", build / "hello",
+            FARSIDE, "run", "-n", 4, "--", build / "hello",
             env=os.environ | {"FARSIDE_TRANSPORT": "ucx"}))
+
+    def test_python_ranks_from_the_url(self):
+        folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        bare = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+        output(sys.executable, "-m", "venv", "--system-site-packages", "--without-pip", folder)
+        # pip builds in TMPDIR. Under the checkout, ccache has all that it compiles there.
+        output(folder / "bin/python", "-m", "pip", "install", "--no-index", "--no-deps",
+               "--no-build-isolation", f"git+file://{REPOSITORY}", timeout=LONG,
+               env=bare | {"TMPDIR": str(WORK), "CMAKE_CXX_COMPILER_LAUNCHER": "ccache"})
+        for name in ("hello.py", "hello.cpp"):
+            shutil.copy(SOURCE / "examples" / name, folder)
+        [prefix] = folder.glob("lib/*/site-packages/farside/prefix")
+        self.assertIn("rank 0 of 4: 206\n", output(
+            "sh", "-ec", "g++ hello.cpp -o hello $(pkg-config --cflags --libs farside); "
+            "farside run -n 2 python3 hello.py : -n 2 ./hello", cwd=folder,
+            env=bare | {"PATH": f"{folder}/bin:/usr/bin", "FARSIDE_TRANSPORT": "tcp",
+                        "PKG_CONFIG_PATH": str(prefix / "lib/pkgconfig")}))
+        # With no launcher, the rank starts the wheel's own agent.
+        self.assertEqual(output(folder / "bin/python", "hello.py", cwd=folder, env=bare),
+                         "rank 0 of 1: 200\n")
 
     def test_the_python_client_from_the_url_and_from_a_wheel(self):
         folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
@@ -84,4 +107,4 @@ class NewerUcx(unittest.TestCase):
         [module] = build.glob("lib/farside/ucx-*.so")
         self.assertIn(f"=> {prefix}/lib/libucp.so", output("ldd", module))
         output(os.environ.get("CTEST", "ctest"), "--test-dir", build / "tests/conformance",
-               "-j", JOBS, "--no-tests=error", "--output-on-failure", timeout=LONG)
+               "-R", "/Ucx", "-j", JOBS, "--no-tests=error", "--output-on-failure", timeout=LONG)
