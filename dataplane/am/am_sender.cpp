@@ -16,7 +16,7 @@ AmSender::AmSender(ProgressEngine& engine, std::uint64_t deferred_limit)
   const std::span<const int> neighbours = placement_.neighbours();
   if (!engine.several_threads() && !engine.log().on() &&
       neighbours.back() - first_local_ + 1 == std::ssize(neighbours)) {
-    local_count_ = static_cast<std::uint32_t>(neighbours.size());
+    local_count_ = ring_ranks_ = static_cast<std::uint32_t>(neighbours.size());
   }
 }
 

@@ -86,6 +86,11 @@ class AmSender {
     return true;
   }
 
+  /// `try_ring` knows nothing of deferred messages, so it is turned off while there are any.
+  void allow_rings(bool allowed) noexcept {
+    if (ring_ranks_ != 0) local_count_ = allowed ? ring_ranks_ : 0;
+  }
+
   /// Whether `send` could do without a wait, for a body of up to `bytes`.
   bool has_room(Lane lane, int rank, std::size_t bytes);
 
@@ -114,11 +119,18 @@ class AmSender {
            local_count_;
   }
 
+  template <Lane Which>
+  void follow_deferred(int rank) {
+    if (Which == Lane::kRequest && !deferred_.empty()) [[unlikely]]
+      deferred_.send_all_to(rank);
+  }
+
   template <Lane Which, Writer Kind, class Write>
   [[gnu::noinline]] void send_otherwise(int rank, Envelope envelope, std::uint64_t bytes,
                                         Write write) {
     if (placement_.local_index(rank) < 0)
       return send_remote<Which, Kind>(rank, envelope, bytes, write);
+    follow_deferred<Which>(rank);
     if (engine_.log().on()) engine_.log().note_sent(rank, envelope.handler);
     submitter_.with_room(rank, [&] {
       const ProgressEngine::Lock held = engine_.lock();
@@ -134,6 +146,7 @@ class AmSender {
   template <Lane Which, Writer Kind, class Write>
   [[gnu::always_inline]] void send_remote(int rank, Envelope envelope, std::uint64_t bytes,
                                           const Write& write) {
+    follow_deferred<Which>(rank);
     if (engine_.log().on()) engine_.log().note_sent(rank, envelope.handler);
     const Submitted message = submitter_.submit(
         rank, RemoteInbox::message_operation(Which, envelope, write),
@@ -150,6 +163,8 @@ class AmSender {
   /// has one thread and no trace.
   int first_local_;
   std::uint32_t local_count_ = 0;
+  /// `local_count_` while rings are allowed.
+  std::uint32_t ring_ranks_ = 0;
   std::array<telemetry::Traffic*, kLanes> local_traffic_;
   DeferredMessages deferred_;
 };

@@ -123,6 +123,8 @@ void CallTable::on_unawaited_result(std::uint32_t number, Bytes result) {
   if (state == State::kForwarded) {
     pass_on(slots_[number].rank, slots_[number].next, result);
     am_sender_.deferred().note_owed(slots_[number].rank, -1);
+  } else if (state == State::kHasReader) {
+    readers_.extract(number).mapped()(result);
   } else if (state != State::kAbandoned) {
     fail_malformed("a result that no call waits for");
   }
@@ -200,6 +202,17 @@ void CallTable::take(std::uint32_t& number, detail::FunctionRef<void(Bytes)> rea
     close(std::exchange(number, detail::kNoCall));
     return true;
   });
+}
+
+void CallTable::read_later(std::uint32_t number, std::function<void(Bytes)> read) {
+  check_number(number);
+  const ProgressEngine::Lock held = engine_.lock();
+  if (slots_[number].state == State::kAnswered) {
+    read(slots_[number].result());
+    return close(number);
+  }
+  slots_[number].state = State::kHasReader;
+  readers_.emplace(number, std::move(read));
 }
 
 void CallTable::abandon(std::uint32_t number) noexcept {

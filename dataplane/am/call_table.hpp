@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <farside/future.hpp>
 #include <farside/handler.hpp>
+#include <map>
 #include <mutex>
 #include <optional>
 #include <vector>
@@ -63,10 +64,11 @@ class CallTable {
   std::optional<std::size_t> wait_for_any(std::span<const std::uint32_t> numbers,
                                           std::uint64_t deadline_ns);
   void take(std::uint32_t& number, detail::FunctionRef<void(Bytes)> read);
+  void read_later(std::uint32_t number, std::function<void(Bytes)> read);
   void abandon(std::uint32_t number) noexcept;
 
  private:
-  enum class State { kFree, kWaiting, kForwarded, kAbandoned, kAnswered };
+  enum class State { kFree, kWaiting, kForwarded, kHasReader, kAbandoned, kAnswered };
 
   struct Slot {
     /// The result, unless it needs `large`.
@@ -132,6 +134,7 @@ class CallTable {
   /// By call number. These need the engine's lock.
   std::vector<Slot> slots_;
   std::uint32_t first_free_ = detail::kNoCall;
+  std::map<std::uint32_t, std::function<void(Bytes)>> readers_;
   /// Calls that were abandoned without that lock.
   std::vector<std::uint32_t> abandoned_;
   std::mutex abandoned_mutex_;

@@ -25,11 +25,22 @@ void DeferredMessages::check_room(std::uint64_t bytes) const {
 
 std::byte* DeferredMessages::add(int rank, Lane lane, const Envelope& envelope) {
   // A writer may fill 16 bytes of payload, however short that is.
-  Message message{envelope, std::vector<std::byte>(envelope.body_bytes() + Envelope::kAlignment)};
+  Message message{++added_, envelope,
+                  std::vector<std::byte>(envelope.body_bytes() + Envelope::kAlignment)};
   std::byte* const body = queues_[{rank, lane}].emplace_back(std::move(message)).body.data();
   bytes_ += deferred_cost(envelope);
   engine_.set_deferred(this);
+  am_sender_.allow_rings(false);
   return body;
+}
+
+void DeferredMessages::send_all_to(int rank) {
+  std::optional<std::uint64_t> last;
+  engine_.wait({telemetry::WaitCause::kBackPressure, static_cast<std::uint64_t>(rank)}, [&] {
+    if (!last) last = added_;
+    const auto queue = queues_.find({rank, Lane::kRequest});
+    return queue == queues_.end() || queue->second.front().number > *last;
+  });
 }
 
 void DeferredMessages::note_owed(int rank, int change) {
@@ -59,7 +70,10 @@ bool DeferredMessages::advance() {
     }
     entry = queue.empty() ? queues_.erase(entry) : std::next(entry);
   }
-  if (queues_.empty()) engine_.set_deferred(nullptr);
+  if (queues_.empty()) {
+    engine_.set_deferred(nullptr);
+    am_sender_.allow_rings(true);
+  }
   return bytes_ != before;
 }
 

@@ -51,6 +51,10 @@ class RawSender {
   bool try_send_medium(int rank, int handler, Arguments arguments, Bytes payload) {
     check(rank, handler, arguments);
     check_medium_size(payload.size());
+    if (!am_sender_.deferred().empty()) [[unlikely]] {
+      const ProgressEngine::Lock held = engine_.lock();
+      if (am_sender_.deferred().has_any_for(rank, Lane::kRequest)) return false;
+    }
     const Envelope envelope = envelope_for(handler, arguments, payload.size());
     return am_sender_.try_send(Lane::kRequest, rank, envelope,
                                arguments.size_bytes() + payload.size(), [&](std::byte* body) {

@@ -112,9 +112,11 @@ void detail::broadcast(std::uint64_t team, To data, ElementType type, int root) 
   call.start(data.size(), type).broadcast(data, root);
 }
 
-core::Started core::start_broadcast(std::uint64_t team, To data, int root) {
+core::Started core::start_broadcast(std::uint64_t team, To data, int root,
+                                    detail::ElementType type) {
   return attempt_start([&] {
     Entered call(team, Collective::kBroadcast, root);
+    call.signature.type = static_cast<std::uint8_t>(type);
     return call.start_async({.from = call.is_root() ? From(data) : From(), .to = data});
   });
 }

@@ -185,6 +185,10 @@ void detail::take_result(std::uint32_t& call, FunctionRef<void(Bytes)> read) {
   enter("Future::get").calls.take(call, read);
 }
 
+void detail::read_result_later(std::uint32_t call, std::function<void(Bytes)> read) {
+  enter_to_send("a future's use").calls.read_later(call, std::move(read));
+}
+
 void detail::abandon_call(std::uint32_t call) noexcept {
   if (current_runtime != nullptr) current_runtime->calls.abandon(call);
 }

@@ -74,7 +74,7 @@ farside_status farside_broadcast(farside_team team, void* data, uint64_t count, 
     const Block block(count, type);
     const detail::To all = destination(data, block.bytes);
     if (request == nullptr) return detail::broadcast(team, all, block.element.type, root);
-    hand_over(core::start_broadcast(team, all, root), request).or_throw();
+    hand_over(core::start_broadcast(team, all, root, block.element.type), request).or_throw();
   });
 }
 

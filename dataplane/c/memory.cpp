@@ -17,6 +17,20 @@ namespace {
 
 using core::Verb;
 
+/// In the handles of mutexes and counters, so that neither is taken for a segment of data. No key
+/// has these bits.
+constexpr uint64_t kMutexesMark = uint64_t{1} << 61;
+constexpr uint64_t kCounterMark = uint64_t{1} << 60;
+
+uint64_t key_in(farside_segment handle, uint64_t mark, const char* maker) {
+  if ((handle & mark) == 0) fail(ErrorCode::kInvalidArgument, "the handle is not from ", maker);
+  return handle & ~mark;
+}
+
+Mutex mutex_of(farside_segment mutexes, int32_t rank, uint64_t index) {
+  return Mutexes(key_in(mutexes, kMutexesMark, "farside_allocate_mutexes")).at(rank, index);
+}
+
 core::Place place_of(farside_segment segment, int32_t rank, uint64_t offset) {
   return Segment<std::byte>(segment).at(rank, offset).place();
 }
@@ -99,7 +113,8 @@ void expose(const char* name, farside_segment segment, const Distribution* distr
 }
 
 TaskCounter counter_of(farside_segment counter) {
-  return TaskCounter(Segment<std::int64_t>(counter).at(0));
+  return TaskCounter(
+      Segment<std::int64_t>(key_in(counter, kCounterMark, "farside_allocate_counter")).at(0));
 }
 
 }  // namespace
@@ -114,7 +129,7 @@ farside_status farside_allocate(farside_team team, uint64_t count, farside_type 
 }
 
 farside_status farside_free(farside_segment segment) {
-  return status_of([&] { detail::free_segment(segment); });
+  return status_of([&] { detail::free_segment(segment & ~(kMutexesMark | kCounterMark)); });
 }
 
 farside_status farside_local(farside_segment segment, void** address, uint64_t* bytes) {
@@ -249,30 +264,30 @@ farside_status farside_allocate_mutexes(farside_team team, uint64_t count,
                                         farside_segment* mutexes) {
   return status_of([&] {
     farside_segment& made = required(mutexes, "mutexes");
-    made = team_of(team).allocate_mutexes(count).key();
+    made = team_of(team).allocate_mutexes(count).key() | kMutexesMark;
   });
 }
 
 farside_status farside_lock(farside_segment mutexes, int32_t rank, uint64_t index) {
-  return status_of([&] { Mutexes(mutexes).at(rank, index).lock(); });
+  return status_of([&] { mutex_of(mutexes, rank, index).lock(); });
 }
 
 farside_status farside_try_lock(farside_segment mutexes, int32_t rank, uint64_t index,
                                 int32_t* locked) {
   return status_of([&] {
     int32_t& answer = required(locked, "locked");
-    answer = Mutexes(mutexes).at(rank, index).try_lock() ? 1 : 0;
+    answer = mutex_of(mutexes, rank, index).try_lock() ? 1 : 0;
   });
 }
 
 farside_status farside_unlock(farside_segment mutexes, int32_t rank, uint64_t index) {
-  return status_of([&] { Mutexes(mutexes).at(rank, index).unlock(); });
+  return status_of([&] { mutex_of(mutexes, rank, index).unlock(); });
 }
 
 farside_status farside_allocate_counter(farside_team team, farside_segment* counter) {
   return status_of([&] {
     farside_segment& made = required(counter, "counter");
-    made = team_of(team).allocate_counter().key();
+    made = team_of(team).allocate_counter().key() | kCounterMark;
   });
 }
 

@@ -1,5 +1,6 @@
 // Collectives on buffers in row-major order. `code` is an element, and `operation` an `Operator`.
 
+#include <cmath>
 #include <deque>
 #include <numeric>
 
@@ -9,8 +10,29 @@
 namespace farside::python {
 namespace {
 
-detail::Reduction reduction_from(std::uint64_t code, int operation) {
-  return core::built_in_reduction(element_from(code), static_cast<core::Operator>(operation));
+/// `Min` or `Max` as NumPy has it: a NaN on any rank is the result.
+template <class T, class Operation>
+detail::Reduction keeping_nans() {
+  static constexpr auto kOperation = [](T left, T right) {
+    return std::isnan(right) ? right : Operation()(left, right);
+  };
+  detail::Reduction reduction = detail::reduction_of<T>(kOperation);
+  reduction.built_in = Operation::kOperator;
+  reduction.number.reset();
+  return reduction;
+}
+
+detail::Reduction reduction_from(std::uint64_t code, int number) {
+  const core::Element element = element_from(code);
+  const auto operation = static_cast<core::Operator>(number);
+  const bool is_min = operation == core::Operator::kMin;
+  if (is_min || operation == core::Operator::kMax) {
+    if (element.type == core::ElementType::kFloat64)
+      return is_min ? keeping_nans<double, Min>() : keeping_nans<double, Max>();
+    if (element.type == core::ElementType::kFloat32)
+      return is_min ? keeping_nans<float, Min>() : keeping_nans<float, Max>();
+  }
+  return core::built_in_reduction(element, operation);
 }
 
 /// `call(from, to)` without the GIL.
@@ -22,8 +44,9 @@ auto with_buffers(py::handle source, py::handle result, const Call& call) {
 }
 
 /// Takes a team's key, `from`, `to`, `code` and `operation`. False, with nothing done, unless those
-/// two are NumPy arrays in row-major order, of one type and shape. It is a plain function of
-/// CPython's, since pybind11's call would take as long as a small reduction does.
+/// two are NumPy arrays in row-major order, of one type and shape, and are the same or lie apart.
+/// It is a plain function of CPython's, since pybind11's call would take as long as a small
+/// reduction does.
 PyObject* all_reduce(PyObject* /*module*/, PyObject* const* arguments, Py_ssize_t count) {
   return guarded<PyObject*>(nullptr, [&] {
     if (count != 5) throw py::type_error("all_reduce takes 5 arguments");
@@ -39,6 +62,9 @@ PyObject* all_reduce(PyObject* /*module*/, PyObject* const* arguments, Py_ssize_
                                                  static_cast<int>(PyLong_AsLong(arguments[4])));
     const std::size_t bytes = std::accumulate(from->shape, from->shape + from->dimensions,
                                               std::size_t{how.element_bytes}, std::multiplies());
+    if (from->data != to->data && from->data < to->data + bytes && to->data < from->data + bytes) {
+      return Py_NewRef(Py_False);
+    }
     without_gil([&] { detail::all_reduce(team, {from->data, bytes}, {to->data, bytes}, how); });
     return Py_NewRef(Py_True);
   });
@@ -127,10 +153,12 @@ void bind_collectives(py::module_& module) {
     const Buffer buffer(data, is_root ? Buffer::kRead : Buffer::kWrite);
     without_gil([&] { detail::broadcast(team, buffer.bytes(), element_from(code).type, root); });
   });
-  module.def("start_broadcast", [](std::uint64_t team, py::handle data, int root) {
+  module.def("start_broadcast", [](std::uint64_t team, py::handle data, std::uint64_t code,
+                                   int root) {
     const Buffer buffer(data, Buffer::kWrite);
-    return without_gil(
-        [&] { return core::start_broadcast(team, buffer.bytes(), root).or_throw(); });
+    return without_gil([&] {
+      return core::start_broadcast(team, buffer.bytes(), root, element_from(code).type).or_throw();
+    });
   });
   // Without a root, these two are all-gather and all-to-all.
   module.def("gather", [](std::uint64_t team, py::handle source, py::handle result,

@@ -29,32 +29,41 @@ struct Call {
     }
   }
 
-  /// Empty after `seconds`.
+  /// None after `seconds`. The result stays in `payload`, since a signal's handler may raise before
+  /// Python has stored it.
   py::object take(std::optional<double> seconds) {
     struct Taken {
       Call& call;
       std::uint32_t number = std::exchange(call.number, detail::kNoCall);
       ~Taken() { call.number = number; }
     } taken{*this};
-    py::object result = py::none();
-    std::string small;
-    const bool answered = without_gil(Interrupt::kRaises, [&] {
-      if (seconds && !detail::wait_for_any_call({&taken.number, 1}, Timeout(*seconds)))
-        return false;
-      detail::take_result(taken.number, [&](Payload payload) {
-        if (payload.size() <= kMaxMediumBytes) {
-          small.assign(reinterpret_cast<const char*>(payload.data()), payload.size());
-        } else {
-          const py::gil_scoped_acquire gil;
-          result = bytes_from(payload);
+    if (!payload.is_none()) return payload;
+    without_gil(Interrupt::kRaises, [&] {
+      if (seconds && !detail::wait_for_any_call({&taken.number, 1}, Timeout(*seconds))) return;
+      detail::take_result(taken.number, [&](Payload result) {
+        const py::gil_scoped_acquire gil;
+        payload = bytes_from(result);
+      });
+    });
+    return payload;
+  }
+
+  /// Has `read(payload)` called when the result comes. The caller keeps that alive.
+  void read_later(py::handle read) {
+    without_gil([call = std::exchange(number, detail::kNoCall), read] {
+      detail::read_result_later(call, [read](Payload result) {
+        const py::gil_scoped_acquire gil;
+        try {
+          read(bytes_from(result));
+        } catch (py::error_already_set& error) {
+          end_job_for(std::move(error));
         }
       });
-      return true;
     });
-    return answered && result.is_none() ? py::bytes(small) : result;
   }
 
   std::uint32_t number;
+  py::object payload = py::none();
 };
 
 struct NativeHandler {
@@ -139,19 +148,21 @@ void bind_tagged(py::module_& module) {
                const Buffer buffer(data, Buffer::kRead);
                without_gil([&] { joined_job().send(rank, opcode, words, buffer.bytes()); });
              });
-  module.def("receive",
-             [](AnyOpcode opcode, AnySender sender, std::optional<double> seconds) -> py::object {
-               const std::optional<Packet> packet =
-                   without_gil(Interrupt::kRaises, [&]() -> std::optional<Packet> {
-                     if (seconds)
-                       return joined_job().receive_for({opcode, sender}, Timeout(*seconds));
-                     return joined_job().receive({opcode, sender});
-                   });
-               if (!packet) return py::none();
-               return py::make_tuple(packet->sender(), packet->opcode(),
-                                     std::vector(packet->words().begin(), packet->words().end()),
-                                     bytes_from(packet->data()));
-             });
+  // The message goes into `taken`, since a signal's handler may raise before a result is stored.
+  module.def("receive", [](AnyOpcode opcode, AnySender sender, std::optional<double> seconds,
+                           py::list& taken) {
+    return without_gil(Interrupt::kRaises, [&] {
+      const std::optional<Packet> packet =
+          seconds ? joined_job().receive_for({opcode, sender}, Timeout(*seconds))
+                  : joined_job().receive({opcode, sender});
+      if (!packet) return false;
+      const py::gil_scoped_acquire gil;
+      taken.append(py::make_tuple(packet->sender(), packet->opcode(),
+                                  std::vector(packet->words().begin(), packet->words().end()),
+                                  bytes_from(packet->data())));
+      return true;
+    });
+  });
   module.def(
       "probe", [](AnyOpcode opcode, AnySender sender, std::optional<double> seconds) -> py::object {
         const std::optional<PacketInfo> info = without_gil(Interrupt::kRaises, [&] {
@@ -180,7 +191,11 @@ void bind_tagged(py::module_& module) {
 }  // namespace
 
 void bind_messages(py::module_& module) {
-  py::class_<Call>(module, "Call").def_readonly("number", &Call::number).def("take", &Call::take);
+  py::class_<Call>(module, "Call")
+      .def_readonly("number", &Call::number)
+      .def_readwrite("payload", &Call::payload)
+      .def("take", &Call::take)
+      .def("read_later", &Call::read_later);
   py::class_<NativeHandler>(module, "Handler")
       .def(py::init())
       .def("define", &NativeHandler::define)
@@ -190,6 +205,10 @@ void bind_messages(py::module_& module) {
       .def("call", [](const NativeHandler& handler, int rank, py::handle payload) {
         return std::make_unique<Call>(handler.request(rank, payload, true));
       });
+  py::class_<HandlerLock>(module, "HandlerLock")
+      .def(py::init())
+      .def("lock", [](HandlerLock& lock) { without_gil([&] { lock.lock(); }); })
+      .def("unlock", &HandlerLock::unlock);
   module.def("answered_calls", answered_calls);
   bind_tagged(module);
 }

@@ -109,6 +109,11 @@ static void test_atomics_mutexes_and_counters(void) {
   OK(farside_try_lock(mutexes, rank, 0, &locked));
   CHECK(locked);
   OK(farside_unlock(mutexes, rank, 0));
+  REFUSED(farside_lock(words, 0, 0), FARSIDE_INVALID_ARGUMENT, "not from farside_allocate_mutexes");
+  REFUSED(farside_next_task(words, 1, &word), FARSIDE_INVALID_ARGUMENT, "not from");
+  REFUSED(farside_put(counter, 0, 0, &one, 8, NULL), FARSIDE_STALE_HANDLE, "segment");
+  OK(farside_free(mutexes));
+  OK(farside_free(counter));
   REFUSED(farside_atomic(words, 0, 0, FARSIDE_DOUBLE, FARSIDE_XOR, &one, NULL),
           FARSIDE_INVALID_ARGUMENT, "double");
 }

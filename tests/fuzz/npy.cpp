@@ -14,6 +14,7 @@ std::vector<std::string> seeds() {
   std::vector<std::string> files;
   for (const std::string header : {"{'descr': '<f8', 'fortran_order': False, 'shape': (2, 3), }",
                                    "{'descr': '>c8', 'fortran_order': True, 'shape': (3, 1, 2), }",
+                                   "{'descr': [('a', [('b', '<U2')], (2, 3))], 'shape': (1,), }",
                                    "{'descr': '|V48', 'fortran_order': False, 'shape': (), }"}) {
     const std::string rest = header + std::string(48, 'x');
     files.push_back("\x93NUMPY" + packed('\1', '\0', static_cast<std::uint16_t>(header.size())) +

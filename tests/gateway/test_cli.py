@@ -84,7 +84,7 @@ class Commands(SharedScene):
     def test_a_bad_file_changes_nothing(self):
         for values, pattern in ((np.zeros(53, np.float32), r"is float32, .* float64; .*astype"),
                                 (np.zeros(52), r"shape \(52,?\)"),
-                                (np.zeros(53, "f4,f4"), "is a struct with fields, .* is float64"),
+                                (np.zeros(53, "f4,f4"), "is a struct with fields .* is float64"),
                                 (np.zeros(53, np.float16), "is float16, .* is float64"),
                                 (np.zeros(53, "U3"), "is '<U3', .* is float64"),
                                 (np.zeros(53, object), "is object, .* is float64"),

@@ -44,6 +44,14 @@ class Endings(ScriptTest):
                     broken.send(2)
             """, 1, r"rank 2 .*: KeyError at app.py:3 in <lambda>, in handler 'broken' for rank 1")
 
+    def test_so_does_one_that_such_a_handler_has_forwarded_to(self):
+        self.expect("""
+            with farside.join() as job:
+                hop = job.define("hop", lambda source, n: hop.call(n, n - 1) if n else 1 / n)
+                if job.rank == 0:
+                    hop.send(0, 2)
+            """, 1, r"rank 0 .*: ZeroDivisionError.*forwarded to rank 1", "raised on rank 1:")
+
     def test_exit_ends_all_ranks_in_good_order(self):
         result = self.expect("""
             with farside.join() as job:

@@ -20,7 +20,8 @@ namespace core {
 
 /// `team` is a team's `key()`. `DataCollectives` says what they promise. `keep` owns what
 /// `reduction` points to, and is dropped when the operation completes.
-Started start_broadcast(std::uint64_t team, std::span<std::byte> data, int root);
+Started start_broadcast(std::uint64_t team, std::span<std::byte> data, int root,
+                        detail::ElementType type = detail::ElementType::kOpaque);
 Started start_all_reduce(std::uint64_t team, std::span<const std::byte> from,
                          std::span<std::byte> to, const detail::Reduction& reduction,
                          std::shared_ptr<const void> keep);
@@ -162,7 +163,10 @@ class DataCollectives : public Barriers {
   /// under way, and one more waits for the oldest.
   template <detail::Elements Data>
   requires detail::Lasting<Data> Request broadcast_async(Data&& data, int root)
-  const { return core::start_broadcast(key_, detail::to(data), root).or_throw(); }
+  const {
+    return core::start_broadcast(key_, detail::to(data), root, detail::kElementOf<Data>.type)
+        .or_throw();
+  }
   template <class From, detail::ElementsLike<From> To, class Operation>
   requires detail::Lasting<From> && detail::Lasting<To> Request
   all_reduce_async(From&& from, To&& to, Operation operation)

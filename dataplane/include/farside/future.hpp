@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <farside/detail/function_ref.hpp>
 #include <farside/detail/packing.hpp>
+#include <functional>
 #include <optional>
 #include <span>
 #include <type_traits>
@@ -28,6 +29,8 @@ std::optional<std::size_t> wait_for_any_call(std::span<const std::uint32_t> call
                                              std::optional<Timeout> timeout);
 /// Waits for the result, lends it to `read`, and forgets the call.
 void take_result(std::uint32_t& call, FunctionRef<void(std::span<const std::byte>)> read);
+/// Takes the call over, and lends its result to `read` when that comes, as if to a raw handler.
+void read_result_later(std::uint32_t call, std::function<void(std::span<const std::byte>)> read);
 void abandon_call(std::uint32_t call) noexcept;
 
 }  // namespace detail

@@ -64,6 +64,25 @@ TEST(HandlerOperations, MessagesWithNoRoomAreKeptInOrder) {
   }
 }
 
+TEST(HandlerOperations, ALaterMessageDoesNotPassThoseThatAreKept) {
+  constexpr int kCount = 60;
+  int arrived = 0;
+  const auto take = job().define(
+      fresh_name(),
+      [&](int /*from*/, int number, std::span<const char>) { EXPECT_EQ(number, arrived++); });
+  const auto small =
+      job().define(fresh_name(), [&](int /*from*/) { EXPECT_EQ(arrived++, kCount); });
+  const auto burst = job().define(fresh_name(), [&](int /*from*/) {
+    for (int number = 0; number < kCount; ++number) {
+      take.send(next_rank(), number, std::vector<char>(60'000));
+    }
+  });
+  burst.call(job().rank()).get();
+  small.send(next_rank());
+  job().quiesce();
+  EXPECT_EQ(arrived, kCount + 1);
+}
+
 TEST(HandlerOperations, AForwardedCallIsAnsweredByItsLastRank) {
   using Data = std::vector<std::byte>;
   Handler<Data(int, std::size_t)> fetch;

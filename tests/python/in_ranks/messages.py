@@ -5,6 +5,7 @@ import sys
 import threading
 import traceback
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import numpy as np
 
@@ -121,6 +122,13 @@ class Tagged(Case):
         job.leave_group("all")
 
 
+def interrupt_once(calls=[]):
+    calls.append(None)
+    if len(calls) == 1:
+        raise KeyboardInterrupt
+    return len(calls)
+
+
 def use_in_child(_):
     try:
         job.barrier()
@@ -165,6 +173,38 @@ class Interpreter(Case):
             with self.assertRaises(KeyboardInterrupt):
                 signal.setitimer(signal.ITIMER_REAL, 0.02)
                 wait()
+
+    def test_a_signal_that_comes_with_the_result_loses_nothing(self):
+        class Interrupting:
+            """Raises when it is first unpickled, as a signal's handler would at that moment."""
+            def __reduce__(self):
+                return interrupt_once, ()
+
+        future = define(lambda source: Interrupting()).call(job.rank)
+        self.assertRaises(KeyboardInterrupt, future.result)
+        self.assertEqual(future.result(), 2)
+
+        job.send(job.rank, 4, [1])
+        job.send(job.rank, 4, [2])
+        with mock.patch("farside.ranks._tagged.Packet", side_effect=KeyboardInterrupt):
+            self.assertRaises(KeyboardInterrupt, job.receive, 4)
+        self.assertEqual(job.probe(4).word_count, 1)
+        self.assertEqual([job.receive(4).words for _ in range(2)], [(1,), (2,)])
+
+    def test_a_call_under_a_handler_lock_is_refused(self):
+        lock, seen = farside.ranks.HandlerLock(), []
+
+        @define
+        def note(source):
+            with lock:
+                seen.append(source)
+
+        with job.serving():
+            note.send(AFTER)
+            with lock:
+                self.assertRaisesRegex(farside.Misuse, "HandlerLock", note.send, AFTER)
+            job.quiesce()
+        self.assertEqual(seen, [BEFORE])
 
     def test_child_processes_work_and_are_no_ranks(self):
         self.assertEqual(subprocess.check_output([sys.executable, "-Sc", "print(1)"]), b"1\n")

@@ -53,6 +53,14 @@ class OnArrays(Case):
         self.assertSame(job.all_reduce(job.rank == 0, "and"), np.bool_(job.size == 1))
         self.assertSame(job.all_reduce(np.ones(2, ">i4")), np.full(2, job.size, np.int32))
 
+    def test_a_nan_on_any_rank_is_the_minimum_and_the_maximum(self):
+        for dtype in (np.float32, np.float64):
+            values = np.where(np.arange(99) % job.size == job.rank, np.nan, 1).astype(dtype)
+            for operation in ("min", "max"):
+                self.assertTrue(np.isnan(job.all_reduce(values, operation)).all())
+        line = np.arange(4.0)
+        self.assertSame(job.all_reduce(line[:-1], "max", out=line[1:]), np.arange(3.0))
+
     def test_moving_data(self):
         backing = np.full(6, job.rank)
         job.broadcast(OnlyDLPack(backing[::2]), LAST)
@@ -92,6 +100,11 @@ class OnArrays(Case):
         for call in (job.all_reduce, job.all_gather, job.all_gatherv) if job.size > 1 else ():
             with self.assertRaisesRegex(farside.Mismatch, "int64.* where rank 1 .*double"):
                 call(0.5 if job.rank else 0)
+        if job.size > 1:
+            request = job.broadcast_async(np.ones(2, float if job.rank else int))
+            self.assertRaises(farside.Mismatch, request.wait)
+        with self.assertRaisesRegex(Exception, "pickle"):
+            job.broadcast_object(lambda: 0)
         self.assertEqual(job.all_reduce(1), job.size)
 
 

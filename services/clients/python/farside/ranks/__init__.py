@@ -7,7 +7,7 @@ except ModuleNotFoundError:
                       "the package at the top of Farside's repository") from None
 
 from farside.ranks._array import Array
-from farside.ranks._handlers import Future, Handler
+from farside.ranks._handlers import Future, Handler, HandlerLock
 from farside.ranks._job import Job, join
 from farside.ranks._requests import Request
 from farside.ranks._segments import Mutex, Mutexes, Segment, TaskCounter
@@ -15,6 +15,6 @@ from farside.ranks._tagged import Packet, PacketInfo
 from farside.ranks._team import Team
 
 __all__ = [
-    "Array", "Future", "GUEST", "Handler", "Job", "Mutex", "Mutexes", "Packet", "PacketInfo",
-    "Request", "Segment", "TaskCounter", "Team", "join",
+    "Array", "Future", "GUEST", "Handler", "HandlerLock", "Job", "Mutex", "Mutexes", "Packet",
+    "PacketInfo", "Request", "Segment", "TaskCounter", "Team", "join",
 ]

@@ -143,7 +143,8 @@ class ArrayCollectives:
     def broadcast_async(self, values: Any, root: int = 0) -> Request:
         """Starts a `broadcast` on dense memory. All members start such calls in the same order."""
         data = self._dense_target(values)
-        return Request([_native.start_broadcast(self._key, data, self._root(root))], data)
+        started = _native.start_broadcast(self._key, data, code_of(data.dtype), self._root(root))
+        return Request([started], data)
 
     def all_reduce_async(self, values: ArrayLike, operation: BuiltIn = "sum",
                          out: Any = None) -> Request:
@@ -235,7 +236,7 @@ class ArrayCollectives:
                   blocks: Iterable[ArrayLike], root: int | None,
                   like: NDArray[Any] | None = None) -> list[NDArray[Any]]:
         arrays = [np.atleast_1d(_dense(block)) for block in blocks]
-        # An empty block may have any type, as `[]` has.
+        # Beside one that is not, an empty block may have any type, as `[]` has.
         like = like if like is not None else max(arrays or [_BYTES], key=np.size)
         row = like.shape[1:]
         if any(array.size and (array.dtype, array.shape[1:]) != (like.dtype, row)

@@ -8,7 +8,7 @@ from time import monotonic
 from typing import Any, Generic, TypeVar
 
 from farside import _native
-from farside._errors import JobFailed, RemoteError, Stale, Timeout
+from farside._errors import InvalidArgument, JobFailed, RemoteError, Stale, Timeout
 from farside.ranks import _hooks
 from farside.ranks._objects import pickled
 from farside.ranks._packing import ValueType, pack, unpack
@@ -40,6 +40,13 @@ def _exception_from(rank: int, text: str, exception: bytes | None) -> BaseExcept
     except Exception:
         return remote
     return error
+
+
+def _end_job_if_failed(payload: bytes) -> None:
+    """For a call that the handler of a `send` has forwarded, and whose result nobody takes."""
+    answer = pickle.loads(payload)
+    if len(answer) != 1:
+        _hooks.end_job_for(_exception_from(*answer), f", in a call forwarded to rank {answer[0]}")
 
 
 class Future(Generic[T]):
@@ -77,13 +84,11 @@ class Future(Generic[T]):
 
     def _take(self, timeout: float | None) -> tuple[Any, BaseException | None] | None:
         if self._outcome is None and (payload := self._call.take(timeout)) is not None:
-            try:
-                answer = (unpack([self._result_type], payload) if self._result_type
-                          else pickle.loads(payload))
-                self._outcome = (answer[0], None) if len(answer) == 1 else (
-                    None, _exception_from(*answer))
-            except Exception as error:
-                self._outcome = None, error
+            answer = (unpack([self._result_type], payload) if self._result_type
+                      else pickle.loads(payload))
+            self._outcome = (answer[0], None) if len(answer) == 1 else (
+                None, _exception_from(*answer))
+            self._call.payload = None
         return self._outcome
 
 
@@ -120,7 +125,11 @@ class Handler(Generic[T]):
             return pickled((arguments, keywords))
         if keywords:
             raise TypeError("a handler that C or C++ ranks define too takes no keywords")
-        return pack(self._types[1:], arguments)
+        try:
+            return pack(self._types[1:], arguments)
+        except (TypeError, InvalidArgument) as error:
+            raise TypeError(f"handler {self.name!r} takes ({', '.join(map(str, self._types[1:]))}) "
+                            f"on the C or C++ ranks: {error}") from None
 
     def _serve(self, source: int, payload: bytes,
                wants_result: bool) -> bytes | bytearray | _native.Call | None:
@@ -129,12 +138,14 @@ class Handler(Generic[T]):
             arguments, keywords = (unpack(types[1:], payload),
                                    {}) if types else pickle.loads(payload)
             result = self._function(source, *arguments, **keywords)
+            if isinstance(result, Future):
+                if result._call.number != 0:
+                    return self._forward(result, wants_result)
+                if result._outcome is None and result._call.payload is None:
+                    raise Stale("the future has been returned by a handler already")
+                result = result.result()
             if not wants_result:
                 return None
-            if isinstance(result, Future):
-                if result._outcome is None:
-                    return self._forwarded(result)
-                result = result.result()
             return pack(types[:1], [result]) if types else pickled((result,))
         except JobFailed:
             return None
@@ -144,12 +155,31 @@ class Handler(Generic[T]):
             _hooks.end_job_for(error, f", in handler {self.name!r} for rank {source}")
             return None
 
-    def _forwarded(self, future: Future[T]) -> _native.Call:
-        if future._call.number == 0:
-            raise Stale("the future has been returned by a handler already")
+    def _forward(self, future: Future[T], wants_result: bool) -> _native.Call | None:
+        if not wants_result:
+            if future._result_type is None:
+                future._call.read_later(_end_job_if_failed)
+            return None
         if future._result_type != (self._types[0] if self._types else None):
             raise TypeError("a handler can return only a future of its own result's type")
         return future._call
+
+
+class HandlerLock:
+    """The one kind of lock that a handler may take, to guard what it shares with other threads.
+
+    A thread that holds a plain lock and calls Farside would wait for a handler that waits for the
+    lock. A thread that holds this one gets `Misuse` from such a call.
+    """
+
+    def __init__(self) -> None:
+        self._native = _native.HandlerLock()
+
+    def __enter__(self) -> None:
+        self._native.lock()
+
+    def __exit__(self, *_: object) -> None:
+        self._native.unlock()
 
 
 # The library only borrows them.

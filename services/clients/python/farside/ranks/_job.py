@@ -153,7 +153,7 @@ class Job(Team, TaggedMessages):
     @contextmanager
     def serving(self) -> Iterator[None]:
         """While the block runs, another thread runs handlers, so that they need not wait for this
-        rank's next call. What they share with the block then needs the care that threads need."""
+        rank's next call. Guard what they share with the block by a `HandlerLock`."""
         over = _native.Flag()
 
         def serve() -> None:

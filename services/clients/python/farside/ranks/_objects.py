@@ -3,7 +3,8 @@
 import functools
 import operator
 import pickle
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import numpy as np
@@ -22,18 +23,46 @@ def pickled(value: object) -> bytes:
     return pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
 
 
+def _refuse(message: str) -> None:
+    raise InvalidArgument(message)
+
+
+class _Refusal:
+    """Takes the place of a value that cannot be pickled, so that all ranks still make the call.
+    Unpickling it raises."""
+
+    def __init__(self, rank: int, error: Exception) -> None:
+        self.error = error
+        self._message = f"rank {rank} cannot pickle its value: {error}"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _refuse, (self._message,)
+
+
 class ObjectCollectives(ArrayCollectives):
-    """These take anything that can be pickled, of any size."""
+    """These take anything that can be pickled, of any size. For a value that cannot, the call
+    raises on its rank, and on those that would have got it."""
+
+    @contextmanager
+    def _pickles(self, values: Iterable[object]) -> Iterator[list[bytes]]:
+        pickles, refusal = [], None
+        for value in values:
+            try:
+                pickles.append(pickled(value))
+            except Exception as error:
+                pickles.append(pickled(refusal := _Refusal(self.rank, error)))
+        yield pickles
+        if refusal:
+            raise refusal.error
 
     def broadcast_object(self, value: T | None = None, root: int = 0) -> T:
         """Returns `root`'s value on every member."""
         is_root = self._root(root) == self.rank
-        data: Any = pickled(value) if is_root else b""
-        size = np.array(len(data))
-        _native.broadcast(self._key, size, _PICKLE, root, is_root)
-        if not is_root:
-            data = make_room(int(size))
-        _native.broadcast(self._key, data, _PICKLE, root, is_root)
+        with self._pickles([value] if is_root else []) as pickles:
+            size = np.array(sum(map(len, pickles)), np.int64)
+            _native.broadcast(self._key, size, _PICKLE, root, is_root)
+            data: Any = pickles[0] if is_root else make_room(int(size))
+            _native.broadcast(self._key, data, _PICKLE, root, is_root)
         return value if is_root else pickle.loads(data)  # type: ignore
 
     def gather_object(self, value: T, root: int = 0) -> list[T] | None:
@@ -70,5 +99,6 @@ class ObjectCollectives(ArrayCollectives):
 
     def _exchange_objects(self, collective: Callable[..., tuple[Any, list[int]]],
                           values: Iterable[T], root: int | None) -> list[T]:
-        room, sizes = collective(self._key, list(map(pickled, values)), make_room, _PICKLE, root)
+        with self._pickles(values) as pickles:
+            room, sizes = collective(self._key, pickles, make_room, _PICKLE, root)
         return [pickle.loads(part.data) for part in split_room(room, sizes) if part.size]

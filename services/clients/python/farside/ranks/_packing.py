@@ -23,6 +23,12 @@ class ValueType:
     is_sequence: bool
     is_text: bool
 
+    def __str__(self) -> str:
+        dtype = dtype_of(self.code)
+        if self.is_text or dtype.kind == "V":
+            return "str" if self.is_text else "bytes"
+        return f"array of {dtype}" if self.is_sequence else str(dtype)
+
     def write(self, value: Any, payload: bytearray) -> None:
         if self.code == 0:
             return
@@ -61,8 +67,7 @@ class ValueType:
 
 def pack(types: Sequence[ValueType], values: Sequence[Any]) -> bytearray:
     if len(values) != len(types):
-        raise TypeError(f"the handler takes {len(types)} arguments on the C or C++ ranks, "
-                        f"and is given {len(values)}")
+        raise TypeError(f"it is given {len(values)} arguments")
     payload = bytearray()
     for kind, value in zip(types, values):
         kind.write(value, payload)

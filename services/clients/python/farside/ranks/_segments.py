@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from farside import _native
 from farside._array_base import SegmentBase
-from farside._errors import InvalidArgument, Stale
+from farside._errors import InvalidArgument, OutOfRange, Stale
 from farside.ranks._allocations import Allocation, find_allocation
 from farside.ranks._array import Array, part_at
 from farside.ranks._types import bounded
@@ -53,13 +53,18 @@ class Segment(Allocated, SegmentBase):
     def __getitem__(self, rank: int) -> Array:
         try:
             return self._parts[rank]
-        except KeyError:
+        except (KeyError, TypeError):
+            if isinstance(rank, (tuple, slice)):
+                raise OutOfRange("a segment takes one rank, as in segment[rank][key]") from None
             return self._parts.setdefault(rank, self._part(rank))
 
     def __setitem__(self, rank: int, values: ArrayLike) -> None:
         # `segment[rank] += x` has written the part already, and ends by assigning it to itself.
         if values is not self[rank]:
             self[rank][...] = values
+
+    def __len__(self) -> int:
+        return len(self.ranks)
 
     def __iter__(self) -> Iterator[Array]:
         return (self[rank] for rank in self.ranks)

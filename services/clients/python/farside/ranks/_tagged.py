@@ -1,5 +1,6 @@
 """Messages that a rank takes when it chooses to."""
 
+import operator
 import pickle
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -41,6 +42,19 @@ class Packet:
         return pickle.loads(self.data)
 
 
+_Message = tuple[int, int, list[int], bytes]
+
+# What the library has handed over, and no call has returned yet.
+_taken: list[_Message] = []
+
+
+def _first_taken(opcode: int | None, sender: int | None) -> _Message | None:
+    for message in _taken:
+        if sender in (None, message[0]) and opcode in (None, message[1]):
+            return message
+    return None
+
+
 def _opcode(opcode: int) -> int:
     return bounded(opcode, 1 << 32, "opcode")
 
@@ -61,7 +75,7 @@ class TaggedMessages:
             data = np.ascontiguousarray(as_array(data))
             code_of(data.dtype)
         numbers = [bounded(word, 1 << 64, "word") for word in words]
-        ranks = self.group_members(to) if isinstance(to, str) else [to]
+        ranks = self.group_members(to) if isinstance(to, str) else [operator.index(to)]
         for rank in ranks:
             _native.send(rank, _opcode(opcode), numbers, data)
         return ranks
@@ -85,13 +99,23 @@ class TaggedMessages:
     def probe(self, opcode: int | None = None, sender: int | None = None,
               timeout: float | None = 0) -> PacketInfo | None:
         """Describes the message that `receive` would take, and leaves it."""
+        if taken := _first_taken(opcode, sender):
+            return PacketInfo(*taken[:2], len(taken[2]), len(taken[3]))
         found = _native.probe(opcode and _opcode(opcode), sender, timeout)
         return found and PacketInfo(*found)
 
     @staticmethod
     def _take(opcode: int | None, sender: int | None, timeout: float | None) -> Packet | None:
-        found = _native.receive(opcode and _opcode(opcode), sender, timeout)
-        return found and Packet(found[0], found[1], tuple(found[2]), found[3])
+        while True:
+            if found := _first_taken(opcode, sender):
+                packet = Packet(found[0], found[1], tuple(found[2]), found[3])
+                try:
+                    _taken.remove(found)
+                except ValueError:  # Another thread has been quicker.
+                    continue
+                return packet
+            if not _native.receive(opcode and _opcode(opcode), sender, timeout, _taken):
+                return None
 
     def name_opcode(self, opcode: int, name: str) -> None:
         """Gives an opcode a name for this rank's errors, diagnoses and traces."""
