@@ -15,6 +15,12 @@ void bind_transfers(py::module_& module);
 void bind_collectives(py::module_& module);
 void bind_messages(py::module_& module);
 
+/// For a `PyMethodDef`, whose flags tell CPython the function's real type.
+template <class Function>
+PyCFunction as_method(Function* function) noexcept {
+  return reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(function));
+}
+
 inline std::optional<Timeout> timeout_from(std::optional<double> seconds) {
   return seconds ? std::optional(Timeout(*seconds)) : std::nullopt;
 }

@@ -99,8 +99,7 @@ py::tuple exchange_blocks(const py::list& blocks, const py::function& allocate,
 
 void bind_reductions(py::module_& module) {
   static std::array<PyMethodDef, 2> functions{
-      {{"all_reduce", reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(all_reduce)),
-        METH_FASTCALL}}};
+      {{"all_reduce", as_method(all_reduce), METH_FASTCALL}}};
   PyModule_AddFunctions(module.ptr(), functions.data());
   module.def("reduce", [](std::uint64_t team, py::handle source, py::handle result,
                           std::uint64_t code, int operation, int root) {

@@ -265,20 +265,19 @@ void* erased(Function* function) {
 void bind_elements(py::module_& module) {
   constexpr int kWithKeywords = METH_FASTCALL | METH_KEYWORDS;
   static std::array<PyMethodDef, 6> methods{
-      {{"get", reinterpret_cast<PyCFunction>(erased(transfer<core::Verb::kGet>)), kWithKeywords,
+      {{"get", as_method(transfer<core::Verb::kGet>), kWithKeywords,
         "get($self, key=..., out=None)\n--\n\n"
         "Reads `self[key]` into a new array that may be changed, or into `out`, and returns it.\n\n"
         "`out` has the same type and shape, and is anything with the buffer protocol or DLPack."},
-       {"put", reinterpret_cast<PyCFunction>(erased(transfer<core::Verb::kPut>)), kWithKeywords,
+       {"put", as_method(transfer<core::Verb::kPut>), kWithKeywords,
         "put($self, key, values)\n--\n\n`self[key] = values`. On return they may be changed."},
-       {"accumulate", reinterpret_cast<PyCFunction>(erased(transfer<core::Verb::kAccumulate>)),
-        kWithKeywords,
+       {"accumulate", as_method(transfer<core::Verb::kAccumulate>), kWithKeywords,
         "accumulate($self, key, values, combine='sum', scale=None)\n--\n\n"
         "Combines `values` into `self[key]`, atomically for each element. A sum takes a `scale`."},
-       {"fetch_add", reinterpret_cast<PyCFunction>(erased(add<true>)), METH_FASTCALL,
+       {"fetch_add", as_method(add<true>), METH_FASTCALL,
         "fetch_add($self, key, amount=1, /)\n--\n\n"
         "Adds to one number atomically, and returns its earlier value."},
-       {"atomic_add", reinterpret_cast<PyCFunction>(erased(add<false>)), METH_FASTCALL,
+       {"atomic_add", as_method(add<false>), METH_FASTCALL,
         "atomic_add($self, key, amount=1, /)\n--\n\n"
         "Adds to one number atomically. It waits for no answer, and completes as a put does."}}};
   static std::array<PyType_Slot, 7> slots{{{Py_tp_new, erased(PyType_GenericNew)},

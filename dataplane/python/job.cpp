@@ -84,8 +84,7 @@ void bind_team(py::module_& module) {
 
 void bind_waiting(py::module_& module) {
   static std::array<PyMethodDef, 2> functions{
-      {{"flush", reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(flush)),
-        METH_FASTCALL | METH_KEYWORDS,
+      {{"flush", as_method(flush), METH_FASTCALL | METH_KEYWORDS,
         "flush(rank=None)\n--\n\nOn return this rank's earlier writes are visible at `rank`, or at "
         "all ranks."}}};
   PyModule_AddFunctions(module.ptr(), functions.data());

@@ -99,6 +99,7 @@ using BlockOf = std::ranges::range_value_t<Blocks>;
 template <class Blocks>
 std::vector<From> blocks_of(const Blocks& blocks) {
   std::vector<From> all;
+  all.reserve(std::ranges::size(blocks));
   for (const auto& block : blocks) all.push_back(from(block));
   return all;
 }

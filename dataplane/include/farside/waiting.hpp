@@ -123,12 +123,12 @@ class Waiting {
 
   /// Runs handlers until one of a range of futures is ready, and returns its position. It passes
   /// over those whose result has been taken, and throws if that is all of them.
-  template <std::ranges::range Futures>
+  template <std::ranges::sized_range Futures>
   std::size_t wait_any(const Futures& futures) const {
     return *detail::wait_for_any_call(numbers_of(futures), std::nullopt);
   }
   /// The same, but empty once `timeout` has passed.
-  template <std::ranges::range Futures>
+  template <std::ranges::sized_range Futures>
   std::optional<std::size_t> wait_any_for(const Futures& futures, Timeout timeout) const {
     return detail::wait_for_any_call(numbers_of(futures), timeout);
   }
@@ -140,6 +140,7 @@ class Waiting {
   template <class Futures>
   static std::vector<std::uint32_t> numbers_of(const Futures& futures) {
     std::vector<std::uint32_t> numbers;
+    numbers.reserve(std::ranges::size(futures));
     for (const auto& future : futures) numbers.push_back(future.number());
     return numbers;
   }

@@ -54,8 +54,8 @@ TEST(TypedMessages, LargeAndSmallOnesKeepTheirOrder) {
 
 TEST(TypedMessages, WaitAnyFindsEachResultOnce) {
   const auto negate = job().define(fresh_name(), [](int /*from*/, int x) { return -x; });
-  std::vector<Future<int>> futures;
-  for (int x = 0; x < 20; ++x) futures.push_back(negate.call(x % job().size(), x));
+  std::vector<Future<int>> futures(20);
+  for (int x = 0; x < 20; ++x) futures[x] = negate.call(x % job().size(), x);
   for (int taken = 0; taken < 20; ++taken) {
     const std::size_t position = job().wait_any(futures);
     ASSERT_TRUE(futures[position].valid());
