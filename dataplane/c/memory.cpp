@@ -294,7 +294,10 @@ farside_status farside_allocate_counter(farside_team team, farside_segment* coun
 farside_status farside_next_task(farside_segment counter, int32_t count, int64_t* first) {
   return status_of([&] {
     int64_t& taken = required(first, "first");
-    taken = counter_of(counter).next(one_of<std::uint32_t>(count, 0, INT32_MAX, "count"));
+    return core::atomic<core::AtomicOp::kAdd>(place_of(counter_of(counter).key(), 0, 0),
+                                              one_of<int64_t>(count, 0, INT32_MAX, "count"),
+                                              int64_t{0}, &taken, core::Completion::kBlocking)
+        .status;
   });
 }
 
