@@ -138,8 +138,8 @@ void ArrayAccess::transfer_patch(const detail::ArrayHandle& array, const Patch& 
   const char* action = LayoutMemory::name_of(transfer.action.verb);
   SegmentTable::check_live(array.key, action);
   check_patch(*array.distribution, patch, action);
-  transfer_steps(array, patch, {1, 1, 1, 1}, buffer_strides(patch, buffer_shape, action), transfer,
-                 requests);
+  transfer_steps<false>(array, patch, {1, 1, 1, 1}, buffer_strides(patch, buffer_shape, action),
+                        transfer, requests);
 }
 
 void ArrayAccess::transfer_slices(const detail::ArrayHandle& array,
@@ -158,19 +158,27 @@ void ArrayAccess::transfer_slices(const detail::ArrayHandle& array,
     patch.upper[at] = count == 0 ? start : start + (count - 1) * step + 1;
   }
   check_patch(*array.distribution, patch, action);
-  transfer_steps(array, patch, steps, local, transfer, requests);
+  transfer_steps<true>(array, patch, steps, local, transfer, requests);
 }
 
+template <bool Stepped>
 void ArrayAccess::transfer_steps(const detail::ArrayHandle& array, const Patch& patch,
                                  const Strides& steps, const Strides& local,
                                  const detail::Transfer& transfer, Requests* requests) {
   const std::uint64_t unit = transfer.action.element_bytes;
-  const Patch chosen = in_steps(patch, patch.lower, steps);
+  const auto counted = [&](const Patch& part) -> std::conditional_t<Stepped, Patch, const Patch&> {
+    if constexpr (Stepped) {
+      return in_steps(part, patch.lower, steps);
+    } else {
+      return part;  // NOLINT(bugprone-return-const-ref-from-parameter): no caller gives a temporary
+    }
+  };
+  const Patch& chosen = counted(patch);
   const std::uint64_t local_bytes = saturated(elements_spanned(chosen, local), unit);
   LayoutMemory::check_local(transfer, local_bytes);
   if (overlaps_patch(array, patch, transfer, local_bytes)) [[unlikely]] {
     StagedTransfer staged(transfer, Cursor(layout_of(chosen, local, local), 0, unit));
-    transfer_steps(array, patch, steps, dense_strides(chosen), staged.dense(), nullptr);
+    transfer_steps<Stepped>(array, patch, steps, dense_strides(chosen), staged.dense(), nullptr);
     return staged.deliver();
   }
 
@@ -178,11 +186,12 @@ void ArrayAccess::transfer_steps(const detail::ArrayHandle& array, const Patch& 
     for_each_owner(*array.distribution, patch,
                    [&](int rank, const Patch& block, const Patch& part) {
                      if (is_local(array.key, rank) != on_node) return;
-                     const Patch share = in_steps(part, patch.lower, steps);
-                     if (share.size() == 0) return;
+                     const Patch& share = counted(part);
+                     if (Stepped && share.size() == 0) return;
                      Strides remote = dense_strides(block);
                      const std::uint64_t origin = distance(block.lower, patch.lower, remote);
-                     for (std::size_t at = 0; at < remote.size(); ++at) remote[at] *= steps[at];
+                     for (std::size_t at = 0; Stepped && at < remote.size(); ++at)
+                       remote[at] *= steps[at];
                      start(rank, (origin + distance(chosen.lower, share.lower, remote)) * unit,
                            from_element(transfer, distance(chosen.lower, share.lower, local)),
                            layout_of(share, remote, local));

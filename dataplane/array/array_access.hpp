@@ -29,7 +29,9 @@ class ArrayAccess {
  private:
   using Strides = std::array<std::uint64_t, kMaxArrayDimensions>;
 
-  /// Every `steps`th element of a checked patch, from its lower corner on.
+  /// Every `steps`th element of a checked patch, from its lower corner on. Without `Stepped`
+  /// they are all 1, and cost nothing.
+  template <bool Stepped>
   void transfer_steps(const detail::ArrayHandle& array, const Patch& patch, const Strides& steps,
                       const Strides& local, const detail::Transfer& transfer, Requests* requests);
 
