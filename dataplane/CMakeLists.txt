@@ -33,7 +33,7 @@ target_compile_definitions(farside_base PUBLIC FARSIDE_VERSION="${PROJECT_VERSIO
 # What a rank and its agent share.
 add_library(farside_host STATIC
   bootstrap/agent_client.cpp bootstrap/agent_socket.cpp bootstrap/channel.cpp
-  bootstrap/gathered.cpp bootstrap/launch_info.cpp
+  bootstrap/gathered.cpp bootstrap/launch_info.cpp bootstrap/membership_log.cpp
   bootstrap/rendezvous.cpp bootstrap/spawn.cpp telemetry/host_shared_state.cpp)
 target_link_libraries(farside_host PUBLIC farside_base)
 target_compile_definitions(farside_host PRIVATE FARSIDE_LIB_TO_BIN="${FARSIDE_LIB_TO_BIN}")
@@ -63,20 +63,22 @@ add_library(farside_core OBJECT
   transport/tcp/transport.cpp transport/ucx/loader.cpp
   session/acceptor.cpp session/session.cpp session/session_table.cpp
   progress/backoff.cpp progress/dispatcher.cpp progress/engine.cpp progress/helper_thread.cpp
-  progress/idle_polls.cpp progress/network.cpp progress/progress_owner.cpp progress/remote_inbox.cpp
+  progress/idle_polls.cpp progress/losses.cpp progress/network.cpp progress/progress_owner.cpp
+  progress/remote_inbox.cpp
   am/am_sender.cpp am/call_table.cpp am/deferred_messages.cpp am/handler_lock.cpp
   am/large_messages.cpp am/packet_store.cpp am/tag_matcher.cpp
   coll/async_collectives.cpp coll/call_signature.cpp coll/collectives.cpp coll/data_movement.cpp
   coll/dissemination_barrier.cpp coll/node_steps.cpp coll/reducer.cpp coll/reductions.cpp
-  coll/step_router.cpp coll/uneven.cpp
+  coll/agreement.cpp coll/step_router.cpp coll/uneven.cpp
   memory/allocator.cpp memory/arena.cpp memory/registrations.cpp memory/segment_mapping.cpp
   memory/segment_table.cpp
   rma/layout_memory.cpp rma/mutex_queue.cpp rma/registered_access.cpp rma/remote_memory.cpp
-  team/attribute_table.cpp team/teams.cpp
+  rma/robust_mutex.cpp team/attribute_table.cpp team/teams.cpp
   array/array_access.cpp array/distribution.cpp array/geometry.cpp
   exposure/client_listener.cpp exposure/exposures.cpp
   runtime/exit_recorder.cpp runtime/failure_policy.cpp runtime/handler_registry.cpp
   runtime/line_buffering.cpp runtime/open_network.cpp runtime/runtime.cpp runtime/transports.cpp
+  runtime/loss_monitor.cpp runtime/recovery.cpp api/recovery_calls.cpp
   api/array_calls.cpp api/collective_calls.cpp api/core_status.cpp api/exposing_calls.cpp
   api/job_calls.cpp api/memory_calls.cpp api/message_calls.cpp api/tagged_calls.cpp
   api/team_calls.cpp api/waiting_calls.cpp)
@@ -95,7 +97,10 @@ target_compile_options(farside_core PRIVATE ${fast_path_options})
 set_source_files_properties(kernels/kernels.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 
 add_library(farside SHARED
-  api/dynamic_types.cpp crypto/loader.cpp c/collectives.cpp c/job.cpp c/memory.cpp c/messages.cpp)
+  api/dynamic_types.cpp crypto/loader.cpp
+  checkpoint/blocks.cpp checkpoint/checkpoint.cpp checkpoint/file_format.cpp
+  checkpoint/file_store.cpp checkpoint/memory_store.cpp
+  c/collectives.cpp c/job.cpp c/memory.cpp c/messages.cpp c/recovery.cpp)
 add_library(Farside::farside ALIAS farside)
 target_link_libraries(farside PRIVATE farside_core)
 target_compile_definitions(farside

@@ -8,13 +8,16 @@
 // write the plate as `temperature`; what they write to its edge stays. Rank 0's `steps` counts.
 //
 //   farside run -n 4 --job heat -- heat --forever [ROWS [COLUMNS]]
+//
+// With --survive it outlives lost hosts, and takes in their replacements. Each host then prints a
+// checksum of the plate.
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <cstdio>
 #include <farside/farside.hpp>
-#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -45,6 +48,16 @@ void for_each_cell(const Patch& patch, const auto& visit) {
 
 Patch without_edge(const Patch& patch) {
   return {{patch.lower[0] + 1, patch.lower[1] + 1}, {patch.upper[0] - 1, patch.upper[1] - 1}};
+}
+
+/// Collective.
+Field make_plate(const farside::Team& team, long rows, long columns) {
+  Field field = team.allocate_array<double>({rows, columns});
+  const Block own = field.local();
+  for_each_cell(own.patch, [&](long row, long column) {
+    own(row, column) = initial_temperature(row, column);
+  });
+  return field;
 }
 
 /// Computes this rank's block of `after`.
@@ -139,23 +152,88 @@ void run_for_guests(const farside::Job& job, const Field& field, const Field& sp
   }
 }
 
+/// Collective. It does not depend on who has which block.
+std::uint64_t checksum_of(const farside::Team& team, const Field& field) {
+  const Block own = field.local();
+  std::uint64_t sum = 0;
+  for_each_cell(own.patch, [&](long row, long column) {
+    sum += std::bit_cast<std::uint64_t>(own(row, column)) *
+           (2 * (row * field.shape()[1] + column) + 1);
+  });
+  return team.all_reduce(sum, farside::Sum());
+}
+
+/// Goes on from the checkpoint. False if it stops early, to let a host in.
+bool resume(const farside::Job& job, const farside::Team& team, farside::Checkpoint& saved,
+            const std::array<long, 3>& numbers, std::uint64_t& checksum) {
+  constexpr long kStepsPerCheckpoint = 500;
+  const auto [rows, columns, steps] = numbers;
+  Field field = make_plate(team, rows, columns);
+  Field spare = make_plate(team, rows, columns);
+  long done = 0;
+  try {
+    done = static_cast<long>(saved.restore({field}).value_or(0));
+  } catch (const farside::Error& error) {
+    if (error.code() != farside::ErrorCode::kDataLost) throw;
+  }
+  if (team.rank() == 0) std::fprintf(stderr, "heat: step %ld on %d ranks\n", done, team.size());
+  while (done < steps) {
+    saved.save({field}, done);
+    if (team.size() < job.size() && team.all_reduce(job.waiting_hosts(), farside::Min()) != 0) {
+      return false;
+    }
+    for (const long last = std::min(steps, done + kStepsPerCheckpoint); done < last; ++done) {
+      step(field, spare);
+      team.barrier();
+      std::swap(field, spare);
+    }
+  }
+  checksum = checksum_of(team, field);
+  return true;
+}
+
+/// Runs `work`, as far as no lost host ends it.
+void until_loss(const auto& work) {
+  try {
+    work();
+  } catch (const farside::Error& error) {
+    if (!error.is_recoverable()) throw;
+  }
+}
+
+void run_surviving(farside::Job& job, const std::array<long, 3>& numbers) {
+  farside::Checkpoint saved;
+  std::uint64_t checksum = 0;
+  for (farside::Team team = job.regrow();;) {
+    bool done = false;
+    until_loss([&] { done = resume(job, team, saved, numbers, checksum); });
+    if (team.agree(done).all) break;
+    const farside::Team old = std::exchange(team, job.regrow());
+    until_loss([&] { job.free(old); });
+  }
+  if (job.host_team().rank() == 0) {
+    std::printf("heat: %ld x %ld after %ld steps has the checksum %016lx\n", numbers[0], numbers[1],
+                numbers[2], checksum);
+  }
+  job.finish();
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
-  farside::Job job = farside::join();
-  const int given = argc;
-  argc = static_cast<int>(std::remove(argv + 1, argv + argc, std::string_view("--forever")) - argv);
-  const bool forever = argc != given;
-  const auto [rows, columns, steps] = read_numbers<3>(
-      job, argc, argv, "heat [--forever] [ROWS [COLUMNS [STEPS]]]", {200, 300, 100});
-
-  Field field = job.allocate_array<double>({rows, columns});
-  Field spare = job.allocate_array<double>({rows, columns});
-  for (const Block& own : {field.local(), spare.local()}) {
-    for_each_cell(own.patch, [&](long row, long column) {
-      own(row, column) = initial_temperature(row, column);
-    });
+  const bool survive = take_flag(argc, argv, "--survive");
+  const bool forever = !survive && take_flag(argc, argv, "--forever");
+  farside::Job job = farside::join({.survive = survive});
+  const std::array numbers = read_numbers<3>(
+      job, argc, argv, "heat [--forever | --survive] [ROWS [COLUMNS [STEPS]]]", {200, 300, 100});
+  if (survive) {
+    run_surviving(job, numbers);
+    return 0;
   }
+
+  const auto [rows, columns, steps] = numbers;
+  Field field = make_plate(job, rows, columns);
+  Field spare = make_plate(job, rows, columns);
   job.barrier();
 
   if (forever) {

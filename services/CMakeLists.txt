@@ -38,7 +38,7 @@ add_library(farside_control_logic STATIC
   control/client_barriers.cpp control/control_metrics.cpp control/coordinator.cpp
   control/ended_job_totals.cpp control/exchanges.cpp control/exposure_registry.cpp control/groups.cpp
   control/history.cpp control/history_writer.cpp control/host_slots.cpp control/inspections.cpp
-  control/plan.cpp control/rank_barriers.cpp control/roster.cpp)
+  control/attempt_survival.cpp control/plan.cpp control/rank_barriers.cpp control/roster.cpp)
 target_link_libraries(farside_control_logic PUBLIC farside_services_common PRIVATE SQLite::SQLite3)
 
 add_library(farside_control STATIC
@@ -49,7 +49,9 @@ add_library(farside_agent STATIC
   agent/agent.cpp agent/agent_ending.cpp agent/agent_reports.cpp agent/barrier_aggregator.cpp
   agent/control_client.cpp agent/exposed_parts.cpp agent/group_calls.cpp agent/grpc_link.cpp
   agent/heartbeat_ring.cpp agent/local_ranks.cpp agent/page_reader.cpp agent/peer_port.cpp
-  agent/rank_port.cpp agent/searching_link.cpp agent/status_view.cpp)
+  agent/rank_port.cpp agent/searching_link.cpp agent/status_view.cpp
+  agent/agent_survival.cpp agent/consensus.cpp agent/host_watch.cpp agent/membership.cpp
+  agent/rank_votes.cpp agent/state_port.cpp agent/survival.cpp)
 target_link_libraries(farside_agent
   PUBLIC farside_services_common
   PRIVATE farside_rpc absl::synchronization)

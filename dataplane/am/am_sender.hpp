@@ -152,7 +152,8 @@ class AmSender {
         rank, RemoteInbox::message_operation(Which, envelope, write),
         [&](Peer& peer) { return RemoteInbox::take_credit(peer, Which, envelope); });
     count(engine_.route_to(rank), Which, rank, bytes);
-    if (Kind == Writer::kBorrows) submitter_.wait_sent(message);
+    Kind == Writer::kBorrows ? submitter_.wait_sent(message)
+                             : submitter_.check_status(message, false);
   }
 
   ProgressEngine& engine_;

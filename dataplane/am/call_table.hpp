@@ -38,7 +38,12 @@ class CallTable {
   [[gnu::always_inline]] std::uint32_t call(int rank, int handler, std::size_t bytes, Write write) {
     check(rank, handler);
     const std::uint32_t number = open(rank);
-    send_numbered<Lane::kRequest>(rank, handler, number, bytes, write);
+    try {
+      send_numbered<Lane::kRequest>(rank, handler, number, bytes, write);
+    } catch (const Error& error) {
+      close_unsent(number, error);
+      throw;
+    }
     return number;
   }
 
@@ -67,6 +72,9 @@ class CallTable {
   void read_later(std::uint32_t number, std::function<void(Bytes)> read);
   void abandon(std::uint32_t number) noexcept;
 
+  /// Fails the calls to these ranks, and answers none of theirs. Needs the engine's lock.
+  void fail_lost(std::span<const int> sorted_ranks);
+
  private:
   enum class State { kFree, kWaiting, kForwarded, kHasReader, kAbandoned, kAnswered };
 
@@ -76,13 +84,21 @@ class CallTable {
     std::vector<std::byte> large;
     std::size_t bytes = 0;
     State state = State::kFree;
-    /// Who has been called, or with `kForwarded` who gets the result, as that of its `next`.
+    /// Who has been called.
     int rank = 0;
+    /// With `kForwarded`, who gets the result, as that of its `next`.
+    int origin = 0;
+    /// With `kAnswered`, a rank whose loss has ended the call. The result is then the error's text.
+    int lost_rank = Error::kNoRank;
     /// With `kFree`, the next free slot.
     std::uint32_t next = detail::kNoCall;
 
     [[nodiscard]] Bytes result() const noexcept {
       return {large.empty() ? small.data() : large.data(), bytes};
+    }
+    [[nodiscard]] Error loss() const {
+      return {
+          ErrorCode::kRankLost, lost_rank, {reinterpret_cast<const char*>(large.data()), bytes}};
     }
   };
 
@@ -111,6 +127,11 @@ class CallTable {
   void send_or_defer(Lane lane, int rank, int handler, std::uint32_t number, std::size_t bytes,
                      detail::PayloadWriter write);
   void pass_on(int rank, std::uint32_t number, Bytes result);
+  /// Answers call `number` of `rank` with the loss of another.
+  void pass_on(int rank, std::uint32_t number, const Error& loss);
+  void fail_call(std::uint32_t number, const Error& loss);
+  [[gnu::noinline]] void on_failure(Token& token);
+  [[gnu::cold]] void close_unsent(std::uint32_t number, const Error& error);
 
   std::uint32_t open(int rank) {
     const ProgressEngine::Lock held = engine_.lock();
@@ -135,6 +156,8 @@ class CallTable {
   std::vector<Slot> slots_;
   std::uint32_t first_free_ = detail::kNoCall;
   std::map<std::uint32_t, std::function<void(Bytes)>> readers_;
+  /// Counts the calls that `fail_call` has ended.
+  std::uint64_t failures_ = 0;
   /// Calls that were abandoned without that lock.
   std::vector<std::uint32_t> abandoned_;
   std::mutex abandoned_mutex_;

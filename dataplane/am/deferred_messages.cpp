@@ -43,6 +43,14 @@ void DeferredMessages::send_all_to(int rank) {
   });
 }
 
+void DeferredMessages::drop_for(std::span<const int> ranks) {
+  std::erase_if(queues_, [&](const auto& queue) {
+    if (!std::ranges::binary_search(ranks, queue.first.first)) return false;
+    for (const Message& message : queue.second) bytes_ -= deferred_cost(message.envelope);
+    return true;
+  });
+}
+
 void DeferredMessages::note_owed(int rank, int change) {
   if ((owed_[rank] += change) == 0) owed_.erase(rank);
 }

@@ -34,6 +34,8 @@ class DeferredMessages final : ProgressEngine::Background {
   /// Returns the new message's body, to be filled in.
   std::byte* add(int rank, Lane lane, const Envelope& envelope);
 
+  void drop_for(std::span<const int> ranks);
+
   /// Counts the answers that this rank will send to `rank` once it has a result for them.
   void note_owed(int rank, int change);
 

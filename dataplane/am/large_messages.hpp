@@ -17,6 +17,8 @@ class LargeMessages {
   /// `call` is the number of the call, or `detail::kNoCall`. With `defers` it is as
   /// `AmSender::send_or_defer`.
   void send(Lane lane, int rank, int handler, std::uint32_t call, Bytes payload, bool defers);
+  /// Drops the messages that a lost rank has begun. Needs the engine's lock.
+  void forget_sender(int rank) { partials_.erase(rank); }
 
  private:
   /// Each piece's arguments.

@@ -150,7 +150,10 @@ std::byte* TagMatcher::make_room(Packet& packet, std::uint32_t word_count, std::
 }
 
 void TagMatcher::on_whole(const Token& token) {
-  check_words(header_of<WholeHeader>(token), token.payload().size());
+  const auto header = header_of<WholeHeader>(token);
+  check_words(header, token.payload().size());
+  if (!discarded_.empty() && discarded_.contains(header.tag)) [[unlikely]]
+    return;
   Unexpected& stored = store_.add();
   copy_words(prepare(stored.packet, token, token.payload().size()), token.payload());
   if (!is_awaited(stored.packet)) charge(stored, token.payload().size() + kPacketOverhead);
@@ -160,6 +163,7 @@ void TagMatcher::on_whole(const Token& token) {
 void TagMatcher::on_piece(const Token& token) {
   const auto header = header_of<PieceHeader>(token);
   check_words(header.message, header.total_bytes);
+  if (discarded_.contains(header.message.tag)) return;
   std::map<std::uint32_t, Partial>& begun = partials_[token.source()];
   auto entry = begun.find(header.message.number);
   if (entry == begun.end()) {
@@ -278,6 +282,24 @@ std::optional<PacketInfo> TagMatcher::probe(const Pattern& pattern, const Wait& 
   await(pattern, wait,
         [&](const Unexpected& found) { info = static_cast<const PacketInfo&>(found.packet); });
   return info;
+}
+
+void TagMatcher::forget_sender(int rank) {
+  const auto begun = partials_.extract(rank);
+  if (begun.empty()) return;
+  for (const auto& [number, partial] : begun.mapped()) unexpected_bytes_ -= partial.stored.charge;
+}
+
+void TagMatcher::discard(std::uint64_t tag) {
+  if (!discarded_.insert(tag).second) return;
+  while (try_receive({tag})) continue;
+  for (auto& [sender, begun] : partials_) {
+    std::erase_if(begun, [&](const auto& entry) {
+      const Unexpected& stored = entry.second.stored;
+      if (stored.packet.tag_ == tag) unexpected_bytes_ -= stored.charge;
+      return stored.packet.tag_ == tag;
+    });
+  }
 }
 
 void TagMatcher::name(Opcode opcode, std::string_view name) {

@@ -4,6 +4,7 @@
 #include <farside/packet.hpp>
 #include <map>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -51,6 +52,11 @@ class TagMatcher {
     return store_.size();
   }
 
+  /// These two need the engine's lock. The first drops the messages that a lost rank has begun, and
+  /// the second all with `tag`, now and later.
+  void forget_sender(int rank);
+  void discard(std::uint64_t tag);
+
   ClientInbox& client_inbox() noexcept { return client_inbox_; }
 
   void name(Opcode opcode, std::string_view name);
@@ -93,6 +99,7 @@ class TagMatcher {
   PacketStore store_;
   /// By sender, and then by the sender's number for it.
   std::map<int, std::map<std::uint32_t, Partial>> partials_;
+  std::set<std::uint64_t> discarded_;
   std::vector<const Pattern*> awaited_;
   std::uint64_t unexpected_bytes_ = 0;
   std::map<Opcode, std::string> names_;

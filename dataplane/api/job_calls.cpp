@@ -89,7 +89,7 @@ Job join(const JoinOptions& options) {
     fail(ErrorCode::kMisuse, "join() is called a second time; a process joins one job, once");
   }
   outer_terminate_handler = std::set_terminate(on_terminate);
-  const Settings settings;
+  const Settings settings{.survives = options.survive};
   bootstrap::Rendezvous rendezvous =
       bootstrap::find_agent(options.bootstrap ? bootstrap::agree_on_launch_info(*options.bootstrap)
                                               : bootstrap::read_launch_info());

@@ -149,7 +149,7 @@ core::Status core::flush_slowly(int rank) {
 }
 
 core::Status core::flush_all_slowly() {
-  return attempt([] { enter_to_access("flush").memory.flush(); });
+  return attempt([] { enter_to_access("flush").memory.flush_and_report_losses(); });
 }
 
 core::Status core::test_slowly(Request request, Stage stage, bool& reached, Polling polling) {

@@ -28,11 +28,13 @@ void agree_to_free(Collectives& team, std::uint64_t segment) {
 
 /// These two return the first error of a delete callback.
 std::exception_ptr release_segment(Runtime& runtime, std::uint64_t key) {
-  agree_to_free(*SegmentTable::find(key, "free").team, key);
+  Collectives& team = *SegmentTable::find(key, "free").team;
+  const bool alone = runtime.recovery.is_abandoned(team.key());
+  if (!alone) agree_to_free(team, key);
   std::exception_ptr error = runtime.attributes.delete_all(object_of(key));
   runtime.memory.flush();
   for (const std::uint64_t handle : runtime.exposures.handles_of(key)) runtime.withdraw(handle);
-  runtime.allocator.free(key);
+  runtime.allocator.free(key, alone);
   runtime.mutexes.forget(key);
   return error;
 }
@@ -40,7 +42,8 @@ std::exception_ptr release_segment(Runtime& runtime, std::uint64_t key) {
 std::exception_ptr release_team(Runtime& runtime, const Team& team) {
   // Looked up anew each time, since a callback may free anything.
   const auto state = [&]() -> TeamState& { return runtime.teams.find(team.key(), "free"); };
-  agree_to_free(*state().collectives, 0);
+  const bool alone = runtime.recovery.is_abandoned(team.key());
+  if (!alone) agree_to_free(*state().collectives, 0);
   std::exception_ptr error = runtime.attributes.delete_all(team);
   for (const std::uint64_t segment : runtime.segments.keys_of(*state().collectives)) {
     if (!SegmentTable::is_live(segment)) continue;
@@ -48,7 +51,7 @@ std::exception_ptr release_team(Runtime& runtime, const Team& team) {
     if (!error) error = later;
   }
   runtime.async_collectives.finish_barriers(*state().collectives);
-  runtime.teams.free(state());
+  runtime.teams.free(state(), alone);
   return error;
 }
 
@@ -109,8 +112,11 @@ std::optional<Team> Team::split(std::optional<std::int64_t> colour, std::int64_t
   TeamState& parent = runtime.teams.find(key_, "split");
   const Choice own{colour.has_value(), colour.value_or(0), key};
   std::vector<Choice> choices(size_);
-  DataCall(*parent.collectives, runtime.teams.matcher(), {.call = Collective::kSplit})
-      .gather(bytes_of(own), reinterpret_cast<std::byte*>(choices.data()), CallSignature::kNoRoot);
+  runtime.recovery.for_all_or_none(parent, Collective::kSplit, [&] {
+    DataCall(*parent.collectives, runtime.teams.matcher(), {.call = Collective::kSplit})
+        .gather(bytes_of(own), reinterpret_cast<std::byte*>(choices.data()),
+                CallSignature::kNoRoot);
+  });
   if (!colour) return std::nullopt;
 
   std::vector<int> ranks;
@@ -127,9 +133,11 @@ std::optional<Team> Team::split(std::optional<std::int64_t> colour, std::int64_t
 Team Team::duplicate() const {
   Runtime& runtime = enter("duplicate");
   TeamState& parent = runtime.teams.find(key_, "duplicate");
-  if (!Collectives::Call(*parent.collectives, Collective::kDuplicate).sync(0)) {
-    fail(ErrorCode::kMismatch, "duplicate of a team here, and of a segment on another rank");
-  }
+  runtime.recovery.for_all_or_none(parent, Collective::kDuplicate, [&] {
+    if (!Collectives::Call(*parent.collectives, Collective::kDuplicate).sync(0)) {
+      fail(ErrorCode::kMismatch, "duplicate of a team here, and of a segment on another rank");
+    }
+  });
   std::vector<int> ranks(size_);
   for (int rank = 0; rank < size_; ++rank) ranks[rank] = parent.members.job_rank(rank);
   Collectives& made =

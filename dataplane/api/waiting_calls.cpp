@@ -99,10 +99,19 @@ void Barriers::quiesce() const {
 void Job::control_barrier(std::string_view name, std::chrono::milliseconds timeout) const {
   Runtime& runtime = enter("control_barrier");
   check_name("a control barrier's", name);
+  const auto check_whole = [&runtime] {
+    if (!runtime.engine.degraded()) return;
+    for (const int rank : runtime.losses.lost_ranks(runtime.losses.epoch())) {
+      runtime.engine.raise_loss(*runtime.losses.of_rank(rank, runtime.losses.epoch()));
+    }
+  };
+  check_whole();
   const std::uint64_t call = runtime.agent.ask_barrier(std::string(name), timeout);
   std::optional<bootstrap::ControlBarrierDone> answer;
   runtime.engine.wait({telemetry::WaitCause::kControl}, [&] {
-    return (answer = runtime.agent.take_barrier_answer(call)).has_value();
+    answer = runtime.agent.take_barrier_answer(call);
+    if (!answer) check_whole();
+    return answer.has_value();
   });
   if (!answer->passed) fail(answer->code, answer->message);
 }

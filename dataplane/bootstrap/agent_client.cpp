@@ -69,6 +69,11 @@ std::optional<bootstrap::ControlBarrierDone> AgentClient::take_barrier_answer(st
   return take_answer(barrier_answers_, call);
 }
 
+std::optional<bootstrap::Decided> AgentClient::take_decision(std::uint64_t topic) {
+  const std::lock_guard lock(mutex_);
+  return take_answer(decisions_, topic);
+}
+
 Error AgentClient::ending_error() const {
   return {ErrorCode::kJobFailed, ending_.rank, "the job has ended: " + ending_.message};
 }
@@ -135,6 +140,19 @@ void AgentClient::receive() {
     expose_answers_[exposed->handle] = *exposed;
   } else if (std::holds_alternative<bootstrap::Finished>(message)) {
     finished_ = true;
+  } else if (auto* decided = std::get_if<bootstrap::Decided>(&message)) {
+    decisions_[decided->topic] = std::move(*decided);
+  } else if (const auto* waiting = std::get_if<bootstrap::HostsWaiting>(&message)) {
+    waiting_hosts_ = waiting->count;
+  } else if (const auto* admitted = std::get_if<bootstrap::HostAdmitted>(&message)) {
+    log_.add(*admitted, bootstrap::Gathered(descriptors.at(0)));
+  } else if (const auto* loss = std::get_if<bootstrap::HostLost>(&message)) {
+    // First, so that whoever finds it in the log also makes the checks that this turns on.
+    troubled_ = true;
+    log_.add(*loss);
+  } else if (const auto* revocation = std::get_if<bootstrap::Revoke>(&message)) {
+    troubled_ = true;
+    log_.add(*revocation);
   }
 }
 
@@ -143,6 +161,7 @@ void AgentClient::end(bootstrap::Ended ending) {
   if (ended() || finished()) return;
   ending_ = std::move(ending);
   ended_.store(true, std::memory_order_release);
+  troubled_ = true;
   has_ended_.notify_all();
 }
 

@@ -12,6 +12,7 @@
 #include "base/timer_fd.hpp"
 #include "bootstrap/channel.hpp"
 #include "bootstrap/gathered.hpp"
+#include "bootstrap/membership_log.hpp"
 
 namespace farside {
 
@@ -53,7 +54,13 @@ class AgentClient {
   std::optional<bootstrap::ExposeDone> take_expose_answer(std::uint64_t handle);
   std::optional<bootstrap::Gathered> take_exchanged();
   std::optional<bootstrap::ControlBarrierDone> take_barrier_answer(std::uint64_t call);
+  std::optional<bootstrap::Decided> take_decision(std::uint64_t topic);
   [[nodiscard]] bool finished() const { return finished_.load(); }
+
+  [[nodiscard]] const bootstrap::MembershipLog& membership_log() const noexcept { return log_; }
+  [[nodiscard]] int waiting_hosts() const noexcept { return waiting_hosts_.load(); }
+  /// Whether the job has ended, or that log has an entry.
+  [[nodiscard]] bool troubled() const noexcept { return troubled_.load(std::memory_order_acquire); }
 
   /// Whether the job is over, other than by `finish()`. From then on `ending()` says why.
   [[nodiscard]] bool ended() const noexcept { return ended_.load(std::memory_order_acquire); }
@@ -90,7 +97,10 @@ class AgentClient {
   bootstrap::Channel agent_;
   TimerFd alarm_;
   std::atomic<bool> ended_ = false;
+  std::atomic<bool> troubled_ = false;
   std::atomic<bool> finished_ = false;
+  std::atomic<int> waiting_hosts_ = 0;
+  bootstrap::MembershipLog log_;
   std::atomic<std::uint64_t> calls_ = 0;
   bootstrap::Ended ending_;
   std::chrono::milliseconds host_timeout_{};
@@ -102,6 +112,7 @@ class AgentClient {
   std::map<std::uint64_t, bootstrap::ControlBarrierDone> barrier_answers_;
   std::map<std::uint64_t, GroupAnswer> group_answers_;
   std::map<std::uint64_t, bootstrap::ExposeDone> expose_answers_;
+  std::map<std::uint64_t, bootstrap::Decided> decisions_;
   std::string delayed_failure_;
 };
 

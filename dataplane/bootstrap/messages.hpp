@@ -11,7 +11,7 @@
 
 // What a rank and its agent say to each other. A rank's life is:
 //
-//   Hello -> Welcome (or Refused), any Exchange, ControlBarrier, Group, Expose and Withdraw,
+//   Hello -> Welcome (or Refused), any Exchange, ControlBarrier, Group, Expose, Withdraw and Vote,
 //   Finish -> Finished.
 //
 // `Ended` can come at any time after `Hello`. A rank whose socket closes before it has sent
@@ -19,10 +19,11 @@
 namespace farside::bootstrap {
 
 /// Changes whenever a message, `HostSharedState` or a layout in the arena does.
-inline constexpr std::uint32_t kProtocolVersion = 6;
+inline constexpr std::uint32_t kProtocolVersion = 7;
 
 inline constexpr int kMaxJobSize = 1 << 20;
 inline constexpr int kMaxRanksPerHost = 4096;
+inline constexpr int kMaxSurvivingHosts = 4096;
 inline constexpr std::size_t kMaxNameBytes = 253;
 /// Of one rank, at one time.
 inline constexpr std::size_t kMaxExposures = 256;
@@ -37,8 +38,10 @@ struct Hello {
   std::int32_t size = 0;
   /// Data-plane settings, as text for people, that must be equal on all ranks.
   std::string settings;
+  /// As in `JoinOptions`.
+  bool survive = false;
 
-  auto fields() { return std::tie(protocol, library_version, rank, size, settings); }
+  auto fields() { return std::tie(protocol, library_version, rank, size, settings, survive); }
 };
 
 /// Agent to rank: `join()` throws this.
@@ -63,8 +66,12 @@ struct Welcome {
 
   /// How long a rank tries to connect to another.
   std::int64_t join_timeout_ms = 0;
+  /// For a replacement, the epoch in which the host before it was given up; else 0.
+  std::uint64_t replaces = 0;
 
-  auto fields() { return std::tie(job, attempt, address, host_timeout_ms, join_timeout_ms); }
+  auto fields() {
+    return std::tie(job, attempt, address, host_timeout_ms, join_timeout_ms, replaces);
+  }
 };
 
 /// Rank to agent: one step of a job-wide exchange through the control service. All ranks make the
@@ -232,9 +239,85 @@ struct Warn {
   auto fields() { return std::tie(text); }
 };
 
+// The rest are for jobs that survive the loss of hosts. Their agents keep one log of changes, whose
+// entries are numbered by epochs, and tell their ranks of each in that order.
+
+/// The topic of the agreements of all living ranks. That of a team's is its key.
+inline constexpr std::uint64_t kAllLiving = 0;
+
+/// Rank to agent: its part in an agreement. The fields are those of `farside.v1.Vote`.
+struct Vote {
+  enum class Purpose : std::uint8_t { kOther, kShrink, kRegrow };
+
+  std::uint64_t topic = kAllLiving;
+  std::string hosts;
+  /// How many of this host's ranks take part.
+  std::int32_t voters = 0;
+  Purpose purpose = Purpose::kOther;
+  std::string terms;
+  std::string detail;
+  bool consent = true;
+
+  auto fields() { return std::tie(topic, hosts, voters, purpose, terms, detail, consent); }
+};
+
+/// Agent to the ranks that have voted.
+struct Decided {
+  std::uint64_t epoch = 0;
+  std::uint64_t topic = kAllLiving;
+  std::string detail;
+  bool mismatch = false;
+  bool consent = true;
+
+  auto fields() { return std::tie(epoch, topic, detail, mismatch, consent); }
+};
+
+/// Rank to agent, without an epoch, and then agent to rank.
+struct Revoke {
+  std::uint64_t team = 0;
+  std::uint64_t epoch = 0;
+
+  auto fields() { return std::tie(team, epoch); }
+};
+
+/// Agent to rank.
+struct HostLost {
+  std::uint64_t epoch = 0;
+  std::int32_t host = 0;
+  /// Such as `host 1 (node7, ranks 4-7) is lost: ...`.
+  std::string message;
+
+  auto fields() { return std::tie(epoch, host, message); }
+};
+
+/// Agent to rank, ahead of the `Decided` of a `kRegrow`. Carries one descriptor (see gathered.hpp):
+/// what each of the host's ranks has given to the exchange of addresses.
+struct HostAdmitted {
+  std::uint64_t epoch = 0;
+  std::int32_t host = 0;
+
+  auto fields() { return std::tie(epoch, host); }
+};
+
+/// Agent to rank: so many replacements wait to be admitted.
+struct HostsWaiting {
+  std::int32_t count = 0;
+
+  auto fields() { return std::tie(count); }
+};
+
+/// Rank to agent: it has given up connecting to `rank`, so one of their hosts has to go.
+struct Unreachable {
+  std::int32_t rank = 0;
+  std::string cause;
+
+  auto fields() { return std::tie(rank, cause); }
+};
+
 /// A message's position here is its number on the socket: add new ones at the end.
 using Message = std::variant<Hello, Refused, Welcome, Exchange, Exchanged, ControlBarrier,
                              ControlBarrierDone, Finish, Finished, Exit, Fail, Ended, Group,
-                             GroupDone, Expose, ExposeDone, Withdraw, Warn>;
+                             GroupDone, Expose, ExposeDone, Withdraw, Warn, Vote, Decided, Revoke,
+                             HostLost, HostAdmitted, HostsWaiting, Unreachable>;
 
 }  // namespace farside::bootstrap

@@ -8,11 +8,19 @@
 
 #include "base/failure.hpp"
 
+struct farside_array {
+  farside::detail::ArrayHandle handle;
+  farside::core::Element element;
+};
+
 // How the calls of farside.h take their arguments, and give their statuses.
 namespace farside::c {
 
 /// Keeps the failure's message for `farside_error_message`.
 farside_status note_failure(core::Status status) noexcept;
+
+/// This thread's last failure, if it has had one.
+const std::optional<Error>& last_failure() noexcept;
 
 template <class Body>
 [[gnu::always_inline]] inline farside_status status_of(const Body& body) {

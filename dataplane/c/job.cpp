@@ -8,7 +8,7 @@
 using namespace farside;
 using namespace farside::c;
 
-static_assert(FARSIDE_CALLBACK_FAILED == static_cast<int>(ErrorCode::kCallbackFailed));
+static_assert(FARSIDE_DATA_LOST == static_cast<int>(ErrorCode::kDataLost));
 static_assert(FARSIDE_BOOL == static_cast<int>(core::ElementType::kBool));
 static_assert(FARSIDE_XOR == static_cast<int>(core::Operator::kXor));
 static_assert(FARSIDE_GREATER_EQUAL == static_cast<int>(Compare::kGreaterEqual));
@@ -16,7 +16,7 @@ static_assert(FARSIDE_WORLD == detail::kWorldTeam && FARSIDE_GUEST == kGuest);
 
 namespace {
 
-thread_local std::string last_message;
+thread_local std::optional<Error> last_error;
 
 /// It is never destroyed: a rank that leaves without `farside_finish` is known by its exit.
 [[gnu::used]] const Job* owner = nullptr;
@@ -27,9 +27,11 @@ constexpr int kTypeBits = 8;
 }  // namespace
 
 farside_status c::note_failure(core::Status status) noexcept {
-  last_message = status.take_error().what();
+  last_error = status.take_error();
   return static_cast<farside_status>(status.code());
 }
+
+const std::optional<Error>& c::last_failure() noexcept { return last_error; }
 
 core::Element c::element_of(farside_type type) {
   constexpr auto kBytes = std::to_array<std::uint32_t>({1, 2, 4, 8, 1, 2, 4, 8, 4, 8, 8, 16, 1});
@@ -44,11 +46,13 @@ Team c::team_of(farside_team team) {
   return handle_of(*runtime_for("a team's use").teams.find(team, "a team's use").collectives);
 }
 
-const char* farside_error_message(void) { return last_message.c_str(); }
+const char* farside_error_message(void) { return last_error ? last_error->what() : ""; }
+
+int32_t farside_error_rank(void) { return last_error ? last_error->rank() : Error::kNoRank; }
 
 void farside_check(farside_status status) {
   if (status == FARSIDE_OK) return;
-  const std::string message = last_message.empty() ? concat("status ", status) : last_message;
+  const std::string message = last_error ? last_error->what() : concat("status ", status);
   if (status != FARSIDE_JOB_FAILED &&
       !core::attempt([&] { core::joined_job().report_failure(message); }).ok()) {
     std::fprintf(stderr, "farside: %s\n", message.c_str());
@@ -61,10 +65,11 @@ farside_type farside_struct_type(uint64_t bytes) {
   return bytes <= detail::kMaxElementBytes ? static_cast<farside_type>(bytes << kTypeBits | 1) : 0;
 }
 
-farside_status farside_join(int32_t threads) {
+farside_status farside_join(int32_t flags) {
   return status_of([&] {
-    owner = new Job(join({.threads = one_of<Threads>(threads, FARSIDE_THREADS_SINGLE,
-                                                     FARSIDE_THREADS_MULTIPLE, "threads")}));
+    const auto threads = one_of<Threads>(flags & ~FARSIDE_SURVIVE, FARSIDE_THREADS_SINGLE,
+                                         FARSIDE_THREADS_MULTIPLE, "threads");
+    owner = new Job(join({.threads = threads, .survive = (flags & FARSIDE_SURVIVE) != 0}));
   });
 }
 

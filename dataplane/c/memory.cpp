@@ -8,11 +8,6 @@
 using namespace farside;
 using namespace farside::c;
 
-struct farside_array {
-  detail::ArrayHandle handle;
-  core::Element element;
-};
-
 namespace {
 
 using core::Verb;

@@ -49,6 +49,11 @@ farside_status farside_define(const char* name, farside_function function, void*
       const std::string earlier = farside_error_message();
       if (const farside_status status =
               function(context, token.source(), data.data(), data.size(), &handle)) {
+        if (status == FARSIDE_RANK_LOST && last_failure() &&
+            last_failure()->code() == ErrorCode::kRankLost) {
+          if (!handle.answered) throw Error(*last_failure());
+          return;
+        }
         fail(ErrorCode::kCallbackFailed, "it returned the status ", status,
              earlier == farside_error_message()
                  ? ""

@@ -34,6 +34,16 @@ class AsyncBarriers {
            }) != 0;
   }
 
+  /// Gives up the team's barriers, and returns their requests.
+  std::vector<std::uint64_t> drop(std::uint64_t team) {
+    std::vector<std::uint64_t> requests;
+    std::erase_if(under_way_, [&](const Barrier& barrier) {
+      if (barrier.team->key() == team) requests.push_back(barrier.request);
+      return barrier.team->key() == team;
+    });
+    return requests;
+  }
+
   /// The oldest first.
   [[nodiscard]] const std::vector<Barrier>& under_way() const noexcept { return under_way_; }
 

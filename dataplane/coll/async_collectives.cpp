@@ -45,6 +45,7 @@ inline AsyncCollectives::Call AsyncCollectives::begin(Collectives& team, Progres
     await(number);
     held = engine_.lock();
   }
+  engine_.check_team(team.key());
   const std::uint64_t number = team.count_async_call();
   const std::uint64_t tag = tag_of(team.key(), number);
   const std::uint64_t term = is_barrier ? ~tag : tag;
@@ -73,6 +74,16 @@ void AsyncCollectives::finish_barriers(const Collectives& team) {
   }
   held = {};
   await(last);
+}
+
+void AsyncCollectives::fail_team(std::uint64_t team, const Error& error) {
+  for (const std::uint64_t request : barriers_.drop(team)) failed_.emplace(request, error);
+  std::erase_if(under_way_, [&](const auto& entry) {
+    if (entry.second.call.team != team) return false;
+    matcher_.discard(entry.second.call.tag);
+    failed_.emplace(entry.first, error);
+    return true;
+  });
 }
 
 Request AsyncCollectives::start(Collectives& team, const CallSignature& signature,
@@ -205,6 +216,9 @@ void AsyncCollectives::await(std::uint64_t number) {
 
 void AsyncCollectives::check_status(std::uint64_t number) {
   const ProgressEngine::Lock held = engine_.lock();
+  if (const auto found = failed_.find(number); found != failed_.end()) {
+    engine_.raise_loss(found->second);
+  }
   if (const auto found = mismatched_.find(number); found != mismatched_.end()) {
     reported_.insert(number);
     fail(ErrorCode::kMismatch, "this rank started a non-blocking ", found->second.describe(),
@@ -215,6 +229,7 @@ void AsyncCollectives::check_status(std::uint64_t number) {
 bool AsyncCollectives::test(std::uint64_t number, core::Polling polling) {
   const ProgressEngine::Lock held = engine_.lock();
   barriers_.advance();
+  engine_.catch_up();
   if (polling == core::Polling::kOnce && is_under_way(number)) engine_.poll();
   check_status(number);
   return !is_under_way(number);

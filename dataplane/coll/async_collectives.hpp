@@ -39,7 +39,10 @@ class AsyncCollectives final : ProgressEngine::Background {
   /// Before `team` is freed.
   void finish_barriers(const Collectives& team);
 
-  /// Both throw if the members' calls have differed.
+  /// Completes the team's calls with `error`. Needs the engine's lock.
+  void fail_team(std::uint64_t team, const Error& error);
+
+  /// Both throw if the members' calls have differed, or the call has failed.
   [[nodiscard]] bool test(std::uint64_t number, core::Polling polling);
   void wait(std::uint64_t number);
   // For the job's end, while no other thread is in a call.
@@ -109,6 +112,7 @@ class AsyncCollectives final : ProgressEngine::Background {
   AsyncBarriers barriers_;
   std::map<std::uint64_t, CallSignature> mismatched_;
   std::set<std::uint64_t> reported_;
+  std::map<std::uint64_t, Error> failed_;
   std::uint64_t checksum_ = 0;
 };
 

@@ -159,9 +159,13 @@ Totals Collectives::messages_outstanding(std::optional<std::uint64_t>& counted) 
       outstanding.sums[index_of(lane)] += sent - handled;
       all += sent + handled;
     };
-    if (members_.renumbering().empty()) add(am_sender_.sent(lane), engine_.handled(lane));
-    for (const int peer : members_.renumbering()) {
-      const telemetry::PeerCounts& counts = engine_.peer_counts(peer);
+    // The totals include the messages of ranks that have been replaced.
+    if (members_.renumbering().empty() && epoch_ == 0) {
+      add(am_sender_.sent(lane), engine_.handled(lane));
+      continue;
+    }
+    for (int member = 0; member < members_.size(); ++member) {
+      const telemetry::PeerCounts& counts = engine_.peer_counts(members_.job_rank(member));
       add(counts.sent[index_of(lane)].get(), counts.handled[index_of(lane)].get());
     }
   }
@@ -180,8 +184,9 @@ std::optional<BarrierResult> Collectives::try_wait() {
   check_notified("barrier_try");
   if (!barrier_.result()) engine_.poll();
   const std::optional<std::uint64_t> value = barrier_.result();
-  if (!value) return std::nullopt;
-  return end_barrier(*value);
+  if (value) return end_barrier(*value);
+  engine_.check_team(key_);
+  return std::nullopt;
 }
 
 BarrierValue Collectives::run_round(const BarrierValue& value, const Wait& wait) {

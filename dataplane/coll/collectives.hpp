@@ -106,6 +106,8 @@ class Collectives {
   [[nodiscard]] ProgressEngine& engine() const noexcept { return engine_; }
   [[nodiscard]] const Membership& members() const noexcept { return members_; }
   [[nodiscard]] std::uint64_t key() const noexcept { return key_; }
+  /// `Losses::epoch` when the team was made.
+  [[nodiscard]] std::uint64_t epoch() const noexcept { return epoch_; }
   /// What made the team, in the same words on all members: `the job`, `the team of host 2`.
   [[nodiscard]] const std::string& name() const noexcept { return name_; }
   [[nodiscard]] telemetry::Route route() const noexcept { return route_; }
@@ -149,6 +151,7 @@ class Collectives {
   }
 
   void begin(Collective call, State next) {
+    engine_.check_team(key_);
     State found = state_.load(std::memory_order_acquire);
     if (found != State::kIdle ||
         (engine_.several_threads() && !state_.compare_exchange_strong(found, next))) [[unlikely]] {
@@ -186,6 +189,7 @@ class Collectives {
   ProgressEngine& engine_;
   const Membership& members_;
   std::uint64_t key_;
+  std::uint64_t epoch_ = engine_.losses().epoch();
   std::string name_;
   telemetry::Route route_;
   telemetry::Counter& barriers_passed_;

@@ -34,7 +34,7 @@ class DisseminationBarrier {
                        std::uint64_t team, std::byte* shared);
   DisseminationBarrier(const DisseminationBarrier&) = delete;
   DisseminationBarrier& operator=(const DisseminationBarrier&) = delete;
-  ~DisseminationBarrier() { router_.remove(team_); }
+  ~DisseminationBarrier() { router_.remove(team_, engine_.degraded()); }
 
   /// Enters the next round. The one before must be over at this rank.
   void arrive(std::uint64_t value) {

@@ -15,7 +15,8 @@ StepRouter::StepRouter(Network* network, int job_size)
 void StepRouter::on_step(Peer& source, const Record& record) {
   const auto header = record.describe<StepHeader>();
   if (const auto team = teams_.find(header.team); team != teams_.end()) {
-    return team->second->on_step(source.rank, header, record.data);
+    if (team->second != nullptr) team->second->on_step(source.rank, header, record.data);
+    return;
   }
   if (header.round != 1) fail_malformed("a barrier step for a team that this rank is not in");
   Early early{source.rank, header, {record.data.begin(), record.data.end()}};
@@ -41,10 +42,11 @@ void StepRouter::add(std::uint64_t team, DisseminationBarrier& barrier) {
   }
 }
 
-void StepRouter::remove(std::uint64_t team) {
+void StepRouter::remove(std::uint64_t team, bool abandoned) {
   if (network_ == nullptr) return;
   const Network::Lock held = network_->lock();
-  teams_.erase(team);
+  teams_[team] = nullptr;
+  if (!abandoned) teams_.erase(team);
 }
 
 }  // namespace farside

@@ -29,7 +29,8 @@ class StepRouter {
   StepRouter(Network* network, int job_size);
 
   void add(std::uint64_t team, DisseminationBarrier& barrier);
-  void remove(std::uint64_t team);
+  /// With `abandoned`, its steps may still come, and are dropped.
+  void remove(std::uint64_t team, bool abandoned);
 
  private:
   struct Early {
@@ -45,7 +46,7 @@ class StepRouter {
   Network* network_;
   /// What one peer may have held here: the entries of a whole job, and steps of 4,096 teams.
   std::size_t max_early_bytes_;
-  /// These need the network's lock.
+  /// These need the network's lock. An abandoned team's barrier is null.
   std::map<std::uint64_t, DisseminationBarrier*> teams_;
   std::map<std::uint64_t, std::vector<Early>> early_;
   /// By source.

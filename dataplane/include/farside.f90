@@ -15,12 +15,14 @@ module farside
       FARSIDE_UNKNOWN_HANDLER = 5, FARSIDE_ALREADY_EXISTS = 6, FARSIDE_MISUSE = 7, &
       FARSIDE_MISMATCH = 8, FARSIDE_EXHAUSTED = 9, FARSIDE_TIMEOUT = 10, FARSIDE_DENIED = 11, &
       FARSIDE_UNREACHABLE = 12, FARSIDE_SYSTEM = 13, FARSIDE_JOB_FAILED = 14, &
-      FARSIDE_CALLBACK_FAILED = 15
+      FARSIDE_CALLBACK_FAILED = 15, FARSIDE_RANK_LOST = 16, FARSIDE_REVOKED = 17, &
+      FARSIDE_DATA_LOST = 18
   integer(c_int32_t), parameter :: FARSIDE_BYTE = 257, FARSIDE_INT8 = 2, FARSIDE_INT16 = 3, &
       FARSIDE_INT32 = 4, FARSIDE_INT64 = 5, FARSIDE_UINT8 = 6, FARSIDE_UINT16 = 7, &
       FARSIDE_UINT32 = 8, FARSIDE_UINT64 = 9, FARSIDE_FLOAT = 10, FARSIDE_DOUBLE = 11, &
       FARSIDE_COMPLEX_FLOAT = 12, FARSIDE_COMPLEX_DOUBLE = 13, FARSIDE_BOOL = 14
-  integer(c_int32_t), parameter :: FARSIDE_THREADS_SINGLE = 0, FARSIDE_THREADS_MULTIPLE = 1
+  integer(c_int32_t), parameter :: FARSIDE_THREADS_SINGLE = 0, FARSIDE_THREADS_MULTIPLE = 1, &
+      FARSIDE_SURVIVE = 256
   integer(c_int64_t), parameter :: FARSIDE_NO_TEAM = 0, FARSIDE_WORLD = 1
   integer(c_int32_t), parameter :: FARSIDE_ANY = -1
   integer(c_int32_t), parameter :: FARSIDE_SUM = 1, FARSIDE_PRODUCT = 2, FARSIDE_MIN = 3, &
@@ -45,6 +47,12 @@ module farside
     integer(c_int32_t) :: word_count, opcode, sender, unused
   end type
 
+  type, bind(c) :: farside_checkpointed
+    type(c_ptr) :: array = c_null_ptr
+    integer(c_int64_t) :: segment = 0
+    integer(c_int32_t) :: type = 0, unused = 0
+  end type
+
   abstract interface
     integer(c_int32_t) function farside_function(context, source, data, bytes, token) bind(c)
       import
@@ -55,6 +63,10 @@ module farside
   end interface
 
   interface
+    integer(c_int32_t) function farside_error_rank() bind(c)
+      import
+    end function
+
     subroutine farside_check(status) bind(c)
       import
       integer(c_int32_t), value :: status
@@ -65,9 +77,9 @@ module farside
       integer(c_int64_t), value :: bytes
     end function
 
-    integer(c_int32_t) function farside_join(threads) bind(c)
+    integer(c_int32_t) function farside_join(flags) bind(c)
       import
-      integer(c_int32_t), value :: threads
+      integer(c_int32_t), value :: flags
     end function
 
     integer(c_int32_t) function farside_finish() bind(c)
@@ -603,6 +615,86 @@ module farside
       import
       integer(c_int32_t), intent(in) :: opcodes(*)
       integer(c_int32_t), value :: count
+    end function
+
+    integer(c_int32_t) function farside_agree(team, consent, all, lost, lost_count) bind(c)
+      import
+      integer(c_int64_t), value :: team
+      integer(c_int32_t), value :: consent
+      integer(c_int32_t), intent(out) :: all
+      type(c_ptr), intent(out), optional :: lost
+      integer(c_int32_t), intent(out), optional :: lost_count
+    end function
+
+    integer(c_int32_t) function farside_acknowledge_losses(lost, lost_count) bind(c)
+      import
+      type(c_ptr), intent(out), optional :: lost
+      integer(c_int32_t), intent(out), optional :: lost_count
+    end function
+
+    integer(c_int32_t) function farside_revoke(team) bind(c)
+      import
+      integer(c_int64_t), value :: team
+    end function
+
+    integer(c_int32_t) function farside_shrink(team, survivors) bind(c)
+      import
+      integer(c_int64_t), value :: team
+      integer(c_int64_t), intent(out) :: survivors
+    end function
+
+    integer(c_int32_t) function farside_regrow(living) bind(c)
+      import
+      integer(c_int64_t), intent(out) :: living
+    end function
+
+    integer(c_int32_t) function farside_is_replacement(is_replacement) bind(c)
+      import
+      integer(c_int32_t), intent(out) :: is_replacement
+    end function
+
+    integer(c_int32_t) function farside_waiting_hosts(count) bind(c)
+      import
+      integer(c_int32_t), intent(out) :: count
+    end function
+
+    integer(c_int32_t) function farside_create_checkpoint(copies, file, checkpoint) bind(c)
+      import
+      integer(c_int32_t), value :: copies
+      character(kind=c_char), intent(in), optional :: file(*)
+      type(c_ptr), intent(out) :: checkpoint
+    end function
+
+    subroutine farside_free_checkpoint(checkpoint) bind(c)
+      import
+      type(c_ptr), value :: checkpoint
+    end subroutine
+
+    integer(c_int32_t) function farside_save(checkpoint, data, count, label) bind(c)
+      import
+      type(c_ptr), value :: checkpoint
+      type(farside_checkpointed), intent(in) :: data(*)
+      integer(c_int32_t), value :: count
+      integer(c_int64_t), value :: label
+    end function
+
+    integer(c_int32_t) function farside_restore(checkpoint, data, count, found, label) bind(c)
+      import
+      type(c_ptr), value :: checkpoint
+      type(farside_checkpointed), intent(in) :: data(*)
+      integer(c_int32_t), value :: count
+      integer(c_int32_t), intent(out) :: found
+      integer(c_int64_t), intent(out), optional :: label
+    end function
+
+    integer(c_int32_t) function farside_saved_shape(checkpoint, team, index, shape, dimensions) &
+        bind(c)
+      import
+      type(c_ptr), value :: checkpoint
+      integer(c_int64_t), value :: team
+      integer(c_int32_t), value :: index
+      integer(c_int64_t), intent(out) :: shape(4)
+      integer(c_int32_t), intent(out) :: dimensions
     end function
   end interface
 

@@ -33,11 +33,16 @@ enum {
   FARSIDE_UNREACHABLE = 12,
   FARSIDE_SYSTEM = 13,
   FARSIDE_JOB_FAILED = 14,
-  FARSIDE_CALLBACK_FAILED = 15
+  FARSIDE_CALLBACK_FAILED = 15,
+  FARSIDE_RANK_LOST = 16,
+  FARSIDE_REVOKED = 17,
+  FARSIDE_DATA_LOST = 18
 };
 
 /* What this thread's last failed call has to say. It is valid until that thread's next failure. */
 const char* farside_error_message(void);
+/* The job's rank that it concerns, such as the one that is lost, or -1. */
+int32_t farside_error_rank(void);
 /* Unless `status` is FARSIDE_OK, ends the job with that message, and this process. */
 void farside_check(farside_status status);
 
@@ -65,9 +70,10 @@ farside_type farside_struct_type(uint64_t bytes);
 
 /* ---- The job and its teams ---- */
 
-enum { FARSIDE_THREADS_SINGLE = 0, FARSIDE_THREADS_MULTIPLE = 1 };
-/* The other calls also work in a process that has joined from C++ or Python. */
-farside_status farside_join(int32_t threads);
+enum { FARSIDE_THREADS_SINGLE = 0, FARSIDE_THREADS_MULTIPLE = 1, FARSIDE_SURVIVE = 256 };
+/* `flags` is one of the first two, to which a job that outlives a lost host adds the third. The
+ * other calls also work in a process that has joined from C++ or Python. */
+farside_status farside_join(int32_t flags);
 farside_status farside_finish(void);
 /* Ends the whole job with `code`. It returns only with a failure. */
 farside_status farside_exit(int32_t code);
@@ -270,7 +276,8 @@ typedef int32_t farside_handler;
 typedef uint32_t farside_future;
 typedef struct farside_token farside_token;
 
-/* `data` is aligned to 8 bytes. Any status but FARSIDE_OK fails the job. */
+/* `data` is aligned to 8 bytes. Any status but FARSIDE_OK fails the job, except that the
+ * FARSIDE_RANK_LOST of one of its own calls goes to its caller. */
 typedef farside_status (*farside_function)(void* context, int32_t source, const void* data,
                                            uint64_t bytes, farside_token* token);
 
@@ -311,6 +318,42 @@ farside_status farside_receive(int64_t opcode, int32_t sender, double seconds, u
                                uint32_t word_capacity, void* data, uint64_t capacity,
                                farside_packet* packet);
 farside_status farside_accept_guest_messages(const uint32_t* opcodes, int32_t count);
+
+/* ---- Lost hosts and checkpoints ---- */
+
+/* A list of lost ranks comes at `*lost`, for farside_release. Both `lost` and `lost_count` may be
+ * NULL. */
+farside_status farside_agree(farside_team team, int32_t consent, int32_t* all, void** lost,
+                             int32_t* lost_count);
+farside_status farside_acknowledge_losses(void** lost, int32_t* lost_count);
+farside_status farside_revoke(farside_team team);
+farside_status farside_shrink(farside_team team, farside_team* survivors);
+farside_status farside_regrow(farside_team* living);
+farside_status farside_is_replacement(int32_t* is_replacement);
+farside_status farside_waiting_hosts(int32_t* count);
+
+typedef struct farside_checkpoint farside_checkpoint;
+/* An array, or if that is NULL a segment of `type`. */
+typedef struct farside_checkpointed {
+  const farside_array* array;
+  farside_segment segment;
+  farside_type type;
+  int32_t unused;
+} farside_checkpointed;
+
+/* These two are not collective. `file` is NULL for one in memory. */
+farside_status farside_create_checkpoint(int32_t copies, const char* file,
+                                         farside_checkpoint** checkpoint);
+void farside_free_checkpoint(farside_checkpoint* checkpoint);
+farside_status farside_save(farside_checkpoint* checkpoint, const farside_checkpointed* data,
+                            int32_t count, uint64_t label);
+/* `*found` is 0 if nothing was saved. */
+farside_status farside_restore(farside_checkpoint* checkpoint, const farside_checkpointed* data,
+                               int32_t count, int32_t* found, uint64_t* label);
+/* Collective: the shape of what was saved in place `index`, for which `shape` has room for 4.
+ * `*dimensions` is 0 if there is no such thing. */
+farside_status farside_saved_shape(farside_checkpoint* checkpoint, farside_team team, int32_t index,
+                                   int64_t* shape, int32_t* dimensions);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

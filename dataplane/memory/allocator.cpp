@@ -54,7 +54,11 @@ class Allocation {
   }
   Allocation(const Allocation&) = delete;
 
-  ~Allocation() { undo(); }
+  ~Allocation() {
+    // Other members may have the segment and use it. It goes when their team is freed.
+    settled_ |= !unlisted_ && parts_.engine.trouble_of(call_.team().key());
+    undo();
+  }
 
   /// Among this node's members: lays the parts out, maps them, and puts the segment in the table
   /// under the key that this rank proposes. A faster rank may put to it right after the round.
@@ -256,11 +260,10 @@ std::uint64_t Allocator::allocate(Collectives::Call& call, std::uint64_t bytes,
   }
 }
 
-void Allocator::free(std::uint64_t key) {
+void Allocator::free(std::uint64_t key, bool alone) {
   const SegmentRecord& record = SegmentTable::find(key, "free");
-  Collectives::Call call(*record.team, Collective::kFree);
   // A long message's handler, or any other, may still be about to use the segment.
-  call.drain_messages();
+  if (!alone) Collectives::Call(*record.team, Collective::kFree).drain_messages();
 
   const SegmentLayout layout = layout_on_node(record);
   const std::size_t own = placement_of(*record.team).local_index();

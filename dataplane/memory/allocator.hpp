@@ -34,8 +34,8 @@ class Allocator {
   /// Returns the segment's key. It takes one round between nodes, and more only if the members'
   /// tables of segments differ or the program has handlers.
   std::uint64_t allocate(Collectives::Call& call, std::uint64_t bytes, const Agreement& agreement);
-  /// This rank's operations on the segment must be complete.
-  void free(std::uint64_t key);
+  /// This rank's operations on the segment must be complete. With `alone` it waits for no member.
+  void free(std::uint64_t key, bool alone);
 
   [[nodiscard]] std::uint64_t local_limit() const;
   /// See `Job::local_pinned_limit`.

@@ -21,6 +21,9 @@ constexpr bool is_registered(std::uint64_t key) { return (key & kRegistered) != 
 /// The memory of the program's own that this rank has registered. Any thread may use it.
 class Registrations {
  public:
+  /// The keys differ from those that another `generation` gives.
+  explicit Registrations(std::uint64_t generation) : count_(generation % (1 << 30) << 32) {}
+
   /// Returns the key.
   std::uint64_t add(std::span<std::byte> memory, std::atomic<std::uint32_t>& doorbell);
   /// No thread may be using its window.
@@ -37,7 +40,7 @@ class Registrations {
   /// Guards these two. No other lock is taken under it.
   mutable std::mutex mutex_;
   std::map<std::uint64_t, Entry> entries_;
-  std::uint64_t count_ = 0;
+  std::uint64_t count_;
 };
 
 }  // namespace farside

@@ -97,6 +97,17 @@ std::vector<std::uint64_t> SegmentTable::keys_of(const Collectives& team) const 
   return keys;
 }
 
+void SegmentTable::forget_parts_at(std::span<const int> job_ranks) {
+  const ProgressEngine::Lock held = engine_.lock();
+  for (const auto& [slot, record] : records_) {
+    for (const int rank : job_ranks) {
+      if (const int member = record->team->members().rank_of(rank); member >= 0) {
+        record->sizes[member] = 0;
+      }
+    }
+  }
+}
+
 detail::Place SegmentTable::register_memory(std::span<std::byte> memory) {
   return {.segment = registrations_.add(memory, engine_.doorbell().word()),
           .rank = placement_.rank()};
@@ -167,7 +178,12 @@ void detail::fail_member(std::uint64_t segment, int rank) {
 }
 
 void SegmentTable::fail_range(const detail::Place& place, std::uint64_t bytes, std::uint64_t size,
-                              const char* action) {
+                              const char* action) const {
+  const std::uint64_t epoch = find(place.segment, action).team->epoch();
+  if (const auto loss = engine_.losses().of_rank(place.rank, epoch);
+      loss && placement_.local_index(place.rank) < 0) {
+    engine_.raise_loss(*loss);
+  }
   fail(ErrorCode::kOutOfRange, action, " of ", bytes, " bytes at offset ",
        place.offset == UINT64_MAX ? "2^64 or more" : concat(place.offset), " is outside rank ",
        place.rank, "'s segment of ", size, " bytes");

@@ -46,7 +46,9 @@ struct SegmentRecord {
 /// Any thread may look up a live segment while another is added or removed.
 class SegmentTable {
  public:
-  explicit SegmentTable(ProgressEngine& engine) : engine_(engine), placement_(engine.placement()) {}
+  /// `replaces` is as in `bootstrap::Welcome`.
+  SegmentTable(ProgressEngine& engine, std::uint64_t replaces)
+      : engine_(engine), placement_(engine.placement()), registrations_(replaces) {}
   SegmentTable(const SegmentTable&) = delete;
   SegmentTable& operator=(const SegmentTable&) = delete;
   ~SegmentTable();
@@ -67,6 +69,10 @@ class SegmentTable {
   void remove(std::uint64_t key);
   /// The keys of a team's live segments, the newest first.
   [[nodiscard]] std::vector<std::uint64_t> keys_of(const Collectives& team) const;
+
+  /// Makes these ranks' parts of the live segments empty, so that no access reaches the segments of
+  /// their replacements.
+  void forget_parts_at(std::span<const int> job_ranks);
 
   detail::Place register_memory(std::span<std::byte> memory);
   void deregister_memory(const detail::Place& place);
@@ -140,8 +146,8 @@ class SegmentTable {
                                                  const char* action) const;
   [[noreturn]] static void fail_stale(std::uint64_t key, const char* action);
   [[noreturn]] void fail_outsider(const SegmentRecord& record, int rank, const char* action) const;
-  [[noreturn]] static void fail_range(const detail::Place& place, std::uint64_t bytes,
-                                      std::uint64_t size, const char* action);
+  [[noreturn]] void fail_range(const detail::Place& place, std::uint64_t bytes, std::uint64_t size,
+                               const char* action) const;
 
   /// Keeps the helper thread, which serves other hosts from the table, out of it.
   [[nodiscard]] Network::Lock exclude_network() const;

@@ -47,11 +47,14 @@ void Dispatcher::fail_reply(const Token& token) {
                                : "a reply from another thread than the handler's");
 }
 
-void Dispatcher::rethrow_as_failure(int index, int source) const {
-  const std::string subject = concat(describe(index), " failed on a message from rank ", source);
+void Dispatcher::on_exception(const Token& token) const {
+  const std::string subject =
+      concat(describe(token.handler_), " failed on a message from rank ", token.source());
   try {
     throw;
   } catch (const std::exception& error) {
+    const auto* own = dynamic_cast<const Error*>(&error);
+    if (own != nullptr && own->code() == ErrorCode::kRankLost) return on_loss(token, *own);
     throw HandlerFailure{concat(subject, ": ", without_signature(error.what())),
                          dynamic_cast<const ProtocolError*>(&error) != nullptr};
   } catch (...) {

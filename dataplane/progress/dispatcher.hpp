@@ -39,6 +39,10 @@ class Dispatcher {
 
   void find_long_targets_with(FindLongTarget find) { find_long_target_ = std::move(find); }
 
+  /// Gets the token of a handler that has let the loss of a rank out, which is no failure of its
+  /// own.
+  std::function<void(const Token&, const Error&)> on_loss;
+
   void set(int index, std::string name, Function function);
 
   [[nodiscard]] bool has(int index) const noexcept {
@@ -81,7 +85,7 @@ class Dispatcher {
         fail_still_locked();
     } catch (...) {
       detail::restrictions = outer;
-      rethrow_as_failure(token.handler_, source);
+      on_exception(token);
     }
     detail::restrictions = outer;
   }
@@ -109,7 +113,8 @@ class Dispatcher {
   [[noreturn]] static void fail_unknown();
   [[noreturn]] static void fail_still_locked();
   [[noreturn]] static void fail_reply(const Token& token);
-  [[noreturn]] void rethrow_as_failure(int index, int source) const;
+  /// In a `catch` block: throws `HandlerFailure`, or calls `on_loss`.
+  [[gnu::cold]] void on_exception(const Token& token) const;
 
   MessageLog& log_;
   std::vector<Function> functions_;

@@ -14,6 +14,7 @@ ProgressEngine::ProgressEngine(const Parts& parts)
     : placement_(parts.placement),
       mailboxes_(parts.mailboxes),
       agent_(parts.agent),
+      losses_(parts.losses),
       peer_counts_(parts.peer_counts),
       policy_{.several_threads = parts.several_threads,
               .doorbell = &mailboxes_[placement_.local_index()].doorbell,
@@ -49,6 +50,7 @@ ProgressEngine::Lock ProgressEngine::lock_among_threads() {
 bool ProgressEngine::poll() {
   const Lock held = lock();
   if (network() != nullptr) network()->poll(false);
+  catch_up();
   return run_handlers(true) != 0;
 }
 
@@ -95,6 +97,8 @@ int ProgressEngine::run_lane(Lane lane) {
     if (auto& remote = remote_[index_of(lane)]; remote && !remote->surely_empty()) {
       bool replied = false;
       ran += remote->poll([&](int source, const Envelope& envelope, std::byte* body) {
+        if (!dropped_.empty() && dropped_[source]) [[unlikely]]
+          return;
         try {
           const telemetry::Counter& replies = peer_counts_[source].sent[index_of(Lane::kReply)];
           const std::uint64_t before = replies.get();
@@ -136,8 +140,52 @@ void ProgressEngine::send_deferred() {
 }
 
 void ProgressEngine::raise(const Error& error, const Wait& what) {
-  if (ends_job(error)) wait(what, [] { return false; });
+  if (error.is_recoverable()) raise_loss(error);
+  if (!awaits_cause(error)) throw error;
+  std::optional<Error> loss;
+  wait(what, [&] { return degraded() && (loss = losses_.of_rank(error.rank())); });
+  raise_loss(*loss);
+}
+
+void ProgressEngine::raise_loss(const Error& error) {
+  catch_up();
+  loss_handler_->settle();
   throw error;
+}
+
+void ProgressEngine::check_wait(const Wait& what, bool spinning, std::uint32_t round) {
+  check_alive();
+  // Most waits end while they spin, and need not pay for this.
+  constexpr std::uint32_t kRoundsBetweenChecks = 1024;
+  if (spinning && round % kRoundsBetweenChecks != kRoundsBetweenChecks - 1) return;
+  catch_up();
+  if (const std::optional<Error> error = loss_handler_->obstacle_to(what)) raise_loss(*error);
+}
+
+void ProgressEngine::check_team_slowly(std::uint64_t team) {
+  if (const std::optional<Losses::Trouble> trouble = trouble_of(team)) raise_loss(trouble->error);
+}
+
+void ProgressEngine::check_reachable_slowly(int rank) {
+  if (const std::optional<Error> loss = losses_.of_rank(rank)) raise_loss(*loss);
+}
+
+void ProgressEngine::drop_messages_from(std::span<const int> ranks) {
+  dropped_.assign(ranks.empty() ? 0 : placement_.size(), false);
+  for (const int rank : ranks) dropped_[rank] = true;
+  // A wait that has just looked at its condition must look again.
+  doorbell().ring();
+}
+
+void ProgressEngine::drain_remote_messages() {
+  for (const Lane lane : {Lane::kReply, Lane::kRequest}) {
+    // The lost ranks' messages are no later than the batch that is being handled and the next.
+    RemoteInbox& inbox = *remote_[index_of(lane)];
+    for (const std::uint64_t last = inbox.batches() + 1;
+         !inbox.surely_empty() && inbox.batches() <= last;) {
+      run_lane(lane);
+    }
+  }
 }
 
 void ProgressEngine::check_slowly(const char* action) {

@@ -9,6 +9,7 @@
 #include "bootstrap/agent_client.hpp"
 #include "progress/backoff.hpp"
 #include "progress/dispatcher.hpp"
+#include "progress/losses.hpp"
 #include "progress/network.hpp"
 #include "progress/poll_throttle.hpp"
 #include "progress/remote_inbox.hpp"
@@ -38,6 +39,7 @@ class ProgressEngine {
     /// Those of this node's ranks.
     std::span<shm::Mailbox> mailboxes;
     AgentClient& agent;
+    const Losses& losses;
     telemetry::StatusPage& status;
     /// By rank.
     std::span<telemetry::PeerCounts> peer_counts;
@@ -128,7 +130,8 @@ class ProgressEngine {
     for (std::uint32_t round = 0;; ++round) {
       Lock held = lock();
       if (done()) return order_for_sanitizer();
-      check_alive();
+      if (agent_.troubled()) [[unlikely]]
+        check_wait(what, backoff.spinning(), round);
       bool worked = network() != nullptr && poll_network(backoff, round);
       worked |= run_handlers(what.handles_requests &&
                              !(backoff.spinning() && throttle_.skips_poll())) != 0;
@@ -168,13 +171,56 @@ class ProgressEngine {
   /// this rank has none, and ends the job.
   void abort_connection(int source, const std::string& cause);
 
-  /// Whether an operation's `error` is the loss of its peer, for which `FailurePolicy` ends the
-  /// job. The program then gets the job's end in its place, which names the cause.
-  static bool ends_job(const Error& error) noexcept {
+  /// Whether an operation's `error` is a broken connection, whose cause the agents have yet to
+  /// name. The program gets that in its place: the job's end, or the loss of the peer's host.
+  static bool awaits_cause(const Error& error) noexcept {
     return error.code() == ErrorCode::kUnreachable;
   }
-  /// Throws `error`, or if that `ends_job`, goes on with `what` until the job has ended.
+  /// Throws `error`, or if that `awaits_cause`, goes on with `what` until it can throw the cause.
   [[noreturn]] void raise(const Error& error, const Wait& what);
+
+  /// What the layers above do about losses and revocations.
+  class LossHandler {
+   public:
+    /// Fails the calls and collectives under way that news since the last time concern.
+    virtual void catch_up() = 0;
+    /// It takes none of the engine's locks. Empty too for a team that this rank does not have.
+    [[nodiscard]] virtual std::optional<Losses::Trouble> trouble_of(std::uint64_t team) = 0;
+    [[nodiscard]] virtual std::optional<Error> obstacle_to(const Wait& wait) = 0;
+    /// Completes this rank's operations on living ranks.
+    virtual void settle() = 0;
+
+   protected:
+    ~LossHandler() = default;
+  };
+  void set_loss_handler(LossHandler& handler) noexcept { loss_handler_ = &handler; }
+  [[nodiscard]] const Losses& losses() const noexcept { return losses_; }
+  /// Whether a host has ever been lost, or a team revoked.
+  [[nodiscard]] bool degraded() const noexcept {
+    return agent_.troubled() && losses_.log().version() != 0;
+  }
+  void catch_up() {
+    if (degraded() && detail::restrictions == 0) [[unlikely]]
+      loss_handler_->catch_up();
+  }
+  [[nodiscard]] std::optional<Losses::Trouble> trouble_of(std::uint64_t team) const {
+    return degraded() ? loss_handler_->trouble_of(team) : std::nullopt;
+  }
+  /// These two throw if the team's collectives fail, and if the rank is lost.
+  void check_team(std::uint64_t team) {
+    if (agent_.troubled()) [[unlikely]]
+      check_team_slowly(team);
+  }
+  void check_reachable(int rank) {
+    if (agent_.troubled()) [[unlikely]]
+      check_reachable_slowly(rank);
+  }
+  /// Throws once no operation borrows a buffer, since the exception may unwind any.
+  [[noreturn]] void raise_loss(const Error& error);
+  /// Both need the lock. The first replaces the ranks whose messages no handler gets. The second
+  /// handles all that have come from other hosts.
+  void drop_messages_from(std::span<const int> ranks);
+  void drain_remote_messages();
 
   /// ThreadSanitizer sees one process. Another host's access, which the helper thread applies, may
   /// be ordered against the application's only through a neighbour's shared memory. So in such a
@@ -214,11 +260,15 @@ class ProgressEngine {
   int run_lane(Lane lane);
   bool poll_network(const Backoff& backoff, std::uint32_t round);
   void check_slowly(const char* action);
+  [[gnu::cold]] void check_wait(const Wait& what, bool spinning, std::uint32_t round);
+  [[gnu::cold]] void check_team_slowly(std::uint64_t team);
+  [[gnu::cold]] void check_reachable_slowly(int rank);
   [[noreturn]] void leave(bool may_run_exit_handlers = false);
 
   const Placement& placement_;
   std::span<shm::Mailbox> mailboxes_;
   AgentClient& agent_;
+  const Losses& losses_;
   std::span<telemetry::PeerCounts> peer_counts_;
   WaitPolicy policy_;
   MessageLog log_;
@@ -230,6 +280,9 @@ class ProgressEngine {
   PollThrottle throttle_;
   Background* background_ = nullptr;
   Background* deferred_ = nullptr;
+  LossHandler* loss_handler_ = nullptr;
+  /// By rank, or empty.
+  std::vector<bool> dropped_;
   bool handlers_reach_other_hosts_ = false;
   std::atomic<int> pauses_ = 0;
   std::atomic<bool> exiting_ = false;

@@ -51,6 +51,7 @@ void HelperThread::serve_until_end() {
     if (from_agent.revents != 0) {
       agent.receive();
       if (agent.ended()) detail::fast_path.open.store(false, std::memory_order_relaxed);
+      if (network != nullptr && agent.troubled()) network->close_lost_peers();
       engine_.doorbell().ring();
     }
   }

@@ -11,6 +11,7 @@ Network::Network(Parts parts)
       usual_route_(route_of(sessions_.transport().kind())),
       doorbell_(parts.doorbell),
       on_peer_failed_(std::move(parts.on_peer_failed)),
+      loss_of_(std::move(parts.loss_of)),
       owner_(sessions_.event_fds()),
       context_{.on_change = [this](Peer& peer) { on_change(peer); }},
       peers_(connections_.size()) {
@@ -32,9 +33,44 @@ void Network::wait_for(Lock& held) {
 Peer& Network::connect(int rank) {
   Peer& peer = *(peers_[rank] = std::make_unique<Peer>(rank, context_));
   connected_.push_back(&peer);
+  if (const std::optional<Error> loss = loss_of_(rank)) {
+    peer.lose(*loss);
+    return peer;
+  }
   peer.writer.connect(sessions_.connect(rank, peer));
   owner_.remind_helper(now_());
   return peer;
+}
+
+void Network::close_lost_peers() {
+  const Lock held = lock();
+  // By index, since closing one may make progress, and so connect others.
+  for (std::size_t at = 0; !halted_ && at < connected_.size(); ++at) {
+    Peer& peer = *connected_[at];
+    const std::optional<Error> loss = peer.lost() ? std::nullopt : loss_of_(peer.rank);
+    if (!loss) continue;
+    sessions_.abandon(peer.rank);
+    peer.lose(*loss);
+    // The transport has links left to close.
+    owner_.remind_helper(now_());
+  }
+}
+
+void Network::renew_lost_peers(std::span<const int> ranks, bool all) {
+  for (Peer* former : std::vector(connected_)) {
+    const int rank = former->rank;
+    if (!former->lost() || !(all || std::ranges::binary_search(ranks, rank))) continue;
+    std::erase(connected_, former);
+    former_peers_.push_back(std::move(peers_[rank]));
+    connect(rank).queue.number_after(former->queue.submitted());
+  }
+}
+
+Peer& Network::peer_of(int rank, SeqNo seq) {
+  for (const std::unique_ptr<Peer>& former : former_peers_) {
+    if (former->rank == rank && seq <= former->queue.submitted()) return *former;
+  }
+  return peer(rank);
 }
 
 void Network::on_incoming(int peer) noexcept {
@@ -118,7 +154,7 @@ void Network::close_failed_peers() {
   while (closed_count_ != failed_.size()) {
     Peer& peer = *failed_[closed_count_++];
     peer.close();
-    on_peer_failed_(peer);
+    if (!peer.lost()) on_peer_failed_(peer);
   }
 }
 

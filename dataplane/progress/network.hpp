@@ -29,6 +29,8 @@ class Network final : SessionTable::Listener {
     /// Called once for a peer that has failed, with the lock held, after its operations have been
     /// completed. Whether the job goes on is its decision.
     std::function<void(const Peer&)> on_peer_failed;
+    /// The error for a rank that is lost, with which there must be no connection.
+    std::function<std::optional<Error>(int rank)> loss_of = [](int) { return std::nullopt; };
   };
   explicit Network(Parts parts);
   ~Network();
@@ -57,6 +59,10 @@ class Network final : SessionTable::Listener {
   /// Connects on first use. The reference lasts as long as the network.
   Peer& peer(int rank) { return peers_[rank] ? *peers_[rank] : connect(rank); }
   [[nodiscard]] Peer* connected_peer(int rank) const noexcept { return peers_[rank].get(); }
+  /// The peer that has had operation `seq`, which may be one that `renew_lost_peers` has replaced.
+  Peer& peer_of(int rank, SeqNo seq);
+  /// Gives these ranks, or with `all` every lost one, a new peer, since `loss_of` has changed.
+  void renew_lost_peers(std::span<const int> ranks, bool all);
   [[nodiscard]] const std::vector<Peer*>& connected() const noexcept { return connected_; }
   [[nodiscard]] bool halted() const noexcept { return halted_; }
   [[nodiscard]] const ProgressOwner& owner() const noexcept { return owner_; }
@@ -84,6 +90,8 @@ class Network final : SessionTable::Listener {
   void send_coalesced() {
     if (has_coalesced_.load(std::memory_order_relaxed)) poll(true);
   }
+  /// Closes the peers for which `loss_of` has an error. Nothing more of theirs is applied.
+  void close_lost_peers();
   /// The application is about to sleep.
   void hand_over();
 
@@ -115,6 +123,7 @@ class Network final : SessionTable::Listener {
   telemetry::Route usual_route_;
   Doorbell& doorbell_;
   std::function<void(const Peer&)> on_peer_failed_;
+  std::function<std::optional<Error>(int)> loss_of_;
 
   std::mutex mutex_;
   /// Tells the helper to let go of the lock, which is not fair.
@@ -136,6 +145,8 @@ class Network final : SessionTable::Listener {
   std::size_t closed_count_ = 0;
   /// By rank.
   std::vector<std::unique_ptr<Peer>> peers_;
+  /// Those that have been replaced, the oldest first. Requests may still name their operations.
+  std::vector<std::unique_ptr<Peer>> former_peers_;
 };
 
 }  // namespace farside

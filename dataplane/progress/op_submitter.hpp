@@ -86,8 +86,19 @@ class OpSubmitter {
     if (!operation.queue->failures().any()) [[likely]]
       return true;
     const std::optional<Error> error = take_status(operation, is_flush);
-    if (error && !ProgressEngine::ends_job(*error)) throw Error(*error);
+    if (error && !ProgressEngine::awaits_cause(*error)) engine_.raise(*error, {});
     return !error;
+  }
+  /// For an operation that nobody waits for: throws if it is known to have failed.
+  void check_status(const Submitted& operation, bool is_flush) {
+    if (operation.queue->failures().any()) [[unlikely]]
+      raise_failure(operation, is_flush);
+  }
+  /// Handles no request, and leaves the operation's status for later.
+  void wait_quietly(const Submitted& operation) {
+    Wait wait = wait_for(telemetry::WaitCause::kCompletion, operation.rank);
+    wait.handles_requests = false;
+    engine_.wait(wait, [&] { return operation.queue->completed(operation.seq); });
   }
 
  private:
@@ -96,11 +107,6 @@ class OpSubmitter {
     return {.cause = cause,
             .subject = static_cast<std::uint64_t>(rank),
             .handles_requests = detail::restrictions == 0};
-  }
-
-  void check_status(const Submitted& operation, bool is_flush) {
-    if (operation.queue->failures().any()) [[unlikely]]
-      raise_failure(operation, is_flush);
   }
 
   [[gnu::cold, gnu::noinline]] void raise_failure(const Submitted& operation, bool is_flush) {

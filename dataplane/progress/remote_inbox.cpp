@@ -53,6 +53,7 @@ void RemoteInbox::take_arrivals() {
   // What a burst from many peers has grown is not kept.
   if (draining_.capacity() > 4 * kWindow) draining_.shrink_to_fit();
   next_ = 0;
+  ++batches_;
   const Network::Lock held = network_.lock();
   arrivals_.swap(draining_);
   has_arrivals_.store(false, std::memory_order_relaxed);

@@ -55,6 +55,9 @@ class RemoteInbox {
     return next_ == draining_.size() && !has_arrivals_.load(std::memory_order_relaxed);
   }
 
+  /// How often `poll` has taken all that had arrived.
+  [[nodiscard]] std::uint64_t batches() const noexcept { return batches_; }
+
   /// Calls `deliver(source, envelope, body)` for a bounded number of messages, without the
   /// network's lock, and counts them. One thread at a time.
   template <class Deliver>
@@ -96,6 +99,7 @@ class RemoteInbox {
   std::atomic<bool> has_arrivals_ = false;
   std::vector<std::byte> draining_;
   std::size_t next_ = 0;
+  std::uint64_t batches_ = 0;
 };
 
 }  // namespace farside

@@ -78,6 +78,7 @@ class OpFailures {
     lost_ = error;
     any_.store(true, std::memory_order_relaxed);
   }
+  void replace_loss(const Error& error) { lost_ = error; }
 
  private:
   struct Failure {

@@ -92,8 +92,16 @@ void OpQueue::retire_response() {
   responses_.pop_front();
 }
 
+void OpQueue::number_after(SeqNo seq) noexcept {
+  submitted_ = seq;
+  if (closed_) return;
+  sent_ = seq;
+  completed_ = seq;
+}
+
 void OpQueue::fail_all(const Error& error) {
-  if (std::exchange(closed_, true)) return;
+  if (std::exchange(closed_, true)) return failures_.replace_loss(error);
+  dropped_ = !settled();
   failures_.add_from(completed_.load(std::memory_order_relaxed) + 1, error);
   backlog_.clear();
   responses_.clear();

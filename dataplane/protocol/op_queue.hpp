@@ -40,8 +40,10 @@ class OpQueue {
   template <class Operation>
   SeqNo submit(Operation&& operation) {
     const SeqNo seq = ++submitted_;
-    if (closed_) [[unlikely]]
+    if (closed_) [[unlikely]] {
+      dropped_ = true;
       return seq;
+    }
     if (!idle() || !finish_step(operation(*this))) [[unlikely]] {
       backlog_.push_back(std::make_unique<Waiting<std::decay_t<Operation>>>(operation));
     }
@@ -77,8 +79,15 @@ class OpQueue {
   void on_error_response(const Error& error);
   void on_rejected(const Error& error);
 
-  /// Completes all operations, and all later ones, with `error`. The connection must be gone.
+  /// Completes all operations, and all later ones, with `error`. The connection must be gone. A
+  /// second call changes the error.
   void fail_all(const Error& error);
+  /// Whether that has failed an operation, or an unconfirmed write, since the last call.
+  bool take_dropped() noexcept { return std::exchange(dropped_, false); }
+
+  [[nodiscard]] SeqNo submitted() const noexcept { return submitted_; }
+  /// Before the first operation: makes that the one after `seq`.
+  void number_after(SeqNo seq) noexcept;
 
   // For operations that travel as records.
 
@@ -181,6 +190,7 @@ class OpQueue {
   std::atomic<SeqNo> sent_ = 0;
   std::atomic<SeqNo> completed_ = 0;
   bool closed_ = false;
+  bool dropped_ = false;
   OpFailures failures_;
   std::deque<std::unique_ptr<AnyWaiting>> backlog_;
   std::uint64_t last_frame_ = 0;

@@ -130,6 +130,12 @@ void Peer::disconnect() noexcept {
   writer.disconnect();
 }
 
+void Peer::lose(const Error& error) {
+  failed_ = true;
+  failure_ = error;
+  close();
+}
+
 void Peer::close() {
   disconnect();
   held = {};

@@ -106,6 +106,9 @@ class Peer final : public Connection::Receiver {
   /// After it has failed: destroys the connection and completes its operations. That may make
   /// progress on the transport, so it is not for a record's handler.
   void close();
+  /// Fails and closes it, since its host is lost. `error` also replaces an earlier failure.
+  void lose(const Error& error);
+  [[nodiscard]] bool lost() const noexcept { return failure_ && failure_->is_recoverable(); }
   /// Drops whatever still comes from it, and tells nobody.
   void mute() noexcept { failed_ = true; }
 

@@ -5,7 +5,7 @@ find_package(pybind11 2.10 CONFIG REQUIRED)
 
 Python_add_library(farside_native MODULE WITH_SOABI
   collectives.cpp elements.cpp interpreter.cpp job.cpp messages.cpp module.cpp segments.cpp
-  selection.cpp transfers.cpp)
+  recovery.cpp selection.cpp transfers.cpp)
 target_include_directories(farside_native PRIVATE ..)
 target_link_libraries(farside_native PRIVATE Farside::farside pybind11::headers)
 target_compile_options(farside_native PRIVATE -O2)

@@ -14,6 +14,7 @@ void bind_elements(py::module_& module);
 void bind_transfers(py::module_& module);
 void bind_collectives(py::module_& module);
 void bind_messages(py::module_& module);
+void bind_recovery(py::module_& module);
 
 /// For a `PyMethodDef`, whose flags tell CPython the function's real type.
 template <class Function>

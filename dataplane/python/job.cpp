@@ -14,8 +14,9 @@ using core::joined_job;
 [[gnu::used]] const Job* owned_job = nullptr;
 
 Team join_job(int rank, const std::vector<int>& hosts, const py::object& broadcast,
-              std::optional<std::uint64_t> kept_bytes) {
+              std::optional<std::uint64_t> kept_bytes, bool survive) {
   JoinOptions options = options_for_interpreter();
+  options.survive = survive;
   options.kept_bytes = kept_bytes.value_or(options.kept_bytes);
   if (!hosts.empty()) {
     options.bootstrap = {rank, hosts, [&](std::span<std::byte> data, int root) {
@@ -116,8 +117,10 @@ void bind_waiting(py::module_& module) {
       .def(py::init())
       .def("set", [](Flag& flag) { flag.set = true; })
       .def("wait", [](const Flag& flag) {
-        without_gil(Interrupt::kRaises,
-                    [&] { joined_job().wait_until([&] { return flag.set.load(); }); });
+        // In steps, since a lost rank would end a `wait_until`.
+        without_gil(Interrupt::kRaises, [&] {
+          for (Waiter waiter; !flag.set.load();) waiter.step();
+        });
       });
   module.def("control_barrier", [](const std::string& name, double seconds) {
     const std::chrono::milliseconds timeout(std::llround(std::min(seconds * 1e3, 1e15)));

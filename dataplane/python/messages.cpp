@@ -67,8 +67,8 @@ struct Call {
 };
 
 struct NativeHandler {
-  /// `serve(source, payload, wants_result)` returns bytes, a `Call` whose result is the answer, or
-  /// None. The caller keeps it alive until the job ends.
+  /// `serve(source, payload, wants_result)` returns bytes, a `Call` whose result is the answer, the
+  /// rank and message of a loss, or None. The caller keeps it alive until the job ends.
   void define(const std::string& name, py::handle serve) {
     index = without_gil([&] {
       return detail::define(name, signature, [serve](Token& token) { run(serve, token); });
@@ -81,6 +81,10 @@ struct NativeHandler {
       const py::object answer =
           serve(token.source(), bytes_from(token.payload()), !token.arguments().empty());
       if (answer.is_none()) return;
+      if (py::isinstance<py::tuple>(answer)) {
+        const auto [rank, message] = answer.cast<std::pair<int, std::string>>();
+        throw Error(ErrorCode::kRankLost, rank, message);
+      }
       if (py::isinstance<Call>(answer)) {
         return detail::forward(token, std::exchange(answer.cast<Call&>().number, detail::kNoCall));
       }

@@ -19,4 +19,5 @@ PYBIND11_MODULE(_native, module) {
   bind_transfers(module);
   bind_collectives(module);
   bind_messages(module);
+  bind_recovery(module);
 }

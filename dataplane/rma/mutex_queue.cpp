@@ -6,26 +6,23 @@
 namespace farside {
 namespace {
 
-using detail::AtomicOp;
-
 /// Mutexes, and queue nodes, each have a cache line.
 constexpr std::uint64_t kNodesBytes = Mutex::kMaxHeld * kCacheLine;
-
-detail::AtomicCall swap_in(std::uint64_t value) { return {value, 0, AtomicOp::kSwap, 8}; }
-
-detail::AtomicCall swap_if(std::uint64_t expected, std::uint64_t value) {
-  return {value, expected, AtomicOp::kCompareSwap, 8};
-}
 
 std::uint64_t name_in_status(const Mutex& mutex) {
   return telemetry::mutex_name(segment_number(mutex.key()), mutex.index());
 }
 
-std::string describe(const Mutex& mutex) {
+}  // namespace
+
+std::string MutexQueue::describe(const Mutex& mutex) {
   return concat("mutex ", mutex.index(), " of rank ", mutex.rank());
 }
 
-}  // namespace
+Wait MutexQueue::wait_for(const Mutex& mutex) {
+  return {telemetry::WaitCause::kMutex, static_cast<std::uint64_t>(mutex.rank()),
+          name_in_status(mutex)};
+}
 
 std::uint64_t MutexQueue::part_bytes(std::uint64_t mutexes) {
   return detail::saturated(mutexes, kCacheLine, kNodesBytes);
@@ -37,6 +34,7 @@ std::uint64_t MutexQueue::count(std::uint64_t part_bytes) {
 
 void MutexQueue::lock(const Mutex& mutex) {
   const detail::Place tail = tail_of(mutex, "lock");
+  if (robust_) return static_cast<void>(lock_robustly(mutex, tail, true));
   const std::uint32_t node = claim(mutex);
   if (const std::uint64_t predecessor = memory_.fetch(tail, swap_in(name_of(node)))) {
     tell(mutex, predecessor, offsetof(QueueNode, successor), name_of(node));
@@ -46,6 +44,7 @@ void MutexQueue::lock(const Mutex& mutex) {
 
 bool MutexQueue::try_lock(const Mutex& mutex) {
   const detail::Place tail = tail_of(mutex, "try_lock");
+  if (robust_) return lock_robustly(mutex, tail, false);
   if (memory_.fetch(tail, swap_if(0, name_of(claim(mutex)))) == 0) return true;
   drop_claim(mutex);
   return false;
@@ -62,13 +61,20 @@ void MutexQueue::unlock(const Mutex& mutex) {
   held = {};
 
   memory_.flush();
+  robust_ ? unlock_robustly(mutex, tail, node) : pass_on(mutex, tail, node);
+  drop_claim(mutex);
+}
+
+void MutexQueue::pass_on(const Mutex& mutex, const detail::Place& tail, std::uint32_t node) {
   const QueueNode& own = own_node(mutex, node);
   // Unless the queue still ends here, a successor has joined it and is about to say who it is.
-  if (own.successor.load(std::memory_order_acquire) != 0 ||
-      memory_.fetch(tail, swap_if(name_of(node), 0)) != name_of(node)) {
-    tell(mutex, await(mutex, own.successor), offsetof(QueueNode, granted), 1);
+  if (own.successor.load(std::memory_order_acquire) == 0 &&
+      memory_.fetch(tail, swap_if(name_of(node), 0)) == name_of(node)) {
+    return;
   }
-  drop_claim(mutex);
+  if (const std::uint64_t successor = await(mutex, own.successor)) {
+    tell(mutex, successor, offsetof(QueueNode, granted), 1);
+  }
 }
 
 void MutexQueue::forget(std::uint64_t key) {
@@ -105,22 +111,19 @@ void MutexQueue::tell(const Mutex& mutex, std::uint64_t name, std::size_t field,
 }
 
 std::uint64_t MutexQueue::await(const Mutex& mutex, const std::atomic<std::uint64_t>& word) {
-  const Wait wait{telemetry::WaitCause::kMutex, static_cast<std::uint64_t>(mutex.rank()),
-                  name_in_status(mutex)};
-  if (engine_.several_threads()) {
-    await_among_threads(wait, word);
-  } else {
-    engine_.wait(wait, [&] { return word.load(std::memory_order_relaxed) != 0; });
-  }
+  const auto is_set = [&] {
+    return word.load(std::memory_order_relaxed) != 0 || !has_queue(mutex);
+  };
+  engine_.several_threads() ? await_among_threads(wait_for(mutex), is_set)
+                            : engine_.wait(wait_for(mutex), is_set);
   return word.load(std::memory_order_acquire);
 }
 
-void MutexQueue::await_among_threads(const Wait& wait, const std::atomic<std::uint64_t>& word) {
-  const auto is_set = [&] { return word.load(std::memory_order_relaxed) != 0; };
+void MutexQueue::await_among_threads(const Wait& wait, detail::FunctionRef<bool()> is_set) {
   if (std::unique_lock held(followers_mutex_); std::exchange(has_poller_, true)) {
     // A store after this look rings the doorbell, and the poller then finds the follower listed.
     if (is_set()) return;
-    Follower self{word};
+    Follower self{is_set};
     followers_.push_back(&self);
     self.woken.wait(held, [&] { return self.state != Follower::State::kAsleep; });
     if (self.state == Follower::State::kServed) return;
@@ -140,7 +143,7 @@ void MutexQueue::await_among_threads(const Wait& wait, const std::atomic<std::ui
 void MutexQueue::wake_served_followers() {
   const std::lock_guard held(followers_mutex_);
   std::erase_if(followers_, [](Follower* follower) {
-    if (follower->word.load(std::memory_order_relaxed) == 0) return false;
+    if (!follower->is_served()) return false;
     follower->state = Follower::State::kServed;
     follower->woken.notify_one();
     return true;

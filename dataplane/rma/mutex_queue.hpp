@@ -3,6 +3,7 @@
 #include <condition_variable>
 #include <cstdint>
 #include <deque>
+#include <farside/detail/function_ref.hpp>
 #include <farside/mutex.hpp>
 #include <mutex>
 #include <thread>
@@ -22,8 +23,10 @@ class MutexQueue {
   static std::uint64_t part_bytes(std::uint64_t mutexes);
   static std::uint64_t count(std::uint64_t part_bytes);
 
-  MutexQueue(ProgressEngine& engine, RemoteMemory& memory, const SegmentTable& segments)
-      : engine_(engine), memory_(memory), segments_(segments) {}
+  /// `robust` is for a job that survives the loss of hosts; see robust_mutex.cpp.
+  MutexQueue(ProgressEngine& engine, RemoteMemory& memory, const SegmentTable& segments,
+             bool robust)
+      : engine_(engine), memory_(memory), segments_(segments), robust_(robust) {}
 
   void lock(const Mutex& mutex);
   bool try_lock(const Mutex& mutex);
@@ -43,23 +46,41 @@ class MutexQueue {
     std::uint32_t node;
   };
 
-  /// A thread that sleeps until `word` is set, or until it is to be the one that polls.
+  /// A thread that sleeps until it `is_served`, or until it is to be the one that polls.
   struct Follower {
-    const std::atomic<std::uint64_t>& word;
+    detail::FunctionRef<bool()> is_served;
     std::condition_variable woken;
     enum class State { kAsleep, kServed, kPolls } state = State::kAsleep;
   };
+
+  static detail::AtomicCall swap_in(std::uint64_t value) {
+    return {value, 0, detail::AtomicOp::kSwap, 8};
+  }
+  static detail::AtomicCall swap_if(std::uint64_t expected, std::uint64_t value) {
+    return {value, expected, detail::AtomicOp::kCompareSwap, 8};
+  }
+  static std::string describe(const Mutex& mutex);
+  static Wait wait_for(const Mutex& mutex);
+
+  /// Takes `node`, which is first, out of the queue.
+  void pass_on(const Mutex& mutex, const detail::Place& tail, std::uint32_t node);
+  [[nodiscard]] bool has_queue(const Mutex& mutex) const;
+  /// Without `waits`, these two are false if another has the mutex.
+  bool lock_robustly(const Mutex& mutex, const detail::Place& tail, bool waits);
+  bool take_owner_word(const Mutex& mutex, const detail::Place& owner, std::uint64_t name,
+                       bool waits);
+  void unlock_robustly(const Mutex& mutex, const detail::Place& tail, std::uint32_t node);
 
   [[nodiscard]] detail::Place tail_of(const Mutex& mutex, const char* action) const;
   [[nodiscard]] std::uint64_t name_of(std::uint32_t node) const;
   [[nodiscard]] static QueueNode& own_node(const Mutex& mutex, std::uint32_t node);
   /// Stores to a field of the node that is so named.
   void tell(const Mutex& mutex, std::uint64_t name, std::size_t field, std::uint64_t value);
-  /// Returns the value of `word`, one of this rank's, once that is not 0.
+  /// Returns the value of `word`, one of this rank's, once that is not 0 or the queue is given up.
   std::uint64_t await(const Mutex& mutex, const std::atomic<std::uint64_t>& word);
   /// `await` in a job with several threads. All of a rank's sleepers wake at its one doorbell, so
   /// only one thread that waits for a mutex makes progress, and it wakes the others one by one.
-  void await_among_threads(const Wait& wait, const std::atomic<std::uint64_t>& word);
+  void await_among_threads(const Wait& wait, detail::FunctionRef<bool()> is_set);
   void wake_served_followers();
   void pass_on_polling() noexcept;
 
@@ -71,6 +92,7 @@ class MutexQueue {
   ProgressEngine& engine_;
   RemoteMemory& memory_;
   const SegmentTable& segments_;
+  bool robust_;
   /// What this rank holds or waits for, by segment and then by node. Needs the engine's lock.
   std::vector<Claim> claims_;
 

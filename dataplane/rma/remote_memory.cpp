@@ -131,6 +131,7 @@ Submitted RemoteMemory::start_flush(Peer& peer) {
 inline Submitted RemoteMemory::start_flush(int rank) {
   engine_.placement().check_rank(rank, "flush");
   if (engine_.placement().local_index(rank) >= 0) return {};
+  engine_.check_reachable(rank);
   const Network::Lock held = engine_.network()->lock();
   Peer* peer = engine_.network()->connected_peer(rank);
   return peer == nullptr ? Submitted{} : start_flush(*peer);
@@ -152,22 +153,54 @@ bool RemoteMemory::has_room(int rank) const {
          submitter_.has_room(rank, [](const Peer& /*peer*/) { return true; });
 }
 
-void RemoteMemory::flush_listed() {
+inline std::vector<Submitted> RemoteMemory::start_flushes() {
   std::vector<Submitted> flushes;
-  Network::Lock held = engine_.network()->lock();
+  const Network::Lock held = engine_.network()->lock();
   // A peer stays listed until it is seen settled, since another thread's flush must wait too.
   std::erase_if(unflushed_, [&](Peer* peer) {
     peer->listed_for_flush = !peer->queue.settled();
-    if (peer->listed_for_flush) flushes.push_back(start_flush(*peer));
+    if (peer->listed_for_flush && !peer->lost()) flushes.push_back(start_flush(*peer));
     return !peer->listed_for_flush;
   });
-  held.unlock();
-  for (const Submitted& flush : flushes) submitter_.wait_completed(flush, true);
+  return flushes;
+}
+
+void RemoteMemory::flush_listed(bool reports_losses) {
+  for (const Submitted& flush : start_flushes()) {
+    try {
+      submitter_.wait_completed(flush, true);
+    } catch (const Error& error) {
+      if (!error.is_recoverable()) throw;
+    }
+  }
+  if (!reports_losses || !engine_.degraded()) return;
+  if (const std::optional<Error> loss = unlist_lost()) engine_.raise_loss(*loss);
+}
+
+std::optional<Error> RemoteMemory::unlist_lost() {
+  std::optional<Error> loss;
+  const Network::Lock held = engine_.network()->lock();
+  std::erase_if(unflushed_, [&](Peer* peer) {
+    if (!peer->lost()) return false;
+    if (peer->queue.take_dropped()) loss = peer->failure();
+    peer->listed_for_flush = false;
+    return true;
+  });
+  return loss;
+}
+
+void RemoteMemory::forget_lost_operations() {
+  if (engine_.network() != nullptr) unlist_lost();
+}
+
+void RemoteMemory::settle() {
+  if (engine_.network() == nullptr) return;
+  for (const Submitted& flush : start_flushes()) submitter_.wait_quietly(flush);
 }
 
 Submitted RemoteMemory::find(int rank, SeqNo seq) {
   const Network::Lock held = engine_.network()->lock();
-  return {&engine_.network()->peer(rank).queue, rank, seq};
+  return {&engine_.network()->peer_of(rank, seq).queue, rank, seq};
 }
 
 bool RemoteMemory::test(int rank, SeqNo seq, Request::Kind kind, core::Stage stage,

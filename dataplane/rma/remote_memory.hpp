@@ -80,9 +80,19 @@ class RemoteMemory final : Grants {
 
   void flush(int rank);
   Request flush_async(int rank);
+  /// For the calls that flush as a part of their work. It passes over lost ranks, since a team
+  /// without them must not fail for what one member has written there.
   void flush() {
-    if (engine_.network() != nullptr) flush_listed();
+    if (engine_.network() != nullptr) flush_listed(false);
   }
+  /// For the program's own flush, which throws once for the operations that a loss has failed.
+  void flush_and_report_losses() {
+    if (engine_.network() != nullptr) flush_listed(true);
+  }
+  /// After this that flush throws for no earlier operation.
+  void forget_lost_operations();
+  /// Waits until no operation borrows a buffer, and throws none of their errors.
+  void settle();
 
   /// For a `Request`.
   [[nodiscard]] bool test(int rank, SeqNo seq, Request::Kind kind, core::Stage stage,
@@ -112,7 +122,10 @@ class RemoteMemory final : Grants {
   Submitted start_flush(Peer& peer);
   /// The result has no queue if there is nothing to wait for.
   Submitted start_flush(int rank);
-  void flush_listed();
+  std::vector<Submitted> start_flushes();
+  void flush_listed(bool reports_losses);
+  /// Takes the lost peers off the list. Returns the error of one that has dropped an operation.
+  std::optional<Error> unlist_lost();
 
   OpSubmitter submitter_;
   ProgressEngine& engine_;

@@ -16,12 +16,14 @@ constexpr std::chrono::seconds kFailureReportDelay(5);
 void FailurePolicy::on_peer_failed(const Peer& peer) {
   const char* reason = peer.failure().what();
   switch (peer.closed_by()) {
-    case Peer::ClosedBy::kTransport:
+    case Peer::ClosedBy::kTransport: {
       if (departures_expected_) return;
-      return agent_.fail_later(
+      std::string cause =
           concat("cannot reach rank ", peer.rank, " (", reason,
-                 "); check the network and the firewall between their hosts, and --port-range"),
-          kFailureReportDelay + agent_.host_timeout());
+                 "); check the network and the firewall between their hosts, and --port-range");
+      if (survives_) return agent_.ask(bootstrap::Unreachable{peer.rank, std::move(cause)});
+      return agent_.fail_later(std::move(cause), kFailureReportDelay + agent_.host_timeout());
+    }
     case Peer::ClosedBy::kPeer:
       return agent_.fail_later(concat("had its connection closed by ", reason), {});
     case Peer::ClosedBy::kThisEnd:
@@ -43,6 +45,11 @@ void FailurePolicy::on_fabric_failed(const std::string& ports, int peer, bool go
 }
 
 void FailurePolicy::on_transport_failed(const std::string& reason) noexcept {
+  if (survives_) {
+    // The other hosts go on when this rank dies.
+    agent_.ask(bootstrap::Warn{reason});
+    flush_and_quit(1);
+  }
   agent_.listen_for(kFailureReportDelay);
   if (!agent_.ended()) agent_.ask(bootstrap::Fail{reason});
   agent_.listen_for(kFailureReportDelay);

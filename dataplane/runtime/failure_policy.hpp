@@ -8,10 +8,11 @@
 namespace farside {
 
 /// Ends the job when a peer or the transport fails. The layers below only complete the operations
-/// concerned with an error.
+/// concerned with an error. A job that `survives` instead has its agents give up one of two hosts
+/// that cannot reach each other.
 class FailurePolicy {
  public:
-  explicit FailurePolicy(AgentClient& agent) : agent_(agent) {}
+  FailurePolicy(AgentClient& agent, bool survives) : agent_(agent), survives_(survives) {}
 
   /// For `Network::Parts`.
   void on_peer_failed(const Peer& peer);
@@ -25,6 +26,7 @@ class FailurePolicy {
 
  private:
   AgentClient& agent_;
+  bool survives_;
   std::atomic<bool> departures_expected_ = false;
 };
 

@@ -47,23 +47,6 @@ std::vector<int> assign_indexes(const std::vector<RawHandler>& handlers, Handler
   return indexes;
 }
 
-std::vector<int> HandlerRegistry::register_handlers(std::vector<RawHandler> handlers,
-                                                    HandlerRange range) {
-  Collectives::Call call(collectives_, Collective::kRegister);
-  std::vector<int> indexes = assign_indexes(handlers, range, engine_.dispatcher());
-  if (!call.sync(
-          digest({reinterpret_cast<const char*>(indexes.data()), indexes.size() * sizeof(int)}))) {
-    fail(ErrorCode::kMismatch, "register_handlers with other indexes here than on another rank");
-  }
-  for (std::size_t at = 0; at < handlers.size(); ++at) {
-    const ProgressEngine::Lock held = engine_.lock();
-    engine_.dispatcher().set(indexes[at], std::move(handlers[at].name),
-                             std::move(handlers[at].run));
-  }
-  call.sync();
-  return indexes;
-}
-
 /// False, on all, if two ranks have given different ones. Those that have given none get the
 /// rest's.
 static bool agree_on_signature(Collectives::Call& call, detail::Signature& signature) {
@@ -84,9 +67,69 @@ static bool agree_on_signature(Collectives::Call& call, detail::Signature& signa
   return true;
 }
 
+class HandlerRegistry::Rounds {
+ public:
+  Rounds(HandlerRegistry& registry, Collective which) : registry_(registry), which_(which) {
+    if (registry.agreements_ == nullptr) call_.emplace(registry.collectives_, which);
+  }
+
+  /// False, on all, if the ranks differ. `signature` is as in `agree_on_signature`.
+  bool compare(std::uint32_t id, detail::Signature* signature) {
+    id_ = id;
+    if (call_) return call_->sync(id) && (!signature || agree_on_signature(*call_, *signature));
+    if (is_alone()) return true;
+    const Bytes own = signature == nullptr ? Bytes() : std::as_bytes(std::span(*signature));
+    const bootstrap::Decided decided = registry_.agreements_->among_all(
+        which_,
+        {.terms = concat(id), .detail = {reinterpret_cast<const char*>(own.data()), own.size()}});
+    if (signature != nullptr && !decided.mismatch) {
+      signature->resize(decided.detail.size() / sizeof(detail::ValueType));
+      copy_bytes(reinterpret_cast<std::byte*>(signature->data()),
+                 std::as_bytes(std::span(decided.detail)));
+    }
+    return !decided.mismatch;
+  }
+
+  /// Waits until all have added their handlers.
+  void end() {
+    registry_.fingerprint_ = digest(concat(registry_.fingerprint_, ' ', id_));
+    if (call_) {
+      call_->sync();
+    } else if (!is_alone()) {
+      registry_.agreements_->among_all(which_, {});
+    }
+  }
+
+ private:
+  [[nodiscard]] bool is_alone() const { return registry_.engine_.losses().awaits_admission(); }
+
+  HandlerRegistry& registry_;
+  Collective which_;
+  std::uint32_t id_ = 0;
+  std::optional<Collectives::Call> call_;
+};
+
+std::vector<int> HandlerRegistry::register_handlers(std::vector<RawHandler> handlers,
+                                                    HandlerRange range) {
+  Rounds rounds(*this, Collective::kRegister);
+  std::vector<int> indexes = assign_indexes(handlers, range, engine_.dispatcher());
+  if (!rounds.compare(
+          digest({reinterpret_cast<const char*>(indexes.data()), indexes.size() * sizeof(int)}),
+          nullptr)) {
+    fail(ErrorCode::kMismatch, "register_handlers with other indexes here than on another rank");
+  }
+  for (std::size_t at = 0; at < handlers.size(); ++at) {
+    const ProgressEngine::Lock held = engine_.lock();
+    engine_.dispatcher().set(indexes[at], std::move(handlers[at].name),
+                             std::move(handlers[at].run));
+  }
+  rounds.end();
+  return indexes;
+}
+
 int HandlerRegistry::define(std::string_view name, detail::Signature& signature,
                             Dispatcher::Function run) {
-  Collectives::Call call(collectives_, Collective::kDefine);
+  Rounds rounds(*this, Collective::kDefine);
   check_name("a handler's", name);
   if (typed_names_.contains(name)) {
     fail(ErrorCode::kAlreadyExists, "handler '", printable(name), "' is defined twice");
@@ -96,7 +139,7 @@ int HandlerRegistry::define(std::string_view name, detail::Signature& signature,
     fail(ErrorCode::kExhausted, "the job has ", typed_names_.size(),
          " typed handlers, which is the limit");
   }
-  if (!call.sync(digest(name)) || !agree_on_signature(call, signature)) {
+  if (!rounds.compare(digest(name), &signature)) {
     fail(ErrorCode::kMismatch, "define of '", printable(name),
          "' here, and of another name or other types on another rank");
   }
@@ -104,7 +147,7 @@ int HandlerRegistry::define(std::string_view name, detail::Signature& signature,
     const ProgressEngine::Lock held = engine_.lock();
     engine_.dispatcher().set(index, *typed_names_.emplace(name).first, std::move(run));
   }
-  call.sync();
+  rounds.end();
   return index;
 }
 

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "coll/agreement.hpp"
 #include "coll/collectives.hpp"
 
 namespace farside {
@@ -25,15 +26,23 @@ std::vector<int> assign_indexes(const std::vector<RawHandler>& handlers, Handler
 /// The collective calls that add handlers, and keep every rank's table the same.
 class HandlerRegistry {
  public:
-  HandlerRegistry(ProgressEngine& engine, Collectives& collectives)
-      : engine_(engine), collectives_(collectives) {}
+  /// `agreements` is null unless the job survives the loss of hosts.
+  HandlerRegistry(ProgressEngine& engine, Collectives& collectives, Agreements* agreements)
+      : engine_(engine), collectives_(collectives), agreements_(agreements) {}
 
   std::vector<int> register_handlers(std::vector<RawHandler> handlers, HandlerRange range);
   int define(std::string_view name, detail::Signature& signature, Dispatcher::Function run);
+  /// Equal on ranks that have added the same handlers.
+  [[nodiscard]] std::string fingerprint() const { return concat(fingerprint_); }
 
  private:
+  /// One call's two rounds, in the world's collectives or as agreements.
+  class Rounds;
+
   ProgressEngine& engine_;
   Collectives& collectives_;
+  Agreements* agreements_;
+  std::uint32_t fingerprint_ = 0;
   std::set<std::string, std::less<>> typed_names_;
 };
 

@@ -1,5 +1,7 @@
 #include "runtime/open_network.hpp"
 
+#include <algorithm>
+
 #include "base/random.hpp"
 
 namespace farside {
@@ -7,8 +9,15 @@ namespace {
 
 /// A rank's entry in the exchange is its TCP address, a newline and its UCX address. Rank 0's
 /// begins with the secret.
-std::string_view address_in(const bootstrap::Gathered& entries, int rank, TransportKind kind) {
-  const std::string_view entry = entries[rank].substr(rank == 0 ? sizeof(Secret) : 0);
+std::string_view address_in(const bootstrap::Gathered& entries, const Losses& losses, int rank,
+                            TransportKind kind) {
+  std::string_view entry = entries[rank];
+  const int host = losses.host_of(rank);
+  if (const bootstrap::Gathered* replaced = losses.log().addresses_of(host, losses.epoch())) {
+    const std::vector<int> ranks = losses.ranks_on({&host, 1});
+    entry = (*replaced)[std::ranges::lower_bound(ranks, rank) - ranks.begin()];
+  }
+  entry.remove_prefix(rank == 0 ? sizeof(Secret) : 0);
   const std::size_t newline = entry.find('\n');
   return kind == TransportKind::kTcp ? entry.substr(0, newline) : entry.substr(newline + 1);
 }
@@ -31,6 +40,7 @@ std::unique_ptr<Network> open_network(Runtime& runtime, const OpenTransports& op
   const Settings& settings = runtime.settings;
   const bootstrap::Welcome& welcome = runtime.admission.welcome;
   FailurePolicy& policy = runtime.failure_policy;
+  const Losses& losses = runtime.losses;
   // If it cannot be loaded, `join` says so.
   crypto_library();
 
@@ -40,7 +50,8 @@ std::unique_ptr<Network> open_network(Runtime& runtime, const OpenTransports& op
         .rank = placement.rank(),
         .job_size = placement.size(),
         .remote_access = settings.allows_rdma(),
-        .address_of = [entries, kind](int rank) { return address_in(**entries, rank, kind); },
+        .address_of = [entries, &losses,
+                       kind](int rank) { return address_in(**entries, losses, rank, kind); },
         .on_fatal = [&policy](const std::string& reason) { policy.on_transport_failed(reason); }};
   });
   if (!opened.warning.empty()) runtime.agent.ask(bootstrap::Warn{opened.warning});
@@ -59,12 +70,17 @@ std::unique_ptr<Network> open_network(Runtime& runtime, const OpenTransports& op
                          policy.on_fabric_failed(ports, peer, goes_on);
                        },
                    .secret = load<Secret>((**entries)[0].data()),
+                   .incarnation_of =
+                       [&losses](int rank) {
+                         return losses.log().incarnation_of(losses.host_of(rank), losses.epoch());
+                       },
                    .protection = {.encrypts = settings.encrypts},
                    .give_up_ns = static_cast<std::uint64_t>(welcome.join_timeout_ms) * 1'000'000,
                    .status = &status,
                    .peers = runtime.host_state.peer_connections(index)},
       .doorbell = runtime.mailboxes[placement.local_index()].doorbell,
-      .on_peer_failed = [&policy](const Peer& peer) { policy.on_peer_failed(peer); }});
+      .on_peer_failed = [&policy](const Peer& peer) { policy.on_peer_failed(peer); },
+      .loss_of = [&losses](int rank) { return losses.of_rank(rank); }});
 }
 
 }  // namespace farside

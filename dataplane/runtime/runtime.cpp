@@ -41,7 +41,8 @@ Teams::Parts parts_of_teams(Runtime& runtime) {
                      .arena = runtime.arena,
                      .host = runtime.host_state.host(),
                      .world_memory = memory,
-                     .host_memory = memory + runtime.layout.team_bytes};
+                     .host_memory = memory + runtime.layout.team_bytes,
+                     .agreements = runtime.settings.survives ? &runtime.agreements : nullptr};
   for (int rank = 0; rank < runtime.placement.size(); ++rank) {
     if (runtime.host_state.host_of_rank()[rank] == parts.host) parts.host_ranks.push_back(rank);
   }
@@ -99,20 +100,24 @@ Runtime::Runtime(const JoinOptions& options, const Settings& given,
       admission(agent.greet({.library_version = FARSIDE_VERSION,
                              .rank = rendezvous.rank,
                              .size = rendezvous.size,
-                             .settings = settings.shared()})),
+                             .settings = settings.shared(),
+                             .survive = settings.survives})),
       host_state(admission.host_state),
       placement(place_ranks(host_state, settings, rendezvous.rank)),
       layout(lay_out(host_state, placement)),
       arena(std::move(admission.arena), layout.total_bytes),
       mailboxes(reinterpret_cast<shm::Mailbox*>(arena.fixed() + layout.node_offset),
                 placement.neighbours().size()),
-      failure_policy(agent),
+      losses(agent.membership_log(), host_state.host_of_rank(), rendezvous.rank,
+             admission.welcome.replaces),
+      failure_policy(agent, settings.survives),
       network(open_network(*this, open)),
       rdma(uses_rdma(network.get(), settings)),
       has_on_end(options.on_end != nullptr),
       engine({.placement = placement,
               .mailboxes = mailboxes,
               .agent = agent,
+              .losses = losses,
               .status = host_state.status_pages()[layout.own_index],
               .peer_counts = host_state.peer_counts(layout.own_index),
               .network = network.get(),
@@ -122,14 +127,14 @@ Runtime::Runtime(const JoinOptions& options, const Settings& given,
       teams(parts_of_teams(*this)),
       world(*teams.world().collectives),
       async_collectives(engine, teams.matcher()),
-      segments(engine),
+      segments(engine, admission.welcome.replaces),
       allocator({engine, arena, segments, layout.ranks, rdma}),
       memory(engine, segments, rdma),
       layouts(engine, memory, segments),
       registered(am_sender, segments),
-      mutexes(engine, memory, segments),
+      mutexes(engine, memory, segments, settings.survives),
       arrays(engine, memory, layouts),
-      registry(engine, world),
+      registry(engine, world, settings.survives ? &agreements : nullptr),
       raw(am_sender),
       calls(am_sender),
       matcher(am_sender, kTaggedHandlers, settings.kept_bytes.value_or(options.kept_bytes)),
@@ -163,8 +168,17 @@ Runtime::~Runtime() {
 }
 
 void Runtime::start() {
-  Collectives::Call(world, Collective::kJoin).sync();
-  world.uncount();
+  const auto meet = [](Collectives& team) {
+    Collectives::Call(team, Collective::kJoin).sync();
+    team.uncount();
+  };
+  if (!settings.survives) {
+    meet(world);
+  } else if (losses.is_replacement()) {
+    if (placement.neighbours().size() > 1) meet(*teams.host().collectives);
+  } else {
+    agreements.among_all(Collective::kJoin, {});
+  }
   fit_waiting(WaitMode::kAdaptive);
 }
 
@@ -194,27 +208,37 @@ void Runtime::withdraw(std::uint64_t handle) {
 }
 
 std::exception_ptr Runtime::complete_operations() {
-  memory.flush();
-  Collectives::Call call(world, Collective::kFinish);
-  if (call.all_reduce({.sums = {async_collectives.checksum()}}).sums[0] != 0) {
-    fail(
-        ErrorCode::kMismatch,
-        "finish while a non-blocking collective has been started by only some members of its team");
-  }
-  std::exception_ptr error = async_collectives.wait_all();
-  call.drain_messages();
+  std::exception_ptr error;
+  const auto complete = [&](Collectives& team) {
+    memory.flush();
+    Collectives::Call call(team, Collective::kFinish);
+    // The sum is one over all ranks, and over calls that nothing has cut short.
+    const auto [sums, maxima] =
+        call.all_reduce({{async_collectives.checksum()}, {engine.degraded() ? 1U : 0U}});
+    if (sums[0] != 0 && maxima[0] == 0) {
+      fail(ErrorCode::kMismatch, "finish while a non-blocking collective has been started by only ",
+           "some members of its team");
+    }
+    error = async_collectives.wait_all();
+    call.drain_messages();
+  };
+  settings.survives ? recovery.among_survivors(complete) : complete(world);
   return error;
 }
 
 void Runtime::finish() {
-  memory.flush();
-  Collectives::Call call(world, Collective::kFinish);
-  call.drain_messages();
-  if (network) {
+  const auto drain = [this](Collectives& team) {
+    memory.flush();
+    Collectives::Call call(team, Collective::kFinish);
+    call.drain_messages();
+    // In a surviving job an agreement follows, after which no rank needs another's frames.
+    if (!network || settings.survives) return;
     failure_policy.expect_departures();
     call.sync();
     drain_connections(engine, *network);
-  }
+  };
+  settings.survives ? recovery.among_survivors(drain) : drain(world);
+  failure_policy.expect_departures();
   agent.ask(bootstrap::Finish{});
   engine.wait({.cause = telemetry::WaitCause::kControl, .handles_requests = false},
               [this] { return agent.finished(); });

@@ -19,6 +19,8 @@
 #include "runtime/exit_recorder.hpp"
 #include "runtime/failure_policy.hpp"
 #include "runtime/handler_registry.hpp"
+#include "runtime/loss_monitor.hpp"
+#include "runtime/recovery.hpp"
 #include "runtime/settings.hpp"
 #include "runtime/transports.hpp"
 #include "team/attribute_table.hpp"
@@ -75,6 +77,7 @@ struct Runtime {
   Arena arena;
   std::span<shm::Mailbox> mailboxes;
 
+  Losses losses;
   FailurePolicy failure_policy;
   std::unique_ptr<Network> network;
   /// Whether contiguous puts and gets to other hosts use the transport's own.
@@ -83,6 +86,7 @@ struct Runtime {
   bool has_on_end;
   ProgressEngine engine;
   AmSender am_sender;
+  Agreements agreements{engine};
   Teams teams;
   Collectives& world;
   AsyncCollectives async_collectives;
@@ -99,6 +103,8 @@ struct Runtime {
   TagMatcher matcher;
   Exposures exposures;
   AttributeTable attributes;
+  LossMonitor loss_monitor{*this};
+  Recovery recovery{*this};
   std::optional<ExitRecorder> exit_recorder;
   std::optional<HelperThread> helper;
 };

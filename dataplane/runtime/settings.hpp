@@ -23,8 +23,14 @@ struct Settings {
   bool traces_messages = choice_setting("FARSIDE_TRACE", {"waits", "messages"}) == 1;
   std::optional<std::uint64_t> kept_bytes = size_setting("FARSIDE_KEPT_BYTES");
 
-  /// Whether puts and gets may use RDMA, which cannot be encrypted.
-  [[nodiscard]] bool allows_rdma() const { return !encrypts && ucx_rma != UcxRma::kMessages; }
+  /// From `JoinOptions`.
+  bool survives = false;
+
+  /// Whether puts and gets may use RDMA. It cannot be encrypted, nor kept from a host that has been
+  /// given up.
+  [[nodiscard]] bool allows_rdma() const {
+    return !encrypts && !survives && ucx_rma != UcxRma::kMessages;
+  }
 
   /// What all ranks must agree on.
   [[nodiscard]] std::string shared() const {

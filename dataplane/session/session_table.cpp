@@ -34,7 +34,12 @@ SessionTable::SessionTable(Options options, Listener& listener)
 }
 
 std::string SessionTable::identity(int from, int to) const {
-  return concat(kIdentityPrefix, from, " to ", to, options_.protection.encrypts ? "" : " plain");
+  const auto name = [this](int rank) {
+    const std::uint64_t incarnation = options_.incarnation_of(rank);
+    return incarnation == 0 ? concat(rank) : concat(rank, " since ", incarnation);
+  };
+  return concat(kIdentityPrefix, name(from), " to ", name(to),
+                options_.protection.encrypts ? "" : " plain");
 }
 
 int SessionTable::caller_with(std::string_view shown) const {
@@ -97,6 +102,7 @@ bool SessionTable::on_exhausted() noexcept {
 
 void SessionTable::on_proved(std::unique_ptr<SecureLink> link, const PacketHeader& first) {
   const int peer = caller_with(link->identity());
+  if (peer < 0) return retire(std::move(link));  // It has been replaced during the handshake.
   if (sessions_[peer] == nullptr) listener_.on_incoming(peer);
   sessions_[peer] != nullptr ? sessions_[peer]->on_incoming(std::move(link), first)
                              : retire(std::move(link));

@@ -30,6 +30,9 @@ class SessionTable final : Transport::Listener {
     std::function<void(int peer, bool goes_on)> on_fabric_failed = [](int, bool) {};
     /// Only the ranks of this attempt of the job have it.
     Secret secret{};
+    /// Tells a rank from those that it has replaced, and that will replace it. Both ends of a link
+    /// must know both ranks by the same.
+    std::function<std::uint64_t(int rank)> incarnation_of = [](int) { return 0; };
     Protection protection;
     /// A session closes when its peer's host has not answered for this long.
     std::uint64_t give_up_ns = 0;
@@ -55,6 +58,10 @@ class SessionTable final : Transport::Listener {
 
   /// Dials when the first frame is sent.
   std::unique_ptr<Connection> connect(int peer, Connection::Receiver& receiver);
+
+  void abandon(int peer) const {
+    for (const auto& transport : options_.transports) transport->abandon(peer);
+  }
 
   /// As for `Transport`, for all of them. It must also be called at `next_tick_ns()`, unless that
   /// is 0.

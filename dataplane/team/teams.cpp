@@ -25,12 +25,17 @@ std::uint64_t key_from(const std::array<std::uint64_t, 3>& origin) {
   return hash_of(bytes_of(origin)) | std::uint64_t{1} << 63;
 }
 
+[[noreturn]] void fail_order() {
+  fail(ErrorCode::kMismatch, "create_team lists its ranks in another order on another rank");
+}
+
 }  // namespace
 
 Teams::Teams(Parts parts)
     : am_sender_(parts.am_sender),
       engine_(am_sender_.engine()),
       arena_(parts.arena),
+      agreements_(parts.agreements),
       router_(engine_.network(), engine_.placement().size()),
       matcher_(am_sender_, kTeamHandlers, kMaxUnexpectedBytes),
       world_(engine_.placement()),
@@ -39,6 +44,8 @@ Teams::Teams(Parts parts)
                              parts.world_memory);
   host_.collectives.emplace(am_sender_, router_, host_.members, detail::kWorldTeam + 1 + parts.host,
                             concat("the team of host ", parts.host), parts.host_memory);
+  // This host's present ranks are never lost to each other.
+  host_.epoch = engine_.losses().is_replacement() ? UINT64_MAX : 0;
   publish(host_);
 }
 
@@ -70,6 +77,15 @@ TeamState& Teams::create_from_list(const std::vector<int>& job_ranks) {
   const std::string name =
       concat("the team from create_team", earlier == 0 ? "" : concat(" number ", earlier + 1),
              " of ranks ", format_ranges(sorted));
+  if (agreements_ != nullptr) {
+    const std::uint64_t epoch = engine_.losses().epoch();
+    const std::uint64_t key = key_from({epoch, list, earlier});
+    const bootstrap::Decided decided = agreements_->among(
+        Membership(job, job_ranks), epoch, Collective::kSplit,
+        {.topic = key, .terms = concat(hash_of(std::as_bytes(std::span(job_ranks))))});
+    if (decided.mismatch) fail_order();
+    return create(key, name, job_ranks);
+  }
   // Members that disagree on the order could not synchronise in it, so they first do in ascending
   // order.
   TeamState& ascending = create(key_from({0, list, earlier}), name, sorted);
@@ -78,8 +94,7 @@ TeamState& Teams::create_from_list(const std::vector<int>& job_ranks) {
   ascending.collectives->uncount();
   if (agreed && job_ranks == sorted) return ascending;
   free(ascending);
-  if (!agreed)
-    fail(ErrorCode::kMismatch, "create_team lists its ranks in another order on another rank");
+  if (!agreed) fail_order();
   return create(key_from({0, ~list, earlier}), name, job_ranks);
 }
 
@@ -91,6 +106,13 @@ TeamState& Teams::create_child(const Collectives& parent, std::optional<std::int
              colour ? concat("of colour ", *colour, " from split ") : "from duplicate ",
              parent.number(), " of ", parent.name()),
       std::move(job_ranks));
+}
+
+TeamState& Teams::create_decided(const bootstrap::Decided& decided, const char* origin,
+                                 std::vector<int> job_ranks) {
+  return create(key_from({~std::uint64_t{0}, decided.topic, decided.epoch}),
+                concat("the team from ", origin, " in epoch ", decided.epoch),
+                std::move(job_ranks));
 }
 
 TeamState& Teams::create(std::uint64_t key, const std::string& name, std::vector<int> job_ranks) {
@@ -113,14 +135,43 @@ TeamState& Teams::create(std::uint64_t key, const std::string& name, std::vector
   team->memory = arena_.map(team->arena_offset, bytes);
   team->collectives.emplace(am_sender_, router_, members, key, shortened(name),
                             team->memory.data() + sizeof(FreeCount));
+  team->epoch = team->collectives->epoch();
   const std::lock_guard held(mutex_);
   publish(*team);
   return *(others_[key] = std::move(team));
 }
 
-void Teams::free(TeamState& team) {
+std::vector<std::uint64_t> Teams::keys() {
+  std::vector<std::uint64_t> all{detail::kWorldTeam, host_.collectives->key()};
+  const std::lock_guard held(mutex_);
+  for (const auto& [key, team] : others_) all.push_back(key);
+  return all;
+}
+
+std::optional<Losses::Trouble> Teams::trouble_of(std::uint64_t key) {
+  const std::lock_guard held(mutex_);
+  const auto other = others_.find(key);
+  TeamState* team = other != others_.end()            ? other->second.get()
+                    : key == detail::kWorldTeam       ? &world_
+                    : key == host_.collectives->key() ? &host_
+                                                      : nullptr;
+  if (team == nullptr) return std::nullopt;
+  const Losses& losses = engine_.losses();
+  if (const std::uint64_t version = losses.log().version();
+      std::exchange(team->trouble_version, version) != version) {
+    team->trouble = losses.of_team(team->members, key, team->epoch);
+  }
+  return team->trouble;
+}
+
+void Teams::forget_lists() {
+  const std::lock_guard held(mutex_);
+  lists_.clear();
+}
+
+void Teams::free(TeamState& team, bool alone) {
   const std::uint64_t key = team.collectives->key();
-  Collectives::Call(*team.collectives, Collective::kFree).sync();
+  if (!alone) Collectives::Call(*team.collectives, Collective::kFree).sync();
   team.collectives.reset();
   if (++team.memory.at<FreeCount>(0)->count == team.members.placement().neighbours().size()) {
     arena_.discard(team.arena_offset, team.memory.size());

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "am/tag_matcher.hpp"
+#include "coll/agreement.hpp"
 #include "coll/collectives.hpp"
 #include "memory/arena.hpp"
 
@@ -25,6 +26,10 @@ struct TeamState {
   Mapping memory;
   std::uint64_t arena_offset = 0;
   std::optional<Collectives> collectives;
+  /// For `Losses::of_team`, its last answer, and the log's version then. They need `Teams`'s mutex.
+  std::uint64_t epoch = 0;
+  std::optional<Losses::Trouble> trouble;
+  std::uint64_t trouble_version = 0;
 };
 
 inline Team handle_of(const Collectives& team) noexcept {
@@ -44,6 +49,8 @@ class Teams {
     /// `Collectives::shared_bytes` for the world, and for the host's team.
     std::byte* world_memory;
     std::byte* host_memory;
+    /// Null unless the job survives the loss of hosts.
+    Agreements* agreements;
   };
 
   explicit Teams(Parts parts);
@@ -61,8 +68,18 @@ class Teams {
   TeamState& create_child(const Collectives& parent, std::optional<std::int64_t> colour,
                           std::vector<int> job_ranks);
 
-  /// Collective. The team must have no segment left.
-  void free(TeamState& team);
+  /// For one that an agreement has decided on. `origin` is that call's name.
+  TeamState& create_decided(const bootstrap::Decided& decided, const char* origin,
+                            std::vector<int> job_ranks);
+
+  /// Collective, unless `alone`. The team must have no segment left.
+  void free(TeamState& team, bool alone = false);
+
+  [[nodiscard]] std::vector<std::uint64_t> keys();
+  /// Empty too for a key that no team here has.
+  [[nodiscard]] std::optional<Losses::Trouble> trouble_of(std::uint64_t key);
+  /// A replacement does not know how many teams each list has made, so all count anew.
+  void forget_lists();
 
  private:
   TeamState& find_other(std::uint64_t key, const char* action);
@@ -72,6 +89,7 @@ class Teams {
   AmSender& am_sender_;
   ProgressEngine& engine_;
   Arena& arena_;
+  Agreements* agreements_;
   StepRouter router_;
   TagMatcher matcher_;
   TeamState world_;

@@ -36,8 +36,9 @@ enum class WaitCause {
   kMutex,         ///< The rank that it lives on; its `mutex_name`.
   kMessage,       ///< A tagged message: the sender or `kAnything`; the opcode or `kAnything`.
   kNonBlocking,   ///< As `kBarrier`, among the non-blocking calls. The operand is a `Collective`.
+  kAgreement,     ///< For the agents' log: nothing; the topic. The operand is a `Collective`.
 };
-inline constexpr std::array<std::string_view, 13> kWaitCauseNames{"none",
+inline constexpr std::array<std::string_view, 14> kWaitCauseNames{"none",
                                                                   "barrier",
                                                                   "collective",
                                                                   "quiesce",
@@ -49,7 +50,8 @@ inline constexpr std::array<std::string_view, 13> kWaitCauseNames{"none",
                                                                   "control",
                                                                   "mutex",
                                                                   "message",
-                                                                  "non_blocking_collective"};
+                                                                  "non_blocking_collective",
+                                                                  "agreement"};
 inline constexpr std::uint64_t kAnything = UINT64_MAX;
 
 /// With its rank this tells a mutex from all others: its segment's number, above its index.
@@ -100,15 +102,20 @@ enum class Collective : std::uint8_t {
   kAllGatherv,
   kScatterv,
   kAllToAllv,
+  kAgree,
+  kRevoke,
+  kShrink,
+  kRegrow,
 };
-inline constexpr std::array<std::string_view, 26> kCollectiveNames{
+inline constexpr std::array<std::string_view, 30> kCollectiveNames{
     "barrier",   "quiesce",       "finish",     "allocate",
     "free",      "segment_limit", "define",     "register_handlers",
     "join",      "fill or reset", "split",      "duplicate",
     "broadcast", "reduce",        "all_reduce", "scan",
     "gather",    "all_gather",    "scatter",    "all_to_all",
     "expose",    "withdraw",      "gatherv",    "all_gatherv",
-    "scatterv",  "all_to_allv"};
+    "scatterv",  "all_to_allv",   "agree",      "revoke",
+    "shrink",    "regrow"};
 
 /// A wait that is over. Times are `monotonic_ns()`.
 struct WaitEvent {

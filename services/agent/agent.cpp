@@ -1,4 +1,5 @@
-// The agent while its job joins and runs. agent_ending.cpp has the ways in which a job ends.
+// The agent while its job joins and runs. agent_ending.cpp has the ways in which a job ends, and
+// agent_survival.cpp the loss of hosts.
 #include "agent/agent.hpp"
 
 #include <algorithm>
@@ -43,7 +44,11 @@ void Agent::connect(int size) {
   options_.size = size;
   ControlClient::Listener& listener = *this;
   if (options_.slot) *options_.slot->mutable_timeout() = to_proto(options_.join_timeout);
-  client_.emplace(loop_, options_.dialer,
+  const auto dial = [this](Link::Handlers handlers) {
+    const std::optional<Address> stand_in = survival_ ? survival_->stand_in() : std::nullopt;
+    return (stand_in ? options_.stand_in.dialer(*stand_in) : options_.dialer)(std::move(handlers));
+  };
+  client_.emplace(loop_, dial,
                   ControlClient::Options{options_.job, size, host_name(), options_.ranks,
                                          options_.slot, options_.launch, options_.join_timeout},
                   listener);
@@ -69,7 +74,9 @@ void Agent::on_message(RankConnection& from, bootstrap::Message message) {
                      concat(ranks_.describe(rank), " called exit(", exit->code, ')'), exit->code,
                      rank));
   } else if (const auto* failure = std::get_if<bootstrap::Fail>(&message)) {
-    blame(rank, concat(": ", failure->cause), std::clamp(failure->exit_code, 1, 255));
+    end(options_.interruption().value_or(
+        make_outcome(v1::CAUSE_RANK_FAILED, concat(ranks_.describe(rank), ": ", failure->cause),
+                     std::clamp(failure->exit_code, 1, 255), rank)));
   } else if (const auto* warning = std::get_if<bootstrap::Warn>(&message)) {
     if (warned_.size() < 8 &&
         warned_.insert(warning->text.substr(0, warning->text.find(' '))).second) {
@@ -92,6 +99,8 @@ void Agent::on_message(RankConnection& from, bootstrap::Message message) {
     client_->withdraw(rank, gone->handle);
   } else if (std::holds_alternative<bootstrap::Finish>(message) && started()) {
     finish(rank);
+  } else if (survival_ && started()) {
+    take_part(rank, message);
   } else {
     blame(rank, " sent its agent a message out of turn");
   }
@@ -143,7 +152,8 @@ void Agent::send_joins() {
 
 void Agent::open_ring() {
   // Once attached, since the service's name may not resolve before.
-  if (ring_ || ending_ || !client_->attached() || !ranks_.any_joined() || ranks_.are_whole_job()) {
+  if (ring_ || survival_ || ending_ || !client_->attached() || !ranks_.any_joined() ||
+      ranks_.are_whole_job()) {
     return;
   }
   const RouteEnds route = route_to(options_.control);
@@ -156,19 +166,20 @@ void Agent::open_ring() {
     if (route.local.empty()) {
       fail(ErrorCode::kUnreachable, "there is no route to ", options_.control.text());
     }
-    ring_.emplace(
-        loop_, options,
-        HeartbeatRing::Handlers{.linked = [this] { welcome(); },
-                                .ended =
-                                    [this](const v1::Outcome& outcome) {
-                                      if (!ending_) client_->end(outcome);
-                                      conclude(outcome);
-                                    },
-                                .lost = [this](const v1::Outcome& outcome) { end(outcome); }});
+    if (ranks_.terms().survives) {
+      Survival::Listener& listener = *this;
+      survival_.emplace(loop_, options, true, listener);
+    } else {
+      ring_.emplace(loop_, options,
+                    HeartbeatRing::Handlers{
+                        .linked = [this] { welcome(); },
+                        .ended = [this](const v1::Outcome& outcome) { on_job_ended(outcome); },
+                        .lost = [this](const v1::Outcome& outcome) { end(outcome); }});
+    }
   } catch (const Error& error) {
     return fail_host(error);
   }
-  v1::Endpoint endpoint = ring_->endpoint();
+  v1::Endpoint endpoint = ring_ ? ring_->endpoint() : survival_->endpoint();
   endpoint.set_address(route.local);
   endpoint.set_control_address(route.remote);
   client_->announce(endpoint);
@@ -186,6 +197,13 @@ void Agent::on_started(const Layout& layout) {
   join_timer_.cancel();
   if (ending_) return;
   layout_ = layout;
+  if (layout.membership) return start_surviving();
+  if (ranks_.terms().survives) {
+    return end(make_outcome(v1::CAUSE_MISMATCH,
+                            concat("the control service at ", options_.control.text(),
+                                   " is of a release whose jobs cannot survive a lost host; "
+                                   "upgrade it")));
+  }
   if (!layout.successor || !ring_) {
     // A spawned agent may have listened before it knew that all the ranks are its own.
     ring_.reset();
@@ -220,13 +238,20 @@ void Agent::welcome() {
     barriers_.emplace(loop_, *client_, numbers.size(), [this](int rank, const auto& answer) {
       if (const RankConnection* connection = ranks_[rank].connection) connection->send(answer);
     });
-    ranks_.send(
-        bootstrap::Welcome{options_.job, layout.attempt, layout.address,
-                           ring_ ? options_.ring.timeout / 1ms : 0, options_.join_timeout / 1ms},
-        {host_state.get(), arena.get()});
+    const std::uint64_t replaces =
+        layout.replacement ? layout.membership->members(self_.host()).until() : 0;
+    ranks_.send(bootstrap::Welcome{options_.job, layout.attempt, layout.address,
+                                   layout.host_names.size() > 1 ? options_.ring.timeout / 1ms : 0,
+                                   options_.join_timeout / 1ms, replaces},
+                {host_state.get(), arena.get()});
+    if (survival_) {
+      votes_.tell(survival_->consensus().membership());
+      status_.note_losses(told_losses_);
+    }
     report_usage();
     if (options_.metrics) client_->offer_metrics(*options_.metrics);
-    if (numbers.front() == 0) watch_for_stall();
+    watches_for_stall_ = survival_ ? survival_->leads() : numbers.front() == 0;
+    if (watches_for_stall_) watch_for_stall();
   } catch (const Error& error) {
     fail_host(error);
   }
@@ -244,6 +269,7 @@ void Agent::exchange(int rank, bootstrap::Exchange step) {
   }
   contributions_[rank] = std::move(step.contribution);
   if (contributions_.size() < ranks_.count()) return;
+  if (is_replacement()) return exchange_as_replacement();
 
   std::vector<v1::Entry> entries;
   for (auto& [giver, data] : std::exchange(contributions_, {})) {
@@ -259,6 +285,7 @@ void Agent::exchange(int rank, bootstrap::Exchange step) {
 void Agent::on_exchanged(std::span<const std::string_view> entries) {
   join_timer_.cancel();
   if (outcome_) return;
+  if (survival_ && survival_->addresses().empty()) survival_->set_addresses(entries);
   try {
     ranks_.send(bootstrap::Exchanged{}, {bootstrap::Gathered::create(entries).get()});
   } catch (const Error& error) {

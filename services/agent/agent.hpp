@@ -12,17 +12,30 @@
 #include "agent/heartbeat_ring.hpp"
 #include "agent/local_ranks.hpp"
 #include "agent/rank_port.hpp"
+#include "agent/rank_votes.hpp"
 #include "agent/status_view.hpp"
+#include "agent/survival.hpp"
 
 namespace farside::services {
 
 /// Takes one host's ranks through the life of a job: joining, running, and finishing or ending.
-class Agent final : private RankPort::Listener, private ControlClient::Listener {
+class Agent final : private RankPort::Listener,
+                    private ControlClient::Listener,
+                    private Survival::Listener {
  public:
+  /// A control service in place of an embedded one whose host a surviving job has lost.
+  struct StandIn {
+    /// Serves one at this address of the host, and returns its port. Throws `Error`.
+    std::function<int(const std::string& address)> start;
+    std::function<void()> stop;
+    std::function<Dialer(const Address&)> dialer;
+  };
+
   struct Options {
     std::string job;
     Address control;
     Dialer dialer;
+    StandIn stand_in;
     Duration join_timeout{};
     /// When every rank has waited this long, the host of rank 0 says why.
     Duration why_after{};
@@ -62,6 +75,9 @@ class Agent final : private RankPort::Listener, private ControlClient::Listener 
   /// Ends the job on every host. If it has ended elsewhere a moment ago, that outcome holds.
   void end(const v1::Outcome& outcome);
 
+  /// Takes this host out of a job that survives that, and ends any other.
+  void leave(const v1::Outcome& outcome);
+
   /// Tells the control service what to record if the job's agents now go without a word.
   void warn(const v1::Outcome& outcome) {
     if (client_) client_->warn(outcome);
@@ -76,7 +92,8 @@ class Agent final : private RankPort::Listener, private ControlClient::Listener 
   /// Whether no rank is connected, and the control service and the other agents have been told all
   /// that they can be.
   [[nodiscard]] bool idle() const {
-    return !occupied() && (!client_ || client_->closed()) && (!ring_ || ring_->left());
+    return !occupied() && (!client_ || client_->closed()) && (!ring_ || ring_->left()) &&
+           (!survival_ || survival_->left());
   }
 
   /// Whether the job is ending, and the control service has yet to say with whose outcome.
@@ -109,6 +126,27 @@ class Agent final : private RankPort::Listener, private ControlClient::Listener 
   void on_attached() override;
   void on_detached(const absl::Status& status) override;
   void on_dismissed() override;
+  void on_replacement(const v1::Member& member) override;
+
+  void on_linked() override;
+  void on_committed(const v1::Change& change) override;
+  void on_leader_news() override;
+  void on_job_ended(const v1::Outcome& outcome) override;
+  void on_job_finished() override;
+  void on_cut_off(const v1::Outcome& outcome) override;
+
+  void start_surviving();
+  void exchange_as_replacement();
+  void take_part(int rank, const bootstrap::Message& message);
+  void note_unreachable(int rank, const bootstrap::Unreachable& report);
+  void look_after_service();
+  void probe_service();
+  void end_stand_in();
+  void vote_to_finish();
+  void depart(const v1::Outcome& outcome);
+  /// Until it is admitted.
+  [[nodiscard]] bool is_replacement() const;
+  [[nodiscard]] bool others_go_on() const;
 
   void connect(int size);
   void greet(RankConnection& from, const bootstrap::Hello& hello);
@@ -121,6 +159,7 @@ class Agent final : private RankPort::Listener, private ControlClient::Listener 
   void report_usage();
   void watch_for_stall();
   void finish(int rank);
+  void wind_up();
   void report_finish();
   void release_finished();
   void leave_after_finish(int rank, int status);
@@ -159,6 +198,20 @@ class Agent final : private RankPort::Listener, private ControlClient::Listener 
   /// From the start until the ranks are welcomed, which waits for the ring.
   Layout layout_;
 
+  /// These are for a job that survives the loss of hosts, which has no `ring_`.
+  std::optional<Survival> survival_;
+  RankVotes votes_{ranks_};
+  v1::Member self_;
+  std::vector<std::int32_t> host_of_rank_;
+  std::vector<v1::Member> early_replacements_;
+  v1::Losses told_losses_;
+  /// By host.
+  std::map<int, Timer> unreachable_timers_;
+  /// A call to where the lost control service was, and for how many looks it has been open.
+  std::unique_ptr<Link> probe_;
+  int probe_age_ = 0;
+  Timer service_timer_{loop_};
+
   int greetings_ = 0;
   /// A launcher waits for its processes instead.
   bool awaits_ranks_ = !launched();
@@ -169,6 +222,8 @@ class Agent final : private RankPort::Listener, private ControlClient::Listener 
   /// As last reported.
   Totals totals_;
   std::size_t finished_ = 0;
+  /// Whether this host's ranks all have, and in a surviving job those of all living hosts.
+  bool all_finished_ = false;
   std::size_t exited_ = 0;
   /// The ranks that have finished and then exited.
   std::size_t left_ = 0;
@@ -185,6 +240,7 @@ class Agent final : private RankPort::Listener, private ControlClient::Listener 
   bool told_of_awaiting_service_ = false;
   /// The ranks are to be told of the end only once the control service has been.
   bool dismissal_deferred_ = false;
+  bool watches_for_stall_ = false;
   bool told_of_own_stall_ = false;
   bool ending_ = false;
   /// This host's own reason to end, which holds unless another came first.

@@ -52,6 +52,13 @@ std::optional<v1::Cause> refusal_in(const absl::Status& status) {
 
 void Agent::finish(int rank) {
   if (std::exchange(ranks_[rank].finished, true) || ++finished_ < ranks_.count()) return;
+  // A host that left now could take with it what another needs in order to finish.
+  if (survival_) return vote_to_finish();
+  all_finished_ = true;
+  wind_up();
+}
+
+void Agent::wind_up() {
   report_usage();
   report_finish();
   release_timer_.start(client_->attached() ? kLinger : Duration::zero(),
@@ -59,7 +66,7 @@ void Agent::finish(int rank) {
 }
 
 void Agent::report_finish() {
-  if (ending_ || finished_ < ranks_.count()) return;
+  if (ending_ || !all_finished_) return;
   finish_.set_exiting(left_ < ranks_.count());
   client_->finish(finish_);
   if (!finish_.exiting()) linger();
@@ -72,8 +79,13 @@ void Agent::on_finish_noted() {
 }
 
 void Agent::release_finished() {
-  if (ending_ || !started() || finished_ < ranks_.count() || std::exchange(released_, true)) return;
+  if (ending_ || !all_finished_ || std::exchange(released_, true)) return;
   if (ring_) ring_->leave(std::nullopt);
+  if (survival_) {
+    v1::Beat last;
+    last.set_finished(true);
+    survival_->leave(std::move(last));
+  }
   free_socket_name();
   ranks_.send(bootstrap::Finished{});
 }
@@ -224,15 +236,19 @@ void Agent::on_detached(const absl::Status& status) {
 }
 
 void Agent::blame(int rank, std::string_view what, int exit_code) {
-  end(options_.interruption().value_or(
-      make_outcome(v1::CAUSE_RANK_FAILED, concat(ranks_.describe(rank), what), exit_code, rank)));
+  if (const std::optional<v1::Outcome> interruption = options_.interruption()) {
+    return end(*interruption);
+  }
+  leave(make_outcome(v1::CAUSE_RANK_FAILED, concat(ranks_.describe(rank), what), exit_code, rank));
 }
 
 void Agent::fail_host(const Error& error) {
-  end(make_outcome(v1::CAUSE_HOST_LOST, concat("the agent on ", host_name(), ": ", error.what())));
+  leave(
+      make_outcome(v1::CAUSE_HOST_LOST, concat("the agent on ", host_name(), ": ", error.what())));
 }
 
 void Agent::end(const v1::Outcome& outcome) {
+  if (is_replacement()) return depart(outcome);
   if (std::exchange(ending_, true)) return;
   if (client_) client_->end(outcome);
   // With a grace, Slurm may kill this agent before a verdict, and the neighbours must know first.
@@ -253,6 +269,11 @@ void Agent::conclude(const v1::Outcome& outcome) {
   ending_ = true;
   outcome_ = outcome;
   if (ring_) ring_->leave(outcome);
+  if (survival_) {
+    v1::Beat last;
+    *last.mutable_ended() = outcome;
+    survival_->leave(std::move(last));
+  }
   // Before the ranks hear of it, and leave what they were doing.
   if (started()) report_usage();
   if (client_) client_->report(0, read_ranks(0, options_.size - 1, false));

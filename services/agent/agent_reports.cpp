@@ -96,9 +96,10 @@ void Agent::watch_for_stall() {
   if (ranks_.are_whole_job()) return on_stall(diagnose(read_ranks(0, options_.size - 1, false)));
   if (client_->attached()) return client_->report_stall(time);
   if (std::exchange(told_of_own_stall_, true)) return;
+  const int first = ranks_.numbers().front();
   options_.say(concat("every rank on ", host_name(), " has waited for ", format_duration(time),
-                      " or more, rank 0 ",
-                      plain_text(read_ranks(0, 0, false)[0].wait().description()),
+                      " or more, rank ", first, ' ',
+                      plain_text(read_ranks(first, first, false)[0].wait().description()),
                       "; without the control service the other hosts cannot be asked"));
 }
 

@@ -108,6 +108,9 @@ Request ControlClient::registration() const {
     body.set_launch(plain_text(options_.launch));
     body.set_renamed(job_ != options_.job);
     if (finish_.has_failure()) *body.mutable_late_failure() = finish_.failure();
+    body.set_survives(attempt_ != 0 && terms_.survives);
+    body.set_replacement(replacement_);
+    if (membership_) *body.mutable_membership() = *membership_;
     if (!options_.slot) return;
     *body.mutable_slot() = *options_.slot;
     *body.mutable_slot()->mutable_timeout() = to_proto(slot_deadline_ - Clock::now());
@@ -120,6 +123,7 @@ Request ControlClient::join_request(std::span<const int> ranks) const {
     *body.mutable_ranks() = to_ranges(ranks);
     body.set_library_version(plain_text(terms_.library_version));
     body.set_settings(plain_text(terms_.settings));
+    body.set_survives(terms_.survives);
     if (attempt_ == 0) *body.mutable_timeout() = to_proto(joined_.deadline - Clock::now());
   });
 }
@@ -251,6 +255,25 @@ void ControlClient::end(const v1::Outcome& outcome) {
   send_lasting(make_request([&](auto& request) { *request.mutable_end() = outcome; }));
 }
 
+void ControlClient::depart(const v1::Outcome& outcome) {
+  send_lasting(make_request([&](auto& request) { *request.mutable_departure() = outcome; }));
+}
+
+void ControlClient::report(const v1::Membership& membership) {
+  membership_ = membership;
+  for (v1::Member& member : *membership_->mutable_members()) member.clear_addresses();
+  send(make_request([&](auto& request) { *request.mutable_members() = *membership_; }));
+}
+
+void ControlClient::resume_as_member(const v1::Membership& membership) {
+  link_.reset();
+  redial_.cancel();
+  attached_ = replacement_ = false;
+  exchanges_ = 1;  // That of the addresses.
+  report(membership);
+  if (!closed_) dial();
+}
+
 void ControlClient::warn(const v1::Outcome& outcome) {
   send_lasting(make_request([&](auto& request) { *request.mutable_warning() = outcome; }));
 }
@@ -274,6 +297,7 @@ void ControlClient::receive(const v1::AttachResponse& response) {
       return listener_.on_attached();
     case v1::AttachResponse::kPlaced: return receive(response.placed());
     case v1::AttachResponse::kFinishNoted: return receive(response.finish_noted());
+    case v1::AttachResponse::kReplacement: return listener_.on_replacement(response.replacement());
     case v1::AttachResponse::kStarted: return receive(response.started());
     case v1::AttachResponse::kGathered: return receive(response.gathered());
     case v1::AttachResponse::kBarrierPassed:
@@ -298,6 +322,7 @@ void ControlClient::receive(const v1::AttachResponse& response) {
 
 void ControlClient::receive(const v1::Placed& placed) {
   if (!options_.ranks.empty() || placed.ranks().empty()) return;
+  replacement_ = placed.replacement();
   options_.size = placed.size();
   options_.ranks = from_ranges(placed.ranks(), placed.size());
   listener_.on_placed(options_.ranks, options_.size);
@@ -312,6 +337,7 @@ void ControlClient::receive(const v1::Finish& noted) {
 
 void ControlClient::receive(const v1::Started& part) {
   layout_parts_.insert(layout_parts_.end(), part.hosts().begin(), part.hosts().end());
+  if (part.has_membership()) first_membership_ = part.membership();
   if (part.more()) return;
   Layout layout{part.attempt(), std::vector<std::int32_t>(options_.size)};
   std::int32_t number = 0;
@@ -324,6 +350,8 @@ void ControlClient::receive(const v1::Started& part) {
   }
   layout.address = part.address();
   if (part.has_successor()) layout.successor = part.successor();
+  layout.membership = std::exchange(first_membership_, std::nullopt);
+  if (part.has_replacement()) layout.replacement = part.replacement();
   attempt_ = layout.attempt;
   start_time_ = part.start_time();
   listener_.on_started(layout);

@@ -25,6 +25,9 @@ struct Layout {
   /// For a job on several hosts: this one's IP address, and the next one's agent.
   std::string address;
   std::optional<v1::Endpoint> successor;
+  /// As in `v1::Started`.
+  std::optional<v1::Membership> membership;
+  std::optional<v1::Member> replacement;
 
   /// Such as `ranks 4-7 (node2)`. The number is taken round the ring.
   [[nodiscard]] std::string describe_host(int number) const;
@@ -55,6 +58,8 @@ class ControlClient {
     virtual void on_placed(const std::vector<int>& /*ranks*/, int /*size*/) {}
     /// The service has taken note of a `finish`.
     virtual void on_finish_noted() {}
+    /// As in `v1::AttachResponse`.
+    virtual void on_replacement(const v1::Member& /*member*/) {}
     virtual void on_started(const Layout& layout) = 0;
     virtual void on_exchanged(std::span<const std::string_view> entries) = 0;
     virtual void on_barrier_passed(const std::string& name) = 0;
@@ -101,6 +106,10 @@ class ControlClient {
   void offer_metrics(const Address& address);
   void report_absence(const v1::Outcome& outcome);
   void end(const v1::Outcome& outcome);
+  void depart(const v1::Outcome& outcome);
+  void report(const v1::Membership& membership);
+  /// For a replacement that `membership` has admitted.
+  void resume_as_member(const v1::Membership& membership);
   void warn(const v1::Outcome& outcome);
   /// Replaces an earlier one. A new failure in it is told even to a service that has dismissed this
   /// host.
@@ -115,6 +124,8 @@ class ControlClient {
   [[nodiscard]] bool finish_noted() const { return finish_noted_; }
   /// As the service calls it.
   [[nodiscard]] const std::string& job() const { return job_; }
+  /// From when it is placed as one until `resume_as_member`.
+  [[nodiscard]] bool is_replacement() const { return replacement_; }
   /// Whether the service lives in one of this job's agents.
   [[nodiscard]] bool service_is_embedded() const { return embedded_; }
 
@@ -161,6 +172,9 @@ class ControlClient {
   bool closed_ = false;
   bool dismissed_ = false;
   bool embedded_ = false;
+  bool replacement_ = false;
+  /// The last that it has reported.
+  std::optional<v1::Membership> membership_;
 
   Terms terms_;
   Waiting joined_;
@@ -186,6 +200,7 @@ class ControlClient {
 
   /// Results of which only a part has come on this stream.
   std::vector<v1::HostLayout> layout_parts_;
+  std::optional<v1::Membership> first_membership_;
   std::vector<v1::Gathered> gathered_parts_;
 };
 

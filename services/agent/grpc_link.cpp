@@ -16,6 +16,7 @@ struct AttachMethod {
   using Service = v1::BootstrapService;
   using Out = v1::AttachRequest;
   using In = v1::AttachResponse;
+  static constexpr bool kProbesBandwidth = true;
 
   static void start(Service::Stub& stub, auto... call) { stub.async()->Attach(call...); }
   static Request wrap(Request request) { return request; }
@@ -28,6 +29,8 @@ struct PulseMethod {
   using Service = v1::PeerService;
   using Out = v1::PulseRequest;
   using In = v1::PulseResponse;
+  /// A process that dies with a probe unread resets the connection, where `HostWatch` needs a FIN.
+  static constexpr bool kProbesBandwidth = false;
 
   static void start(Service::Stub& stub, auto... call) { stub.async()->Pulse(call...); }
   static std::shared_ptr<const Out> wrap(const PeerLink::Sent& beat) {
@@ -51,7 +54,7 @@ class GrpcLink final : public Method::Interface,
       : loop_(loop),
         access_(access),
         handlers_(std::make_shared<Handlers>(std::move(handlers))),
-        stub_(Method::Service::NewStub(open_channel(access))) {
+        stub_(Method::Service::NewStub(open_channel(access, Method::kProbesBandwidth))) {
     context_.AddMetadata(kAuthorizationKey, access.authorization);
     Method::start(*stub_, &context_, static_cast<Reactor*>(this));
     Reactor::AddHold();  // Writes start outside reactions.

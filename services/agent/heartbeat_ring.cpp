@@ -7,11 +7,6 @@
 #include "common/outcome.hpp"
 
 namespace farside::services {
-namespace {
-
-constexpr Duration kFinalMessageWait = std::chrono::milliseconds(500);
-
-}  // namespace
 
 HeartbeatRing::HeartbeatRing(EventLoop& loop, Options options, Handlers handlers)
     : loop_(loop), options_(std::move(options)), handlers_(std::move(handlers)) {
@@ -27,10 +22,7 @@ void HeartbeatRing::link(const v1::Endpoint& next, std::string next_name,
                          std::string previous_name) {
   next_.name = std::move(next_name);
   previous_.name = std::move(previous_name);
-  // Agents call each other by number, for which no site has issued a certificate.
-  next_access_ = {.address = {next.address(), next.port()},
-                  .authorization = "Bearer " + next.key(),
-                  .tls = options_.tls.trusting_token()};
+  next_access_ = access_to_agent(next, options_.tls);
   next_.watched = true;
   dial();
 }

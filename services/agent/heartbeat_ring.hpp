@@ -27,6 +27,8 @@ class HeartbeatRing {
   /// So many calls in a row, one for each tick, must be refused for that.
   static constexpr int kRefusalsOfTheDead = 5;
 
+  static constexpr std::chrono::milliseconds kFinalMessageWait{500};
+
   struct Options {
     Address listen;
     Tls tls;

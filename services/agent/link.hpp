@@ -60,6 +60,13 @@ Dialer searching_dialer(EventLoop& loop, std::vector<Dialer> candidates);
 /// To or from another agent.
 using PeerLink = BasicLink<v1::Beat, v1::Beat>;
 
+/// Agents call each other by number, for which no site has issued a certificate.
+inline Access access_to_agent(const v1::Endpoint& endpoint, const Tls& tls) {
+  return {.address = {endpoint.address(), endpoint.port()},
+          .authorization = "Bearer " + endpoint.key(),
+          .tls = tls.trusting_token()};
+}
+
 std::unique_ptr<PeerLink> call_peer(EventLoop& loop, const Access& peer,
                                     PeerLink::Handlers handlers);
 

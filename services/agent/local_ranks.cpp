@@ -27,7 +27,7 @@ void LocalRanks::admit(RankConnection& connection, const bootstrap::Hello& hello
   }
   check_rank(hello.rank, hello.size);
   const Terms terms{describe_process(hello.rank, connection.pid()), hello.size,
-                    hello.library_version, hello.settings};
+                    hello.library_version, hello.settings, hello.survive};
   const auto known = ranks_.find(hello.rank);
   if (known != ranks_.end() && known->second.joined) {
     fail(ErrorCode::kAlreadyExists, "rank ", hello.rank, " is taken twice on ", host_name(),

@@ -7,6 +7,7 @@
 
 #include "base/clock.hpp"
 #include "base/text.hpp"
+#include "bootstrap/messages.hpp"
 #include "common/names.hpp"
 #include "common/ranks.hpp"
 #include "common/time.hpp"
@@ -121,6 +122,10 @@ std::string describe_wait(const RawWait& wait, const telemetry::StatusPage& page
     case WaitCause::kCondition: return "for a condition";
     case WaitCause::kBackPressure: return "for room to send to " + peer;
     case WaitCause::kControl: return "for the control service";
+    case WaitCause::kAgreement:
+      return concat("in ", name_at(telemetry::kCollectiveNames, wait.operand),
+                    wait.detail == bootstrap::kAllLiving ? "" : of_team(page, wait.detail),
+                    ", for the other living ranks");
     case WaitCause::kMutex: {
       const v1::MutexId id = mutex_id(wait.subject, wait.detail);
       return concat("for mutex ", id.index(), " of set ", id.set(), " on rank ", id.home());

@@ -150,6 +150,11 @@ std::size_t StatusView::index_of(int rank) const {
   return std::lower_bound(ranks_.begin(), ranks_.end(), rank) - ranks_.begin();
 }
 
+void StatusView::note_losses(const v1::Losses& losses) {
+  const std::lock_guard lock(mutex_);
+  missing_hosts_ = losses.lost() - losses.rejoined();
+}
+
 void StatusView::read(int rank, bool include_events, v1::RankState& state) const {
   const std::lock_guard lock(mutex_);
   if (!host_state_) return;
@@ -205,6 +210,12 @@ Metrics StatusView::metrics() const {
   Family("farside_ranks", "This host's ranks; 0 until the whole job has joined.")
       .add({{"farside_job", job_}}, static_cast<double>(ranks_.size()))
       .append_to(metrics);
+
+  if (missing_hosts_) {
+    Family("farside_missing_hosts", "Hosts that a surviving job has lost and not replaced.")
+        .add({{"farside_job", job_}}, static_cast<double>(*missing_hosts_))
+        .append_to(metrics);
+  }
 
   std::map<std::string, std::uint64_t> handled;
   double waiting = 0;

@@ -27,6 +27,9 @@ class StatusView {
   /// Once the job has started. `ranks` are this host's, ascending.
   void attach(const Fd& host_state, std::vector<int> ranks);
 
+  /// For the metrics of a job that survives the loss of hosts.
+  void note_losses(const v1::Losses& losses);
+
   /// Adds to `state` what the page of `rank` says.
   void read(int rank, bool include_events, v1::RankState& state) const;
 
@@ -48,6 +51,7 @@ class StatusView {
   mutable std::mutex mutex_;
   std::optional<telemetry::HostSharedState> host_state_;
   std::vector<int> ranks_;
+  std::optional<std::uint64_t> missing_hosts_;
   /// By rank, as `waited` has last given them.
   mutable std::vector<WaitTimes> shown_waits_;
 };

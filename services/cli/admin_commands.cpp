@@ -38,9 +38,25 @@ std::string headline(const v1::Job& job) {
   std::string line =
       concat("job ", quote(job.name()), " attempt ", job.attempt(), ": ", state_name(job));
   if (job.has_outcome()) line += concat(" with code ", job.outcome().exit_code());
+  const std::uint64_t missing = job.losses().lost() - job.losses().rejoined();
   return concat(line, has_ended(job) ? " after " : " for ", time_run(job), ", ", job.size(),
                 job.size() == 1 ? " rank on " : " ranks on ", job.hosts(),
-                job.hosts() == 1 ? " host" : " hosts");
+                job.hosts() == 1 ? " host" : " hosts",
+                missing == 0 ? "" : concat(", ", missing, " of them lost"));
+}
+
+std::uint64_t count_events(const v1::Job& job) {
+  return job.losses().lost() + job.losses().recovered() + job.losses().rejoined();
+}
+
+/// The job's losses and recoveries, after the first `shown`.
+void print_events(const v1::Job& job, std::uint64_t shown = 0) {
+  std::uint64_t number = count_events(job) - job.losses().events_size();
+  for (const v1::HostEvent& event : job.losses().events()) {
+    if (++number <= shown) continue;
+    print_line(concat(TimeUtil::ToString(TimeUtil::SecondsToTimestamp(event.time().seconds())),
+                      " job ", quote(job.name()), ": ", plain_text(event.message())));
+  }
 }
 
 std::vector<std::string> rank_row(const v1::RankState& rank) {
@@ -90,6 +106,7 @@ void print_status(const v1::Job& job, const std::vector<v1::RankState>& ranks, b
   }
   print_line(headline(job));
   if (job.has_outcome()) print_line(plain_text(job.outcome().message()));
+  print_events(job);
   if (ranks.empty()) return;
   std::vector<std::vector<std::string>> rows{
       {"RANK", "HOST", "PID", "MEMORY", "TRANSPORTS", "DEVICES", "OPERATIONS", "TRAFFIC", "DOING"}};
@@ -98,11 +115,34 @@ void print_status(const v1::Job& job, const std::vector<v1::RankState>& ranks, b
   print_connections(ranks);
 }
 
-void print_news(const v1::Job& job, bool json) {
-  if (json) return print_line(to_json(job));
-  print_line(concat(TimeUtil::ToString(TimeUtil::GetCurrentTime()), ' ', headline(job),
-                    job.has_outcome() ? ": " : "", plain_text(job.outcome().message())));
-}
+/// Prints what is new about each job that a watch hears of.
+class News {
+ public:
+  explicit News(bool json) : json_(json) {}
+
+  void print(const v1::Job& job) {
+    const std::pair key{job.name(), job.attempt()};
+    Shown& shown = shown_[key];
+    const bool new_state = std::exchange(shown.state, job.state()) != job.state();
+    const std::uint64_t events = std::exchange(shown.events, count_events(job));
+    if (has_ended(job) && job.state() != v1::JOB_STATE_ABANDONED) shown_.erase(key);
+    if (!new_state && events == count_events(job)) return;
+    if (json_) return print_line(to_json(job));
+    print_events(job, events);
+    if (!new_state) return;
+    print_line(concat(TimeUtil::ToString(TimeUtil::GetCurrentTime()), ' ', headline(job),
+                      job.has_outcome() ? ": " : "", plain_text(job.outcome().message())));
+  }
+
+ private:
+  struct Shown {
+    v1::JobState state = v1::JOB_STATE_UNSPECIFIED;
+    std::uint64_t events = 0;
+  };
+
+  bool json_;
+  std::map<std::pair<std::string, std::uint64_t>, Shown> shown_;
+};
 
 /// Embedded services come and go with their jobs, so this looks for new ones without end.
 [[noreturn]] void watch_embedded(const AdminOptions& options) {
@@ -114,8 +154,9 @@ void print_news(const v1::Job& job, bool json) {
     for (const AdminClient& client : AdminClient::all(options)) {
       if (watches.contains(client.address())) continue;
       watches[client.address()] = std::async(std::launch::async, [client, &options] {
+        News news(options.json);
         client.watch("", [&](const v1::Job& job) {
-          print_news(job, options.json);
+          news.print(job);
           return true;
         });
       });
@@ -132,7 +173,7 @@ int exit_code_of(const v1::Job& job) {
 
 /// Asks after `job` until it has ended, for a watch that has lost the service or whose service has
 /// lost the job's agents. Returns its last state.
-v1::Job follow_through_outage(const AdminOptions& options, v1::Job job) {
+v1::Job follow_through_outage(const AdminOptions& options, v1::Job job, News& printer) {
   constexpr std::chrono::minutes kServiceTimeout{1};
   // Agents call a service that is back within half a second.
   constexpr std::chrono::seconds kAgentTimeout{3};
@@ -146,7 +187,7 @@ v1::Job follow_through_outage(const AdminOptions& options, v1::Job job) {
       service_seen = Clock::now();
       if (!has_ended(news)) agents_due = service_seen + kAgentTimeout;
       if (news.state() == v1::JOB_STATE_ABANDONED && service_seen < agents_due) continue;
-      if (news.state() != job.state()) print_news(news, options.json);
+      printer.print(news);
       job = std::move(news);
       if (has_ended(job)) return job;
     } catch (const Error& error) {
@@ -188,7 +229,11 @@ int list_jobs(const AdminOptions& options, bool include_ended) {
     rows.push_back(
         {job.name(), concat(job.attempt()), state_name(job),
          job.joined() == job.size() ? concat(job.size()) : concat(job.joined(), '/', job.size()),
-         concat(job.hosts()), time_run(job), job.outcome().message()});
+         concat(job.hosts()), time_run(job),
+         job.has_outcome() || job.losses().lost() == 0
+             ? job.outcome().message()
+             : concat("hosts lost: ", job.losses().lost(),
+                      ", replaced: ", job.losses().rejoined())});
   }
   print_table(rows);
   return 0;
@@ -225,6 +270,7 @@ int explain_job(const AdminOptions& options) {
     return 0;
   }
   print_line(headline(diagnosis.job()));
+  print_events(diagnosis.job());
   for (const std::string& line : diagnosis.findings()) print_line(plain_text(line));
   return 0;
 }
@@ -232,9 +278,10 @@ int explain_job(const AdminOptions& options) {
 int watch_jobs(const AdminOptions& options) {
   if (!options.control && !options.job) watch_embedded(options);
   std::optional<v1::Job> last;
+  News news(options.json);
   try {
     AdminClient::for_job(options).watch(options.job.value_or(""), [&](const v1::Job& job) {
-      print_news(job, options.json);
+      news.print(job);
       if (options.job) last = job;
       return !options.job || !has_ended(job);
     });
@@ -243,7 +290,7 @@ int watch_jobs(const AdminOptions& options) {
   }
   if (!options.job) return 0;
   if (last && options.control && (!has_ended(*last) || last->state() == v1::JOB_STATE_ABANDONED)) {
-    last = follow_through_outage(options, *last);
+    last = follow_through_outage(options, *last, news);
   }
   if (!last || !has_ended(*last)) {
     fail(ErrorCode::kUnreachable, "the control service has stopped before job ",

@@ -53,6 +53,8 @@ void check_agreement(const Terms& first, const Terms& second) {
   compare("the job's size", concat(first.size), concat(second.size));
   compare("the library's version", quote(first.library_version), quote(second.library_version));
   compare("their settings", quote(first.settings), quote(second.settings));
+  compare("whether the job survives a lost host", first.survives ? "yes" : "no",
+          second.survives ? "yes" : "no");
 }
 
 }  // namespace farside::services

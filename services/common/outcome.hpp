@@ -23,6 +23,7 @@ struct Terms {
   int size = 0;
   std::string library_version;
   std::string settings;
+  bool survives = false;
 };
 
 /// Throws `Error` with `kMismatch` that names the difference, if there is one.

@@ -94,8 +94,22 @@ void Attempt::attach(Stream& stream, const v1::Registration& registration, const
   const std::vector<int> ranks = from_ranges(registration.ranks(), registration.size());
   const bool resumes = registration.attempt() != 0;
   const bool newcomer = !resumes && !registration.returning();
+  if (registration.replacement() || (survives_ && !resumes && is_unplaced(registration))) {
+    if (!survives_ || !registration.has_slot() || (resumes && !has(registration))) {
+      fail(ErrorCode::kUnreachable, "the job that this host was to rejoin is not here");
+    }
+    return attach_replacement(stream, registration, greeting);
+  }
   const bool of_another_attempt =
       resumes ? has_newcomer_ || (running_ && !has(registration)) : newcomer && running_;
+  if (registration.survives() && !of_another_attempt) {
+    survives_ = true;
+    if (registration.has_membership()) adopt(registration.membership());
+  }
+  if (const auto known = hosts_.find(registration.agent_id());
+      known != hosts_.end() && known->second.loss) {
+    return turn_away(stream, *known->second.loss);
+  }
   if ((roster_.all_claimed() || of_another_attempt) && !hosts_.contains(registration.agent_id())) {
     fail(ErrorCode::kAlreadyExists, "job ", quote(name_), " is already running and its ranks are ",
          "taken; wait for it to end, or choose another name");
@@ -147,6 +161,7 @@ void Attempt::attach(Stream& stream, const v1::Registration& registration, const
   } else {
     barriers_.reconcile(registration, stream);
     catch_up(host);
+    introduce_replacements(stream);
     try {
       place_hosts();
     } catch (const Error& error) {
@@ -157,6 +172,7 @@ void Attempt::attach(Stream& stream, const v1::Registration& registration, const
 }
 
 void Attempt::receive(Stream& stream, const v1::AttachRequest& request, TimePoint now) {
+  if (replacements_.contains(&stream)) return handle_replacement(stream, request);
   const auto found = attached_.find(&stream);
   if (found == attached_.end()) return;
   try {
@@ -205,6 +221,13 @@ void Attempt::handle(Host& host, const v1::AttachRequest& request, TimePoint now
       if (!absence_) absence_ = tidied(request.absence());
       return;
     case Request::kEnd: return end(tidied(request.end()), now);
+    case Request::kMembers:
+      if (survives_) adopt(request.members());
+      return;
+    case Request::kDeparture:
+      departure_ = tidied(request.departure());
+      host.departed = true;
+      return dismiss(host, absl::OkStatus());
     case Request::kWarning: warning_ = tidied(request.warning()); return;
     case Request::kFinish: return finish(host, request.finish());
     case Request::kRegistration:
@@ -237,8 +260,15 @@ void Attempt::start_if_ready(TimePoint now) {
   };
   const bool one_host = std::ssize(roster_.owner(0)->ranks) == size();
   if (!one_host && std::any_of(hosts_.begin(), hosts_.end(), awaited)) return;
+  const std::vector<const Host*> hosts = roster_.hosts();
+  if (roster_.survives() && std::ssize(hosts) > bootstrap::kMaxSurvivingHosts) {
+    fail(ErrorCode::kTooLarge, "the job has ", hosts.size(), " hosts; the limit for one that ",
+         "survives their loss is ", bootstrap::kMaxSurvivingHosts);
+  }
   if (!std::exchange(running_, true)) startup_ = now - first_call_;
-  plan_.emplace(number_, start_time_, roster_.hosts());
+  survives_ = roster_.survives();
+  plan_.emplace(number_, start_time_, hosts, survives_);
+  if (survives_ && !membership_) membership_ = plan_->membership();
   for (const auto& [stream, member] : attached_) catch_up(*member);
 }
 
@@ -300,6 +330,7 @@ void Attempt::catch_up(Host& host) {
 }
 
 void Attempt::detach(Stream& stream) {
+  replacements_.erase(&stream);
   const auto entry = attached_.extract(&stream);
   if (!entry) return;
   Host& host = *entry.mapped();
@@ -352,10 +383,11 @@ TimePoint Attempt::next_deadline() const {
 bool Attempt::over(TimePoint now) {
   if (!attached_.empty()) return false;
   const auto has_news = [this](const auto& entry) {
-    return !outcome_ && (!entry.second.finished || entry.second.exiting);
+    const Host& host = entry.second;
+    return !outcome_ && !host.loss && !host.departed && (!host.finished || host.exiting);
   };
   const bool awaits_hosts =
-      running_ && (finishing_ || outcome_) &&
+      running_ && (finishing_ || outcome_ || departure_) &&
       (!roster_.all_claimed() || std::any_of(hosts_.begin(), hosts_.end(), has_news));
   return_deadline_ = std::min(return_deadline_, now + kReturnTime);
   return !awaits_hosts || return_deadline_ <= now;
@@ -398,8 +430,19 @@ Record Attempt::retire() {
   retired_ = true;
   if (!outcome_ && late_failure_) {
     (outcome_ = late_failure_)->set_after_finish(true);
-  } else if (!outcome_ && !finishing_ && warning_) {
-    (outcome_ = warning_)->set_presumed(true);
+  } else if (!outcome_ && !finishing_ && (warning_ || departure_)) {
+    // Hosts that this service cannot see may be going on.
+    (outcome_ = warning_ ? warning_ : departure_)->set_presumed(true);
+  }
+  while (!replacements_.empty()) {
+    Stream& stream = *replacements_.begin()->first;
+    if (finishing_ || (outcome_ && !outcome_->presumed())) {
+      turn_away(stream, outcome_.value_or(make_outcome(
+                            v1::CAUSE_EXIT, "the job has finished before this host rejoined", 0)));
+    } else {
+      replacements_.erase(&stream);
+      stream.close(absl::UnavailableError("the job's hosts have gone"));
+    }
   }
   if (!end_time_) end_time_ = wall_time();
   return record();

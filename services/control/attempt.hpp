@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -35,6 +37,10 @@ struct JobSummary {
   Totals new_totals;
   /// From its first agent's call until all ranks had joined, if this service has seen that.
   std::optional<Duration> startup;
+  /// For a job that survives the loss of hosts: those that it lacks now.
+  std::optional<std::uint64_t> missing_hosts;
+  /// By `v1::HostEventKind`, without those from before it resumed.
+  std::map<int, std::uint64_t> new_events;
 };
 
 /// An agent for Prometheus to scrape.
@@ -81,6 +87,11 @@ class Attempt {
   /// Whether a new agent of this name starts the next attempt, because this one is on its way out.
   [[nodiscard]] bool yields_to(const v1::Registration& registration) const;
 
+  /// Whether it has only hosts that wait for their ranks. They may be the replacements of a job
+  /// that this service has yet to hear of. `send_agents_away` has them call again.
+  [[nodiscard]] bool has_no_placed_host() const;
+  void send_agents_away();
+
   [[nodiscard]] bool has(const v1::Registration& agent) const {
     return agent.attempt() != 0 && belongs_to(agent, number_, start_time_);
   }
@@ -106,8 +117,28 @@ class Attempt {
 
   /// The state that watchers were last told.
   v1::JobState published = v1::JOB_STATE_UNSPECIFIED;
+  /// The same for `host_events()`.
+  std::uint64_t published_events = 0;
+  /// How many `v1::HostEvent`s there have been.
+  [[nodiscard]] std::uint64_t host_events() const;
 
  private:
+  /// An agent that wants a lost host's place. Once admitted, it calls again as a member.
+  struct Replacement {
+    v1::Member member;
+    std::set<int> joined;
+    bool started = false;
+    bool introduced = false;
+  };
+
+  void adopt(const v1::Membership& membership);
+  void give_up(Host& host, const v1::Outcome& loss);
+  void attach_replacement(Stream& stream, const v1::Registration& registration,
+                          const Response& greeting);
+  void handle_replacement(Stream& stream, const v1::AttachRequest& request);
+  void introduce_replacements(Stream& stream) const;
+  void turn_away(Stream& stream, const v1::Outcome& outcome);
+
   void handle(Host& host, const v1::AttachRequest& request, TimePoint now);
   void set_size(int size, const std::string& host_name);
   void place_hosts();
@@ -161,6 +192,14 @@ class Attempt {
   std::optional<v1::Outcome> late_failure_;
   std::optional<v1::Outcome> outcome_;
   std::vector<std::string> last_findings_;
+
+  /// These are for a job that runs and survives the loss of hosts.
+  bool survives_ = false;
+  std::optional<v1::Membership> membership_;
+  v1::Losses earlier_losses_;
+  std::map<Stream*, Replacement> replacements_;
+  /// That of the last host to leave.
+  std::optional<v1::Outcome> departure_;
 };
 
 /// Makes the record of a job that has finished say that a rank has failed after that.

@@ -4,6 +4,7 @@
 #include <google/protobuf/util/json_util.h>
 
 #include <algorithm>
+#include <array>
 #include <farside/error.hpp>
 
 namespace farside::services {
@@ -32,6 +33,14 @@ void add_fleet_series(std::span<const JobSummary> live, const EndedJobTotals& en
   }
   ended.append_to(metrics);
 
+  Family events("farside_control_host_events_total",
+                "Hosts that surviving jobs have lost and replaced, and their recoveries.");
+  for (const auto& [kind, count] : ended_totals.host_events(live)) {
+    constexpr std::array kNames{"", "lost", "recovered", "rejoined"};
+    events.add({{"event", kNames.at(kind)}}, static_cast<double>(count));
+  }
+  events.append_to(metrics);
+
   metrics.push_back({"farside_control_startup_seconds",
                      "From a job's first agent's call until all its ranks had joined.",
                      prometheus::MetricType::Histogram,
@@ -53,6 +62,13 @@ void add_live_series(std::span<const JobSummary> live, Metrics& metrics) {
   for_each_job("farside_control_job_ranks", "The job's size.", &JobSummary::size);
   for_each_job("farside_control_job_joined_ranks", "Ranks that have joined.", &JobSummary::joined);
   for_each_job("farside_control_job_hosts", "Agents that are attached.", &JobSummary::hosts);
+  Family missing("farside_control_job_missing_hosts",
+                 "Hosts that a surviving job has lost and not replaced.");
+  for (const JobSummary& job : live) {
+    if (!job.missing_hosts) continue;
+    missing.add({{"farside_job", job.name}}, static_cast<double>(*job.missing_hosts));
+  }
+  missing.append_to(metrics);
   for_each_job("farside_control_job_barriers_total", "Control barriers passed.",
                &JobSummary::barriers);
   for_each_job("farside_control_job_segments", "Live segments, summed over the ranks.",

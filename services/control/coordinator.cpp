@@ -101,6 +101,15 @@ void Coordinator::admit(Stream& stream, const v1::Registration& registration) {
     stream.send(announce_end(past->job().outcome()));
     return stream.close(absl::OkStatus());
   }
+  const auto live = jobs_.find(registration.job());
+  if (registration.replacement() && live == jobs_.end()) {
+    fail(ErrorCode::kUnreachable, "the job that this host was to rejoin is not here");
+  }
+  if (registration.survives() && !registration.replacement() && live != jobs_.end() &&
+      live->second.has_no_placed_host()) {
+    live->second.send_agents_away();
+    jobs_.erase(live);
+  }
   const Response greeting = make_response([&](auto& response) {
     response.mutable_registered()->set_embedded(options_.embedded);
     response.mutable_registered()->set_job(registration.job());
@@ -238,9 +247,12 @@ void Coordinator::retire(Jobs::iterator job) {
 }
 
 void Coordinator::publish(Attempt& attempt) {
-  const bool news = std::exchange(attempt.published, attempt.state()) != attempt.state();
+  const bool new_state = std::exchange(attempt.published, attempt.state()) != attempt.state();
+  const bool news =
+      std::exchange(attempt.published_events, attempt.host_events()) != attempt.host_events() ||
+      new_state;
   if (news && attempt.state() != v1::JOB_STATE_JOINING) options_.keep(attempt.record());
-  if (news && attempt.state() == v1::JOB_STATE_RUNNING) {
+  if (new_state && attempt.state() == v1::JOB_STATE_RUNNING) {
     if (const auto startup = attempt.startup()) ended_totals_.note_start(*startup);
   }
   if (news && !watches_.empty()) watches_.publish(attempt.job());

@@ -34,6 +34,7 @@ void EndedJobTotals::note_start(Duration startup) {
 void EndedJobTotals::close(JobSummary summary, const v1::Job& job, TimePoint now) {
   ++ended_[how_it_ended(job)];
   closed_ += summary.new_totals;
+  for (const auto& [kind, count] : summary.new_events) closed_events_[kind] += count;
   std::erase_if(recent_, [&](const auto& entry) { return entry.second.name == summary.name; });
   recent_.emplace_front(now, std::move(summary));
   if (recent_.size() > kKeptJobs) recent_.pop_back();
@@ -42,6 +43,14 @@ void EndedJobTotals::close(JobSummary summary, const v1::Job& job, TimePoint now
 Totals EndedJobTotals::totals(std::span<const JobSummary> live) const {
   Totals all = closed_;
   for (const JobSummary& job : live) all += job.new_totals;
+  return all;
+}
+
+std::map<int, std::uint64_t> EndedJobTotals::host_events(std::span<const JobSummary> live) const {
+  std::map<int, std::uint64_t> all = closed_events_;
+  for (const JobSummary& job : live) {
+    for (const auto& [kind, count] : job.new_events) all[kind] += count;
+  }
   return all;
 }
 

@@ -31,6 +31,8 @@ class EndedJobTotals {
 
   /// Of all jobs since the service began.
   [[nodiscard]] Totals totals(std::span<const JobSummary> live) const;
+  /// The same for `JobSummary::new_events`.
+  [[nodiscard]] std::map<int, std::uint64_t> host_events(std::span<const JobSummary> live) const;
   /// The last attempt of each name that has lately ended and is not among `live`.
   [[nodiscard]] std::vector<JobSummary> recent(std::span<const JobSummary> live,
                                                TimePoint now) const;
@@ -39,6 +41,9 @@ class EndedJobTotals {
 
  private:
   Totals closed_;
+  std::map<int, std::uint64_t> closed_events_{{v1::HOST_EVENT_KIND_LOST, 0},
+                                              {v1::HOST_EVENT_KIND_RECOVERED, 0},
+                                              {v1::HOST_EVENT_KIND_REJOINED, 0}};
   /// Newest first.
   std::deque<std::pair<TimePoint, JobSummary>> recent_;
   std::map<std::string, std::uint64_t> ended_{

@@ -38,6 +38,13 @@ void Groups::call(Host& host, const v1::GroupCall& call) {
   unanswered_[{&host, call.id()}] = std::move(asked);
 }
 
+void Groups::remove(std::span<const int> ranks) {
+  for (auto& [name, members] : members_) {
+    for (const int rank : ranks) members.erase(rank);
+  }
+  std::erase_if(members_, [](const auto& group) { return group.second.empty(); });
+}
+
 void Groups::answer_all() {
   for (const auto& entry : std::exchange(unanswered_, {})) {
     Stream* stream = entry.first.first->stream;

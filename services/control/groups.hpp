@@ -21,6 +21,9 @@ class Groups {
   /// `Error` for a malformed call.
   void call(Host& host, const v1::GroupCall& call);
 
+  /// Takes the ranks out of every group.
+  void remove(std::span<const int> ranks);
+
   /// For when every host has told its members, and the lists are whole.
   void answer_all();
 

@@ -16,6 +16,7 @@ Inspections::Open& Inspections::open(std::uint64_t id, int first, int last, Time
       state.set_host(host->name);
       if (host->stream != nullptr) inspection.awaited.insert(host);
       if (host->finished) state.set_activity(v1::ACTIVITY_FINISHED);
+      if (host->loss) state.set_activity(v1::ACTIVITY_LOST);
     } else if (!roster_.resumed()) {
       state.set_activity(v1::ACTIVITY_NOT_JOINED);
     }

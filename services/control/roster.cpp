@@ -6,6 +6,16 @@
 #include "bootstrap/messages.hpp"
 
 namespace farside::services {
+namespace {
+
+Terms terms_of(const std::string& holder, const v1::Join& join) {
+  return {.holder = holder,
+          .library_version = join.library_version(),
+          .settings = join.settings(),
+          .survives = join.survives()};
+}
+
+}  // namespace
 
 std::vector<int> Host::sorted_ranks() const {
   std::vector<int> result = ranks;
@@ -42,12 +52,18 @@ void Roster::join(Host& host, const v1::Join& join) {
   const std::vector<int> ranks = from_ranges(join.ranks(), size());
   if (ranks.empty()) return;
   claim(host, size(), ranks);
-  const Terms terms{.holder = concat("rank ", ranks.front(), " (", host.name, ')'),
-                    .library_version = join.library_version(),
-                    .settings = join.settings()};
-  if (joined_.count() == 0) terms_ = terms;
-  check_agreement(*terms_, terms);
+  const std::string holder = concat("rank ", ranks.front(), " (", host.name, ')');
+  if (joined_.count() == 0 || !terms_) terms_ = terms_of(holder, join);
+  check_terms(holder, join);
   for (const int rank : ranks) joined_.insert(rank);
+}
+
+void Roster::check_terms(const std::string& holder, const v1::Join& join) const {
+  if (terms_) check_agreement(*terms_, terms_of(holder, join));
+}
+
+void Roster::excuse(const Host& host) {
+  for (const int rank : host.ranks) joined_.insert(rank);
 }
 
 void Roster::release(Host& host) {

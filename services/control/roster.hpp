@@ -35,6 +35,9 @@ struct Host {
   std::optional<Totals> earlier_totals;
   std::string metrics_address;
   std::optional<v1::Endpoint> endpoint;
+  /// Why the other hosts have given it up, or it has left them.
+  std::optional<v1::Outcome> loss;
+  bool departed = false;
 
   [[nodiscard]] std::vector<int> sorted_ranks() const;
 };
@@ -48,6 +51,13 @@ class Roster {
   /// Checks that `host` agrees on the size, and gives it `ranks`: all of them or none.
   void claim(Host& host, int size, std::span<const int> ranks);
   void join(Host& host, const v1::Join& join);
+
+  /// Throws unless `join` has the terms of those that have joined. `holder` is for the message.
+  void check_terms(const std::string& holder, const v1::Join& join) const;
+  /// Counts the ranks of a lost host as joined.
+  void excuse(const Host& host);
+  /// Whether those that have joined want to survive the loss of hosts.
+  [[nodiscard]] bool survives() const { return terms_ && terms_->survives; }
 
   /// Frees the host's ranks for another.
   void release(Host& host);

@@ -41,7 +41,8 @@ bool is_absent(const v1::RankState& rank, const v1::CollectiveCall& call) {
     return range.first() <= rank.rank() && rank.rank() <= range.last();
   });
   const v1::CollectiveCall& last = call.non_blocking() ? rank.started() : rank.entered();
-  return member && (last.team() != call.team() || last.number() < call.number());
+  return member && rank.activity() != v1::ACTIVITY_LOST &&
+         (last.team() != call.team() || last.number() < call.number());
 }
 
 /// Whether `rank` is one of those that `wait` is for.
@@ -294,7 +295,8 @@ class Diagnosis {
       if (time_waited(sender) < kSettled) continue;
       for (const v1::PeerCounts& peer : sender.peers()) {
         if (peer.peer() < 0 || peer.peer() >= std::ssize(ranks_)) continue;
-        if (ranks_[peer.peer()].activity() == v1::ACTIVITY_UNSPECIFIED) continue;
+        const v1::Activity activity = ranks_[peer.peer()].activity();
+        if (activity == v1::ACTIVITY_UNSPECIFIED || activity == v1::ACTIVITY_LOST) continue;
         const std::uint64_t done = handled[{sender.rank(), peer.peer()}];
         if (done >= peer.sent() || ++pairs > kMostOfAKind) continue;
         lines_.push_back(concat("rank ", peer.peer(), " has handled ", done, " of the ",
@@ -324,7 +326,7 @@ std::vector<std::string> diagnose(std::span<const v1::RankState> ranks) {
 
 bool all_have_waited(std::span<const v1::RankState> ranks, Duration time) {
   return std::all_of(ranks.begin(), ranks.end(), [&](const v1::RankState& rank) {
-    return rank.has_wait() && time_waited(rank) >= time;
+    return rank.activity() == v1::ACTIVITY_LOST || (rank.has_wait() && time_waited(rank) >= time);
   });
 }
 
@@ -343,6 +345,7 @@ std::string describe_activity(const v1::RankState& rank) {
     case v1::ACTIVITY_STOPPED: return "stopped by a signal";
     case v1::ACTIVITY_TRACED: return "stopped by a debugger";
     case v1::ACTIVITY_FINISHED: return "finished";
+    case v1::ACTIVITY_LOST: return "on a host that is lost";
     case v1::ACTIVITY_GONE:
       if (!rank.handler().empty())
         return concat("gone, last seen in handler ", quote(rank.handler()));

@@ -86,6 +86,7 @@ void HostServices::meet_in_step(const SlurmStep& step) {
 
 HostServices::~HostServices() {
   if (control_) control_->drain(kDrainTime);
+  if (stand_in_) stand_in_->drain(kDrainTime);
 }
 
 void HostServices::embed_control(const Address& address, const std::string& key_purpose) {
@@ -109,14 +110,39 @@ void HostServices::embed_control(const Address& address, const std::string& key_
                                         options_.credentials.token_file, key_purpose});
 }
 
+Access HostServices::access_to_stand_in(const Address& address) const {
+  return {address, tokens_.authorization(), tls_.trusting_token()};
+}
+
+int HostServices::stand_in_at(const std::string& address) {
+  if (control_) fail(ErrorCode::kAlreadyExists, "this host serves one already");
+  const Tls tls = tls_.verify_clients ? tls_ : Tls();
+  stand_in_.emplace(Address{address, 0}, tokens_, tls,
+                    CoordinatorOptions{.embedded = true, .start_gateway = [this] {
+                                         loop_.post([this] { start_gateway(); });
+                                       }});
+  stand_in_access_ = access_to_stand_in(stand_in_->address());
+  discovery_.emplace(loop_, stand_in_access_);
+  gateway_.emplace(ChildGateway::Orders{Address{address, 0}, tls, stand_in_access_,
+                                        options_.credentials.token_file, ""});
+  return stand_in_->address().port;
+}
+
+void HostServices::stop_standing_in() {
+  gateway_.reset();
+  discovery_.reset();
+  stand_in_.reset();
+}
+
 void HostServices::take_new_tokens() {
-  access_.authorization = tokens_.authorization();
+  stand_in_access_.authorization = access_.authorization = tokens_.authorization();
+  if (stand_in_) stand_in_->accept(tokens_);
   if (control_) control_->accept(tokens_);
 }
 
 void HostServices::start_gateway() {
   try {
-    gateway_->start();
+    if (gateway_) gateway_->start();
   } catch (const std::exception& error) {
     std::fprintf(stderr, "farside: %s; the job goes on without it\n", error.what());
   }
@@ -138,6 +164,12 @@ Agent::Options HostServices::agent_options() {
           .dialer = is_local          ? local_dialer(loop_, *control_)
                     : dialers.empty() ? dialer_for([this] { return access_; })
                                       : searching_dialer(loop_, std::move(dialers)),
+          .stand_in = {.start = [this](const std::string& address) { return stand_in_at(address); },
+                       .stop = [this] { stop_standing_in(); },
+                       .dialer =
+                           [=, this](const Address& address) {
+                             return dialer_for([=, this] { return access_to_stand_in(address); });
+                           }},
           .join_timeout = options_.join_timeout,
           .why_after = options_.why_after,
           .ring = {.listen = {.port = options_.peer_port},

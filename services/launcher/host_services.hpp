@@ -39,6 +39,9 @@ class HostServices {
   void embed_control(const Address& address, const std::string& key_purpose = "");
   void take_new_tokens();
   void start_gateway();
+  int stand_in_at(const std::string& address);
+  void stop_standing_in();
+  [[nodiscard]] Access access_to_stand_in(const Address& address) const;
 
   EventLoop& loop_;
   HostOptions options_;
@@ -51,8 +54,11 @@ class HostServices {
   StatusView status_;
   std::optional<ControlServer> control_;
   TokenRefresher refresher_;
+  Access stand_in_access_;
   std::optional<DiscoverySocket> discovery_;
   std::optional<ChildGateway> gateway_;
+  /// For a host that has no `control_`. It then has the two above.
+  std::optional<ControlServer> stand_in_;
   std::optional<MetricsServer> metrics_;
 };
 

@@ -220,10 +220,10 @@ class Launcher {
   }
 
   void stop() {
-    agent_.end(make_outcome(v1::CAUSE_INTERRUPTED,
-                            concat("farside run on ", host_name(), " was stopped by signal ",
-                                   stop_signal_, " (", strsignal(stop_signal_), ')'),
-                            128 + stop_signal_));
+    agent_.leave(make_outcome(v1::CAUSE_INTERRUPTED,
+                              concat("farside run on ", host_name(), " was stopped by signal ",
+                                     stop_signal_, " (", strsignal(stop_signal_), ')'),
+                              128 + stop_signal_));
   }
 
   RunOptions options_;

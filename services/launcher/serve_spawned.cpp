@@ -102,7 +102,7 @@ int serve_spawned(const SpawnOptions& spawn, const std::function<HostOptions()>&
     const std::optional<v1::Outcome> outcome = interruption.outcome();
     if (!outcome || agent.deserted()) return;
     // Slurm ends the step itself, and the signal may be only a warning.
-    in_slurm ? agent.warn(*outcome) : agent.end(*outcome);
+    in_slurm ? agent.warn(*outcome) : agent.leave(*outcome);
   });
   loop.run_until([&] {
     if (agent.deserted()) release_stderr();

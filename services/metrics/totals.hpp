@@ -23,6 +23,12 @@ class Totals {
   Totals& operator+=(const Totals& other);
   /// What these have on top of `earlier`.
   [[nodiscard]] Totals beyond(const Totals& earlier) const;
+  /// For ranks that are gone.
+  [[nodiscard]] Totals without_segments() const {
+    Totals rest = *this;
+    rest.counts_[kSegments] = rest.counts_[kSegmentBytes] = 0;
+    return rest;
+  }
   bool operator==(const Totals&) const = default;
 
   [[nodiscard]] std::uint64_t segments() const { return counts_[kSegments]; }

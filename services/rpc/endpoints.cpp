@@ -41,7 +41,7 @@ constexpr const char* kHowToConnect =
 
 }  // namespace
 
-std::shared_ptr<grpc::Channel> open_channel(const Access& access) {
+std::shared_ptr<grpc::Channel> open_channel(const Access& access, bool probes_bandwidth) {
   start_grpc();
   grpc::ChannelArguments arguments;
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
@@ -50,6 +50,7 @@ std::shared_ptr<grpc::Channel> open_channel(const Access& access) {
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveMs);
   arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  arguments.SetInt(GRPC_ARG_HTTP2_BDP_PROBE, probes_bandwidth ? 1 : 0);
   arguments.SetMaxReceiveMessageSize(kMaxResponseBytes);
   const Tls tls = access.resolved_tls();
   if (!tls.server_name.empty()) arguments.SetSslTargetNameOverride(tls.server_name);

@@ -24,7 +24,7 @@ namespace farside::services {
 
 /// A channel with a connection of its own. Only a fresh one makes gRPC look a name up again at
 /// once, and the names of Pods resolve late.
-std::shared_ptr<grpc::Channel> open_channel(const Access& access);
+std::shared_ptr<grpc::Channel> open_channel(const Access& access, bool probes_bandwidth = true);
 
 /// A call's status, but UNAUTHENTICATED if the service has failed to prove that it knows the token.
 grpc::Status explain_status(const grpc::Status& status, const Access& access);

@@ -20,12 +20,12 @@ using Levels = std::map<std::string, int, std::less<>>;
 
 // A file may include from its own layer and from those of a lower level. The public headers are
 // the words that all layers share.
-const Levels kDataPlaneLevels{{"include", 0}, {"base", 1},      {"crypto", 2},    {"bootstrap", 3},
-                              {"kernels", 3}, {"topology", 3},  {"transport", 3}, {"telemetry", 4},
-                              {"session", 5}, {"protocol", 6},  {"progress", 7},  {"am", 8},
-                              {"coll", 9},    {"memory", 10},   {"rma", 11},      {"team", 11},
-                              {"array", 12},  {"exposure", 12}, {"runtime", 13},  {"api", 14},
-                              {"c", 15},      {"compat", 15},   {"python", 15}};
+const Levels kDataPlaneLevels{
+    {"include", 0},     {"base", 1},      {"crypto", 2},    {"bootstrap", 3}, {"kernels", 3},
+    {"topology", 3},    {"transport", 3}, {"telemetry", 4}, {"session", 5},   {"protocol", 6},
+    {"progress", 7},    {"am", 8},        {"coll", 9},      {"memory", 10},   {"rma", 11},
+    {"team", 11},       {"array", 12},    {"exposure", 12}, {"runtime", 13},  {"api", 14},
+    {"checkpoint", 15}, {"c", 15},        {"compat", 15},   {"python", 15}};
 const Levels kServiceLevels{{"common", 0},   {"auth", 1},    {"diagnosis", 1}, {"metrics", 1},
                             {"daemon", 2},   {"rpc", 2},     {"slurm", 2},     {"agent", 3},
                             {"control", 3},  {"gateway", 3}, {"bench", 4},     {"client", 4},

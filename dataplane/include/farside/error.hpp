@@ -24,6 +24,9 @@ enum class ErrorCode : std::int32_t {
   kSystem = 13,          ///< The operating system or UCX refused something.
   kJobFailed = 14,       ///< The job has ended with a failure; `rank()` is the one that failed.
   kCallbackFailed = 15,  ///< A user's callback failed on another rank of a collective call.
+  kRankLost = 16,        ///< The call involves `rank()`, whose host a surviving job has lost.
+  kRevoked = 17,         ///< A member has revoked the team.
+  kDataLost = 18,        ///< Part of a checkpoint has no copy left, or its file is damaged.
 };
 
 /// The one exception that Farside throws. `what()` names the object, the cause and the next step.
@@ -39,6 +42,11 @@ class Error : public std::runtime_error {
 
   /// The rank at which the fault happened, or `kNoRank`.
   [[nodiscard]] int rank() const noexcept { return rank_; }
+
+  /// Whether it is one that `Team::shrink` and `Job::regrow` recover from.
+  [[nodiscard]] bool is_recoverable() const noexcept {
+    return code_ == ErrorCode::kRankLost || code_ == ErrorCode::kRevoked;
+  }
 
   [[nodiscard]] std::string message() const { return what(); }
 

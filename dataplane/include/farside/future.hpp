@@ -30,6 +30,7 @@ std::optional<std::size_t> wait_for_any_call(std::span<const std::uint32_t> call
 /// Waits for the result, lends it to `read`, and forgets the call.
 void take_result(std::uint32_t& call, FunctionRef<void(std::span<const std::byte>)> read);
 /// Takes the call over, and lends its result to `read` when that comes, as if to a raw handler.
+/// If a loss ends the call, `read` is dropped.
 void read_result_later(std::uint32_t call, std::function<void(std::span<const std::byte>)> read);
 void abandon_call(std::uint32_t call) noexcept;
 
@@ -54,7 +55,8 @@ class [[nodiscard]] Future {
   /// False once the result has been taken.
   [[nodiscard]] bool valid() const noexcept { return call_ != detail::kNoCall; }
 
-  /// Whether the result is here. If it is not, makes progress and may run handlers.
+  /// Whether the result is here, or never will be since a rank is lost. If it is not, makes
+  /// progress and may run handlers.
   [[nodiscard]] bool ready() const { return detail::call_answered(call_); }
 
   /// Waits for the result and runs handlers meanwhile. It can be taken once.

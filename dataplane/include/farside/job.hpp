@@ -59,6 +59,9 @@ struct JoinOptions {
   /// `exit` too, throw an `Error` with the code `kJobFailed` and never end the process themselves.
   /// It has as long as the process has after `wait_for_end()`, and must not call Farside.
   std::function<void(const Ending&)> on_end = nullptr;
+  /// The job goes on when it loses a host, and the calls that involve that host throw an `Error`
+  /// with the code `kRankLost`. All ranks give the same.
+  bool survive = false;
 };
 
 class Job;
@@ -113,6 +116,18 @@ class Job : public Team,
   [[nodiscard]] Team host_team() const;
   /// Collective over `ranks` alone, which all give the same list: a team of them, in that order.
   [[nodiscard]] Team create_team(const std::vector<int>& ranks) const;
+
+  /// Collective over all living ranks of a job that has `JoinOptions::survive`: as `shrink()`, but
+  /// the team also has the replacements that wait in this call. Its ranks are in the job's order.
+  [[nodiscard]] Team regrow() const;
+  /// Whether this rank was started in place of a lost one. It reaches no other host until its first
+  /// `regrow()` returns, and before that defines its handlers alone.
+  [[nodiscard]] bool is_replacement() const;
+  /// How many hosts the next `regrow()` would admit, as far as this rank has heard.
+  [[nodiscard]] int waiting_hosts() const;
+  /// Not collective: the ranks that this one knows to be lost, ascending. Those losses no longer
+  /// end a `wait_until`, a `receive` from any rank or a `flush()`.
+  std::vector<int> acknowledge_losses() const;  // NOLINT(modernize-use-nodiscard)
 
   /// The most bytes that each rank of this host could allocate now.
   [[nodiscard]] std::uint64_t local_segment_limit() const;

@@ -7,6 +7,7 @@
 #include <farside/segment.hpp>
 #include <farside/task_counter.hpp>
 #include <optional>
+#include <vector>
 
 #pragma GCC visibility push(default)
 namespace farside {
@@ -16,6 +17,14 @@ std::uint64_t allocate(std::uint64_t team, std::uint64_t bytes, Element element)
 std::uint64_t duplicate_segment(std::uint64_t key);
 void free_segment(std::uint64_t key);
 }  // namespace detail
+
+/// What `Team::agree` returns, the same on all living members.
+struct Agreement {
+  /// Whether all of them have consented.
+  bool all = true;
+  /// The job's ranks for the members that are lost, ascending.
+  std::vector<int> lost;
+};
 
 /// Some of the job's ranks, in an order of their own, that make collective calls together. `Job` is
 /// the team of all. The handle owns nothing and may be copied; only members have one.
@@ -105,6 +114,22 @@ class Team : public DataCollectives {
 
   /// Collective: the most bytes that every member could allocate now.
   [[nodiscard]] std::uint64_t segment_limit() const;
+
+  // These three are for a job that has `JoinOptions::survive`. They work on a team that has lost
+  // members or is revoked, whatever is lost meanwhile, and run handlers.
+
+  /// Collective over the living members.
+  [[nodiscard]] Agreement agree(bool consent = true) const;
+
+  /// Not collective. From now on the team's collectives and mutexes fail on all members, and so do
+  /// their `receive`, `probe` and `wait_until` until they call `shrink` or `regrow`.
+  void revoke() const;
+
+  /// Collective over the living members: a new team of them, in their order, whose operations and
+  /// messages are complete as after `quiesce()`. It acknowledges the losses so far. If this team's
+  /// collectives fail, `free` of it and of what it has allocated is no longer collective
+  /// afterwards.
+  [[nodiscard]] Team shrink() const;
 };
 
 }  // namespace farside

@@ -17,24 +17,24 @@ Any other can read, write and steer what a job exposes:
 import importlib
 from typing import TYPE_CHECKING
 
-from farside._errors import (BrokenWrite, Denied, Error, Exhausted, InvalidArgument, JobFailed,
-                             Mismatch, Misuse, NotFound, OutOfRange, RemoteError, Stale, Timeout,
-                             Unavailable)
+from farside._errors import (BrokenWrite, DataLost, Denied, Error, Exhausted, InvalidArgument,
+                             JobFailed, Mismatch, Misuse, NotFound, OutOfRange, RankLost,
+                             Recoverable, RemoteError, Revoked, Stale, Timeout, Unavailable)
 
 __all__ = [
-    "Array", "Batch", "BrokenWrite", "Client", "Denied", "Error", "Exhausted", "Exposure", "Frame",
-    "InvalidArgument", "Job", "JobFailed", "JobInfo", "Mismatch", "Misuse", "NotFound",
-    "OutOfRange", "Owner", "RemoteError", "Segment", "Stale", "Timeout", "Unavailable", "connect",
+    "Array", "Batch", "BrokenWrite", "Client", "DataLost", "Denied", "Error", "Exhausted",
+    "Exposure", "Frame", "InvalidArgument", "Job", "JobFailed", "JobInfo", "Mismatch", "Misuse",
+    "NotFound", "OutOfRange", "Owner", "RankLost", "Recoverable", "RemoteError", "Revoked",
+    "Segment", "Stale", "Timeout", "Unavailable", "connect",
 ]
 
 # A rank loads no gRPC, and a gateway's client needs no libfarside. So `__all__` lacks the names
-# that
-# only ranks have.
+# that only ranks have.
 _MODULES = {
     "_batch": ["Batch"],
     "_client": ["Client", "Job", "JobInfo", "connect"],
     "_memory": ["Array", "Exposure", "Frame", "Owner", "Segment"],
-    "ranks": ["GUEST", "join"],
+    "ranks": ["Checkpoint", "GUEST", "join"],
 }
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ if TYPE_CHECKING:
     from farside._batch import Batch
     from farside._client import Client, Job, JobInfo, connect
     from farside._memory import Array, Exposure, Frame, Owner, Segment
-    from farside.ranks import GUEST as GUEST, join as join  # noqa: F401
+    from farside.ranks import Checkpoint as Checkpoint, GUEST as GUEST, join as join  # noqa: F401
 else:
     def __getattr__(name):
         if name == "ranks":

@@ -2,7 +2,8 @@
 
 
 class Error(Exception):
-    """A call has failed. Unless it is a `BrokenWrite` or a `JobFailed`, it has changed nothing."""
+    """A call has failed. Unless it is a `BrokenWrite`, `JobFailed` or `Recoverable`, it has changed
+    nothing."""
 
     #: In a rank, the rank at which the fault happened, if there is one.
     rank: int | None = None
@@ -54,6 +55,23 @@ class Timeout(Error, TimeoutError):
 
 class JobFailed(Error):
     """The job has ended with the failure of `rank`. This process is ended 0.3 s later."""
+
+
+class Recoverable(Error):
+    """In a job that survives lost hosts: `shrink` or `regrow` gives a team to go on with. The call
+    may have been carried out in part."""
+
+
+class RankLost(Recoverable):
+    """The call involves `rank`, whose host is lost."""
+
+
+class Revoked(Recoverable):
+    """A member has revoked the team."""
+
+
+class DataLost(Error):
+    """Part of a checkpoint has no copy left, or its file is damaged."""
 
 
 class RemoteError(Error):

@@ -7,14 +7,16 @@ except ModuleNotFoundError:
                       "the package at the top of Farside's repository") from None
 
 from farside.ranks._array import Array
+from farside.ranks._checkpoints import Checkpoint, CheckpointContents
 from farside.ranks._handlers import Future, Handler, HandlerLock
 from farside.ranks._job import Job, join
 from farside.ranks._requests import Request
 from farside.ranks._segments import Mutex, Mutexes, Segment, TaskCounter
 from farside.ranks._tagged import Packet, PacketInfo
-from farside.ranks._team import Team
+from farside.ranks._team import Agreement, Team
 
 __all__ = [
-    "Array", "Future", "GUEST", "Handler", "HandlerLock", "Job", "Mutex", "Mutexes", "Packet",
-    "PacketInfo", "Request", "Segment", "TaskCounter", "Team", "join",
+    "Agreement", "Array", "Checkpoint", "CheckpointContents", "Future", "GUEST", "Handler",
+    "HandlerLock", "Job", "Mutex", "Mutexes", "Packet", "PacketInfo", "Request", "Segment",
+    "TaskCounter", "Team", "join",
 ]

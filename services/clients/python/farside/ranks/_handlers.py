@@ -8,7 +8,7 @@ from time import monotonic
 from typing import Any, Generic, TypeVar
 
 from farside import _native
-from farside._errors import InvalidArgument, JobFailed, RemoteError, Stale, Timeout
+from farside._errors import InvalidArgument, JobFailed, RankLost, RemoteError, Stale, Timeout
 from farside.ranks import _hooks
 from farside.ranks._objects import pickled
 from farside.ranks._packing import ValueType, pack, unpack
@@ -83,7 +83,13 @@ class Future(Generic[T]):
         return outcome
 
     def _take(self, timeout: float | None) -> tuple[Any, BaseException | None] | None:
-        if self._outcome is None and (payload := self._call.take(timeout)) is not None:
+        if self._outcome is not None:
+            return self._outcome
+        try:
+            payload = self._call.take(timeout)
+        except RankLost as error:
+            payload, self._outcome = None, (None, error)
+        if payload is not None:
             answer = (unpack([self._result_type], payload) if self._result_type
                       else pickle.loads(payload))
             self._outcome = (answer[0], None) if len(answer) == 1 else (
@@ -132,7 +138,7 @@ class Handler(Generic[T]):
                             f"on the C or C++ ranks: {error}") from None
 
     def _serve(self, source: int, payload: bytes,
-               wants_result: bool) -> bytes | bytearray | _native.Call | None:
+               wants_result: bool) -> bytes | bytearray | _native.Call | tuple[int, str] | None:
         types = self._types
         try:
             arguments, keywords = (unpack(types[1:], payload),
@@ -149,6 +155,8 @@ class Handler(Generic[T]):
             return pack(types[:1], [result]) if types else pickled((result,))
         except JobFailed:
             return None
+        except RankLost as error:
+            return error.rank or 0, str(error)
         except Exception as error:
             if wants_result and not types:
                 return _failure(self.name, error)

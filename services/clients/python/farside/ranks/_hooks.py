@@ -16,7 +16,7 @@ _CLASSES = {
     1: _errors.InvalidArgument, 2: _errors.OutOfRange, 3: _errors.Stale, 4: _errors.InvalidArgument,
     5: _errors.Stale, 6: _errors.InvalidArgument, 7: _errors.Misuse, 8: _errors.Mismatch,
     9: _errors.Exhausted, 10: _errors.Timeout, 11: _errors.Denied, 12: _errors.Unavailable,
-    14: _errors.JobFailed,
+    14: _errors.JobFailed, 16: _errors.RankLost, 17: _errors.Revoked, 18: _errors.DataLost,
 }
 
 #: This rank, once it has joined, and the exception for which it has ended the job.

@@ -38,6 +38,8 @@ class Job(Team, TaggedMessages):
         super().__init__(world)
         #: What `farside why` and a gateway's clients know the job by.
         self.name = _native.name()
+        #: Whether this rank was started in place of a lost one, and so must call `regrow` first.
+        self.is_replacement = _native.is_replacement()
         self.flush = _native.flush
         self._process = os.getpid()
         self._finished = False
@@ -91,6 +93,19 @@ class Job(Team, TaggedMessages):
     def create_team(self, ranks: Iterable[int]) -> Team:
         """Collective over `ranks` alone, which all give the same list: a team of them."""
         return Team(_native.create_team([bounded(rank, self.size, "rank") for rank in ranks]))
+
+    def regrow(self) -> Team:
+        """Collective over all living ranks: as `shrink`, with the replacements that wait in it."""
+        return Team(_native.regrow())
+
+    def waiting_hosts(self) -> int:
+        """How many hosts the next `regrow` would admit, as far as this rank has heard."""
+        return _native.waiting_hosts()
+
+    def acknowledge_losses(self) -> list[int]:
+        """The ranks that this one knows to be lost. Those losses no longer end a `wait_until`, a
+        `receive` from any rank or a `flush()`."""
+        return _native.acknowledge_losses()
 
     def fence(self) -> None:
         """As `flush`, and also orders the earlier writes before this thread's later reads."""
@@ -182,12 +197,13 @@ class Job(Team, TaggedMessages):
         _native.withdraw(name)
 
 
-def join(comm: Any = None, kept_bytes: int | None = None) -> Job:
+def join(comm: Any = None, kept_bytes: int | None = None, survive: bool = False) -> Job:
     """Makes this process a rank of its job, and returns when all ranks have joined. It may be
     called once. A program that no launcher has started is a job of one.
 
     With `comm`, a communicator of mpi4py's, the job is that communicator's ranks and needs no
     launcher's settings. `kept_bytes` limits the memory for messages that wait, 1 GiB by default.
+    With `survive` the job goes on when it loses a host, and calls that involve it raise `RankLost`.
     """
     _native.use_hooks(_hooks)
     if _hooks.rank is not None:
@@ -199,7 +215,7 @@ def join(comm: Any = None, kept_bytes: int | None = None) -> Job:
         hosts = comm.allgather(shared.bcast(comm.rank))
         shared.Free()
     job = Job(_native.join(comm.rank if hosts else 0, hosts, comm.Bcast if hosts else None,
-                           kept_bytes))
+                           kept_bytes, bool(survive)))
     _hooks.rank = job.rank
     atexit.register(_native.note_finalizing)
     # Otherwise the lines that a rank has printed would be lost if another's failure ends it.

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Iterable, Sequence
-from typing import Literal, overload
+from typing import Literal, NamedTuple, overload
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -25,6 +25,18 @@ def _array_of(team: _native.Team, target: _native.Target, dtype: "np.dtype[np.ge
     allocation = Allocation(team, target.key, dtype, tuple(map(operator.sub, upper, lower)))
     allocation.handle = array = Array(target, dtype, allocation)
     return array
+
+
+class Agreement(NamedTuple):
+    """What `Team.agree` returns, the same on all living members. It is true if `all` is."""
+
+    #: Whether all of them have consented.
+    all: bool
+    #: The job's ranks for the members that are lost.
+    lost: list[int]
+
+    def __bool__(self) -> bool:
+        return self.all
 
 
 class Team(ObjectCollectives):
@@ -76,6 +88,20 @@ class Team(ObjectCollectives):
         """As `barrier`, and every message that members sent each other before it has been handled,
         with all that those handlers have sent and written in turn."""
         self._native.quiesce()
+
+    def agree(self, consent: bool = True) -> Agreement:
+        """Collective over the living members, in a job that survives lost hosts. No loss breaks it.
+        """
+        return Agreement(*_native.agree(self._native, bool(consent)))
+
+    def revoke(self) -> None:
+        """Not collective. From now on the team's collectives and mutexes raise on all members, and
+        so do their `receive`, `probe` and `wait_until` until they call `shrink` or `regrow`."""
+        _native.revoke(self._native)
+
+    def shrink(self) -> "Team":
+        """Collective over the living members: a new team of them. No loss breaks it."""
+        return Team(_native.shrink(self._native))
 
     def allocate(self, count: int, dtype: DTypeLike = np.float64) -> Segment:
         """Collective: gives this rank `count` zero-filled elements. The count may differ from rank
