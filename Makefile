@@ -115,7 +115,7 @@ test-threads: build-tests build-threads
 
 test-long: build-tests build-address
 	CHAOS_ROUNDS=300 $(call ctest,$(BUILD)) -R stress.chaos -V
-	CHAOS_ROUNDS=1000 $(call ctest,$(BUILD)) -R network.chaos -V
+	CHAOS_ROUNDS=1000 $(call ctest,$(BUILD)) -R '(network|survival).chaos' -V --timeout 7200
 	cd $(BUILD)/address && for fuzzer in tests/bin/fuzz_*; do \
 	  $$fuzzer -max_total_time=60 -malloc_limit_mb=0 -rss_limit_mb=1024 corpus/$${fuzzer##*/} || exit; \
 	done
@@ -133,8 +133,8 @@ test-rdma:
 bench: configure-tests
 	.ci/install $(BENCH_PACKAGES)
 	cmake --build $(BUILD) -j $(JOBS) --target farside_cli bench_floors bench_idle bench_whole \
-	  bench_gateway exhibit heat farside_python farside_native
-	BUILD_FOLDER=$(BUILD) PYTHONPATH=tests/support:tests/gateway:$(BUILD)/python \
+	  bench_gateway bench_survival exhibit heat farside_python farside_native
+	BUILD_FOLDER=$(BUILD) PYTHONPATH=tests/support:tests/gateway:tests/survival:$(BUILD)/python \
 	  tests/support/with-own-network.sh /usr/bin/python3 -B tests/bench/compare.py $(BUILD) $(ARGS)
 
 # Downloads Debian's NWChem source, builds it on Farside and on ARMCI-MPI, and checks and times it.

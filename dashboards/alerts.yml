@@ -23,6 +23,17 @@ groups:
           summary: A job has lost a host
           description: farside jobs --all lists the job, and farside why names the host.
 
+      # Agents tell of it too, for jobs whose control service is embedded.
+      - alert: FarsideJobDegraded
+        expr: |
+          max by (namespace, farside_job) (max_over_time(farside_control_job_missing_hosts[5m])
+            or max_over_time(farside_missing_hosts[5m])) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: Job {{ $labels.farside_job }} has lost a host, and goes on
+          description: farside status names the host, and says whether it has been replaced.
+
       # The causes left out do not wait for another rank's program to get somewhere.
       - record: farside:peer_wait:ratio_rate5m
         expr: sum by (namespace, farside_job, rank) (rate(farside_wait_seconds_total{cause!~"completion|mutex|control"}[5m]))

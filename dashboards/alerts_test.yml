@@ -38,6 +38,27 @@ tests:
               description: farside jobs --all lists the job, and farside why names the host.
       - {alertname: FarsideHostLost, eval_time: 20m}
 
+  - name: a job that goes on without a host is told of until a while after its replacement
+    interval: 1m
+    input_series:
+      - {series: 'farside_control_job_missing_hosts{farside_job="a"}', values: 0x4 1x2 0x20}
+      - {series: 'farside_missing_hosts{farside_job="b",instance="x"}', values: 0x4 1x2 0x20}
+      - {series: 'farside_missing_hosts{farside_job="whole",instance="y"}', values: 0x28}
+    alert_rule_test:
+      - {alertname: FarsideJobDegraded, eval_time: 4m}
+      - alertname: FarsideJobDegraded
+        eval_time: 9m
+        exp_alerts:
+          - exp_labels: {severity: warning, farside_job: a}
+            exp_annotations:
+              summary: Job a has lost a host, and goes on
+              description: farside status names the host, and says whether it has been replaced.
+          - exp_labels: {severity: warning, farside_job: b}
+            exp_annotations:
+              summary: Job b has lost a host, and goes on
+              description: farside status names the host, and says whether it has been replaced.
+      - {alertname: FarsideJobDegraded, eval_time: 15m}
+
   - name: the straggler is the rank that waits least
     interval: 1m
     input_series:

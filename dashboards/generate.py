@@ -40,6 +40,11 @@ def fleet() -> Json:
               "explains each.", "short",
               {"{{outcome}}": "round(sum by (outcome) "
                               "(increase(farside_control_jobs_ended_total[5m]))) > 0"}, True),
+        lines("Losses and recoveries", "Of jobs that survive lost hosts, in the last 5 minutes.",
+              "short", {"{{event}}": "round(sum by (event) "
+                                     "(increase(farside_control_host_events_total[5m])))"}),
+        lines("Missing hosts by job", "Lost, and not replaced yet.", "short",
+              {"{{farside_job}}": f"topk(10, farside_control_job_missing_hosts{{{JOB}}})"}),
         lines("Traffic by transport", "All jobs, those too short to be scraped included.", "Bps",
               {"{{transport}}": rate("transport", "control_operation_bytes_total")}, True),
         lines("Traffic by job", "The ten busiest of the chosen jobs.", "Bps",
@@ -80,6 +85,8 @@ def job() -> Json:
                             f"scalar(sum(farside_ranks{{{JOB}}})) > 0"}, stacked=True),
         lines("Ranks by state", "Whether a rank waits in a Farside call.", "short",
               {"{{state}}": f"sum by (state) (farside_ranks_by_state{{{JOB}}})"}, stacked=True),
+        lines("Missing hosts", "Those that the job has lost and not replaced.", "short",
+              {"hosts": f"max(farside_missing_hosts{{{JOB}}})"}),
         lines("Operations", "Started, by kind and transport.", "ops",
               {"{{kind}} over {{transport}}":
                rate("kind, transport", "operations_total", JOB) + " > 0"}),

@@ -112,11 +112,9 @@ std::optional<Team> Team::split(std::optional<std::int64_t> colour, std::int64_t
   TeamState& parent = runtime.teams.find(key_, "split");
   const Choice own{colour.has_value(), colour.value_or(0), key};
   std::vector<Choice> choices(size_);
-  runtime.recovery.for_all_or_none(parent, Collective::kSplit, [&] {
-    DataCall(*parent.collectives, runtime.teams.matcher(), {.call = Collective::kSplit})
-        .gather(bytes_of(own), reinterpret_cast<std::byte*>(choices.data()),
-                CallSignature::kNoRoot);
-  });
+  DataCall(*parent.collectives, runtime.teams.matcher(), {.call = Collective::kSplit})
+      .gather(bytes_of(own), reinterpret_cast<std::byte*>(choices.data()), CallSignature::kNoRoot);
+  runtime.recovery.confirm(parent, Collective::kSplit);
   if (!colour) return std::nullopt;
 
   std::vector<int> ranks;
@@ -133,11 +131,10 @@ std::optional<Team> Team::split(std::optional<std::int64_t> colour, std::int64_t
 Team Team::duplicate() const {
   Runtime& runtime = enter("duplicate");
   TeamState& parent = runtime.teams.find(key_, "duplicate");
-  runtime.recovery.for_all_or_none(parent, Collective::kDuplicate, [&] {
-    if (!Collectives::Call(*parent.collectives, Collective::kDuplicate).sync(0)) {
-      fail(ErrorCode::kMismatch, "duplicate of a team here, and of a segment on another rank");
-    }
-  });
+  if (!Collectives::Call(*parent.collectives, Collective::kDuplicate).sync(0)) {
+    fail(ErrorCode::kMismatch, "duplicate of a team here, and of a segment on another rank");
+  }
+  runtime.recovery.confirm(parent, Collective::kDuplicate);
   std::vector<int> ranks(size_);
   for (int rank = 0; rank < size_; ++rank) ranks[rank] = parent.members.job_rank(rank);
   Collectives& made =

@@ -251,7 +251,7 @@ struct Vote {
 
   std::uint64_t topic = kAllLiving;
   std::string hosts;
-  /// How many of this host's ranks take part.
+  /// How many of this host's ranks take part. With 0 it takes the host's vote back.
   std::int32_t voters = 0;
   Purpose purpose = Purpose::kOther;
   std::string terms;

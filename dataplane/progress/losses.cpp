@@ -37,7 +37,7 @@ std::optional<Losses::Trouble> Losses::of_team(const Membership& members, std::u
                                                std::uint64_t epoch) const {
   const std::optional<std::uint64_t> revoked = log_.revocation_of(key);
   for (const bootstrap::HostLost& loss : log_.losses(epoch)) {
-    for (int member = 0; member < members.size(); ++member) {
+    for (int member = 0; epoch != kOwnHost && member < members.size(); ++member) {
       const int rank = members.job_rank(member);
       if (host_of(rank) != loss.host) continue;
       // A rank revokes a team for a loss, which is the better reason to give.

@@ -22,6 +22,9 @@ class Losses {
     std::uint64_t epoch;
   };
 
+  /// The epoch of the host's team, whose members are never lost to each other.
+  static constexpr std::uint64_t kOwnHost = UINT64_MAX;
+
   /// `replaces` is as in `bootstrap::Welcome`.
   Losses(const bootstrap::MembershipLog& log, std::span<const std::int32_t> host_of_rank, int rank,
          std::uint64_t replaces)

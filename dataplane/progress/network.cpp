@@ -56,10 +56,10 @@ void Network::close_lost_peers() {
   }
 }
 
-void Network::renew_lost_peers(std::span<const int> ranks, bool all) {
+void Network::renew_lost_peers(std::span<const int> sorted_ranks) {
   for (Peer* former : std::vector(connected_)) {
     const int rank = former->rank;
-    if (!former->lost() || !(all || std::ranges::binary_search(ranks, rank))) continue;
+    if (!former->lost() || !std::ranges::binary_search(sorted_ranks, rank)) continue;
     std::erase(connected_, former);
     former_peers_.push_back(std::move(peers_[rank]));
     connect(rank).queue.number_after(former->queue.submitted());

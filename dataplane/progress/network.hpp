@@ -61,8 +61,8 @@ class Network final : SessionTable::Listener {
   [[nodiscard]] Peer* connected_peer(int rank) const noexcept { return peers_[rank].get(); }
   /// The peer that has had operation `seq`, which may be one that `renew_lost_peers` has replaced.
   Peer& peer_of(int rank, SeqNo seq);
-  /// Gives these ranks, or with `all` every lost one, a new peer, since `loss_of` has changed.
-  void renew_lost_peers(std::span<const int> ranks, bool all);
+  /// Gives these ranks new peers in place of lost ones, since `loss_of` has changed.
+  void renew_lost_peers(std::span<const int> sorted_ranks);
   [[nodiscard]] const std::vector<Peer*>& connected() const noexcept { return connected_; }
   [[nodiscard]] bool halted() const noexcept { return halted_; }
   [[nodiscard]] const ProgressOwner& owner() const noexcept { return owner_; }

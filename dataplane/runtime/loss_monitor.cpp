@@ -1,5 +1,7 @@
 #include "runtime/loss_monitor.hpp"
 
+#include <numeric>
+
 #include "runtime/runtime.hpp"
 
 namespace farside {
@@ -23,6 +25,7 @@ void LossMonitor::catch_up() {
     runtime_.matcher.forget_sender(rank);
     runtime_.teams.matcher().forget_sender(rank);
   }
+  if (losses_.awaits_admission()) return;  // It has made no collective call with another node.
   for (const std::uint64_t team : runtime_.teams.keys()) {
     if (const std::optional<Losses::Trouble> trouble = trouble_of(team)) {
       runtime_.teams.matcher().discard(team);
@@ -70,8 +73,11 @@ bool LossMonitor::admit(std::uint64_t epoch) {
   engine.drain_remote_messages();
   const bool first = losses_.awaits_admission();
   std::vector<int> ranks = losses_.ranks_on(hosts);
-  std::erase_if(ranks,
-                [&](int rank) { return losses_.host_of(rank) == runtime_.host_state.host(); });
+  if (first) {
+    ranks.resize(runtime_.placement.size());
+    std::iota(ranks.begin(), ranks.end(), 0);
+    std::erase_if(ranks, [this](int rank) { return runtime_.placement.local_index(rank) >= 0; });
+  }
   runtime_.am_sender.deferred().drop_for(ranks);
   for (const int rank : ranks) {
     for (const Lane lane : {Lane::kRequest, Lane::kReply}) {
@@ -84,7 +90,7 @@ bool LossMonitor::admit(std::uint64_t epoch) {
   {
     const Network::Lock network = runtime_.network->lock();
     losses_.advance_to(epoch);
-    runtime_.network->renew_lost_peers(ranks, first);
+    runtime_.network->renew_lost_peers(ranks);
   }
   version_ = 0;
   catch_up();

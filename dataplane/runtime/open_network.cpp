@@ -80,7 +80,11 @@ std::unique_ptr<Network> open_network(Runtime& runtime, const OpenTransports& op
                    .peers = runtime.host_state.peer_connections(index)},
       .doorbell = runtime.mailboxes[placement.local_index()].doorbell,
       .on_peer_failed = [&policy](const Peer& peer) { policy.on_peer_failed(peer); },
-      .loss_of = [&losses](int rank) { return losses.of_rank(rank); }});
+      .loss_of =
+          [&losses, self = placement.rank()](int rank) {
+            // A replacement does not have the addresses of its own host's ranks either.
+            return losses.awaits_admission() ? losses.of_rank(self, 0) : losses.of_rank(rank);
+          }});
 }
 
 }  // namespace farside

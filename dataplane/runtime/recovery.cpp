@@ -107,17 +107,10 @@ TeamState& Recovery::regrow() {
       form_team(runtime_.teams.world().members, runtime_.losses.epoch(), decided, "regrow"));
 }
 
-void Recovery::for_all_or_none(const TeamState& team, Collective call,
-                               const std::function<void()>& work) {
-  if (!runtime_.settings.survives) return work();
-  const std::optional<Error> error = loss_in(work);
-  const std::uint64_t key = team.collectives->key();
-  const bootstrap::Decided decided =
-      runtime_.agreements.among(team.members, team.epoch, call, {.topic = key, .consent = !error});
-  Agreements::check_match(decided, call);
-  if (error) throw Error(*error);
-  // What has stopped another member is in the log before the decision.
-  if (!decided.consent) runtime_.engine.check_team(key);
+void Recovery::confirm(const TeamState& team, Collective call) {
+  if (!runtime_.settings.survives) return;
+  runtime_.agreements.among_whole(team.members, team.epoch, call,
+                                  {.topic = team.collectives->key()});
 }
 
 void Recovery::among_survivors(const std::function<void(Collectives&)>& work) {

@@ -22,9 +22,9 @@ class Recovery {
   TeamState& regrow();
   std::vector<int> acknowledge_losses();
 
-  /// Runs `work`, which is collective over `team`. It throws on all living members if a loss or a
-  /// revocation has made it throw on any.
-  void for_all_or_none(const TeamState& team, Collective call, const std::function<void()>& work);
+  /// Ends the collective part of a call that makes a team. In a surviving job it returns on all
+  /// living members or on none, since a team that only some had would wait for the rest.
+  void confirm(const TeamState& team, Collective call);
 
   /// For `finish`: runs `work` on a team of all living ranks, and again on another after a loss,
   /// until it has returned on all.

@@ -44,8 +44,7 @@ Teams::Teams(Parts parts)
                              parts.world_memory);
   host_.collectives.emplace(am_sender_, router_, host_.members, detail::kWorldTeam + 1 + parts.host,
                             concat("the team of host ", parts.host), parts.host_memory);
-  // This host's present ranks are never lost to each other.
-  host_.epoch = engine_.losses().is_replacement() ? UINT64_MAX : 0;
+  host_.epoch = Losses::kOwnHost;
   publish(host_);
 }
 
@@ -80,7 +79,7 @@ TeamState& Teams::create_from_list(const std::vector<int>& job_ranks) {
   if (agreements_ != nullptr) {
     const std::uint64_t epoch = engine_.losses().epoch();
     const std::uint64_t key = key_from({epoch, list, earlier});
-    const bootstrap::Decided decided = agreements_->among(
+    const bootstrap::Decided decided = agreements_->among_whole(
         Membership(job, job_ranks), epoch, Collective::kSplit,
         {.topic = key, .terms = concat(hash_of(std::as_bytes(std::span(job_ranks))))});
     if (decided.mismatch) fail_order();
@@ -157,6 +156,9 @@ std::optional<Losses::Trouble> Teams::trouble_of(std::uint64_t key) {
                                                       : nullptr;
   if (team == nullptr) return std::nullopt;
   const Losses& losses = engine_.losses();
+  if (losses.awaits_admission() && team->members.placement().node_count() > 1) {
+    return losses.of_team(team->members, key, 0);
+  }
   if (const std::uint64_t version = losses.log().version();
       std::exchange(team->trouble_version, version) != version) {
     team->trouble = losses.of_team(team->members, key, team->epoch);

@@ -207,6 +207,8 @@ class Agent final : private RankPort::Listener,
   v1::Losses told_losses_;
   /// By host.
   std::map<int, Timer> unreachable_timers_;
+  /// The one that `client_` dials, or empty.
+  std::string stand_in_address_;
   /// A call to where the lost control service was, and for how many looks it has been open.
   std::unique_ptr<Link> probe_;
   int probe_age_ = 0;

@@ -58,6 +58,10 @@ void Agent::exchange_as_replacement() {
 
 void Agent::take_part(int rank, const bootstrap::Message& message) {
   if (const auto* vote = std::get_if<bootstrap::Vote>(&message)) {
+    if (vote->voters == 0) {
+      votes_.withdraw(vote->topic);
+      return survival_->act([&](Consensus& log) { log.withdraw(vote->topic); });
+    }
     const std::optional<v1::Vote> total = votes_.add(rank, *vote);
     if (!total) return;
     survival_->act([&](Consensus& log) { log.is_member() ? log.vote(*total) : log.offer(self_); });
@@ -118,10 +122,17 @@ void Agent::on_committed(const v1::Change& change) {
     if (launched() || survival_->leads()) options_.say(losses.events(at).message());
   }
   if (client_->is_replacement()) return client_->resume_as_member(membership);
+  // A host that has lost its power leaves the stream open.
+  if (client_->service_is_embedded() && membership.members(0).until() == membership.epoch()) {
+    client_->redial();
+  }
   if (survival_->leads()) client_->report(membership);
 }
 
 void Agent::on_leader_news() {
+  const std::optional<Address> stand_in = survival_->stand_in();
+  const std::string address = stand_in ? stand_in->text() : "";
+  if (std::exchange(stand_in_address_, address) != address) client_->redial();
   if (!survival_->leads()) return;
   const v1::Membership& membership = survival_->consensus().membership();
   if (membership.epoch() != 0) client_->report(membership);

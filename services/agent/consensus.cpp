@@ -116,6 +116,10 @@ void Consensus::vote(const v1::Vote& vote) {
   advance();
 }
 
+void Consensus::withdraw(std::uint64_t topic) {
+  erase_from(*state_.mutable_votes(), [&](const v1::Vote& vote) { return vote.topic() == topic; });
+}
+
 void Consensus::revoke(std::uint64_t team) {
   if (std::ranges::count(state_.revoking(), team) != 0) return;
   state_.add_revoking(team);

@@ -39,6 +39,8 @@ class Consensus {
 
   void suspect(int host, bool certain, const v1::Outcome& cause);
   void vote(const v1::Vote& vote);
+  /// A proposal that has counted the vote stands.
+  void withdraw(std::uint64_t topic);
   void revoke(std::uint64_t team);
   /// For a replacement whose ranks wait to be admitted.
   void offer(const v1::Member& self);

@@ -267,10 +267,16 @@ void ControlClient::report(const v1::Membership& membership) {
 
 void ControlClient::resume_as_member(const v1::Membership& membership) {
   link_.reset();
-  redial_.cancel();
-  attached_ = replacement_ = false;
+  replacement_ = false;
   exchanges_ = 1;  // That of the addresses.
   report(membership);
+  redial();
+}
+
+void ControlClient::redial() {
+  redial_.cancel();
+  attached_ = false;
+  backoff_ = kFirstBackoff;
   if (!closed_) dial();
 }
 

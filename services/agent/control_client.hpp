@@ -115,6 +115,8 @@ class ControlClient {
   /// host.
   void finish(const v1::Finish& finish);
 
+  /// Drops the stream and dials again, since the service has moved.
+  void redial();
   /// Drops the stream and dials no more.
   void close();
 

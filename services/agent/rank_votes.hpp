@@ -19,6 +19,8 @@ class RankVotes {
   /// The host's vote, once this is the last of its ranks'.
   std::optional<v1::Vote> add(int rank, const bootstrap::Vote& vote);
 
+  void withdraw(std::uint64_t topic) { open_.erase(topic); }
+
   /// Tells of the members that have been lost or admitted since the last call. Throws `Error`.
   void tell(const v1::Membership& membership);
   /// Tells of the rest of the change that has made `epoch`.

@@ -211,11 +211,9 @@ Metrics StatusView::metrics() const {
       .add({{"farside_job", job_}}, static_cast<double>(ranks_.size()))
       .append_to(metrics);
 
-  if (missing_hosts_) {
-    Family("farside_missing_hosts", "Hosts that a surviving job has lost and not replaced.")
-        .add({{"farside_job", job_}}, static_cast<double>(*missing_hosts_))
-        .append_to(metrics);
-  }
+  Family("farside_missing_hosts", "Hosts that the job has lost and not replaced.")
+      .add({{"farside_job", job_}}, static_cast<double>(missing_hosts_))
+      .append_to(metrics);
 
   std::map<std::string, std::uint64_t> handled;
   double waiting = 0;

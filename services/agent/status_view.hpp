@@ -51,7 +51,7 @@ class StatusView {
   mutable std::mutex mutex_;
   std::optional<telemetry::HostSharedState> host_state_;
   std::vector<int> ranks_;
-  std::optional<std::uint64_t> missing_hosts_;
+  std::uint64_t missing_hosts_ = 0;
   /// By rank, as `waited` has last given them.
   mutable std::vector<WaitTimes> shown_waits_;
 };

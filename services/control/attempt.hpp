@@ -37,8 +37,8 @@ struct JobSummary {
   Totals new_totals;
   /// From its first agent's call until all ranks had joined, if this service has seen that.
   std::optional<Duration> startup;
-  /// For a job that survives the loss of hosts: those that it lacks now.
-  std::optional<std::uint64_t> missing_hosts;
+  /// Lost, and not replaced.
+  std::uint64_t missing_hosts = 0;
   /// By `v1::HostEventKind`, without those from before it resumed.
   std::map<int, std::uint64_t> new_events;
 };

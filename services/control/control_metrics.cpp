@@ -62,13 +62,8 @@ void add_live_series(std::span<const JobSummary> live, Metrics& metrics) {
   for_each_job("farside_control_job_ranks", "The job's size.", &JobSummary::size);
   for_each_job("farside_control_job_joined_ranks", "Ranks that have joined.", &JobSummary::joined);
   for_each_job("farside_control_job_hosts", "Agents that are attached.", &JobSummary::hosts);
-  Family missing("farside_control_job_missing_hosts",
-                 "Hosts that a surviving job has lost and not replaced.");
-  for (const JobSummary& job : live) {
-    if (!job.missing_hosts) continue;
-    missing.add({{"farside_job", job.name}}, static_cast<double>(*job.missing_hosts));
-  }
-  missing.append_to(metrics);
+  for_each_job("farside_control_job_missing_hosts", "Hosts that the job has lost and not replaced.",
+               &JobSummary::missing_hosts);
   for_each_job("farside_control_job_barriers_total", "Control barriers passed.",
                &JobSummary::barriers);
   for_each_job("farside_control_job_segments", "Live segments, summed over the ranks.",

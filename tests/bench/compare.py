@@ -19,6 +19,7 @@ from bootstrap import check_bootstrap
 from contenders import Contender, Contenders, busy_core, try_peer
 from gateway import check_gateway
 from rows import IDLE_SHARE, ROWS, SAME_HOST, TCP, VETH, Row, format_ratio, format_time
+from survival import check_survival
 
 INTERFACE_TITLES = {"gasnet": "gasnet.h", "gasnetex": "gasnetex.h", "armci": "armci.h"}
 
@@ -114,7 +115,7 @@ def check_idle(contenders: Contenders) -> int:
 
 
 def main() -> int:
-    choices = sorted({row.name for row in ROWS} | {"bootstrap", "gateway", "idle"})
+    choices = sorted({row.name for row in ROWS} | {"bootstrap", "gateway", "idle", "survival"})
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="the build folder")
     parser.add_argument("--only", nargs="+", choices=choices, default=choices, metavar="NAME",
@@ -147,6 +148,9 @@ def main() -> int:
     if "idle" in options.only:
         print()
         misses += check_idle(contenders)
+    if "survival" in options.only:
+        print()
+        misses += check_survival(options.rounds)
     return 1 if misses else 0
 
 

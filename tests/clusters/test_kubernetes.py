@@ -14,7 +14,7 @@ import numpy as np
 
 import farside
 from capture import Capture
-from processes import FARSIDE, SOURCE, Process, attempt, cli, eventually, http_get, output
+from processes import FARSIDE, HEAT, SOURCE, Process, attempt, cli, eventually, http_get, output
 
 CHARTS = SOURCE / "deploy/helm"
 FOREVER = ["heat", "--forever", 32, 48]
@@ -167,6 +167,15 @@ class Cluster(unittest.TestCase):
                      "--field-selector", "status.phase=Running")
         self.job_ends("Failed")
         self.assertIn("on heat-0 was stopped", self.logs())
+
+    def test_a_deleted_pod_is_replaced_in_a_job_that_survives(self):
+        plate = ["--survive", 48, 60, 1_000_000]
+        self.run_job(["heat", *plate], own_control=True, pods=2, ranksPerPod=1, replacements=1)
+        self.job_says("step 0 on 2 ranks")
+        self.kubectl("delete", "pod", self.pods()[0]["metadata"]["name"])
+        self.job_says("host 0 (heat-0, rank 0) has rejoined", 2)
+        self.job_ends("Complete")
+        self.assertIn(output(FARSIDE, "run", "--", HEAT, *plate), self.logs())
 
     def test_nothing_of_either_chart_crosses_the_network_in_the_clear(self):
         self.install_services()

@@ -10,7 +10,7 @@ import sys
 import tempfile
 import time
 import unittest
-from contextlib import chdir
+from contextlib import chdir, suppress
 from pathlib import Path
 
 from capture import Capture
@@ -188,6 +188,24 @@ class Slurm(unittest.TestCase):
             self.assertEqual(set(re.findall(r"rank \d \(n., pid \d+\)", job.output())),
                              {f"rank {rank} ({node}, pid {pid})"}, job.output())
             self.assertNothingLeft()
+
+    def test_a_step_with_no_kill_loses_a_node_and_finishes(self):
+        plate = ["--survive", 48, 60, 100_000]
+        expected = output(FARSIDE, "run", "--", HEAT, *plate)
+        for node in ("n1", "n2"):
+            job = self.start("srun", "--no-kill", "-N2", "-n2", HEAT, *plate)
+            job.says("step 0 on 2 ranks")
+            for pid in output("ip", "netns", "pids", node).split():
+                with suppress(OSError):
+                    if Path(f"/proc/{pid}/comm").read_text() in ("heat\n", "farside\n"):
+                        os.kill(int(pid), signal.SIGKILL)
+            job.says("is lost")
+            output("scontrol", "update", f"nodename={node}", "state=down", "reason=lost")
+            job.wait()
+            output("scontrol", "update", f"nodename={node}", "state=resume")
+            self.assertIn(expected, job.output())
+            self.assertIn("the job goes on with 1 of its 2 ranks", job.output())
+            print(job.wait(), job.output())
 
     def test_a_user_who_is_not_root(self):
         for folder in ("bin", "lib"):

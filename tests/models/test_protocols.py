@@ -47,3 +47,6 @@ class Models(unittest.TestCase):
 
     def test_sleeping_and_waking(self):
         self.check("doorbell.pml")
+
+    def test_agreeing_on_lost_hosts(self):
+        self.check("membership.pml")

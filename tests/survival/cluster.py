@@ -56,7 +56,8 @@ class Cluster(ExitStack):
                                if (other in side) != (host in side))
             output(*self.on(host), "nft", f"""add table ip wall
                 add chain ip wall in {{ type filter hook input priority 0; }}
-                add rule ip wall in ip saddr {{ {others} }} tcp flags & rst == 0 {match} {verdict}""")
+                add rule ip wall in ip saddr {{ {others} }} tcp flags & rst == 0 {match} {verdict}
+                """)
 
     def unplug(self, host):
         output("ip", "link", "set", f"port{host}", "nomaster")
@@ -73,14 +74,17 @@ class Cluster(ExitStack):
 class Job(ExitStack):
     """With no `control`, host 0 serves the control service."""
 
-    def __init__(self, cluster, *program, hosts=3, ranks=2, control=None, flags=(), **variables):
+    def __init__(self, cluster, *program, hosts=3, ranks=2, control=None, timeout="2s", flags=(),
+                 **variables):
         super().__init__()
         self.cluster, self.variables = cluster, variables
         self.folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
         self.callback(cluster.heal)
         self.control = control or f"{cluster.address(0)}:7400"
-        self._flags = ("--job", "test", "--hosts", hosts, "--control", self.control, "--bind", "none",
-                       "--host-timeout", "2s", *flags, *(() if control else ("--embed-control",)))
+        self._flags = ("--job", "test", "--hosts", hosts, "--control", self.control, "--bind",
+                       "none",
+                       "--host-timeout", timeout, *flags,
+                       *(() if control else ("--embed-control",)))
         self._program = [str(word).replace("FOLDER", str(self.folder)) for word in program]
         self._ranks = ranks
         self._all = []
@@ -109,9 +113,14 @@ class Job(ExitStack):
     def ask(self, host, *command):
         return attempt(*self.cluster.on(host), FARSIDE, *command)
 
+    def ranks_on(self, host):
+        """Their process ids."""
+        return [pid for pid in self.hosts[host].children()
+                if b"FARSIDE_RANK=" in Path(f"/proc/{pid}/environ").read_bytes()]
+
     def kill_rank(self, host):
         with suppress(OSError, IndexError):
-            os.kill(self.hosts[host].children()[-1], signal.SIGKILL)
+            os.kill(self.ranks_on(host)[-1], signal.SIGKILL)
 
     def kill_agent(self, host):
         with suppress(OSError):

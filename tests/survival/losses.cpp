@@ -190,7 +190,8 @@ void rejoining(const Stage& stage) {
   if (job.is_replacement()) {
     failure_of(kLost, [&] { job.barrier(); });
     failure_of(kLost, [&] { job.send(victim == job.size() - 1 ? 0 : job.size() - 1, 1); });
-    job.host_team().barrier();
+    const auto meet = [&] { job.host_team().barrier(); };
+    job.shares_memory_with(job.rank() ^ 1) ? meet() : static_cast<void>(failure_of(kLost, meet));
   } else {
     old = job.allocate<int>(1);
     job.barrier();
@@ -211,6 +212,7 @@ void rejoining(const Stage& stage) {
   const Team team = job.regrow();
   check(team.size() == job.size() && team.rank() == job.rank());
   check(job.acknowledge_losses().empty() && team.agree().lost.empty());
+  check(job.host_team().all_reduce(1, Sum()) == 2);
   const auto cells = team.allocate<int>(job.size());
   const std::vector<pid_t> pids = team.all_gather(getpid());
   for (int rank = 0; rank < job.size(); ++rank) {

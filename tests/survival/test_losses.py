@@ -91,7 +91,7 @@ class Partitions(ClusterTest):
                 self.assertPass(job, [1])
 
     def test_an_outage_within_the_time_out_loses_nothing(self):
-        job = self.job(SURVIVOR, "idle", "FOLDER/stop", flags=("--host-timeout", "10s"))
+        job = self.job(SURVIVOR, "idle", "FOLDER/stop", timeout="10s")
         job.all_say("team of 6")
         self.cluster.unplug(0)
         time.sleep(2.5)
@@ -116,7 +116,7 @@ class Partitions(ClusterTest):
         os.killpg(job.hosts[1].pid, signal.SIGSTOP)
         job.all_say("fenced", hosts=(0, 2))
         # Its rank runs a while before its agent can tell it.
-        os.kill(job.hosts[1].children()[0], signal.SIGCONT)
+        os.kill(job.ranks_on(1)[0], signal.SIGCONT)
         time.sleep(0.5)
         os.killpg(job.hosts[1].pid, signal.SIGCONT)
         self.assertEqual(job.ends([1]), [1])

@@ -36,7 +36,8 @@ class Reports(ClusterTest):
         return texts[-1]
 
     def test_each_loss_and_recovery_is_shown_through_a_restart_of_the_service(self):
-        self.control, self.state = f"{SWITCH}:7400", self.enterContext(tempfile.TemporaryDirectory())
+        self.control, self.state = f"{SWITCH}:7400", self.enterContext(
+            tempfile.TemporaryDirectory())
         self.serve()
         job = self.job(SURVIVOR, "idle", "FOLDER/stop", control=self.control,
                        flags=("--metrics", "0.0.0.0:9402"))
@@ -51,8 +52,10 @@ class Reports(ClusterTest):
         self.assertRegex(status, r"\n3 +node1 .* on a host that is lost")
         self.shows(LOST + RECOVERED + r"(.*\n)*ranks 2-3 \(node1\) are on a host that is lost",
                    "why", "test")
-        page = http_get("http://127.0.0.1:9400/metrics", "the-long-token-of-the-operator-0123456789")
-        for series in ('host_events_total{event="lost"} 1', 'host_events_total{event="recovered"} 1',
+        page = http_get("http://127.0.0.1:9400/metrics",
+                        "the-long-token-of-the-operator-0123456789")
+        for series in ('host_events_total{event="lost"} 1',
+                       'host_events_total{event="recovered"} 1',
                        'job_missing_hosts{farside_job="test"} 1'):
             self.assertIn("farside_control_" + series, page)
         self.assertIn('farside_missing_hosts{farside_job="test"} 1',
@@ -72,7 +75,8 @@ class Reports(ClusterTest):
         self.service.kill()
         self.serve()
         self.shows("finished .* hosts lost: 1, replaced: 1", "jobs", "--all")
-        record = json.loads(self.shows("finished|FINISHED", "status", "test", "--json"))["job"]
+        record = json.loads(self.shows("finished|FINISHED", "status", "test", "--output",
+                                       "json"))["job"]
         self.assertEqual([event["kind"].split("_")[-1] for event in record["losses"]["events"]],
                          ["LOST", "RECOVERED", "REJOINED"])
 
@@ -93,7 +97,8 @@ class Reports(ClusterTest):
         self.assertEqual(job.ends(range(3)), [1, 1, 1])
 
     def test_a_job_whose_hosts_all_leave_has_failed(self):
-        self.control, self.state = f"{SWITCH}:7400", self.enterContext(tempfile.TemporaryDirectory())
+        self.control, self.state = f"{SWITCH}:7400", self.enterContext(
+            tempfile.TemporaryDirectory())
         self.serve()
         job = self.job(SURVIVOR, "idle", "FOLDER/stop", control=self.control)
         job.all_say("team of 6")

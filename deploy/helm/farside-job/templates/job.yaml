@@ -3,6 +3,7 @@
 {{- if not (regexMatch "^[a-z][-a-z0-9]*$" $name) }}{{ fail "the release's name goes into host names: begin with a letter, and use no dot" }}{{ end }}
 {{- if not .Values.command }}{{ fail "set command to the program and its arguments" }}{{ end }}
 {{- if not (or $embedded .Values.control.tokenSecret) }}{{ fail "control.address needs control.tokenSecret" }}{{ end }}
+{{- if and .Values.retries .Values.replacements }}{{ fail "set retries or replacements, and not both" }}{{ end }}
 apiVersion: batch/v1
 kind: Job
 metadata:
@@ -13,7 +14,11 @@ spec:
   parallelism: {{ .Values.pods }}
   # A failure before finish() ends every Pod, so each index counts the same attempts. With a limit
   # for the whole Job, Kubernetes would delete the other Pods, and their logs, at the first failure.
-  backoffLimitPerIndex: {{ .Values.retries }}
+  backoffLimitPerIndex: {{ max .Values.retries .Values.replacements }}
+  {{- if .Values.replacements }}
+  # A Pod exits with 0 only once the job has finished, and a replacement may come too late for that.
+  successPolicy: {rules: [{succeededCount: 1}]}
+  {{- end }}
   podReplacementPolicy: Failed
   template:
     metadata:
