@@ -134,7 +134,7 @@ bench: configure-tests
 	.ci/install $(BENCH_PACKAGES)
 	cmake --build $(BUILD) -j $(JOBS) --target farside_cli bench_floors bench_idle bench_whole \
 	  bench_gateway bench_survival exhibit heat farside_python farside_native
-	BUILD_FOLDER=$(BUILD) PYTHONPATH=tests/support:tests/gateway:tests/survival:$(BUILD)/python \
+	BUILD_FOLDER=$(abspath $(BUILD)) PYTHONPATH=tests/support:tests/gateway:tests/survival:$(BUILD)/python \
 	  tests/support/with-own-network.sh /usr/bin/python3 -B tests/bench/compare.py $(BUILD) $(ARGS)
 
 # Downloads Debian's NWChem source, builds it on Farside and on ARMCI-MPI, and checks and times it.
