@@ -35,7 +35,10 @@ std::uint64_t MutexQueue::count(std::uint64_t part_bytes) {
 void MutexQueue::lock(const Mutex& mutex) {
   const detail::Place tail = tail_of(mutex, "lock");
   if (robust_) return static_cast<void>(lock_robustly(mutex, tail, true));
-  const std::uint32_t node = claim(mutex);
+  join_queue(mutex, tail, claim(mutex));
+}
+
+void MutexQueue::join_queue(const Mutex& mutex, const detail::Place& tail, std::uint32_t node) {
   if (const std::uint64_t predecessor = memory_.fetch(tail, swap_in(name_of(node)))) {
     tell(mutex, predecessor, offsetof(QueueNode, successor), name_of(node));
     await(mutex, own_node(mutex, node).granted);
@@ -110,7 +113,7 @@ void MutexQueue::tell(const Mutex& mutex, std::uint64_t name, std::size_t field,
   if (Network* network = engine_.network()) network->send_coalesced();
 }
 
-std::uint64_t MutexQueue::await(const Mutex& mutex, const std::atomic<std::uint64_t>& word) {
+std::uint64_t MutexQueue::await(const Mutex& mutex, const std::atomic<std::uint32_t>& word) {
   const auto is_set = [&] {
     return word.load(std::memory_order_relaxed) != 0 || !has_queue(mutex);
   };
@@ -179,7 +182,7 @@ std::uint32_t MutexQueue::claim(const Mutex& mutex) {
   for (; next != claims_.end() && next->mutex.key() == mutex.key() && next->node == node; ++next) {
     ++node;
   }
-  if (node == Mutex::kMaxHeld) {
+  if (node == Mutex::kMaxHeld || name_of(node) > UINT32_MAX) {
     fail(ErrorCode::kExhausted, "lock of ", describe(mutex), " while this rank holds ", node,
          " of the same Mutexes, which is the limit");
   }

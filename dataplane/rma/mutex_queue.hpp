@@ -35,10 +35,10 @@ class MutexQueue {
   void forget(std::uint64_t key);
 
  private:
-  /// A node in a queue. Others name it by `name_of`; 0 names none.
+  /// A node in a queue. Others name it by `name_of`, in 32 bits; 0 names none.
   struct QueueNode {
-    std::atomic<std::uint64_t> successor;
-    std::atomic<std::uint64_t> granted;
+    std::atomic<std::uint32_t> successor;
+    std::atomic<std::uint32_t> granted;
   };
   struct Claim {
     Mutex mutex;
@@ -54,14 +54,16 @@ class MutexQueue {
   };
 
   static detail::AtomicCall swap_in(std::uint64_t value) {
-    return {value, 0, detail::AtomicOp::kSwap, 8};
+    return {value, 0, detail::AtomicOp::kSwap, 4};
   }
   static detail::AtomicCall swap_if(std::uint64_t expected, std::uint64_t value) {
-    return {value, expected, detail::AtomicOp::kCompareSwap, 8};
+    return {value, expected, detail::AtomicOp::kCompareSwap, 4};
   }
   static std::string describe(const Mutex& mutex);
   static Wait wait_for(const Mutex& mutex);
 
+  /// Returns once `node` is first, or the queue is given up.
+  void join_queue(const Mutex& mutex, const detail::Place& tail, std::uint32_t node);
   /// Takes `node`, which is first, out of the queue.
   void pass_on(const Mutex& mutex, const detail::Place& tail, std::uint32_t node);
   [[nodiscard]] bool has_queue(const Mutex& mutex) const;
@@ -77,7 +79,7 @@ class MutexQueue {
   /// Stores to a field of the node that is so named.
   void tell(const Mutex& mutex, std::uint64_t name, std::size_t field, std::uint64_t value);
   /// Returns the value of `word`, one of this rank's, once that is not 0 or the queue is given up.
-  std::uint64_t await(const Mutex& mutex, const std::atomic<std::uint64_t>& word);
+  std::uint64_t await(const Mutex& mutex, const std::atomic<std::uint32_t>& word);
   /// `await` in a job with several threads. All of a rank's sleepers wake at its one doorbell, so
   /// only one thread that waits for a mutex makes progress, and it wakes the others one by one.
   void await_among_threads(const Wait& wait, detail::FunctionRef<bool()> is_set);

@@ -3,6 +3,7 @@
 // A queue does not say who holds the mutex, and is broken by any member that dies in it. So here a
 // mutex is held by writing one's name to its owner word, and the queue only orders those that want
 // to. Once the team has lost a member its queues are given up, and waiters poll the owner word.
+// The two words are adjacent, so a mutex that no other wants is taken or left by one atomic on both.
 
 #include <cstddef>
 
@@ -13,8 +14,12 @@ namespace farside {
 namespace {
 
 detail::Place owner_beside(detail::Place tail) {
-  tail.offset += sizeof(std::uint64_t);
+  tail.offset += sizeof(std::uint32_t);
   return tail;
+}
+
+detail::AtomicCall swap_both_if(std::uint64_t expected, std::uint64_t value) {
+  return {value << 32 | value, expected << 32 | expected, detail::AtomicOp::kCompareSwap, 8};
 }
 
 std::uint64_t team_of(const Mutex& mutex) {
@@ -33,21 +38,11 @@ bool MutexQueue::lock_robustly(const Mutex& mutex, const detail::Place& tail, bo
   const std::uint64_t name = name_of(node);
   bool owns = false;
   try {
-    const bool queues = has_queue(mutex);
-    if (queues && waits) {
-      // The two complete in order, so a free mutex costs one round trip.
-      std::uint64_t holder = 0;
-      memory_.start_atomic(owner, swap_if(0, name), &holder);
-      const std::uint64_t predecessor = memory_.fetch(tail, swap_in(name));
-      owns = holder == 0 && predecessor == 0;
-      if (predecessor != 0) {
-        if (holder == 0) memory_.start_atomic(owner, swap_in(0), nullptr);
-        tell(mutex, predecessor, offsetof(QueueNode, successor), name);
-        await(mutex, own_node(mutex, node).granted);
-      }
+    if (has_queue(mutex)) {
+      owns = memory_.fetch(tail, swap_both_if(0, name)) == 0;
+      if (!owns && waits) join_queue(mutex, tail, node);
     }
-    const bool is_first = queues && (waits || memory_.fetch(tail, swap_if(0, name)) == 0);
-    if (!owns && (is_first || !queues)) owns = take_owner_word(mutex, owner, name, waits || queues);
+    if (!owns && (waits || !has_queue(mutex))) owns = take_owner_word(mutex, owner, name, waits);
   } catch (const Error&) {
     drop_claim(mutex);
     throw;
@@ -79,6 +74,11 @@ bool MutexQueue::take_owner_word(const Mutex& mutex, const detail::Place& owner,
 void MutexQueue::unlock_robustly(const Mutex& mutex, const detail::Place& tail,
                                  std::uint32_t node) {
   try {
+    const detail::AtomicCall leave = swap_both_if(name_of(node), 0);
+    if (own_node(mutex, node).successor.load(std::memory_order_acquire) == 0 &&
+        memory_.fetch(tail, leave) == leave.expected) {
+      return;
+    }
     memory_.start_atomic(owner_beside(tail), swap_in(0), nullptr);
     if (has_queue(mutex)) pass_on(mutex, tail, node);
     if (Network* network = engine_.network()) network->send_coalesced();

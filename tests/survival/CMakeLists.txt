@@ -8,3 +8,13 @@ target_link_libraries(survivor_c PRIVATE Farside::farside)
 foreach(name chaos checkpoints losses reports)
   farside_add_python_test(survival ${name} ${PROJECT_SOURCE_DIR}/tests/support/with-own-network.sh)
 endforeach()
+
+# The manual's sample.
+set(manual ${PROJECT_SOURCE_DIR}/docs/recovery.md)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${manual})
+file(READ ${manual} text)
+string(REGEX REPLACE ".*```cpp\n([^`]*)```.*" "\\1" text "${text}")
+file(CONFIGURE OUTPUT count.cpp CONTENT "@text@" @ONLY)
+add_executable(survivor_count ${CMAKE_CURRENT_BINARY_DIR}/count.cpp)
+target_link_libraries(survivor_count PRIVATE Farside::farside)
+target_compile_options(survivor_count PRIVATE -O0)

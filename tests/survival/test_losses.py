@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from cluster import SURVIVOR, TASKS, ClusterTest, Job
-from processes import BUILD, HEAT, PUPPET
+from processes import BUILD, HEAT, PUPPET, SOURCE
 
 
 def but(victims, hosts=3):
@@ -162,6 +162,23 @@ class Replacements(ClusterTest):
 
 
 class Examples(ClusterTest):
+    def check_count(self, *program):
+        job = self.job(*program, ranks=1)
+        while "tcp" not in job.ask(0, "status", "test").stdout:
+            self.assertTrue(job.hosts[0].running(), job.output())
+        job.kill_rank(1)
+        self.assertEqual(job.ends((0, 2)), [0, 0], job.output())
+        job.all_say("^total 2000000$", hosts=(0, 2))
+
+    def test_the_manuals_sample(self):
+        self.check_count(BUILD / "tests/bin/survivor_count")
+
+    def test_the_manuals_sample_in_python(self):
+        if not list(BUILD.glob("python/farside/_native*.so")):
+            self.skipTest("a sanitizer's build has no Python module")
+        manual = (SOURCE / "docs/recovery.md").read_text()
+        self.check_count(sys.executable, "-c", re.search("```python\n(.*?)```", manual, re.S)[1])
+
     def test_tasks_counts_each_once(self):
         for victim in (0, 1):
             with self.subTest(victim), Job(self.cluster, TASKS, 14, ranks=1) as job:
