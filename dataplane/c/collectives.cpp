@@ -12,8 +12,8 @@ using namespace farside::c;
 namespace {
 
 /// One rank's block in a collective call.
-struct Block {
-  Block(uint64_t count, farside_type type)
+struct TypedCount {
+  TypedCount(uint64_t count, farside_type type)
       : element(element_of(type)), bytes(detail::saturated(count, element.bytes)) {}
 
   /// The bytes of all ranks' blocks, at a rank that `has` them.
@@ -71,7 +71,7 @@ farside_status farside_quiesce(farside_team team) {
 farside_status farside_broadcast(farside_team team, void* data, uint64_t count, farside_type type,
                                  int32_t root, farside_request* request) {
   return status_of([&] {
-    const Block block(count, type);
+    const TypedCount block(count, type);
     const detail::To all = destination(data, block.bytes);
     if (request == nullptr) return detail::broadcast(team, all, block.element.type, root);
     hand_over(core::start_broadcast(team, all, root, block.element.type), request).or_throw();
@@ -82,7 +82,7 @@ farside_status farside_reduce(farside_team team, const void* from, void* to, uin
                               farside_type type, farside_operation operation, int32_t root,
                               farside_request* request) {
   return status_of([&] {
-    const Block block(count, type);
+    const TypedCount block(count, type);
     const detail::From own = source(from, block.bytes);
     const detail::To result = destination(to, team_of(team).rank() == root ? block.bytes : 0);
     const detail::Reduction how = block.reduction(operation);
@@ -95,7 +95,7 @@ farside_status farside_all_reduce(farside_team team, const void* from, void* to,
                                   farside_type type, farside_operation operation,
                                   farside_request* request) {
   return status_of([&] {
-    const Block block(count, type);
+    const TypedCount block(count, type);
     const detail::From own = source(from, block.bytes);
     const detail::To result = destination(to, block.bytes);
     const detail::Reduction how = block.reduction(operation);
@@ -107,7 +107,7 @@ farside_status farside_all_reduce(farside_team team, const void* from, void* to,
 farside_status farside_scan(farside_team team, const void* from, void* to, uint64_t count,
                             farside_type type, farside_operation operation) {
   return status_of([&] {
-    const Block block(count, type);
+    const TypedCount block(count, type);
     detail::scan(team, source(from, block.bytes), destination(to, block.bytes),
                  block.reduction(operation));
   });
@@ -116,7 +116,7 @@ farside_status farside_scan(farside_team team, const void* from, void* to, uint6
 farside_status farside_gather(farside_team team, const void* from, void* to, uint64_t count,
                               farside_type type, int32_t root) {
   return status_of([&] {
-    const Block block(count, type);
+    const TypedCount block(count, type);
     detail::gather(team, source(from, block.bytes),
                    destination(to, block.of_all(team, team_of(team).rank() == root)),
                    block.element.type, root);
@@ -126,7 +126,7 @@ farside_status farside_gather(farside_team team, const void* from, void* to, uin
 farside_status farside_all_gather(farside_team team, const void* from, void* to, uint64_t count,
                                   farside_type type) {
   return status_of([&] {
-    const Block block(count, type);
+    const TypedCount block(count, type);
     detail::all_gather(team, source(from, block.bytes), destination(to, block.of_all(team)),
                        block.element.type);
   });
@@ -135,7 +135,7 @@ farside_status farside_all_gather(farside_team team, const void* from, void* to,
 farside_status farside_scatter(farside_team team, const void* from, void* to, uint64_t count,
                                farside_type type, int32_t root) {
   return status_of([&] {
-    const Block block(count, type);
+    const TypedCount block(count, type);
     detail::scatter(team, source(from, block.of_all(team, team_of(team).rank() == root)),
                     destination(to, block.bytes), block.element.type, root);
   });
@@ -144,7 +144,7 @@ farside_status farside_scatter(farside_team team, const void* from, void* to, ui
 farside_status farside_all_to_all(farside_team team, const void* from, void* to, uint64_t count,
                                   farside_type type) {
   return status_of([&] {
-    const Block block(count, type);
+    const TypedCount block(count, type);
     detail::all_to_all(team, source(from, block.of_all(team)), destination(to, block.of_all(team)),
                        block.element);
   });
@@ -153,7 +153,7 @@ farside_status farside_all_to_all(farside_team team, const void* from, void* to,
 farside_status farside_gatherv(farside_team team, const void* from, uint64_t count,
                                farside_type type, int32_t root, void** to, uint64_t* to_counts) {
   return status_of([&] {
-    const Block block(count, type);
+    const TypedCount block(count, type);
     receive_blocks(block.element, to, to_counts, [&](detail::MakeRoom make_room) {
       detail::gatherv(team, source(from, block.bytes), make_room, block.element, root);
     });
@@ -163,7 +163,7 @@ farside_status farside_gatherv(farside_team team, const void* from, uint64_t cou
 farside_status farside_all_gatherv(farside_team team, const void* from, uint64_t count,
                                    farside_type type, void** to, uint64_t* to_counts) {
   return status_of([&] {
-    const Block block(count, type);
+    const TypedCount block(count, type);
     receive_blocks(block.element, to, to_counts, [&](detail::MakeRoom make_room) {
       detail::all_gatherv(team, source(from, block.bytes), make_room, block.element);
     });

@@ -6,6 +6,7 @@
 
 #include <filesystem>
 
+#include "api/entry.hpp"
 #include "base/failure.hpp"
 #include "base/mapping.hpp"
 #include "base/random.hpp"
@@ -25,6 +26,7 @@ class FileStore final : public Checkpoint::Store {
   void save(const Team& team, Arguments arguments, std::uint64_t label) override {
     Directory directory = Directory::plan(arguments, team.size());
     directory.label = label;
+    remove_partial_files(team);
     directory.nonce = team.all_reduce(random_key(), Max());
     const std::string partial = concat(path_, kPartial, directory.nonce);
     const bool leads = team.rank() == 0;
@@ -106,18 +108,25 @@ class FileStore final : public Checkpoint::Store {
       fail(ErrorCode::kAlreadyExists, "save would replace ", present->name(),
            ", which is no Farside checkpoint");
     }
-    // Those of saves that were cut short. A host that has been given up cannot rename its own
-    // later.
+    return *File::open(partial, O_WRONLY | O_CREAT | O_EXCL);
+  }
+
+  /// Those of saves that were cut short, so that a host which has been given up cannot rename its
+  /// own later. Such a host passes no barrier, and so removes none of a later save.
+  void remove_partial_files(const Team& team) const {
     const std::string prefix = concat(fs::path(path_).filename().string(), kPartial);
+    std::vector<fs::path> found;
     std::error_code unlisted;
-    for (const fs::directory_entry& entry : fs::directory_iterator(folder(), unlisted)) {
+    for (const fs::directory_entry& entry :
+         team.rank() == 0 ? fs::directory_iterator(folder(), unlisted) : fs::directory_iterator()) {
       const std::string name = entry.path().filename();
       if (name.starts_with(prefix) &&
           name.find_first_not_of("0123456789", prefix.size()) == std::string::npos) {
-        unlink(entry.path().c_str());
+        found.push_back(entry.path());
       }
     }
-    return *File::open(partial, O_WRONLY | O_CREAT | O_EXCL);
+    team.barrier();
+    for (const fs::path& file : found) unlink(file.c_str());
   }
 
   void commit(const File& file, const Directory& directory, const std::string& partial) const {
@@ -135,11 +144,20 @@ class FileStore final : public Checkpoint::Store {
   }
 
   [[nodiscard]] std::optional<Opened> open(const Team& team) const {
+    // Otherwise they may be those of another job, which saves while this one reads.
+    if (team.all_reduce(runtime_for("restore").engine.degraded() ? 1 : 0, Max()) != 0) {
+      remove_partial_files(team);
+      team.barrier();
+    }
     std::optional<Opened> opened;
     together(team, [&] {
-      if (std::optional<File> file = File::open(path_, O_RDONLY); file && file->size() != 0) {
+      if (std::optional<File> file = File::open(path_, O_RDONLY)) {
+        if (file->size() == 0) file->fail_damaged("it is empty");
         Directory directory = Directory::read(*file);
         opened.emplace(Opened{*std::move(file), std::move(directory)});
+      } else if (!File::open(folder(), O_PATH)) {
+        fail_errno(concat("look for a checkpoint in '", printable(folder().string()), '\''),
+                   ENOENT);
       }
     });
     // The greatest complement is that of the least.

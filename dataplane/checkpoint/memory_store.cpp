@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "api/entry.hpp"
 #include "base/bytes.hpp"
 #include "base/failure.hpp"
 #include "base/mapping.hpp"
@@ -139,9 +140,14 @@ class MemoryStore final : public Checkpoint::Store {
 
   void save(const Team& team, Arguments arguments, std::uint64_t label) override {
     const auto copies = static_cast<std::uint64_t>(copies_);
-    std::array known{complete_, newest_, random_key(), copies, ~copies};
+    std::array known{complete_, newest_, random_key(), copies, ~copies, saver_outside(team)};
     team.all_reduce(known, known, Max());
-    const auto [complete, newest, nonce, most_copies, not_fewest] = known;
+    const auto [complete, newest, nonce, most_copies, not_fewest, outsider] = known;
+    if (outsider != 0) {
+      fail(ErrorCode::kMisuse, "save by a team without rank ", outsider - 1, ", which has saved ",
+           "this Checkpoint before and would keep stale copies; use another Checkpoint");
+    }
+    note_savers(team);
     if (most_copies != ~not_fewest) {
       fail(ErrorCode::kMismatch, "ranks disagree on a checkpoint's number of copies");
     }
@@ -177,6 +183,24 @@ class MemoryStore final : public Checkpoint::Store {
   }
 
  private:
+  /// One more than a living rank that has been in the last save and is not in `team`, or 0.
+  [[nodiscard]] std::uint64_t saver_outside(const Team& team) const {
+    if (team.key() == savers_.team) return 0;
+    const Losses& losses = runtime_for("save").losses;
+    for (const int rank : savers_.ranks) {
+      if (!team.rank_of(rank) && !losses.of_rank(rank, savers_.epoch)) return rank + 1;
+    }
+    return 0;
+  }
+
+  void note_savers(const Team& team) {
+    if (team.key() == savers_.team) return;
+    savers_ = {team.key(), runtime_for("save").teams.find(team.key(), "save").collectives->epoch()};
+    for (int member = 0; member < team.size(); ++member) {
+      savers_.ranks.push_back(team.job_rank(member));
+    }
+  }
+
   void fill(CopyBuffer& buffer, const Team& team, Arguments arguments, const Generation& generation,
             std::uint64_t label) const {
     std::vector<Copy> copies;
@@ -255,6 +279,11 @@ class MemoryStore final : public Checkpoint::Store {
   }
 
   int copies_;
+  struct {
+    std::uint64_t team = 0;
+    std::uint64_t epoch = 0;
+    std::vector<int> ranks;
+  } savers_;
   std::array<CopyBuffer, 2> buffers_;
   /// The numbers of the newest generation that this rank knows to have been whole, and to have
   /// begun.

@@ -28,9 +28,19 @@ TeamState& quiesced(TeamState& team) {
   return team;
 }
 
+/// While the team is whole, throws on all members if some are in another of its calls. An agreement
+/// would wait for those without end.
+void compare_calls(TeamState& team, Collective call) {
+  loss_in([&] {
+    Collectives::Call(*team.collectives, call).sync();
+    team.collectives->uncount();
+  });
+}
+
 }  // namespace
 
-Agreement Recovery::agree(const TeamState& team, bool consent) {
+Agreement Recovery::agree(TeamState& team, bool consent) {
+  compare_calls(team, Collective::kAgree);
   const bootstrap::Decided decided =
       runtime_.agreements.among(team.members, team.epoch, Collective::kAgree,
                                 {.topic = team.collectives->key(), .consent = consent});
@@ -79,8 +89,9 @@ std::vector<int> Recovery::acknowledge_losses() {
   return losses.lost_ranks(losses.epoch(), known.back().epoch);
 }
 
-TeamState& Recovery::shrink(const TeamState& team) {
+TeamState& Recovery::shrink(TeamState& team) {
   runtime_.memory.flush();
+  compare_calls(team, Collective::kShrink);
   const bootstrap::Decided decided = runtime_.agreements.among(
       team.members, team.epoch, Collective::kShrink,
       {.topic = team.collectives->key(), .purpose = bootstrap::Vote::Purpose::kShrink});
@@ -90,18 +101,15 @@ TeamState& Recovery::shrink(const TeamState& team) {
 
 TeamState& Recovery::regrow() {
   runtime_.memory.flush();
+  compare_calls(runtime_.teams.world(), Collective::kRegrow);
   const bootstrap::Decided decided = runtime_.agreements.among_all(
       Collective::kRegrow,
       {.purpose = bootstrap::Vote::Purpose::kRegrow, .terms = runtime_.registry.fingerprint()});
   Agreements::check_match(decided, Collective::kRegrow);
   if (runtime_.loss_monitor.admit(decided.epoch)) {
     // A rank refuses the connections of an incarnation that it has not admitted yet.
-    const bootstrap::Decided ready = runtime_.agreements.among_all(
-        Collective::kRegrow, {.terms = runtime_.registry.fingerprint()});
-    if (ready.mismatch) {
-      fail(ErrorCode::kMismatch, "a replacement has other handlers than the rest of the job; it ",
-           "must define the same ones, in the same order, before it calls regrow()");
-    }
+    Agreements::check_match(runtime_.agreements.among_all(Collective::kRegrow, {}),
+                            Collective::kRegrow);
   }
   return quiesced(
       form_team(runtime_.teams.world().members, runtime_.losses.epoch(), decided, "regrow"));
@@ -120,6 +128,7 @@ void Recovery::among_survivors(const std::function<void(Collectives&)>& work) {
     Agreements::check_match(decided, Collective::kFinish);
     return decided;
   };
+  compare_calls(runtime_.teams.world(), Collective::kFinish);
   bootstrap::Decided decided = agree(true);
   do {
     TeamState& team =

@@ -16,9 +16,9 @@ class Recovery {
   explicit Recovery(Runtime& runtime) : runtime_(runtime) {}
 
   /// As their namesakes in `Team` and `Job`.
-  Agreement agree(const TeamState& team, bool consent);
+  Agreement agree(TeamState& team, bool consent);
   void revoke(std::uint64_t team);
-  TeamState& shrink(const TeamState& team);
+  TeamState& shrink(TeamState& team);
   TeamState& regrow();
   std::vector<int> acknowledge_losses();
 

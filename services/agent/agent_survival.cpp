@@ -3,6 +3,7 @@
 
 #include "agent/agent.hpp"
 #include "agent/membership.hpp"
+#include "agent/votes.hpp"
 #include "base/failure.hpp"
 #include "common/names.hpp"
 
@@ -17,6 +18,13 @@ constexpr Duration kUnreachableWait = std::chrono::seconds(1);
 constexpr Duration kExchangeWait = std::chrono::seconds(1);
 /// How often the leader looks for an embedded control service that has gone with its host.
 constexpr Duration kServiceInterval = std::chrono::milliseconds(250);
+
+v1::Outcome other_handlers() {
+  return make_outcome(
+      v1::CAUSE_MISMATCH,
+      "this replacement has other handlers than the rest of the job; it must define "
+      "the same ones, in the same order, before it calls regrow()");
+}
 
 }  // namespace
 
@@ -64,6 +72,8 @@ void Agent::take_part(int rank, const bootstrap::Message& message) {
     }
     const std::optional<v1::Vote> total = votes_.add(rank, *vote);
     if (!total) return;
+    if (is_replacement() && total->mismatch()) return leave(other_handlers());
+    if (is_replacement()) self_.set_terms(total->terms());
     survival_->act([&](Consensus& log) { log.is_member() ? log.vote(*total) : log.offer(self_); });
   } else if (const auto* revoke = std::get_if<bootstrap::Revoke>(&message)) {
     survival_->act([&](Consensus& log) { log.revoke(revoke->team); });
@@ -104,7 +114,13 @@ void Agent::on_committed(const v1::Change& change) {
   } catch (const Error& error) {
     return fail_host(error);
   }
-  if (!log.is_member()) return;
+  if (!log.is_member()) {
+    const auto differs = [this](const v1::Vote& vote) {
+      return regrows(vote) && !self_.terms().empty() && vote.terms() != self_.terms();
+    };
+    if (std::ranges::any_of(change.decided(), differs)) leave(other_handlers());
+    return;
+  }
   votes_.tell(change, membership.epoch());
   if (std::ranges::count(change.decided(), kFinishTopic, &v1::Vote::topic) != 0) on_job_finished();
 

@@ -207,19 +207,19 @@ std::optional<v1::Change> Consensus::next_change(const std::vector<int>& hosts) 
     }
   }
   change.mutable_revoked()->Assign(revoked.begin(), revoked.end());
-  bool regrows = false;
+  std::optional<std::string> regrowth_terms;
   for (auto& [topic, tally] : tallies) {
     const auto is_missing = [&, &tally = tally](int host) {
       return takes_part(tally.total, host) && !tally.voters.contains(host);
     };
     if (std::ranges::any_of(hosts, is_missing)) continue;
-    regrows |= tally.total.purpose() == v1::PURPOSE_REGROW && !tally.total.mismatch();
+    if (regrows(tally.total)) regrowth_terms = tally.total.terms();
     tally.total.clear_hosts();
     *change.add_decided() = std::move(tally.total);
   }
   for (const auto& [host, offer] : offers_) {
     if (membership_.members(host).until() == 0) continue;
-    if (regrows) {
+    if (offer.terms() == regrowth_terms) {
       *change.add_admitted() = offer;
     } else {
       change.set_waiting(change.waiting() + 1);

@@ -119,6 +119,7 @@ void Survival::hear_replacement(const v1::Member& member, const v1::Beat& beat) 
   if (beat.departure_case() != v1::Beat::DEPARTURE_NOT_SET) return on_stopped(member, true, {});
   if (!beat.state().has_offer() || offers_.contains(member.host())) return;
   *(offers_[member.host()] = member).mutable_addresses() = beat.state().offer().addresses();
+  offers_[member.host()].set_terms(beat.state().offer().terms());
   consensus_->set_offers(offers_);
 }
 

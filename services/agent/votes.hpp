@@ -21,4 +21,8 @@ inline void combine(v1::Vote& total, const v1::Vote& vote) {
   total.set_consent(total.consent() && vote.consent());
 }
 
+inline bool regrows(const v1::Vote& vote) {
+  return vote.purpose() == v1::PURPOSE_REGROW && !vote.mismatch();
+}
+
 }  // namespace farside::services

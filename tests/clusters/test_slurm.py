@@ -201,11 +201,10 @@ class Slurm(unittest.TestCase):
                         os.kill(int(pid), signal.SIGKILL)
             job.says("is lost")
             output("scontrol", "update", f"nodename={node}", "state=down", "reason=lost")
-            job.wait()
+            self.assertNotEqual(job.wait(), 0, "srun reports the lost task")
             output("scontrol", "update", f"nodename={node}", "state=resume")
             self.assertIn(expected, job.output())
             self.assertIn("the job goes on with 1 of its 2 ranks", job.output())
-            print(job.wait(), job.output())
 
     def test_a_user_who_is_not_root(self):
         for folder in ("bin", "lib"):

@@ -203,6 +203,7 @@ class Puppet {
 
   const std::map<std::string, std::function<void(Argument)>> steps_{
       {"join", [this](Argument) { job_.emplace(farside::join()); }},
+      {"survive", [this](Argument) { job_.emplace(farside::join({.survive = true})); }},
       {"setup", [this](Argument) { set_up(); }},
       {"finish", [this](Argument) { job().finish(); }},
       {"exit", [this](Argument code) { job().exit(std::stoi(code)); }},

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <mutex>
 #include <random>
 
@@ -100,6 +101,10 @@ void redistribution(const Stage& stage) {
   check(other.has(3));
   failure_of(ErrorCode::kOutOfRange, [] { Checkpoint({.copies = 0}); });
   if (job.size() == 1) return;
+  if (const auto part = job.split(job.rank() == 0 ? std::nullopt : std::optional(0), 0);
+      part && stage.arguments.empty()) {
+    failure_of(ErrorCode::kMisuse, [&] { saved.save(Data(*part, 0).all()); });
+  }
   failure_of(ErrorCode::kMismatch, [&] { saved.save(other.all(), job.rank()); });
   check(saved.contents(job)->label == 12);
 }
@@ -138,6 +143,18 @@ void save_to_file(const Stage& stage) {
   const Data data(stage.job, 1);
   data.fill(stage.number(1));
   Checkpoint({.file = stage.arguments.at(0)}).save(data.all(), stage.number(1));
+}
+
+/// Rank 1 leaves what a save that was cut short would, and could rename it if it were only cut off.
+void late_rename(const Stage& stage) {
+  save_to_file(stage);
+  const std::string partial = stage.arguments.at(0) + ".partial-1";
+  if (stage.job.rank() == 1) std::filesystem::copy_file(stage.arguments.at(0), partial);
+  std::ignore = stage.job.agree();
+  if (stage.job.rank() == 1) die();
+  await_losses(stage.job, 1);
+  check(Checkpoint({.file = stage.arguments.at(0)}).contents(stage.job.shrink()).has_value());
+  check(!std::filesystem::exists(partial));
 }
 
 void restore_from_file(const Stage& stage) {
@@ -231,6 +248,7 @@ void add_checkpoint_scenes(Scenes& scenes) {
   scenes.insert({{"redistribution", redistribution},
                  {"losing_copies", losing_copies},
                  {"save_to_file", save_to_file},
+                 {"late_rename", late_rename},
                  {"restore_from_file", restore_from_file},
                  {"churn", churn}});
 }

@@ -255,10 +255,27 @@ void idle(const Stage& stage) {
   }
 }
 
+void different_calls(const Stage& stage) {
+  const Job& job = stage.job;
+  const auto beside_barrier = [&](const std::function<void()>& call) {
+    failure_of(ErrorCode::kMismatch, [&] { job.rank() == 0 ? job.barrier() : call(); });
+  };
+  beside_barrier([&] { std::ignore = job.agree(); });
+  beside_barrier([&] { std::ignore = job.shrink(); });
+  beside_barrier([&] { std::ignore = job.regrow(); });
+}
+
+void with_another_handler(const Stage& stage) {
+  std::ignore = stage.job.define("another", [](int /*source*/) {});
+  idle(stage);
+}
+
 }  // namespace
 
 void add_loss_scenes(Scenes& scenes) {
   scenes.insert({{"every_call", every_call},
+                 {"different_calls", different_calls},
+                 {"with_another_handler", with_another_handler},
                  {"revocation", revocation},
                  {"deaths_in_recovery", deaths_in_recovery},
                  {"fence", fence},

@@ -31,6 +31,11 @@ class InMemory(ClusterTest):
                 job.all_say(result, hosts=living)
 
 
+class Fencing(ClusterTest):
+    def test_a_lost_host_cannot_rename_its_file_after_a_restore(self):
+        self.assertPass(self.job(SURVIVOR, "late_rename", "FOLDER/saved", 1, ranks=1), (0, 2))
+
+
 class InFiles(unittest.TestCase):
     def setUp(self):
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
@@ -68,6 +73,7 @@ class InFiles(unittest.TestCase):
 
         for damaged, code, text in ((whole[:-1], DATA_LOST, "cut short"),
                                     (whole[:20], DATA_LOST, "cut short"),
+                                    (b"", DATA_LOST, "it is empty"),
                                     (flipped(len(whole) - 1), DATA_LOST, "elements do not match"),
                                     (flipped(65536), DATA_LOST, "elements do not match"),
                                     (flipped(100), DATA_LOST, "tables do not match"),
@@ -91,7 +97,10 @@ class InFiles(unittest.TestCase):
         self.file.write_text("my thesis")
         self.assertIn("which is no Farside checkpoint", self.save().stderr)
         self.assertEqual(self.file.read_text(), "my thesis")
+
+    def test_a_folder_that_is_missing_is_an_error(self):
         self.assertIn("No such file", self.save(path=self.folder / "absent/file").stderr)
+        self.assertRegex(self.restore(path=self.folder / "absent/file"), "absent.*No such file")
 
     def test_a_link_and_the_permissions_stay(self):
         self.save()

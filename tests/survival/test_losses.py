@@ -40,6 +40,12 @@ class Calls(ClusterTest):
             with Job(self.cluster, SURVIVOR, "revocation", hosts=hosts, ranks=ranks) as job:
                 self.assertPass(job, range(hosts))
 
+    def test_ranks_in_different_calls_are_told(self):
+        self.assertPass(self.job(SURVIVOR, "different_calls"), range(3))
+        job = self.job(PUPPET, "survive", "0:barrier", "finish")
+        self.assertEqual(job.ends(range(3)), [1, 1, 1])
+        self.assertIn("rank 0 called barrier where rank 1 called finish", job.output())
+
     def test_a_second_death_in_the_middle_of_shrink(self):
         for second in (0, 2):
             with Job(self.cluster, SURVIVOR, "deaths_in_recovery", second, hosts=4) as job:
@@ -145,6 +151,9 @@ class Replacements(ClusterTest):
         job.start(1, ranks=3).says("has 2 ranks, and its replacement has 3")
         job._program = [PUPPET, "join", "finish"]
         job.start(1).says("disagree on whether the job survives")
+        self.assertEqual(job.ends([1]), [1])
+        job._program = [SURVIVOR, "with_another_handler", job.folder / "stop"]
+        job.start(1).says("this replacement has other handlers")
         self.assertEqual(job.ends([1]), [1])
         living = job.hosts[2]
         job.start(2).says("host index 2 of the running job 'test' is taken")

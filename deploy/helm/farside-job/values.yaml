@@ -13,7 +13,7 @@ ranksPerPod: 2
 # How often a failed job starts again, as a new attempt.
 retries: 0
 # For a program that survives lost hosts: how often each Pod is replaced in the running job, in place
-# of `retries`. It needs Kubernetes 1.31.
+# of `retries`.
 replacements: 0
 # How long the first Pod waits for the last to be scheduled and pulled.
 joinTimeout: 10m

@@ -40,6 +40,37 @@ TEST(StoredHistory, ReplacesAnAttemptAndDropsTheOldest) {
   EXPECT_EQ(listing(History(folder.path(), 1)), "c1 ");
 }
 
+// The table and the record are as release 979b569 writes them, and never change.
+TEST(StoredHistory, OfVersionOneOpensWhole) {
+  const test::TempFolder folder;
+  sqlite3* database = nullptr;
+  sqlite3_open(folder.file("history.db").c_str(), &database);
+  ASSERT_EQ(
+      sqlite3_exec(
+          database,
+          "PRAGMA journal_mode = WAL; PRAGMA user_version = 1;"
+          "CREATE TABLE jobs (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL,"
+          "  attempt INTEGER NOT NULL, record BLOB NOT NULL, UNIQUE (name, attempt));"
+          "INSERT INTO jobs VALUES (1, 'heat', 2, x'"
+          "0a660a0468656174100218052008280830023a060880f7c4d506420608bcf7c4d5064a1e080310011804"
+          "22166c6f73742072616e6b7320342d3720286e6f64653129522408101080201a0e0a0375637812037075"
+          "7418032018220d0a076261727269657212020805123661742074686174206d6f6d656e743a2072616e6b"
+          "7320302d332068617665207761697465642035207320696e20626172726965722037')",
+          nullptr, nullptr, nullptr),
+      SQLITE_OK);
+  sqlite3_close(database);
+  const std::vector<Record> records = History(folder.path(), 9).load();
+  ASSERT_EQ(records.size(), 1U);
+  EXPECT_EQ(records[0].ShortDebugString(),
+            R"(job { name: "heat" attempt: 2 state: JOB_STATE_FAILED size: 8 joined: 8 hosts: 2 )"
+            R"(start_time { seconds: 1790000000 } end_time { seconds: 1790000060 } )"
+            R"(outcome { cause: CAUSE_HOST_LOST exit_code: 1 rank: 4 )"
+            R"*(message: "lost ranks 4-7 (node1)" } usage { segments: 16 segment_bytes: 4096 )*"
+            R"(operations { transport: "ucx" kind: "put" count: 3 bytes: 24 } )"
+            R"(waits { cause: "barrier" duration { seconds: 5 } } } } )"
+            R"(findings: "at that moment: ranks 0-3 have waited 5 s in barrier 7")");
+}
+
 TEST(StoredHistory, OfANewerSchemaIsRefusedUntouched) {
   const test::TempFolder folder;
   const std::string file = folder.file("history.db");

@@ -15,10 +15,6 @@ spec:
   # A failure before finish() ends every Pod, so each index counts the same attempts. With a limit
   # for the whole Job, Kubernetes would delete the other Pods, and their logs, at the first failure.
   backoffLimitPerIndex: {{ max .Values.retries .Values.replacements }}
-  {{- if .Values.replacements }}
-  # A Pod exits with 0 only once the job has finished, and a replacement may come too late for that.
-  successPolicy: {rules: [{succeededCount: 1}]}
-  {{- end }}
   podReplacementPolicy: Failed
   template:
     metadata:
