@@ -14,7 +14,8 @@ import numpy as np
 
 import farside
 from capture import Capture
-from processes import FARSIDE, HEAT, SOURCE, Process, attempt, cli, eventually, http_get, output
+from processes import (FARSIDE, HEAT, SOURCE, Process, attempt, cli, eventually, http_get, output,
+                       stopped)
 
 CHARTS = SOURCE / "deploy/helm"
 FOREVER = ["heat", "--forever", 32, 48]
@@ -169,10 +170,26 @@ class Cluster(unittest.TestCase):
         self.assertIn("on heat-0 was stopped", self.logs())
 
     def test_a_deleted_pod_is_replaced_in_a_job_that_survives(self):
-        plate = ["--survive", 48, 60, 1_000_000]
+        plate = ["--survive", 201, 301, 60_000]
+
+        def processes_of(rank):
+            """With their helper threads, which start once they have joined."""
+            found = set()
+            for process in Path("/proc").glob("[0-9]*"):
+                with suppress(OSError):
+                    if ((process / "cmdline").read_text().split("\0")[1:-1] == list(map(str, plate))
+                            and f"FARSIDE_RANK={rank}\0" in (process / "environ").read_text()
+                            and len(list((process / "task").iterdir())) > 1):
+                        found.add(int(process.name))
+            return found
+
         self.run_job(["heat", *plate], own_control=True, pods=2, ranksPerPod=1, replacements=1)
         self.job_says("step 0 on 2 ranks")
-        self.kubectl("delete", "pod", self.pods()[0]["metadata"]["name"])
+        lost, [survivor] = processes_of(0), processes_of(1)
+        # It would otherwise finish the plate before Kubernetes has made another Pod.
+        with stopped(survivor):
+            self.kubectl("delete", "pod", self.pods()[0]["metadata"]["name"])
+            soon(lambda: processes_of(0) - lost)
         self.job_says("host 0 (heat-0, rank 0) has rejoined", 2)
         self.job_ends("Complete")
         self.assertIn(output(FARSIDE, "run", "--", HEAT, *plate), self.logs())
