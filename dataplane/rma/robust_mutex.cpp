@@ -3,7 +3,7 @@
 // A queue does not say who holds the mutex, and is broken by any member that dies in it. So here a
 // mutex is held by writing one's name to its owner word, and the queue only orders those that want
 // to. Once the team has lost a member its queues are given up, and waiters poll the owner word.
-// The two words are adjacent, so a mutex that no other wants is taken or left by one atomic on both.
+// The words are adjacent, so a mutex that no other wants is taken or left by one atomic on both.
 
 #include <cstddef>
 

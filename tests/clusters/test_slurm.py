@@ -202,7 +202,8 @@ class Slurm(unittest.TestCase):
             job.says("is lost")
             output("scontrol", "update", f"nodename={node}", "state=down", "reason=lost")
             job.wait()  # Its code depends on whether Slurm has heard of the killed task first.
-            output("scontrol", "update", f"nodename={node}", "state=resume")
+            # This is refused if the node's daemon has registered again, and so resumed it.
+            attempt("scontrol", "update", f"nodename={node}", "state=resume")
             self.assertIn(expected, job.output())
             self.assertIn("the job goes on with 1 of its 2 ranks", job.output())
 
