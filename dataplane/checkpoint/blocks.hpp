@@ -73,7 +73,7 @@ void together(const Team& team, const std::function<void()>& work);
 }  // namespace farside::checkpoint
 
 /// Where a `Checkpoint` keeps its data. The calls are as there, and come after a barrier.
-class [[gnu::visibility("hidden")]] farside::Checkpoint::Store {
+class farside::Checkpoint::Store {
  public:
   using Arguments = std::span<const checkpoint::Argument>;
 

@@ -70,7 +70,7 @@ class Checkpoint {
   /// What `restore` would find.
   [[nodiscard]] std::optional<CheckpointContents> contents(const Team& team);
 
-  class Store;
+  class [[gnu::visibility("hidden")]] Store;
 
  private:
   std::unique_ptr<Store> store_;
