@@ -160,8 +160,7 @@ void fence(const Stage& stage) {
   const auto cells = job.allocate<std::int64_t>(1);
   int handled = 0;
   const auto note = job.define("note", [&](int) { ++handled; });
-  const bool doomed = stage.host() == stage.number(0);
-  while (doomed) {
+  while (stage.host() == stage.number(0)) {
     for (int rank = 0; rank < job.size(); ++rank) {
       job.atomic_add(cells.at(rank), std::int64_t{1});
       note.send(rank);
