@@ -4,6 +4,8 @@ target_compile_options(survivor PRIVATE -O0)
 
 add_executable(survivor_c survivor.c)
 target_link_libraries(survivor_c PRIVATE Farside::farside)
+# A sanitizer's runtime for C lacks what the library needs.
+set_target_properties(survivor_c PROPERTIES LINKER_LANGUAGE CXX)
 
 foreach(name chaos checkpoints losses reports)
   farside_add_python_test(survival ${name} ${PROJECT_SOURCE_DIR}/tests/support/with-own-network.sh)
