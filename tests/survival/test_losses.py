@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from cluster import SURVIVOR, TASKS, ClusterTest, Job
-from processes import BUILD, HEAT, PUPPET, SOURCE
+from processes import BUILD, HEAT, PUPPET, SOURCE, eventually, stopped
 
 
 def but(victims, hosts=3):
@@ -171,11 +171,19 @@ class Replacements(ClusterTest):
 
 
 class Examples(ClusterTest):
+    def kill_at_work(self, job, victim):
+        """The rank is stopped during each look, so the job cannot finish before it is killed."""
+        [rank] = eventually(lambda: job.ranks_on(victim), pause=0.001)
+        while True:
+            with stopped(rank):
+                if "tcp" in job.ask(0, "status", "test").stdout:
+                    return job.kill_rank(victim)
+            self.assertTrue(job.hosts[0].running(), job.output())
+            time.sleep(0.01)
+
     def check_count(self, *program):
         job = self.job(*program, ranks=1)
-        while "tcp" not in job.ask(0, "status", "test").stdout:
-            self.assertTrue(job.hosts[0].running(), job.output())
-        job.kill_rank(1)
+        self.kill_at_work(job, 1)
         self.assertEqual(job.ends((0, 2)), [0, 0], job.output())
         job.all_say("^total 2000000$", hosts=(0, 2))
 
@@ -191,9 +199,7 @@ class Examples(ClusterTest):
     def test_tasks_counts_each_once(self):
         for victim in (0, 1):
             with self.subTest(victim), Job(self.cluster, TASKS, 14, ranks=1) as job:
-                while "tcp" not in job.ask(0, "status", "test").stdout:
-                    self.assertTrue(job.hosts[0].running(), job.output())
-                job.kill_rank(victim)
+                self.kill_at_work(job, victim)
                 self.assertEqual(job.ends(but({victim})), [0, 0], job.output())
                 self.assertIn("goes on with 2 of its 3", job.output())
                 self.assertEqual(re.findall(r"tasks: (\d+) ways", job.output()), ["365596"])
