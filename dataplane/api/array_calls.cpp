@@ -63,7 +63,6 @@ void detail::between_barriers(std::uint64_t segment, const char* action, Functio
          " here, and of another on another rank");
   }
   work();
-  runtime.engine.order_for_sanitizer();
   call.sync();
 }
 

@@ -190,6 +190,7 @@ std::optional<BarrierResult> Collectives::try_wait() {
 }
 
 BarrierValue Collectives::run_round(const BarrierValue& value, const Wait& wait) {
+  engine_.order_for_sanitizer();
   barrier_.arrive(value.pack());
   std::optional<std::uint64_t> merged;
   engine_.wait(wait, [&] { return (merged = barrier_.result()).has_value(); });
