@@ -86,7 +86,7 @@ address_ctest = \
 ENDING_WELL = ^Conformance|^fuzz
 # These run none of this build, hold a release build to its size, limit the address space, or
 # corrupt memory on purpose.
-NOT_SANITIZED = ^(clusters|models|project)|^(Footprint|Moved|Portability|RunningOutOf)|soak|Scale.(Two|Six)|Corruption
+NOT_SANITIZED = ^(clusters|models|project)|^(Footprint|Moved|Portability|RunningOutOf)|soak|large_jobs|Scale.(Two|Six)|Corruption
 build-address: configure-tests
 	$(call sanitized,address)
 	cmake --build $(BUILD)/address -j $(JOBS)

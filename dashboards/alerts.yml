@@ -36,7 +36,9 @@ groups:
 
       # The causes left out do not wait for another rank's program to get somewhere.
       - record: farside:peer_wait:ratio_rate5m
-        expr: sum by (namespace, farside_job, rank) (rate(farside_wait_seconds_total{cause!~"completion|mutex|control"}[5m]))
+        expr: |
+          sum by (namespace, farside_job, rank) (rate(farside_least_wait_seconds_total[5m]))
+          or sum by (namespace, farside_job, rank) (rate(farside_wait_seconds_total{cause!~"completion|mutex|control"}[5m]))
 
       - alert: FarsideStraggler
         expr: |

@@ -67,7 +67,10 @@ def fleet() -> Json:
 
 def job() -> Json:
     # The other causes do not wait for another rank's program to get somewhere.
-    meeting = rate("rank", "wait_seconds_total", JOB + ',cause!~"completion|mutex|control"')
+    # In a large job a host's ranks share their series, and the one that waits least stands for all.
+    meeting = "({} or {})".format(
+        rate("rank", "least_wait_seconds_total", JOB),
+        rate("rank", "wait_seconds_total", JOB + ',cause!~"completion|mutex|control"'))
     choice = variable("job", "Job", "farside_ranks", "farside_job", False)
     return dashboard("Job", "One job, rank by rank, from its agents.", choice, [
         stat("Ranks", "Ranks whose agents are scraped.", "short", f"sum(farside_ranks{{{JOB}}})"),
@@ -78,8 +81,9 @@ def job() -> Json:
         stat("Segment memory", "Summed over the ranks.", "bytes",
              f"sum(farside_segment_bytes{{{JOB}}})"),
         rank_map("Stragglers", "Each rank's share of time in which it waits for no other. A "
-                 "bright row among dark ones is a rank that the others wait for.",
-                 f"clamp(1 - {meeting}, 0, 1)"),
+                 "bright row among dark ones is a rank that the others wait for. A large job "
+                 "has a row for each host, and shows the brightest 256.",
+                 f"topk(256, clamp(1 - {meeting}, 0, 1))"),
         lines("Waiting by cause", "The share of all ranks' time.", "percentunit",
               {"{{cause}}": f"{rate('cause', 'wait_seconds_total', JOB)} / "
                             f"scalar(sum(farside_ranks{{{JOB}}})) > 0"}, stacked=True),

@@ -34,7 +34,8 @@ target_compile_definitions(farside_base PUBLIC FARSIDE_VERSION="${PROJECT_VERSIO
 add_library(farside_host STATIC
   bootstrap/agent_client.cpp bootstrap/agent_socket.cpp bootstrap/channel.cpp
   bootstrap/gathered.cpp bootstrap/launch_info.cpp bootstrap/membership_log.cpp
-  bootstrap/rendezvous.cpp bootstrap/spawn.cpp telemetry/host_shared_state.cpp)
+  bootstrap/rendezvous.cpp bootstrap/spawn.cpp telemetry/host_shared_state.cpp
+  topology/node_map.cpp topology/sequence.cpp)
 target_link_libraries(farside_host PUBLIC farside_base)
 target_compile_definitions(farside_host PRIVATE FARSIDE_LIB_TO_BIN="${FARSIDE_LIB_TO_BIN}")
 
@@ -61,7 +62,7 @@ add_library(farside_core OBJECT
   topology/membership.cpp topology/placement.cpp
   transport/shm/inbox.cpp transport/shm/outbox.cpp
   transport/tcp/transport.cpp transport/ucx/loader.cpp
-  session/acceptor.cpp session/session.cpp session/session_table.cpp
+  session/acceptor.cpp session/connection_limit.cpp session/session.cpp session/session_table.cpp
   progress/backoff.cpp progress/dispatcher.cpp progress/engine.cpp progress/helper_thread.cpp
   progress/idle_polls.cpp progress/losses.cpp progress/network.cpp progress/progress_owner.cpp
   progress/remote_inbox.cpp
@@ -73,7 +74,7 @@ add_library(farside_core OBJECT
   memory/allocator.cpp memory/arena.cpp memory/registrations.cpp memory/segment_mapping.cpp
   memory/segment_table.cpp
   rma/layout_memory.cpp rma/mutex_queue.cpp rma/registered_access.cpp rma/remote_memory.cpp
-  rma/robust_mutex.cpp team/attribute_table.cpp team/teams.cpp
+  rma/robust_mutex.cpp team/attribute_table.cpp team/split.cpp team/teams.cpp
   array/array_access.cpp array/distribution.cpp array/geometry.cpp
   exposure/client_listener.cpp exposure/exposures.cpp
   runtime/exit_recorder.cpp runtime/failure_policy.cpp runtime/handler_registry.cpp

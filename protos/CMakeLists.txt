@@ -8,7 +8,7 @@ set(protoc protobuf::protoc -I ${CMAKE_CURRENT_SOURCE_DIR} -I ${Protobuf_INCLUDE
 add_library(farside_protos STATIC)
 add_library(farside_protos_grpc STATIC)
 
-foreach(name admin bootstrap exposure gateway job membership peer rank)
+foreach(name address admin bootstrap exposure gateway job membership peer rank)
   set(proto ${CMAKE_CURRENT_SOURCE_DIR}/farside/v1/${name}.proto)
   set(files ${out}/farside/v1/${name}.pb.cc ${out}/farside/v1/${name}.pb.h)
   add_custom_command(OUTPUT ${files} COMMAND ${protoc} --cpp_out=${out} ${proto}

@@ -20,7 +20,7 @@ add_library(farside_services_common STATIC
   common/ranks.cpp common/time.cpp common/variables.cpp
   auth/grant.cpp auth/tls.cpp auth/token_authority.cpp auth/token_file.cpp auth/tokens.cpp
   metrics/metrics.cpp metrics/metrics_server.cpp metrics/totals.cpp
-  daemon/log_writer.cpp diagnosis/diagnosis.cpp slurm/slurm_step.cpp)
+  daemon/log_writer.cpp diagnosis/diagnosis.cpp diagnosis/grouping.cpp slurm/slurm_step.cpp)
 target_include_directories(farside_services_common PUBLIC .)
 target_link_libraries(farside_services_common
   PUBLIC farside_host farside_protos absl::status absl::statusor absl::strings prometheus-cpp::core
@@ -31,7 +31,7 @@ add_library(farside_rpc STATIC
   rpc/reflection_guard.cpp rpc/refuser.cpp rpc/server_certificates.cpp)
 target_link_libraries(farside_rpc
   PUBLIC farside_services_common farside_protos_grpc
-  PRIVATE gRPC::grpc gRPC::grpc++_reflection)
+  PRIVATE absl::synchronization gRPC::grpc gRPC::grpc++_reflection)
 
 add_library(farside_control_logic STATIC
   control/admin.cpp control/archive.cpp control/attempt.cpp control/attempt_views.cpp
@@ -46,10 +46,11 @@ add_library(farside_control STATIC
 target_link_libraries(farside_control PUBLIC farside_control_logic PRIVATE farside_rpc)
 
 add_library(farside_agent STATIC
+  agent/address_directory.cpp agent/agent_addresses.cpp
   agent/agent.cpp agent/agent_ending.cpp agent/agent_reports.cpp agent/barrier_aggregator.cpp
   agent/control_client.cpp agent/exposed_parts.cpp agent/group_calls.cpp agent/grpc_link.cpp
   agent/heartbeat_ring.cpp agent/local_ranks.cpp agent/page_reader.cpp agent/peer_port.cpp
-  agent/rank_port.cpp agent/searching_link.cpp agent/status_view.cpp
+  agent/rank_port.cpp agent/rank_series.cpp agent/searching_link.cpp agent/status_view.cpp
   agent/agent_survival.cpp agent/consensus.cpp agent/host_watch.cpp agent/membership.cpp
   agent/rank_votes.cpp agent/state_port.cpp agent/survival.cpp)
 target_link_libraries(farside_agent

@@ -25,20 +25,24 @@ void publish(Runtime& runtime, Collectives& team, Exposure exposure, bootstrap::
   } catch (const Error&) {
     failure = std::current_exception();
   }
-  if (!call.gather({failure != nullptr, random_key(), random_key(), random_key()},
-                   digest(concat(terms, ' ', exposure.name)))) {
+  // The greatest complement is that of the lowest rank.
+  const auto rank = static_cast<std::uint64_t>(team.members().rank());
+  const auto key = [rank] { return rank == 0 ? random_key() : 0; };
+  const std::optional<Totals> agreed = call.all_reduce(
+      {{key(), key()}, {key(), failure ? ~rank : 0}}, digest(concat(terms, ' ', exposure.name)));
+  if (!agreed) {
     fail(ErrorCode::kMismatch, "expose of '", printable(exposure.name),
          "' here, and of another name, memory, access or opcodes on another rank");
   }
   if (failure) std::rethrow_exception(failure);
-  for (int rank = 0; rank < team.members().size(); ++rank) {
-    if (call.entry_of(rank)[0] == 0) continue;
-    fail(ErrorCode::kMismatch, "expose failed on rank ", team.members().job_rank(rank),
+  if (agreed->maxima[1] != 0) {
+    fail(ErrorCode::kMismatch, "expose failed on rank ",
+         team.members().job_rank(static_cast<int>(~agreed->maxima[1])),
          "; that rank's error says why");
   }
-  notice.handle = exposure.handle = call.entry_of(0)[1];
-  notice.read_key = exposure.read_key = call.entry_of(0)[2];
-  notice.write_key = exposure.write_key = call.entry_of(0)[3];
+  notice.handle = exposure.handle = agreed->sums[0];
+  notice.read_key = exposure.read_key = agreed->sums[1];
+  notice.write_key = exposure.write_key = agreed->maxima[0];
   notice.name = exposure.name;
   notice.writable = exposure.writable;
   notice.members = team.members().size();
@@ -52,15 +56,13 @@ void publish(Runtime& runtime, Collectives& team, Exposure exposure, bootstrap::
   });
   // The answer may come in time on one host and not on another.
   const bool refused = !answer->refusal.empty();
-  call.gather({refused, static_cast<std::uint64_t>(answer->code)});
-  for (int rank = 0; rank < team.members().size(); ++rank) {
-    if (call.entry_of(rank)[0] == 0) continue;
-    runtime.withdraw(handle);
-    if (refused) fail(answer->code, answer->refusal);
-    fail(static_cast<ErrorCode>(call.entry_of(rank)[1]),
-         "expose has had no answer or was refused on rank ", team.members().job_rank(rank),
-         "; that rank's error says which");
-  }
+  if (call.all_reduce({{refused}}).sums[0] == 0) return;
+  runtime.withdraw(handle);
+  const DisseminationBarrier::Entry code{static_cast<std::uint64_t>(answer->code)};
+  const auto first = call.first_offer(refused ? std::optional(code) : std::nullopt);
+  if (refused) fail(answer->code, answer->refusal);
+  fail(static_cast<ErrorCode>(first.entry[0]), "expose has had no answer or was refused on rank ",
+       team.members().job_rank(first.rank), "; that rank's error says which");
 }
 
 }  // namespace

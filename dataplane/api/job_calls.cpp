@@ -169,7 +169,7 @@ std::string Job::name() const { return runtime_for("name").admission.welcome.job
 int Job::host_of(int rank) const {
   const Runtime& runtime = runtime_for("host_of");
   runtime.placement.check_rank(rank, "host_of");
-  return runtime.host_state.host_of_rank()[rank];
+  return runtime.host_state.hosts().node_of(rank);
 }
 
 bool Job::shares_memory_with(int rank) const {

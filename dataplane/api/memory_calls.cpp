@@ -2,6 +2,7 @@
 
 #include "api/entry.hpp"
 #include "base/element_name.hpp"
+#include "coll/data_call.hpp"
 
 namespace farside {
 namespace {
@@ -63,6 +64,37 @@ std::shared_ptr<const void> core::keep_mapped(std::uint64_t segment) {
 
 SegmentPart detail::segment_part(std::uint64_t segment, int job_rank) {
   return runtime_for("a segment's use").segments.part(segment, job_rank);
+}
+
+std::uint64_t detail::part_bytes(std::uint64_t segment, int job_rank) {
+  const SegmentTable& segments = runtime_for("a segment's use").segments;
+  const SegmentRecord& record = SegmentTable::find(segment, "a query");
+  return segments.size_for(record, segments.member_of(record, job_rank, "a query"));
+}
+
+void detail::check_part(std::uint64_t segment, int job_rank) {
+  runtime_for("a segment's use")
+      .segments.locate({.segment = segment, .rank = job_rank}, 0, "a query");
+}
+
+void detail::all_parts(std::uint64_t segment, std::span<SegmentPart> parts) {
+  Runtime& runtime = enter("a segment's use");
+  const SegmentRecord& record = SegmentTable::find(segment, "a query");
+  const Membership& members = record.team->members();
+  std::vector<SegmentRecord::Part> all = record.parts;
+  if (all.empty()) {
+    const SegmentRecord::Part own{record.own.size(),
+                                  reinterpret_cast<std::uintptr_t>(record.own.data())};
+    all.resize(members.size());
+    DataCall(*record.team, runtime.teams.matcher(), {.call = Collective::kAllocate})
+        .gather(bytes_of(own), reinterpret_cast<std::byte*>(all.data()), CallSignature::kNoRoot);
+  }
+  for (int member = 0; member < members.size(); ++member) {
+    const Window* window = find_window(segment, members.job_rank(member));
+    parts[member] = {.bytes = all[member].bytes,
+                     .address = all[member].address,
+                     .direct = window != nullptr ? window->base : nullptr};
+  }
 }
 
 core::Started core::put_slowly(std::uint64_t segment, int rank, std::uint64_t offset,

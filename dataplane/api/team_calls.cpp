@@ -1,10 +1,8 @@
 // The library's side of team.hpp and attributes.hpp: how teams and segments come and go, with their
 // attributes.
 
-#include <algorithm>
-
 #include "api/entry.hpp"
-#include "coll/data_call.hpp"
+#include "team/split.hpp"
 
 namespace farside {
 namespace {
@@ -105,25 +103,11 @@ Team Job::create_team(const std::vector<int>& ranks) const {
 }
 
 std::optional<Team> Team::split(std::optional<std::int64_t> colour, std::int64_t key) const {
-  struct Choice {
-    std::int64_t takes_part, colour, key;
-  };
   Runtime& runtime = enter("split");
   TeamState& parent = runtime.teams.find(key_, "split");
-  const Choice own{colour.has_value(), colour.value_or(0), key};
-  std::vector<Choice> choices(size_);
-  DataCall(*parent.collectives, runtime.teams.matcher(), {.call = Collective::kSplit})
-      .gather(bytes_of(own), reinterpret_cast<std::byte*>(choices.data()), CallSignature::kNoRoot);
+  Sequence ranks = members_of_colour(*parent.collectives, runtime.teams.matcher(), colour, key);
   runtime.recovery.confirm(parent, Collective::kSplit);
   if (!colour) return std::nullopt;
-
-  std::vector<int> ranks;
-  for (int rank = 0; rank < size_; ++rank) {
-    if (choices[rank].takes_part != 0 && choices[rank].colour == *colour) ranks.push_back(rank);
-  }
-  std::stable_sort(ranks.begin(), ranks.end(),
-                   [&](int left, int right) { return choices[left].key < choices[right].key; });
-  for (int& rank : ranks) rank = parent.members.job_rank(rank);
   return handle_of(
       *runtime.teams.create_child(*parent.collectives, colour, std::move(ranks)).collectives);
 }
@@ -135,10 +119,9 @@ Team Team::duplicate() const {
     fail(ErrorCode::kMismatch, "duplicate of a team here, and of a segment on another rank");
   }
   runtime.recovery.confirm(parent, Collective::kDuplicate);
-  std::vector<int> ranks(size_);
-  for (int rank = 0; rank < size_; ++rank) ranks[rank] = parent.members.job_rank(rank);
   Collectives& made =
-      *runtime.teams.create_child(*parent.collectives, std::nullopt, std::move(ranks)).collectives;
+      *runtime.teams.create_child(*parent.collectives, std::nullopt, parent.members.job_ranks())
+           .collectives;
   const Team copy = handle_of(made);
   copy_attributes(runtime, made, *this, copy, [&] { release_team(runtime, copy); });
   return copy;

@@ -1,5 +1,7 @@
 #include "base/process.hpp"
 
+#include <algorithm>
+#include <climits>
 #include <cstdio>
 #include <cstdlib>
 #include <iostream>
@@ -13,6 +15,12 @@ void flush_and_quit(int code) {
   std::fflush(stdout);
   std::fflush(nullptr);
   std::_Exit(code);
+}
+
+int open_file_limit() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  return static_cast<int>(std::min<rlim_t>(limit.rlim_cur, INT_MAX));
 }
 
 rlimit raise_file_limit() {

@@ -131,6 +131,9 @@ void AgentClient::receive() {
     admission_ = {std::move(*welcome), std::move(descriptors.at(0)), std::move(descriptors.at(1))};
   } else if (std::holds_alternative<bootstrap::Exchanged>(message)) {
     exchanged_.emplace(descriptors.at(0));
+  } else if (auto* located = std::get_if<bootstrap::Locate>(&message)) {
+    addresses_.add(located->rank, std::move(located->entry));
+    has_new_address_ = true;
   } else if (auto* answer = std::get_if<bootstrap::ControlBarrierDone>(&message)) {
     barrier_answers_[answer->call] = *answer;
   } else if (auto* group = std::get_if<bootstrap::GroupDone>(&message)) {

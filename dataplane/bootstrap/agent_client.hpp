@@ -10,6 +10,7 @@
 
 #include "base/fd.hpp"
 #include "base/timer_fd.hpp"
+#include "bootstrap/address_book.hpp"
 #include "bootstrap/channel.hpp"
 #include "bootstrap/gathered.hpp"
 #include "bootstrap/membership_log.hpp"
@@ -45,6 +46,14 @@ class AgentClient {
   std::uint64_t ask_barrier(std::string name, std::chrono::milliseconds timeout);
   /// Returns the number to pass to `take_group_answer`.
   std::uint64_t ask_group(bootstrap::Group::Action action, std::string name);
+
+  /// Asks only once for each. The entry comes to `addresses()`.
+  void ask_for_address(int rank) {
+    if (addresses_.note_question(rank)) ask(bootstrap::Locate{rank});
+  }
+  [[nodiscard]] const bootstrap::AddressBook& addresses() const noexcept { return addresses_; }
+  /// For the thread that receives: whether one has come since the last call.
+  bool take_new_address() noexcept { return std::exchange(has_new_address_, false); }
 
   struct GroupAnswer {
     bootstrap::GroupDone outcome;
@@ -101,6 +110,8 @@ class AgentClient {
   std::atomic<bool> finished_ = false;
   std::atomic<int> waiting_hosts_ = 0;
   bootstrap::MembershipLog log_;
+  bootstrap::AddressBook addresses_;
+  bool has_new_address_ = false;
   std::atomic<std::uint64_t> calls_ = 0;
   bootstrap::Ended ending_;
   std::chrono::milliseconds host_timeout_{};

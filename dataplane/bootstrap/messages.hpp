@@ -19,7 +19,7 @@
 namespace farside::bootstrap {
 
 /// Changes whenever a message, `HostSharedState` or a layout in the arena does.
-inline constexpr std::uint32_t kProtocolVersion = 7;
+inline constexpr std::uint32_t kProtocolVersion = 8;
 
 inline constexpr int kMaxJobSize = 1 << 20;
 inline constexpr int kMaxRanksPerHost = 4096;
@@ -74,20 +74,17 @@ struct Welcome {
   }
 };
 
-/// Rank to agent: one step of a job-wide exchange through the control service. All ranks make the
-/// same exchanges in the same order, one at a time.
+/// Rank to agent: its address, for the one exchange of all ranks through the control service.
 struct Exchange {
-  static constexpr std::int32_t kAllGather = -1;
-
-  /// `kAllGather`, or the rank whose contribution is broadcast.
-  std::int32_t root = kAllGather;
+  /// Whether ranks get only rank 0's entry now, and ask for the others with `Locate`.
+  bool on_need = false;
   std::string contribution;
 
-  auto fields() { return std::tie(root, contribution); }
+  auto fields() { return std::tie(on_need, contribution); }
 };
 
 /// Agent to rank. Carries one descriptor (see gathered.hpp): an entry for each rank of the job, or
-/// for a broadcast the root's alone.
+/// rank 0's alone.
 struct Exchanged {
   static auto fields() { return std::tie(); }
 };
@@ -314,10 +311,18 @@ struct Unreachable {
   auto fields() { return std::tie(rank, cause); }
 };
 
+/// Rank to agent, without an entry, and then agent to rank: what `rank` has given to the exchange.
+struct Locate {
+  std::int32_t rank = 0;
+  std::string entry;
+
+  auto fields() { return std::tie(rank, entry); }
+};
+
 /// A message's position here is its number on the socket: add new ones at the end.
 using Message = std::variant<Hello, Refused, Welcome, Exchange, Exchanged, ControlBarrier,
                              ControlBarrierDone, Finish, Finished, Exit, Fail, Ended, Group,
                              GroupDone, Expose, ExposeDone, Withdraw, Warn, Vote, Decided, Revoke,
-                             HostLost, HostAdmitted, HostsWaiting, Unreachable>;
+                             HostLost, HostAdmitted, HostsWaiting, Unreachable, Locate>;
 
 }  // namespace farside::bootstrap

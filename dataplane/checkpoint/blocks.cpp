@@ -32,8 +32,10 @@ Argument::Argument(const Checkpointed& given, const Team& team, const char* acti
     return;
   }
   bounds.push_back(0);
-  for (int member = 0; member < team.size(); ++member) {
-    const std::uint64_t bytes = segment.size(member);
+  std::vector<SegmentPart> parts(team.size());
+  detail::all_parts(segment.key(), parts);
+  for (const SegmentPart& part : parts) {
+    const std::uint64_t bytes = part.bytes;
     if (bytes % item.element.bytes != 0) {
       fail(ErrorCode::kInvalidArgument, action, " is given a segment with a part of ", bytes,
            " bytes, which is no number of ", element_name(item.element));

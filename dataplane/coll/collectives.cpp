@@ -1,7 +1,5 @@
 #include "coll/collectives.hpp"
 
-#include <numeric>
-
 #include <algorithm>
 #include <farside/detail/team_handle.hpp>
 
@@ -10,10 +8,9 @@ namespace {
 
 /// Data that goes with the first round is work for each pair of ranks, so it is for little data and
 /// for teams of modest size.
-std::size_t max_inline_bytes(int size, bool in_scratch) {
-  constexpr int kMaxEntries = 512;
-  if (!in_scratch) return size <= kMaxEntries ? sizeof(DisseminationBarrier::Entry) : 0;
-  return std::max<std::size_t>(sizeof(ShmScratch::Buffer::head), 4096 / size);
+std::size_t max_inline_bytes(const Placement& team, bool in_scratch) {
+  if (!in_scratch) return team.is_tabled() ? sizeof(DisseminationBarrier::Entry) : 0;
+  return std::max<std::size_t>(sizeof(ShmScratch::Buffer::head), 4096 / team.size());
 }
 
 /// Tells the steps of a team's non-blocking barriers from its others. No key of a world or a host
@@ -49,9 +46,9 @@ Collectives::Collectives(AmSender& am_sender, StepRouter& router, const Membersh
       async_barrier_(engine_, router, members, key ^ kAsyncRounds,
                      shared +
                          shared_bytes(members.size(), members.placement().neighbours().size()) -
-                         barrier_bytes(members.size())),
+                         barrier_bytes(members.size(), members.placement().neighbours().size())),
       opens_in_scratch_(members.placement().node_count() == 1 && members.size() > 1),
-      small_bytes_(max_inline_bytes(members.size(), opens_in_scratch_)) {}
+      small_bytes_(max_inline_bytes(members.placement(), opens_in_scratch_)) {}
 
 Wait Collectives::Call::waiting(bool handles_requests) const noexcept {
   const bool quiesces =
@@ -76,6 +73,27 @@ Totals Collectives::Call::all_reduce(const Totals& own) {
   owner_.barrier_.set_entry(std::bit_cast<DisseminationBarrier::Entry>(own));
   take_round({.call = signature_.call, .reduces = true});
   return owner_.barrier_.totals();
+}
+
+std::optional<Totals> Collectives::Call::all_reduce(const Totals& own, std::uint32_t id) {
+  owner_.barrier_.set_entry(std::bit_cast<DisseminationBarrier::Entry>(own));
+  if (!take_round({.call = signature_.call, .id = id, .reduces = true})) return std::nullopt;
+  return owner_.barrier_.totals();
+}
+
+Collectives::Call::Offer Collectives::Call::first_offer(
+    const std::optional<DisseminationBarrier::Entry>& own) {
+  return owner_.first_offer(own, [this](const Totals& totals) { return all_reduce(totals); });
+}
+
+Collectives::Call::Offer Collectives::first_offer(
+    const std::optional<DisseminationBarrier::Entry>& own,
+    detail::FunctionRef<Totals(const Totals&)> all_reduce) const {
+  // The greatest complement is that of the lowest rank, and zeros change neither sum nor maximum.
+  const auto rank = static_cast<std::uint64_t>(members_.rank());
+  const std::uint64_t first = ~all_reduce({.maxima = {own ? ~rank : 0}}).maxima[0];
+  const Totals entry = all_reduce(own && first == rank ? std::bit_cast<Totals>(*own) : Totals());
+  return {static_cast<int>(first), std::bit_cast<DisseminationBarrier::Entry>(entry)};
 }
 
 bool Collectives::Call::take_round(const BarrierValue& value) {
@@ -142,9 +160,8 @@ void Collectives::Call::drain_messages() {
 
 const Placement& Collectives::flat_placement() {
   if (flat_) return *flat_;
-  std::vector<std::int32_t> alone(members_.size());
-  std::iota(alone.begin(), alone.end(), 0);
-  return flat_.emplace(alone, members_.rank());
+  return flat_.emplace(NodeMap::flat(members_.size()), members_.rank(),
+                       members_.placement().most_tabled());
 }
 
 Totals Collectives::messages_outstanding(std::optional<std::uint64_t>& counted) const {
@@ -160,13 +177,23 @@ Totals Collectives::messages_outstanding(std::optional<std::uint64_t>& counted) 
       all += sent + handled;
     };
     // The totals include the messages of ranks that have been replaced.
-    if (members_.renumbering().empty() && epoch_ == 0) {
+    if (!members_.is_renumbered() && epoch_ == 0) {
       add(am_sender_.sent(lane), engine_.handled(lane));
       continue;
     }
-    for (int member = 0; member < members_.size(); ++member) {
-      const telemetry::PeerCounts& counts = engine_.peer_counts(members_.job_rank(member));
+    const auto add_rank = [&](int rank) {
+      const telemetry::PeerCounts& counts = engine_.peer_counts(rank);
       add(counts.sent[index_of(lane)].get(), counts.handled[index_of(lane)].get());
+    };
+    const Placement& placement = members_.placement();
+    if (placement.is_tabled()) {
+      for (int member = 0; member < members_.size(); ++member) add_rank(members_.job_rank(member));
+      continue;
+    }
+    for (const int member : placement.neighbours()) add_rank(members_.job_rank(member));
+    const Network::Lock network = engine_.network()->lock();
+    for (const Peer* peer : engine_.network()->connected()) {
+      if (members_.rank_of(peer->rank) >= 0) add_rank(peer->rank);
     }
   }
   const bool moved = std::exchange(counted, all) != all;
@@ -200,20 +227,23 @@ BarrierValue Collectives::run_round(const BarrierValue& value, const Wait& wait)
 void Collectives::fail_mismatch(const CallSignature& own) {
   DisseminationBarrier::Entry entry{};
   copy_bytes(reinterpret_cast<std::byte*>(entry.data()), bytes_of(own));
-  barrier_.set_entry(entry);
-  run_round({.gathers = true},
-            {.cause = telemetry::WaitCause::kCollective, .subject = number_, .detail = key_});
+  const auto all_reduce = [this](const Totals& totals) {
+    barrier_.set_entry(std::bit_cast<DisseminationBarrier::Entry>(totals));
+    run_round({.reduces = true},
+              {.cause = telemetry::WaitCause::kCollective, .subject = number_, .detail = key_});
+    return barrier_.totals();
+  };
+  const auto first = load<CallSignature>(first_offer(entry, all_reduce).entry.data());
+  const bool differs = own != first || members_.rank() + 1 == members_.size();
+  const auto [other, its_entry] =
+      first_offer(differs ? std::optional(entry) : std::nullopt, all_reduce);
   scratch_.restart(barrier_.number());
 
-  const auto signature_of = [this](int rank) {
-    return load<CallSignature>(barrier_.entry_of(rank).data());
-  };
-  int other = 1;
-  while (other + 1 < members_.size() && signature_of(other) == signature_of(0)) ++other;
-  const bool typed = signature_of(0).describe() == signature_of(other).describe();
+  const auto second = load<CallSignature>(its_entry.data());
+  const bool typed = first.describe() == second.describe();
   fail(ErrorCode::kMismatch, "in collective call ", number_, " of ", std::string_view(name_),
-       ", rank ", members_.job_rank(0), " called ", signature_of(0).describe(typed), " where rank ",
-       members_.job_rank(other), " called ", signature_of(other).describe(typed),
+       ", rank ", members_.job_rank(0), " called ", first.describe(typed), " where rank ",
+       members_.job_rank(other), " called ", second.describe(typed),
        "; all must make the same collective calls in one order");
 }
 

@@ -53,7 +53,17 @@ class Collectives {
     /// As `sync`, and returns the total of all ranks' `own`.
     Totals all_reduce(const Totals& own);
 
-    /// As `sync`; then `entry_of` has every rank's entry, until the next round.
+    /// The same, and empty where `sync` is false.
+    std::optional<Totals> all_reduce(const Totals& own, std::uint32_t id);
+
+    struct Offer {
+      int rank;
+      DisseminationBarrier::Entry entry;
+    };
+    /// Two rounds: that of the lowest rank that gives one. Some rank must.
+    Offer first_offer(const std::optional<DisseminationBarrier::Entry>& own);
+
+    /// For a tabled team. As `sync`; then `entry_of` has every rank's entry, until the next round.
     bool gather(const DisseminationBarrier::Entry& entry,
                 std::optional<std::uint32_t> id = std::nullopt);
     [[nodiscard]] const DisseminationBarrier::Entry& entry_of(int rank) const {
@@ -97,7 +107,7 @@ class Collectives {
 
   /// The zero-filled memory that the members on one node must share.
   static std::size_t shared_bytes(int size, std::size_t members_on_node) {
-    return ShmScratch::shared_bytes(members_on_node) + 2 * barrier_bytes(size);
+    return ShmScratch::shared_bytes(members_on_node) + 2 * barrier_bytes(size, members_on_node);
   }
 
   Collectives(AmSender& am_sender, StepRouter& router, const Membership& members, std::uint64_t key,
@@ -146,8 +156,8 @@ class Collectives {
  private:
   enum class State { kIdle, kNotified, kInCall };
 
-  static std::size_t barrier_bytes(int size) {
-    return round_up(DisseminationBarrier::shared_bytes(size), 128);
+  static std::size_t barrier_bytes(int size, std::size_t members_on_node) {
+    return round_up(DisseminationBarrier::shared_bytes(size, members_on_node), 128);
   }
 
   void begin(Collective call, State next) {
@@ -179,6 +189,8 @@ class Collectives {
   }
 
   BarrierValue run_round(const BarrierValue& value, const Wait& wait);
+  Call::Offer first_offer(const std::optional<DisseminationBarrier::Entry>& own,
+                          detail::FunctionRef<Totals(const Totals&)> all_reduce) const;
   /// One look for `drain_messages`. `counted` is carried from each to the next.
   [[nodiscard]] Totals messages_outstanding(std::optional<std::uint64_t>& counted) const;
   /// All ranks have learnt that their signatures differ, and now find out how.

@@ -41,6 +41,22 @@ class DataCall {
   void reduce(Bytes from, std::byte* to, const Reducer& reducer, int root);
   void scan(Bytes from, std::byte* to, const Reducer& reducer);
 
+  // For an algorithm of the caller's own.
+
+  /// No rank is then sent more than `bytes` for each member.
+  void open_for_messages(std::size_t bytes) {
+    allowance_ = matcher_.allow(detail::saturated(bytes + 512, 4 * size()));
+    call_.open();
+  }
+  void send(int rank, Bytes data) {
+    matcher_.send(team_.members().job_rank(rank), team_.key(), {}, data);
+  }
+  /// The data is valid until the next is received.
+  Bytes receive(int rank) {
+    received_ = matcher_.receive({team_.key(), team_.members().job_rank(rank)}, call_.waiting());
+    return received_->data();
+  }
+
  private:
   /// The most that moves between two nodes before the next step may start on it.
   static constexpr std::size_t kPieceBytes = 256 * 1024;
@@ -49,14 +65,10 @@ class DataCall {
   bool open(Bytes own, std::size_t bytes) {
     const bool small = call_.is_small(bytes);
     // No algorithm here sends a rank more than this, however far ahead the others are.
-    if (!small) allowance_ = matcher_.allow(detail::saturated(bytes + 512, 4 * size()));
-    call_.open(small ? own : Bytes(), small);
+    small ? call_.open(own, true) : open_for_messages(bytes);
     return small;
   }
 
-  void send(int rank, Bytes data) {
-    matcher_.send(team_.members().job_rank(rank), team_.key(), {}, data);
-  }
   /// The data is this rank's own, to change as it likes, until the next is received.
   std::span<std::byte> receive(int rank, std::size_t bytes);
 

@@ -78,9 +78,8 @@ class Tree {
 }  // namespace
 
 std::span<std::byte> DataCall::receive(int rank, std::size_t bytes) {
-  const int sender = team_.members().job_rank(rank);
-  received_ = matcher_.receive({team_.key(), sender}, call_.waiting());
-  if (received_->size() != bytes) {
+  if (receive(rank).size() != bytes) {
+    const int sender = team_.members().job_rank(rank);
     team_.engine().abort_connection(sender, "malformed message: collective data of the wrong size");
     team_.engine().raise({ErrorCode::kUnreachable, sender, ""}, call_.waiting());
   }

@@ -5,8 +5,10 @@
 
 namespace farside {
 
-std::size_t DisseminationBarrier::shared_bytes(int size) {
-  return sizeof(Shared) + 2 * sizeof(Entry) * size;
+std::size_t DisseminationBarrier::shared_bytes(int size, std::size_t members_on_node) {
+  return sizeof(Shared) +
+         2 * sizeof(Entry) *
+             std::max<std::size_t>(std::min(size, kMaxTabledRanks), members_on_node);
 }
 
 DisseminationBarrier::DisseminationBarrier(ProgressEngine& engine, StepRouter& router,
@@ -29,9 +31,7 @@ DisseminationBarrier::DisseminationBarrier(ProgressEngine& engine, StepRouter& r
   router.add(team, *this);
 }
 
-void DisseminationBarrier::set_entry(const Entry& entry) {
-  table(number_ + 1)[placement_.position_of(placement_.rank())] = entry;
-}
+void DisseminationBarrier::set_entry(const Entry& entry) { table(number_ + 1)[own_place_] = entry; }
 
 void DisseminationBarrier::merge_value(std::uint64_t value) {
   std::uint64_t seen = shared_.values.load(std::memory_order_relaxed);
@@ -99,7 +99,7 @@ void DisseminationBarrier::send_step(std::uint64_t round, int step, std::uint64_
   StepHeader header{
       .team = team_, .round = round, .value = value, .step = static_cast<std::uint16_t>(step)};
 
-  if (BarrierValue::unpack(value).gathers) {
+  if (BarrierValue::unpack(value).gathers && is_tabled_) {
     // The receiver lacks the entries of this many nodes, up to and including this one.
     const int first_node = (node - std::min(distance, nodes - distance) + 1 + nodes) % nodes;
     const int end = placement_.first_position_of(node + 1);
@@ -133,7 +133,7 @@ void DisseminationBarrier::on_step(int source, const StepHeader& header, Bytes d
       (placement_.node_of(sender) + (1 << header.step)) % nodes == placement_.node();
   const bool fits = header.is_last != 0 ? data.size() <= sizeof(Partial)
                                         : header.first_position * sizeof(Entry) + data.size() <=
-                                              placement_.size() * sizeof(Entry);
+                                              (is_tabled_ ? table_size_ * sizeof(Entry) : 0);
   if (!from_its_node || !fits || (rounds_ahead != 1 && rounds_ahead != 2) ||
       received_[round % 2][header.step] == round) {
     fail_malformed("a barrier step that its team does not have");

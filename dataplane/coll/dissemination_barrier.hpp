@@ -16,8 +16,8 @@
 namespace farside {
 
 /// The rounds of synchronisation on which every collective call is built. Each rank brings a
-/// `BarrierValue`, and optionally a small entry. All learn the merged value, and everyone's entries
-/// or their total.
+/// `BarrierValue`, and optionally a small entry. All learn the merged value, and the entries' total
+/// or, in a tabled team, all of them.
 ///
 /// A node's ranks count themselves in shared memory. Nodes then disseminate: in step k each tells
 /// the node 2^k further on what it knows. Whichever comes last of a node's readiness for a step and
@@ -28,7 +28,7 @@ class DisseminationBarrier {
   using Entry = std::array<std::uint64_t, 4>;
 
   /// The zero-filled memory that a node's ranks must share.
-  static std::size_t shared_bytes(int size);
+  static std::size_t shared_bytes(int size, std::size_t members_on_node);
 
   DisseminationBarrier(ProgressEngine& engine, StepRouter& router, const Membership& members,
                        std::uint64_t team, std::byte* shared);
@@ -59,9 +59,7 @@ class DisseminationBarrier {
   }
 
   /// From the end of a round that gathers until this rank enters the next.
-  [[nodiscard]] const Entry& entry_of(int rank) const {
-    return table(number_)[placement_.position_of(rank)];
-  }
+  [[nodiscard]] const Entry& entry_of(int rank) const { return table(number_)[place_of(rank)]; }
 
   /// The same for a round that reduces.
   [[nodiscard]] const Totals& totals() const {
@@ -115,7 +113,11 @@ class DisseminationBarrier {
   };
 
   [[nodiscard]] Entry* table(std::uint64_t round) const {
-    return reinterpret_cast<Entry*>(&shared_ + 1) + round % 2 * placement_.size();
+    return reinterpret_cast<Entry*>(&shared_ + 1) + round % 2 * table_size_;
+  }
+  /// A team that is not tabled has entries only for this node.
+  [[nodiscard]] int place_of(int rank) const noexcept {
+    return is_tabled_ ? placement_.position_of(rank) : std::max(placement_.local_index(rank), 0);
   }
 
   void merge_value(std::uint64_t value);
@@ -135,6 +137,9 @@ class DisseminationBarrier {
   Shared& shared_;
   std::atomic<std::uint64_t>& released_;
   std::uint32_t local_count_;
+  bool is_tabled_ = placement_.is_tabled();
+  std::size_t table_size_ = is_tabled_ ? placement_.size() : local_count_;
+  int own_place_ = place_of(placement_.rank());
   int steps_;
   std::uint64_t number_ = 0;
   /// At a node's leader, the last even and odd round of each step that has come. Needs the

@@ -4,9 +4,15 @@
 
 namespace farside {
 
-StepRouter::StepRouter(Network* network, int job_size)
-    : network_(network),
-      max_early_bytes_(job_size * sizeof(DisseminationBarrier::Entry) + (1 << 20)) {
+namespace {
+
+/// What one peer may have held here: the entries of a team, and steps of 4,096 teams.
+constexpr std::size_t kMaxEarlyBytes =
+    kMaxTabledRanks * sizeof(DisseminationBarrier::Entry) + (1 << 20);
+
+}  // namespace
+
+StepRouter::StepRouter(Network* network) : network_(network) {
   if (network == nullptr) return;
   network->router().route(RecordKind::kBarrierStep,
                           [this](Peer& source, const Record& record) { on_step(source, record); });
@@ -20,7 +26,7 @@ void StepRouter::on_step(Peer& source, const Record& record) {
   }
   if (header.round != 1) fail_malformed("a barrier step for a team that this rank is not in");
   Early early{source.rank, header, {record.data.begin(), record.data.end()}};
-  if ((early_bytes_[source.rank] += early.cost()) > max_early_bytes_) {
+  if ((early_bytes_[source.rank] += early.cost()) > kMaxEarlyBytes) {
     fail_malformed("too many barrier steps for teams that this rank is not in");
   }
   early_[header.team].push_back(std::move(early));

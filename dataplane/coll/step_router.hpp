@@ -26,7 +26,7 @@ struct StepHeader {
 class StepRouter {
  public:
   /// `network` is null where all ranks share memory.
-  StepRouter(Network* network, int job_size);
+  explicit StepRouter(Network* network);
 
   void add(std::uint64_t team, DisseminationBarrier& barrier);
   /// With `abandoned`, its steps may still come, and are dropped.
@@ -44,8 +44,6 @@ class StepRouter {
   void on_step(Peer& source, const Record& record);
 
   Network* network_;
-  /// What one peer may have held here: the entries of a whole job, and steps of 4,096 teams.
-  std::size_t max_early_bytes_;
   /// These need the network's lock. An abandoned team's barrier is null.
   std::map<std::uint64_t, DisseminationBarrier*> teams_;
   std::map<std::uint64_t, std::vector<Early>> early_;

@@ -14,14 +14,7 @@ const Placement& placement_of(const Collectives& team) { return team.members().p
 
 bool leads(const Collectives& team) { return placement_of(team).local_index() == 0; }
 
-SegmentLayout layout_on_node(const SegmentRecord& record) {
-  std::vector<std::uint64_t> sizes;
-  for (const int rank : placement_of(*record.team).neighbours())
-    sizes.push_back(record.sizes[rank]);
-  return SegmentLayout(sizes);
-}
-
-/// What each member tells all others in an allocation's round.
+/// What a member has to tell of an allocation.
 struct Report {
   enum class State : std::uint8_t { kMapped, kNoRoom, kUnmapped };
 
@@ -36,6 +29,15 @@ struct Report {
   std::uint16_t unused = 0;
 };
 
+/// What all members learn of each other's reports.
+struct Outcome {
+  bool any_failure = false;
+  bool any_lacks_room = false;
+  bool any_handlers = false;
+  bool same_key = true;
+  std::uint64_t greatest_number = 0;
+};
+
 /// One member's share in one allocation. Its destructor undoes all of it, unless `finish` returns.
 class Allocation {
  public:
@@ -48,9 +50,9 @@ class Allocation {
              .slot = static_cast<std::uint32_t>(parts.segments.claim_slot(0)),
              .has_handlers = parts.engine.has_users_handlers()} {
     record_.team = &call.team();
-    record_.sizes.resize(placement_.size());
-    record_.addresses.resize(placement_.size());
-    record_.sizes[placement_.rank()] = bytes;
+    record_.node_sizes.assign(placement_.neighbours().size(), bytes);
+    // A handler may use the segment as soon as it is listed.
+    if (placement_.is_tabled()) record_.parts.resize(placement_.size());
   }
   Allocation(const Allocation&) = delete;
 
@@ -68,10 +70,13 @@ class Allocation {
     if (!alone && !call_.open_on_node(bytes_of(own_), id)) return;
     for (std::size_t at = 0; !alone && at < neighbours.size(); ++at) {
       const auto theirs = load<Report>(call_.scratch().of(static_cast<int>(at)).small());
-      record_.sizes[neighbours[at]] = theirs.bytes;
+      record_.node_sizes[at] = theirs.bytes;
       own_.number = std::max(own_.number, theirs.number);
     }
-    const SegmentLayout layout = layout_on_node(record_);
+    for (std::size_t at = 0; placement_.is_tabled() && at < neighbours.size(); ++at) {
+      record_.parts[neighbours[at]].bytes = record_.node_sizes[at];
+    }
+    const SegmentLayout layout(record_.node_sizes);
     if (!reserve(layout)) return;
     try {
       map(layout);
@@ -81,40 +86,38 @@ class Allocation {
       failure_ = std::current_exception();
       own_.state = Report::State::kUnmapped;
     }
+    if (!placement_.is_tabled()) share_addresses();
   }
 
   /// Returns the key. With `may_retry`, it is empty if a node had no room.
   std::optional<std::uint64_t> finish(const Allocator::Agreement& agreement, bool may_retry) {
-    if (!call_.gather(std::bit_cast<DisseminationBarrier::Entry>(own_), agreement.id)) {
-      fail(ErrorCode::kMismatch, agreement.otherwise, " on another rank");
-    }
-    try {
-      check_reports();
-    } catch (const Error&) {
-      const bool retries = may_retry && any_lacks_room();
-      // After this no member has memory promised for it any more.
+    const std::optional<Outcome> outcome =
+        placement_.is_tabled() ? gather_reports(agreement.id) : sum_up_reports(agreement.id);
+    if (!outcome) fail(ErrorCode::kMismatch, agreement.otherwise, " on another rank");
+    if (outcome->any_failure) {
+      // After the next round no member has memory promised for it any more.
       undo();
+      const auto first =
+          call_.first_offer(own_.state == Report::State::kMapped
+                                ? std::nullopt
+                                : std::optional(std::bit_cast<DisseminationBarrier::Entry>(own_)));
+      if (may_retry && outcome->any_lacks_room) return std::nullopt;
+      if (failure_) std::rethrow_exception(failure_);
+      fail_for(first.rank, std::bit_cast<Report>(first.entry));
+    }
+    const bool same_key = outcome->same_key && own_.slot != detail::kSegmentSlots;
+    if (!same_key) agree_on_key(outcome->greatest_number);
+    // Between nodes the first round handles requests. No handler may run for a rank that has
+    // returned, since the program here does not know the segment yet.
+    if (!placement_.is_tabled()) {
+      const auto [most, not_least] = call_.all_reduce({.maxima = {own_.bytes, ~own_.bytes}}).maxima;
+      record_.least_bytes = ~not_least;
+      record_.is_even = most == ~not_least;
+    } else if (!same_key || (outcome->any_handlers && placement_.node_count() > 1)) {
       call_.sync();
-      if (retries) return std::nullopt;
-      throw;
     }
-    bool same_key = own_.slot != detail::kSegmentSlots;
-    bool any_handlers = false;
-    std::uint64_t number = own_.number;
-    for (int rank = 0; rank < placement_.size(); ++rank) {
-      const auto report = std::bit_cast<Report>(call_.entry_of(rank));
-      if (placement_.local_index(rank) < 0) record_.sizes[rank] = report.bytes;
-      record_.addresses[rank] = report.address;
-      same_key &= report.number == own_.number && report.slot == own_.slot;
-      any_handlers |= report.has_handlers != 0;
-      number = std::max(number, report.number);
-    }
-    if (!same_key) agree_on_key(number);
-    // Between nodes that round handles requests. No handler may run for a rank that has returned,
-    // since the program here does not know the segment yet.
-    if (!same_key || (any_handlers && placement_.node_count() > 1)) call_.sync();
     if (own_.slot < kGuardedSlots) {
-      record_.mapping->guard(layout_on_node(record_).parts[placement_.local_index()]);
+      record_.mapping->guard(SegmentLayout(record_.node_sizes).parts[placement_.local_index()]);
     }
     settled_ = true;
     return record_.key;
@@ -128,20 +131,45 @@ class Allocation {
     parts_.arena.unreserve(reserved_bytes_);
   }
 
-  [[nodiscard]] bool any_lacks_room() const {
-    for (int rank = 0; rank < placement_.size(); ++rank) {
-      if (std::bit_cast<Report>(call_.entry_of(rank)).state == Report::State::kNoRoom) return true;
+  void share_addresses() {
+    record_.node_addresses.assign(record_.node_sizes.size(), own_.address);
+    if (record_.node_addresses.size() == 1) return;
+    copy_bytes(call_.scratch().next().small(), bytes_of(own_.address));
+    call_.step();
+    for (int member = 0; member < call_.scratch().members(); ++member) {
+      record_.node_addresses[member] = load<std::uint64_t>(call_.scratch().of(member).small());
     }
-    return false;
   }
 
-  /// Throws on all members if any has failed.
-  void check_reports() const {
-    if (failure_) std::rethrow_exception(failure_);
+  /// These two are empty if the members' ids differ.
+  std::optional<Outcome> gather_reports(std::uint32_t id) {
+    if (!call_.gather(std::bit_cast<DisseminationBarrier::Entry>(own_), id)) return std::nullopt;
+    Outcome all;
     for (int rank = 0; rank < placement_.size(); ++rank) {
       const auto report = std::bit_cast<Report>(call_.entry_of(rank));
-      if (report.state != Report::State::kMapped) fail_for(rank, report);
+      if (placement_.local_index(rank) < 0) record_.parts[rank].bytes = report.bytes;
+      record_.parts[rank].address = report.address;
+      all.any_failure |= report.state != Report::State::kMapped;
+      all.any_lacks_room |= report.state == Report::State::kNoRoom;
+      all.any_handlers |= report.has_handlers != 0;
+      all.same_key &= report.number == own_.number && report.slot == own_.slot;
+      all.greatest_number = std::max(all.greatest_number, report.number);
     }
+    return all;
+  }
+
+  std::optional<Outcome> sum_up_reports(std::uint32_t id) {
+    // There is one more for a member that has found no slot.
+    constexpr std::uint64_t kSlots = detail::kSegmentSlots + 1;
+    const std::uint64_t key = own_.number * kSlots + own_.slot;
+    const std::optional<Totals> all = call_.all_reduce(
+        {{own_.state != Report::State::kMapped, own_.state == Report::State::kNoRoom}, {key, ~key}},
+        id);
+    if (!all) return std::nullopt;
+    return Outcome{.any_failure = all->sums[0] != 0,
+                   .any_lacks_room = all->sums[1] != 0,
+                   .same_key = all->maxima[0] == ~all->maxima[1],
+                   .greatest_number = all->maxima[0] / kSlots};
   }
 
   /// The node's leader takes a range of the arena for all. False if there is no room.
@@ -174,14 +202,19 @@ class Allocation {
         neighbours.begin(), neighbours.end(),
         [&](int left, int right) { return members.job_rank(left) < members.job_rank(right); });
     record_.first_window_rank = members.job_rank(*lowest);
-    record_.windows.resize(members.job_rank(*highest) - record_.first_window_rank + 1);
+    const int span = members.job_rank(*highest) - record_.first_window_rank + 1;
+    record_.is_scattered = span > bootstrap::kMaxRanksPerHost;
+    record_.windows.resize(record_.is_scattered ? neighbours.size() : span);
+    record_.own_window_index = record_.is_scattered
+                                   ? placement_.local_index()
+                                   : members.job_rank(members.rank()) - record_.first_window_rank;
 
     std::byte* const start = record_.mapping->data();
     for (std::size_t at = 0; at < neighbours.size(); ++at) {
       const SegmentLayout::Part& part = layout.parts[at];
       if (part.bytes == 0) continue;
       const int job_rank = members.job_rank(neighbours[at]);
-      record_.windows[job_rank - record_.first_window_rank] = {
+      record_.windows[record_.is_scattered ? at : job_rank - record_.first_window_rank] = {
           start + part.offset, part.bytes, &parts_.engine.doorbell_of(job_rank).word(),
           reinterpret_cast<std::atomic<detail::AtomicRange>*>(start + part.table_offset)};
       if (neighbours[at] == members.rank()) record_.own = {start + part.offset, part.bytes};
@@ -197,7 +230,7 @@ class Allocation {
   void list() {
     if (own_.slot == detail::kSegmentSlots) return;
     record_.key = own_.number * detail::kSegmentSlots + own_.slot +
-                  (record_.team->members().renumbering().empty() ? 0 : detail::kRenumbered);
+                  (record_.team->members().is_renumbered() ? detail::kRenumbered : 0);
     parts_.segments.add(std::move(unlisted_));
   }
 
@@ -220,7 +253,7 @@ class Allocation {
   }
 
   [[noreturn]] void fail_for(int rank, const Report& report) const {
-    const int job_rank = record_.team->members().job_rank(rank);
+    const int job_rank = call_.team().members().job_rank(rank);
     if (report.state != Report::State::kNoRoom) {
       fail(ErrorCode::kExhausted, "allocate failed because rank ", job_rank,
            " could not map its host's part of the segment; that rank's error says why");
@@ -265,7 +298,7 @@ void Allocator::free(std::uint64_t key, bool alone) {
   // A long message's handler, or any other, may still be about to use the segment.
   if (!alone) Collectives::Call(*record.team, Collective::kFree).drain_messages();
 
-  const SegmentLayout layout = layout_on_node(record);
+  const SegmentLayout layout(record.node_sizes);
   const std::size_t own = placement_of(*record.team).local_index();
   if (own == 0) parts_.arena.unreserve(layout.part_bytes);
   // Each member gives back the range up to the next one's part, and the last the tables too.

@@ -43,14 +43,16 @@ SegmentRecord& SegmentTable::add(std::unique_ptr<SegmentRecord> record) {
   const ProgressEngine::Lock one_thread = engine_.lock();
   const Network::Lock held = exclude_network();
   const std::uint64_t slot = record->key % kSegmentSlots;
-  const std::span<const int> members = record->team->members().renumbering();
-  slots[slot] = {.key = record->key,
-                 .windows = record->windows.data(),
-                 .first_rank = static_cast<std::uint32_t>(record->first_window_rank),
-                 .window_count = static_cast<std::uint32_t>(record->windows.size()),
-                 .members = members.data(),
-                 .member_count = static_cast<std::uint32_t>(members.size()),
-                 .record = record.get()};
+  const std::span<const int> members = record->team->members().table();
+  slots[slot] = {
+      .key = record->key,
+      .windows = record->windows.data(),
+      .first_rank = static_cast<std::uint32_t>(record->first_window_rank),
+      .window_count = record->is_scattered ? 0 : static_cast<std::uint32_t>(record->windows.size()),
+      .members = members.data(),
+      .member_count = static_cast<std::uint32_t>(members.size()),
+      .is_scattered = record->is_scattered,
+      .record = record.get()};
   last_number_ = std::max(last_number_.load(), segment_number(record->key));
   engine_.status().segments.add(1);
   engine_.status().segment_bytes.add(record->own.size());
@@ -101,9 +103,12 @@ void SegmentTable::forget_parts_at(std::span<const int> job_ranks) {
   const ProgressEngine::Lock held = engine_.lock();
   for (const auto& [slot, record] : records_) {
     for (const int rank : job_ranks) {
-      if (const int member = record->team->members().rank_of(rank); member >= 0) {
-        record->sizes[member] = 0;
-      }
+      const int member = record->team->members().rank_of(rank);
+      if (member < 0) continue;
+      const std::lock_guard fetching(fetched_mutex_);
+      (record->parts.empty() ? record->fetched[rank] : record->parts[member]).bytes = 0;
+      record->least_bytes = 0;
+      record->is_even = false;
     }
   }
 }
@@ -150,11 +155,36 @@ std::byte* SegmentTable::locate_word(const detail::Place& place, std::uint64_t w
   return address;
 }
 
+SegmentRecord::Part SegmentTable::part_of(const SegmentRecord& record, int member) const {
+  if (!record.parts.empty()) return record.parts[member];
+  if (const int index = record.team->members().placement().local_index(member); index >= 0) {
+    return {record.node_sizes[index], record.node_addresses[index]};
+  }
+  const int rank = record.team->members().job_rank(member);
+  std::unordered_map<int, SegmentRecord::Part>& fetched = find(record.key, "a query").fetched;
+  std::unique_lock held(fetched_mutex_);
+  if (const auto known = fetched.find(rank); known != fetched.end()) return known->second;
+  held.unlock();
+  const SegmentRecord::Part part = fetch_part(record.key, rank);
+  held.lock();
+  return fetched.try_emplace(rank, part).first->second;
+}
+
+std::uint64_t SegmentTable::size_for(const SegmentRecord& record, int member,
+                                     std::uint64_t end) const {
+  if (const int index = record.team->members().placement().local_index(member); index >= 0) {
+    return record.node_sizes[index];
+  }
+  const std::uint64_t least = record.least_bytes;
+  return record.parts.empty() && (end <= least || record.is_even) ? least
+                                                                  : part_of(record, member).bytes;
+}
+
 SegmentPart SegmentTable::part(std::uint64_t key, int rank) const {
   std::byte* direct = locate({.segment = key, .rank = rank}, 0, "a query");
   const SegmentRecord& record = find(key, "a query");
-  const int member = member_of(record, rank, "a query");
-  return {.bytes = record.sizes[member], .address = record.addresses[member], .direct = direct};
+  const auto [bytes, address] = part_of(record, member_of(record, rank, "a query"));
+  return {.bytes = bytes, .address = address, .direct = direct};
 }
 
 void SegmentTable::fail_stale(std::uint64_t key, const char* action) {
@@ -171,10 +201,19 @@ void SegmentTable::fail_outsider(const SegmentRecord& record, int rank, const ch
        ", which is not in the team of segment ", segment_number(record.key));
 }
 
-void detail::fail_member(std::uint64_t segment, int rank) {
-  const SegmentRecord& record = SegmentTable::find(segment, "a query");
+const detail::Window* detail::find_scattered_window(std::uint64_t segment, int rank) noexcept {
+  const auto& record = *static_cast<SegmentRecord*>(slots[segment % kSegmentSlots].record);
+  const Membership& members = record.team->members();
+  const int member = members.rank_of(rank);
+  const int index = member < 0 ? -1 : members.placement().local_index(member);
+  return index < 0 ? nullptr : &record.windows[index];
+}
+
+int detail::look_up_member(std::uint64_t segment, int rank) {
+  const Membership& members = SegmentTable::find(segment, "a query").team->members();
+  if (members.placement().contains(rank)) return members.job_rank(rank);
   fail(ErrorCode::kOutOfRange, "segment ", segment_number(segment), " has no part at rank ", rank,
-       "; its team's ranks are 0 to ", record.sizes.size() - 1);
+       "; its team's ranks are 0 to ", members.size() - 1);
 }
 
 void SegmentTable::fail_range(const detail::Place& place, std::uint64_t bytes, std::uint64_t size,

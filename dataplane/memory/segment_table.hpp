@@ -4,8 +4,11 @@
 #include <cstdint>
 #include <farside/detail/fast_path.hpp>
 #include <farside/segment.hpp>
+#include <functional>
 #include <map>
 #include <memory>
+#include <mutex>
+#include <unordered_map>
 #include <vector>
 
 #include "coll/collectives.hpp"
@@ -23,17 +26,32 @@ constexpr std::uint64_t segment_number(std::uint64_t key) {
 
 /// What a rank knows about a live segment.
 struct SegmentRecord {
+  struct Part {
+    std::uint64_t bytes = 0;
+    std::uintptr_t address = 0;
+  };
+
   std::uint64_t key = 0;
   Collectives* team = nullptr;
-  /// By the team's rank.
-  std::vector<std::uint64_t> sizes;
-  std::vector<std::uintptr_t> addresses;
+  /// In a tabled team, all by the team's rank.
+  std::vector<Part> parts;
+  /// Otherwise the least size, whether all have that, and by the job's rank the parts that this one
+  /// has asked their owners for. The last needs the table's mutex.
+  std::atomic<std::uint64_t> least_bytes = 0;
+  std::atomic<bool> is_even = false;
+  std::unordered_map<int, Part> fetched;
+  /// By the member's number on this node. The second is empty in a tabled team.
+  std::vector<std::uint64_t> node_sizes;
+  std::vector<std::uintptr_t> node_addresses;
 
   /// The range that has the parts of the members on this node.
   std::uint64_t arena_offset = 0;
   std::shared_ptr<SegmentMapping> mapping = std::make_shared<SegmentMapping>();
-  /// By the job's rank, from the lowest of those members to the highest.
+  /// By the job's rank, from the lowest of those members to the highest. If those are scattered too
+  /// far for that, by their number on the node, and the inlined calls do not find them.
   int first_window_rank = 0;
+  bool is_scattered = false;
+  std::size_t own_window_index = 0;
   std::vector<detail::Window> windows;
   std::span<std::byte> own;
   /// Only where puts and gets use RDMA.
@@ -107,7 +125,10 @@ class SegmentTable {
     if (!is_live(place.segment)) [[unlikely]]
       return locate_registered(place, bytes, action);
     const SegmentRecord& record = find(place.segment, action);
-    const std::uint64_t size = record.sizes[member_of(record, place.rank, action)];
+    const int member = member_of(record, place.rank, action);
+    const std::uint64_t size =
+        !record.parts.empty() ? record.parts[member].bytes
+                              : size_for(record, member, detail::saturated(bytes, 1, place.offset));
     if (place.offset > size || bytes > size - place.offset) [[unlikely]] {
       fail_range(place, bytes, size, action);
     }
@@ -133,15 +154,24 @@ class SegmentTable {
     if (is_registered(key)) [[unlikely]]
       return registrations_.find(key, action);
     const SegmentRecord& record = find(key, action);
-    return record.windows[placement_.rank() - record.first_window_rank];
+    return record.windows[record.own_window_index];
   }
 
   /// `locate` for an aligned word.
   std::byte* locate_word(const detail::Place& place, std::uint64_t width, const char* action) const;
 
+  // In a team that is not tabled, these and `locate` may wait for the part's owner.
+
   [[nodiscard]] SegmentPart part(std::uint64_t key, int rank) const;
+  /// The size of the member's part, or a smaller one if that is known to reach `end`.
+  [[nodiscard, gnu::noinline]] std::uint64_t size_for(const SegmentRecord& record, int member,
+                                                      std::uint64_t end = UINT64_MAX) const;
+
+  /// Asks a rank for its part of a segment.
+  std::function<SegmentRecord::Part(std::uint64_t key, int rank)> fetch_part;
 
  private:
+  [[nodiscard]] SegmentRecord::Part part_of(const SegmentRecord& record, int member) const;
   [[gnu::noinline]] std::byte* locate_registered(const detail::Place& place, std::uint64_t bytes,
                                                  const char* action) const;
   [[noreturn]] static void fail_stale(std::uint64_t key, const char* action);
@@ -159,6 +189,7 @@ class SegmentTable {
   std::bitset<detail::kSegmentSlots> claimed_;
   std::atomic<std::uint64_t> last_number_ = 0;
   Registrations registrations_;
+  mutable std::mutex fetched_mutex_;
 };
 
 }  // namespace farside

@@ -50,6 +50,7 @@ void HelperThread::serve_until_end() {
     if (from_network.revents != 0 || more) more = network->serve();
     if (from_agent.revents != 0) {
       agent.receive();
+      if (network != nullptr && agent.take_new_address()) network->resume_dials();
       if (agent.ended()) detail::fast_path.open.store(false, std::memory_order_relaxed);
       if (network != nullptr && agent.troubled()) network->close_lost_peers();
       engine_.doorbell().ring();

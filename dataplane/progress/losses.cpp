@@ -8,9 +8,11 @@ namespace farside {
 
 std::vector<int> Losses::ranks_on(std::span<const int> sorted_hosts) const {
   std::vector<int> ranks;
-  for (int rank = 0; !sorted_hosts.empty() && rank < std::ssize(host_of_rank_); ++rank) {
-    if (std::ranges::binary_search(sorted_hosts, host_of(rank))) ranks.push_back(rank);
+  for (const int host : sorted_hosts) {
+    std::ranges::copy(hosts_.ranks_on(host), std::back_inserter(ranks));
   }
+  std::ranges::sort(ranks);
+  ranks.erase(std::unique(ranks.begin(), ranks.end()), ranks.end());
   return ranks;
 }
 

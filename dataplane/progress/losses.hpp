@@ -26,12 +26,12 @@ class Losses {
   static constexpr std::uint64_t kOwnHost = UINT64_MAX;
 
   /// `replaces` is as in `bootstrap::Welcome`.
-  Losses(const bootstrap::MembershipLog& log, std::span<const std::int32_t> host_of_rank, int rank,
+  Losses(const bootstrap::MembershipLog& log, const NodeMap& hosts, int rank,
          std::uint64_t replaces)
-      : log_(log), host_of_rank_(host_of_rank), rank_(rank), replaces_(replaces) {}
+      : log_(log), hosts_(hosts), rank_(rank), replaces_(replaces) {}
 
   [[nodiscard]] const bootstrap::MembershipLog& log() const noexcept { return log_; }
-  [[nodiscard]] int host_of(int rank) const noexcept { return host_of_rank_[rank]; }
+  [[nodiscard]] int host_of(int rank) const noexcept { return hosts_.node_of(rank); }
   /// Ascending.
   [[nodiscard]] std::vector<int> ranks_on(std::span<const int> sorted_hosts) const;
 
@@ -62,7 +62,7 @@ class Losses {
   [[nodiscard]] Error error_for(int rank, const bootstrap::HostLost& loss) const;
 
   const bootstrap::MembershipLog& log_;
-  std::span<const std::int32_t> host_of_rank_;
+  const NodeMap& hosts_;
   int rank_;
   std::uint64_t replaces_;
   std::atomic<std::uint64_t> epoch_ = 0;

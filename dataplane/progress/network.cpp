@@ -56,6 +56,14 @@ void Network::close_lost_peers() {
   }
 }
 
+void Network::resume_dials() {
+  const Lock held = lock();
+  if (halted_) return;
+  sessions_.resume_dials();
+  progress(false, now_());
+  owner_.remind_helper(now_());
+}
+
 void Network::renew_lost_peers(std::span<const int> sorted_ranks) {
   for (Peer* former : std::vector(connected_)) {
     const int rank = former->rank;
@@ -74,7 +82,7 @@ Peer& Network::peer_of(int rank, SeqNo seq) {
 }
 
 void Network::on_incoming(int peer) noexcept {
-  if (!halted_ && !peers_[peer]) connect(peer);
+  if (!halted_) this->peer(peer);
 }
 
 void Network::on_change(Peer& peer) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/clock.hpp"
+#include "base/sparse_table.hpp"
 #include "progress/progress_owner.hpp"
 #include "protocol/coalescer.hpp"
 #include "protocol/peer.hpp"
@@ -57,8 +58,19 @@ class Network final : SessionTable::Listener {
 
   SessionTable& sessions() noexcept { return sessions_; }
   /// Connects on first use. The reference lasts as long as the network.
-  Peer& peer(int rank) { return peers_[rank] ? *peers_[rank] : connect(rank); }
-  [[nodiscard]] Peer* connected_peer(int rank) const noexcept { return peers_[rank].get(); }
+  Peer& peer(int rank) {
+    Peer* known = connected_peer(rank);
+    return known != nullptr ? *known : connect(rank);
+  }
+  [[nodiscard]] Peer* connected_peer(int rank) const noexcept {
+    const std::unique_ptr<Peer>* entry = peers_.find(rank);
+    return entry != nullptr ? entry->get() : nullptr;
+  }
+  /// Whether the program must wait before it gives the peer more, which bounds what it has queued
+  /// for all those that have no link.
+  [[nodiscard]] bool holds_back(const Peer& peer) const noexcept {
+    return sessions_.is_congested() && !peer.failed() && peer.state() != Connection::State::kUp;
+  }
   /// The peer that has had operation `seq`, which may be one that `renew_lost_peers` has replaced.
   Peer& peer_of(int rank, SeqNo seq);
   /// Gives these ranks new peers in place of lost ones, since `loss_of` has changed.
@@ -92,6 +104,8 @@ class Network final : SessionTable::Listener {
   }
   /// Closes the peers for which `loss_of` has an error. Nothing more of theirs is applied.
   void close_lost_peers();
+  /// An address has come.
+  void resume_dials();
   /// The application is about to sleep.
   void hand_over();
 
@@ -144,7 +158,7 @@ class Network final : SessionTable::Listener {
   std::vector<Peer*> failed_;
   std::size_t closed_count_ = 0;
   /// By rank.
-  std::vector<std::unique_ptr<Peer>> peers_;
+  SparseTable<std::unique_ptr<Peer>> peers_;
   /// Those that have been replaced, the oldest first. Requests may still name their operations.
   std::vector<std::unique_ptr<Peer>> former_peers_;
 };

@@ -38,7 +38,7 @@ class OpSubmitter {
     const Network::Lock held = network.lock();
     if (network.halted()) return {};
     Peer& peer = network.peer(rank);
-    if (peer.queue.full() || !admit(peer)) return {};
+    if (peer.queue.full() || network.holds_back(peer) || !admit(peer)) return {};
     const SeqNo seq = peer.queue.submit(operation);
     more_follows ? network.keep_active(peer) : network.send_soon(peer);
     return {&peer.queue, rank, seq};
@@ -51,7 +51,7 @@ class OpSubmitter {
     const Network::Lock held = network.lock();
     if (network.halted()) return true;
     const Peer& peer = network.peer(rank);
-    return peer.failed() || (peer.queue.idle() && admits(peer));
+    return peer.failed() || (peer.queue.idle() && !network.holds_back(peer) && admits(peer));
   }
 
   /// Repeats `attempt`, which needs room at `rank`, until it succeeds.

@@ -84,6 +84,10 @@ class Peer final : public Connection::Receiver {
   [[nodiscard]] Connection::State state() const noexcept {
     return failed_ ? Connection::State::kClosed : writer.connection()->state();
   }
+  /// Whether it has no link, and the other end has all that it was given.
+  [[nodiscard]] bool is_idle() const noexcept {
+    return state() == Connection::State::kIdle && !has_work();
+  }
   /// For good; `failure()` says why. Its records are dropped. Once `close` has been called, its
   /// operations are complete with that error, and so are later ones.
   [[nodiscard]] bool failed() const noexcept { return failed_; }

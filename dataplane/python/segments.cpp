@@ -117,7 +117,8 @@ void bind_segments(py::module_& module) {
       });
   module.def("part", [](std::uint64_t key, int rank) {
     check_not_finishing();
-    return std::pair(AnySegment(key).at(rank).rank(), AnySegment(key).size(rank));
+    return std::pair(AnySegment(key).at(rank).rank(),
+                     without_gil([&] { return AnySegment(key).size(rank); }));
   });
 
   module.def("expose", [](const std::string& name, const Target& target, bool writable,

@@ -89,7 +89,10 @@ void MutexQueue::forget(std::uint64_t key) {
 detail::Place MutexQueue::tail_of(const Mutex& mutex, const char* action) const {
   const SegmentRecord& record = SegmentTable::find(mutex.key(), action);
   const int member = segments_.member_of(record, mutex.rank(), action);
-  if (const std::uint64_t there = count(record.sizes[member]); mutex.index() >= there) {
+  const std::uint64_t bytes =
+      record.parts.empty() ? segments_.size_for(record, member, part_bytes(mutex.index() + 1))
+                           : record.parts[member].bytes;
+  if (const std::uint64_t there = count(bytes); mutex.index() >= there) {
     fail(ErrorCode::kOutOfRange, action, " of ", describe(mutex), ", which has ", there);
   }
   return {mutex.key(), part_bytes(mutex.index()), mutex.rank()};

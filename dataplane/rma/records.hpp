@@ -44,6 +44,7 @@ struct BlocksRecord {
 /// on first use, so no rank holds one for every other.
 struct KeyResponse {
   std::uint64_t address = 0;
+  std::uint64_t bytes = 0;
   /// 0 where the target has not registered the segment.
   std::uint64_t key_bytes = 0;
   std::array<char, Rdma::kMaxKeyBytes> key{};

@@ -19,14 +19,19 @@ bool needs_response(Request::Kind kind, core::Stage stage) {
 
 }  // namespace
 
-RemoteMemory::RemoteMemory(ProgressEngine& engine, const SegmentTable& segments, bool rdma)
+RemoteMemory::RemoteMemory(ProgressEngine& engine, SegmentTable& segments, bool rdma)
     : submitter_(engine), engine_(engine), segments_(segments), rdma_(rdma) {
   if (engine_.network() == nullptr) return;
   RecordRouter& router = engine_.network()->router();
   serve_memory(router, *this, Copying::kFastest);
+  segments.fetch_part = [this](std::uint64_t segment, int rank) {
+    const KeyResponse response = ask_about(segment, rank);
+    return SegmentRecord::Part{response.bytes, response.address};
+  };
   router.route(RecordKind::kKeyQuery, [](Peer& source, const Record& record) {
     const SegmentRecord& segment = SegmentTable::find(record.describe<std::uint64_t>(), "access");
-    KeyResponse response{.address = reinterpret_cast<std::uintptr_t>(segment.own.data())};
+    KeyResponse response{.address = reinterpret_cast<std::uintptr_t>(segment.own.data()),
+                         .bytes = segment.own.size()};
     if (segment.registration && segment.registration->packed_key().size() <= response.key.size()) {
       response.key_bytes =
           segment.registration->packed_key().copy(response.key.data(), response.key.size());
@@ -97,6 +102,14 @@ void RemoteMemory::put_signal(const Place& to, Bytes from, const Place& signal,
   start_atomic(signal, call, nullptr);
 }
 
+KeyResponse RemoteMemory::ask_about(std::uint64_t segment, int rank) {
+  KeyResponse response;
+  submitter_.wait_completed(
+      submit(rank, SmallOperation<std::uint64_t>{RecordKind::kKeyQuery, segment,
+                                                 std::as_writable_bytes(std::span(&response, 1))}));
+  return response;
+}
+
 std::pair<std::uint64_t, const RemoteKey*> RemoteMemory::rdma_access(const Place& place) {
   if (!rdma_ || is_registered(place.segment)) return {};
   Network& network = *engine_.network();
@@ -105,11 +118,7 @@ std::pair<std::uint64_t, const RemoteKey*> RemoteMemory::rdma_access(const Place
   auto known = peer.rdma_segments.find(place.segment);
   if (known == peer.rdma_segments.end()) {
     held.unlock();
-    KeyResponse response;
-    submitter_.wait_completed(
-        submit(place.rank,
-               SmallOperation<std::uint64_t>{RecordKind::kKeyQuery, place.segment,
-                                             std::as_writable_bytes(std::span(&response, 1))}));
+    const KeyResponse response = ask_about(place.segment, place.rank);
     held = network.lock();
     RdmaSegment segment{.address = response.address};
     // A connection whose `Rdma` has been asked for cannot fall back to TCP.

@@ -6,6 +6,7 @@
 
 #include "memory/segment_table.hpp"
 #include "progress/op_submitter.hpp"
+#include "rma/records.hpp"
 #include "rma/stripe_guard.hpp"
 #include "rma/target.hpp"
 
@@ -17,7 +18,7 @@ class RemoteMemory final : Grants {
  public:
   /// With `rdma`, puts and gets to other hosts use the transport's own. From now on the network
   /// serves other hosts' operations on `segments`.
-  RemoteMemory(ProgressEngine& engine, const SegmentTable& segments, bool rdma);
+  RemoteMemory(ProgressEngine& engine, SegmentTable& segments, bool rdma);
 
   /// An operation under way, or with no queue one that is already complete.
   struct Issued {
@@ -115,6 +116,7 @@ class RemoteMemory final : Grants {
  private:
   Submitted find(int rank, SeqNo seq);
   const detail::Window& resolve(Peer& source, std::uint64_t segment, const Access& access) override;
+  KeyResponse ask_about(std::uint64_t segment, int rank);
   /// How RDMA reaches `place`. There is no key where it must be reached by records.
   std::pair<std::uint64_t, const RemoteKey*> rdma_access(const detail::Place& place);
   [[gnu::noinline]] Issued start_remote_atomic(const detail::Place& word,

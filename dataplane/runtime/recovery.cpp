@@ -66,7 +66,7 @@ void Recovery::revoke(std::uint64_t team) {
 TeamState& Recovery::form_team(const Membership& members, std::uint64_t epoch,
                                const bootstrap::Decided& decided, const char* origin) {
   const std::vector<int> lost = runtime_.losses.lost_ranks(epoch, decided.epoch);
-  std::vector<int> ranks;
+  Sequence ranks;
   for (int member = 0; member < members.size(); ++member) {
     const int rank = members.job_rank(member);
     if (!std::ranges::binary_search(lost, rank)) ranks.push_back(rank);

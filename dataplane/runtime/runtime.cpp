@@ -1,7 +1,6 @@
 #include "runtime/runtime.hpp"
 
 #include <algorithm>
-#include <numeric>
 
 #include "base/clock.hpp"
 #include "runtime/open_network.hpp"
@@ -11,23 +10,21 @@ namespace {
 
 Placement place_ranks(const telemetry::HostSharedState& host_state, const Settings& settings,
                       int rank) {
-  if (settings.transport == Settings::Transport::kAuto) return {host_state.host_of_rank(), rank};
-  std::vector<std::int32_t> alone(host_state.host_of_rank().size());
-  std::iota(alone.begin(), alone.end(), 0);
-  return {alone, rank};
+  const NodeMap& hosts = host_state.hosts();
+  return {settings.transport == Settings::Transport::kAuto ? hosts : NodeMap::flat(hosts.size()),
+          rank, settings.most_tabled};
 }
 
 /// A node's shared memory is its ranks' mailboxes, and then what the world and the host's team
 /// need.
 Runtime::HostLayout lay_out(const telemetry::HostSharedState& host_state,
                             const Placement& placement) {
-  const std::span<const std::int32_t> hosts = host_state.host_of_rank();
+  const NodeMap& hosts = host_state.hosts();
   const std::size_t node_ranks = placement.neighbours().size();
   const std::size_t team_bytes = Collectives::shared_bytes(placement.size(), node_ranks);
   Runtime::HostLayout layout{
       .ranks = static_cast<int>(host_state.status_pages().size()),
-      .own_index = static_cast<int>(
-          std::count(hosts.begin(), hosts.begin() + placement.rank(), host_state.host())),
+      .own_index = hosts.position_of(placement.rank()) - hosts.first_position_of(host_state.host()),
       .team_bytes = team_bytes,
       .node_bytes = round_up(node_ranks * sizeof(shm::Mailbox) + 2 * team_bytes, page_size())};
   layout.node_offset = layout.own_index / node_ranks * layout.node_bytes;
@@ -37,16 +34,14 @@ Runtime::HostLayout lay_out(const telemetry::HostSharedState& host_state,
 
 Teams::Parts parts_of_teams(Runtime& runtime) {
   auto* memory = reinterpret_cast<std::byte*>(runtime.mailboxes.data() + runtime.mailboxes.size());
-  Teams::Parts parts{.am_sender = runtime.am_sender,
-                     .arena = runtime.arena,
-                     .host = runtime.host_state.host(),
-                     .world_memory = memory,
-                     .host_memory = memory + runtime.layout.team_bytes,
-                     .agreements = runtime.settings.survives ? &runtime.agreements : nullptr};
-  for (int rank = 0; rank < runtime.placement.size(); ++rank) {
-    if (runtime.host_state.host_of_rank()[rank] == parts.host) parts.host_ranks.push_back(rank);
-  }
-  return parts;
+  const int host = runtime.host_state.host();
+  return {.am_sender = runtime.am_sender,
+          .arena = runtime.arena,
+          .host_ranks = Sequence(runtime.host_state.hosts().ranks_on(host)),
+          .host = host,
+          .world_memory = memory,
+          .host_memory = memory + runtime.layout.team_bytes,
+          .agreements = runtime.settings.survives ? &runtime.agreements : nullptr};
 }
 
 bool uses_rdma(Network* network, const Settings& settings) {
@@ -79,14 +74,17 @@ void drain_connections(ProgressEngine& engine, Network& network) {
   {
     const Network::Lock held = network.lock();
     for (Peer* peer : network.connected()) {
+      if (peer->is_idle()) continue;
       peer->queue.note_write(0);
       flushes.emplace_back(peer, peer->queue.flush());
       network.send_now(*peer);
     }
   }
   engine.wait({telemetry::WaitCause::kCompletion}, [&] {
-    std::erase_if(flushes,
-                  [](const auto& flush) { return flush.first->queue.completed(flush.second); });
+    const Network::Lock held = network.lock();
+    std::erase_if(flushes, [](const auto& flush) {
+      return flush.first->queue.completed(flush.second) || flush.first->is_idle();
+    });
     return flushes.empty() || monotonic_ns() > deadline;
   });
 }
@@ -108,7 +106,7 @@ Runtime::Runtime(const JoinOptions& options, const Settings& given,
       arena(std::move(admission.arena), layout.total_bytes),
       mailboxes(reinterpret_cast<shm::Mailbox*>(arena.fixed() + layout.node_offset),
                 placement.neighbours().size()),
-      losses(agent.membership_log(), host_state.host_of_rank(), rendezvous.rank,
+      losses(agent.membership_log(), host_state.hosts(), rendezvous.rank,
              admission.welcome.replaces),
       failure_policy(agent, settings.survives),
       network(open_network(*this, open)),
@@ -234,6 +232,7 @@ void Runtime::finish() {
     // In a surviving job an agreement follows, after which no rank needs another's frames.
     if (!network || settings.survives) return;
     failure_policy.expect_departures();
+    if (const Network::Lock held = network->lock()) network->sessions().expect_departures();
     call.sync();
     drain_connections(engine, *network);
   };

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <string>
 
+#include "base/process.hpp"
 #include "base/settings.hpp"
 #include "base/text.hpp"
+#include "topology/placement.hpp"
 
 namespace farside {
 
@@ -23,6 +26,13 @@ struct Settings {
   bool traces_messages = choice_setting("FARSIDE_TRACE", {"waits", "messages"}) == 1;
   std::optional<std::uint64_t> kept_bytes = size_setting("FARSIDE_KEPT_BYTES");
 
+  std::size_t max_connections =
+      integer_setting("FARSIDE_MAX_CONNECTIONS", 4, 1 << 20)
+          .value_or(std::clamp<std::int64_t>(open_file_limit() / 2, 4, 4096));
+  /// Lowered by the tests, so that a small job works as a large one does.
+  int most_tabled = static_cast<int>(
+      integer_setting("FARSIDE_TABLED_RANKS", 1, kMaxTabledRanks).value_or(kMaxTabledRanks));
+
   /// From `JoinOptions`.
   bool survives = false;
 
@@ -34,9 +44,11 @@ struct Settings {
 
   /// What all ranks must agree on.
   [[nodiscard]] std::string shared() const {
-    return concat("FARSIDE_TRANSPORT=",
-                  std::array{"auto", "tcp", "ucx"}.at(static_cast<std::size_t>(transport)),
-                  " FARSIDE_ENCRYPTION=", encrypts ? "on" : "off");
+    return concat(
+        "FARSIDE_TRANSPORT=",
+        std::array{"auto", "tcp", "ucx"}.at(static_cast<std::size_t>(transport)),
+        " FARSIDE_ENCRYPTION=", encrypts ? "on" : "off",
+        most_tabled == kMaxTabledRanks ? "" : concat(" FARSIDE_TABLED_RANKS=", most_tabled));
   }
 };
 

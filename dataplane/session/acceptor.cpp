@@ -36,6 +36,11 @@ Acceptor::Entry Acceptor::take(const SecureLink& link) {
 }
 
 void Acceptor::on_answered(SecureLink& link) noexcept {
+  if (!answered_.contains(link.identity()) && !parts_.make_room() && !answered_.empty()) {
+    const auto oldest = std::ranges::min_element(
+        answered_, {}, [](const auto& entry) { return entry.second.deadline_ns; });
+    parts_.on_dropped(take(*oldest->second.link).link, false);
+  }
   Entry earlier = std::exchange(answered_[link.identity()], take(link));
   // A rank dials once at a time, so one of the two has been given up or is a replay.
   if (earlier.link) parts_.on_dropped(std::move(earlier.link), false);

@@ -24,6 +24,8 @@ class Acceptor final : SecureLink::Owner {
     std::function<void(std::unique_ptr<SecureLink>, const PacketHeader& first)> on_proved;
     /// Takes a link that is to be closed. `refused` is false if its caller has given it up.
     std::function<void(std::unique_ptr<SecureLink>, bool refused)> on_dropped;
+    /// `answered()` is about to grow. False if one of those has to go for that.
+    std::function<bool()> make_room = [] { return true; };
   };
   explicit Acceptor(Parts parts) : parts_(std::move(parts)) {}
 
@@ -32,6 +34,7 @@ class Acceptor final : SecureLink::Owner {
   bool drop_stranger();
   /// Drops those that have taken too long.
   void expire(std::uint64_t now);
+  [[nodiscard]] std::size_t answered() const noexcept { return answered_.size(); }
   [[nodiscard]] bool empty() const noexcept { return unanswered_.empty() && answered_.empty(); }
 
  private:

@@ -23,6 +23,8 @@ class Connection {
     kReconnecting,
     /// For good. The `Receiver` has had `on_closed`.
     kClosed,
+    /// Its link has been closed to make room for another, and it has no frame left to send.
+    kIdle,
   };
 
   /// Called only from inside progress on the transport. It may send, and must not make progress or

@@ -17,11 +17,22 @@ class ReplayBuffer {
   /// While all of a rank's sessions together keep more than this, each frame asks for one.
   static constexpr std::size_t kRankBudget = 16 << 20;
 
-  /// `rank_bytes` is the sum of what the rank's buffers have sent and still keep.
-  explicit ReplayBuffer(std::size_t& rank_bytes) : rank_bytes_(rank_bytes) {}
+  /// Past this, a session that has asked for one sends no more until it has come.
+  static constexpr std::size_t kRankLimit = 2 * kRankBudget;
+
+  /// What a rank's buffers share.
+  struct Shared {
+    /// What they have sent and still keep.
+    std::size_t bytes = 0;
+    /// Whether the rank is short of connections. Each frame then asks too, so that its link can be
+    /// closed soon.
+    bool crowded = false;
+  };
+
+  explicit ReplayBuffer(Shared& rank) : rank_(rank) {}
   ReplayBuffer(const ReplayBuffer&) = delete;
   ReplayBuffer& operator=(const ReplayBuffer&) = delete;
-  ~ReplayBuffer() { rank_bytes_ -= sent_bytes_; }
+  ~ReplayBuffer() { rank_.bytes -= sent_bytes_; }
 
   [[nodiscard]] bool empty() const noexcept { return sent_.empty() && waiting_.empty(); }
   [[nodiscard]] std::size_t waiting_frames() const noexcept { return waiting_.size(); }
@@ -29,14 +40,14 @@ class ReplayBuffer {
   /// Sends the frame, unless `link` is null or the window is full. `received` is the
   /// acknowledgement that goes with it. True if it was sent.
   bool send(SecureLink* link, std::uint64_t received, Bytes own, Bytes borrowed) {
-    const bool now = link != nullptr && waiting_.empty() && sent_bytes_ < kWindow;
+    const bool now = link != nullptr && waiting_.empty() && has_room();
     now ? transmit(*link, received, own, borrowed) : waiting_.push_back(copy_frame(own, borrowed));
     return now;
   }
 
   /// Sends the waiting frames that the window has room for.
   void send_waiting(SecureLink& link, std::uint64_t received) {
-    for (; !waiting_.empty() && sent_bytes_ < kWindow; waiting_.pop_front()) {
+    for (; !waiting_.empty() && has_room(); waiting_.pop_front()) {
       transmit(link, received, waiting_.front()->bytes(), {});
     }
   }
@@ -54,7 +65,7 @@ class ReplayBuffer {
         continue;
       }
       sent_bytes_ -= cost_of(sent_.front());
-      rank_bytes_ -= cost_of(sent_.front());
+      rank_.bytes -= cost_of(sent_.front());
       sent_.pop_front();
     }
     return any;
@@ -63,23 +74,31 @@ class ReplayBuffer {
   /// Makes all frames wait again, for a new link.
   void rewind() {
     for (; !sent_.empty(); sent_.pop_back()) waiting_.push_front(sent_.back().unseal());
-    rank_bytes_ -= std::exchange(sent_bytes_, 0);
+    rank_.bytes -= std::exchange(sent_bytes_, 0);
     unasked_bytes_ = 0;
+    asked_until_ = 0;
   }
 
  private:
+  [[nodiscard]] bool has_room() const noexcept {
+    return sent_bytes_ < kWindow && (rank_.bytes < kRankLimit || asked_until_ <= first_);
+  }
+
   static std::size_t cost_of(const SealedPacket& packet) noexcept {
     return packet.buffer->bytes().size() + 256;
   }
 
   void transmit(SecureLink& link, std::uint64_t received, Bytes own, Bytes borrowed) {
-    const bool asks = unasked_bytes_ >= kAckStep || rank_bytes_ > kRankBudget;
-    if (asks) unasked_bytes_ = 0;
+    const bool asks = unasked_bytes_ >= kAckStep || rank_.bytes > kRankBudget || rank_.crowded;
+    if (asks) {
+      unasked_bytes_ = 0;
+      asked_until_ = first_ + sent_.size() + 1;
+    }
     const PacketHeader header{asks ? PacketHeader::Kind::kFrameToAck : PacketHeader::Kind::kFrame,
                               first_ + sent_.size(), received};
     const std::size_t cost = cost_of(sent_.emplace_back(link.send(header, own, borrowed)));
     sent_bytes_ += cost;
-    rank_bytes_ += cost;
+    rank_.bytes += cost;
     unasked_bytes_ = std::min(unasked_bytes_ + cost, sent_bytes_);
   }
 
@@ -88,7 +107,9 @@ class ReplayBuffer {
   std::deque<SealedPacket> sent_;
   std::deque<SharedBuffer> waiting_;
   std::size_t sent_bytes_ = 0;
-  std::size_t& rank_bytes_;
+  Shared& rank_;
+  /// The number after that of the last `kFrameToAck`.
+  std::uint64_t asked_until_ = 0;
   /// The part of `sent_bytes_` since the last `kFrameToAck`.
   std::size_t unasked_bytes_ = 0;
 };

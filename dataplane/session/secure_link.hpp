@@ -19,6 +19,7 @@ struct PacketHeader {
     kOffer,       ///< See `Session`. `number` is the generation of the follower's last link.
     kAccept,      ///< See `Session`. `number` is the generation of this link.
     kGoodbye,     ///< The sender closes the session on purpose.
+    kRest,        ///< The sender closes this link, and the session goes on.
   };
 
   Kind kind = Kind::kFrame;

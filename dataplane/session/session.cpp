@@ -1,6 +1,7 @@
 #include "session/session.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include "base/failure.hpp"
 #include "session/session_table.hpp"
@@ -14,18 +15,29 @@ constexpr std::uint64_t kSecondNs = 1'000'000'000;
 /// For a dial that has not reached the peer's host. The kernel's own retries soon grow rare.
 constexpr std::uint64_t kConnectTimeoutNs = kSecondNs;
 constexpr std::uint64_t kHandshakeTimeoutNs = kSecondNs;
+/// While other sessions wait to dial.
+constexpr std::uint64_t kLongestTurnNs = 8 * kSecondNs;
 
 }  // namespace
 
-Session::Session(SessionTable& table, int peer, const TransportChoice& choice,
-                 Connection::Receiver& receiver)
+Session::Session(SessionTable& table, int peer, Connection::Receiver& receiver)
     : table_(table),
       peer_(peer),
       leads_(table.rank() < peer),
-      choice_(choice),
+      choice_(table.transport(), nullptr),
       receiver_(receiver),
-      frames_(table.retained_bytes()),
-      handshake_timeout_ns_(kHandshakeTimeoutNs) {}
+      frames_(table.retained()),
+      handshake_timeout_ns_(kHandshakeTimeoutNs) {
+  choose_transport();
+}
+
+bool Session::choose_transport() {
+  if (has_chosen_ || !table_.has_address(peer_)) return has_chosen_;
+  const TransportKind in_use = choice_.current().kind();
+  choice_ = table_.choice_for(peer_);
+  if (generation_ != 0) choice_.settle_on(in_use);
+  return has_chosen_ = true;
+}
 
 Session::~Session() {
   if (link_) send_control(*link_, PacketKind::kGoodbye);
@@ -45,7 +57,8 @@ void Session::send(Bytes own, Bytes borrowed) {
   if (state_ == State::kClosed) return;
   if (frames_.send(link_.get(), received_, own, borrowed)) {
     told_ = received_;
-  } else if (state_ == State::kConnecting && silent_since_ == 0) {
+  } else if (state_ == State::kIdle || (state_ == State::kConnecting && silent_since_ == 0)) {
+    set_state(State::kConnecting);
     dial();
   }
   want_ticks();
@@ -84,11 +97,20 @@ void Session::on_packet(SecureLink& link, const PacketHeader& header, Bytes fram
     choice_.current().abandon(peer_);
     return close("it has closed the connection");
   }
+  if (header.kind == PacketKind::kRest) [[unlikely]] {
+    if (frames_.acknowledge(header.acknowledged)) barren_links_ = 0;
+    return go_without_link();
+  }
   // The frame comes first, since somebody may be waiting for what it causes to be sent.
   if (is_frame) receive_frame(header, frame);
+  // What it has sent to another peer may have taken this link's place.
+  if (&link != link_.get()) [[unlikely]]
+    return;
   const bool confirms = std::exchange(unconfirmed_, false);
   if (frames_.acknowledge(header.acknowledged)) {
     barren_links_ = 0;
+    carried_ = true;
+    last_use_ = table_.count_use();
   } else if (!confirms) {
     return;
   }
@@ -101,6 +123,8 @@ void Session::receive_frame(const PacketHeader& header, Bytes frame) {
   const bool is_new = header.number == received_;
   // For a repeated one the acknowledgement has been lost.
   is_new ? ++received_ : told_ = 0;
+  carried_ = true;
+  last_use_ = table_.count_use();
   if (header.kind == PacketKind::kFrameToAck) send_control(*link_, PacketKind::kAck);
   want_ticks();
   if (is_new) receiver_.on_frame(frame);
@@ -122,6 +146,7 @@ void Session::on_incoming(std::unique_ptr<SecureLink> link, const PacketHeader& 
                             : header.kind == PacketKind::kAccept && header.number > generation_;
   if (!takes || state_ == State::kClosed) return table_.retire(std::move(link));
   link->set_owner(*this);
+  if (!choose_transport()) choice_ = {table_.transport_of(link->link().kind()), nullptr};
   adopt(std::move(link), header);
 }
 
@@ -130,8 +155,10 @@ void Session::adopt(std::unique_ptr<SecureLink> link, const PacketHeader& first)
       link->link().kind() != choice_.preferred().kind() && !choice_.fell_back();
   table_.retire(std::exchange(link_, std::move(link)));
   if (leaves_fabric && !fall_back()) return;
-  table_.on_linked(link_->link().kind());
-  if (generation_ != 0) table_.on_reconnected();
+  carried_ = false;
+  linked_at_ = table_.now();
+  table_.on_linked(*this, link_->link().kind());
+  if (generation_ != 0 && !std::exchange(resting_, false)) table_.on_reconnected();
   generation_ = leads_ ? generation_ + 1 : first.number;
   unconfirmed_ = leads_;
   if ((frames_.may_acknowledge(first.acknowledged) && frames_.acknowledge(first.acknowledged)) ||
@@ -154,8 +181,28 @@ void Session::adopt(std::unique_ptr<SecureLink> link, const PacketHeader& first)
   want_ticks();
 }
 
+void Session::rest() noexcept {
+  send_control(*link_, PacketKind::kRest);
+  go_without_link();
+}
+
+void Session::go_without_link() noexcept {
+  table_.retire(std::move(link_));
+  resting_ = has_rested_ = true;
+  unconfirmed_ = false;
+  if (frames_.empty()) {
+    table_.retire(std::move(dial_));
+    step_ = Step::kNone;
+    silent_since_ = dialled_at_ = 0;
+    return set_state(State::kIdle);
+  }
+  set_state(State::kConnecting);
+  if (!dial_ && step_ == Step::kNone) await_turn();
+}
+
 void Session::note_alive() {
   table_.retire(std::move(dial_));
+  step_ = Step::kNone;
   silent_since_ = dialled_at_ = unreached_ns_ = 0;
   host_answers_ = true;
   handshake_timeout_ns_ = kHandshakeTimeoutNs;
@@ -169,6 +216,11 @@ void Session::on_closed(SecureLink& link, std::string_view reason, bool /*refuse
   table_.retire(std::move(was_dial ? dial_ : link_));
   // What RDMA had under way cannot be repeated.
   if (rdma_ && rdma_->failed()) return close(problem_);
+  // A peer that leaves says no goodbye where it has no link.
+  if (was_dial && has_rested_ && table_.expects_departures() &&
+      reason.find(std::strerror(ECONNREFUSED)) != std::string_view::npos) {
+    return close(problem_);
+  }
   if (was_dial) {
     host_answers_ = false;
     return note_failed_dial();  // The next tick dials again.
@@ -178,9 +230,40 @@ void Session::on_closed(SecureLink& link, std::string_view reason, bool /*refuse
 }
 
 void Session::dial() noexcept {
+  if (step_ == Step::kNone) table_.may_dial() ? start_dial() : await_turn();
+}
+
+void Session::await_turn() noexcept {
+  step_ = Step::kAwaitsTurn;
+  problem_ = "this rank has its limit of connections, or of dials";
+  if (silent_since_ == 0) silent_since_ = table_.now();
+  want_ticks();
+  if (!std::exchange(queued_, true)) table_.wait_for_turn(*this);
+}
+
+void Session::take_turn() noexcept {
+  queued_ = false;
+  if (needs_turn()) start_dial();
+}
+
+bool Session::resume_dial() noexcept {
+  if (step_ == Step::kAwaitsAddress && choose_transport()) start_dial();
+  return step_ != Step::kAwaitsAddress;
+}
+
+void Session::start_dial() noexcept {
+  table_.retire(std::move(dial_));
+  if (step_ != Step::kNone) problem_.clear();
+  step_ = Step::kNone;
   dialled_at_ = table_.now();
   if (silent_since_ == 0) silent_since_ = dialled_at_;
   want_ticks();
+  table_.note_dial(*this);
+  if (!choose_transport()) {
+    step_ = Step::kAwaitsAddress;
+    problem_ = "its address has yet to come from the control service or the other hosts";
+    return table_.ask_for_address(*this);
+  }
   try {
     dial_ = table_.dial(choice_.to_dial(), peer_, *this);
   } catch (const std::exception& error) {
@@ -190,7 +273,7 @@ void Session::dial() noexcept {
 
 bool Session::tick(std::uint64_t now) noexcept {
   if (link_ && told_ != received_) send_control(*link_, PacketKind::kAck);
-  if (state_ == State::kClosed) return ticking_ = false;
+  if (state_ == State::kClosed || state_ == State::kIdle) return ticking_ = false;
   barren_ns_ += kTickNs;
   const bool expects_ack = !frames_.empty() || unconfirmed_;
   if (link_ && (!expects_ack || link_->link().is_draining())) {
@@ -204,7 +287,7 @@ bool Session::tick(std::uint64_t now) noexcept {
     problem_ = "it does not answer";
     set_state(State::kReconnecting);
   }
-  keep_dialling(now);
+  if (step_ == Step::kNone) keep_dialling(now);
   return true;
 }
 
@@ -224,7 +307,7 @@ void Session::keep_dialling(std::uint64_t now) {
     const std::uint64_t patience = choice_.on_last_chance() ? TransportChoice::kLastChanceNs
                                    : dial_reaches           ? handshake_timeout_ns_
                                                             : kConnectTimeoutNs;
-    if (waited < patience) return;
+    if (waited < (table_.has_waiting() ? std::min(patience, kLongestTurnNs) : patience)) return;
     if (dial_reaches) handshake_timeout_ns_ *= 2;
     problem_ = dial_reaches ? "it does not answer" : "its host does not answer";
     table_.retire(std::move(dial_));
@@ -259,6 +342,7 @@ bool Session::fall_back() {
 void Session::close(std::string_view reason) noexcept {
   table_.retire(std::move(link_));
   table_.retire(std::move(dial_));
+  step_ = Step::kNone;
   set_state(State::kClosed);
   receiver_.on_closed(reason);
 }

@@ -20,6 +20,8 @@ class SessionTable;
 /// which the leader refuses if it is `kUp` on a link that the follower did not know of. The leader
 /// numbers the links that it takes, and begins each with `kAccept`. The follower takes the highest.
 /// tests/models/resumption.pml checks this.
+///
+/// Either rank may also close the link with `kRest`. Whichever has frames to send dials again.
 class Session final : public Connection, SecureLink::Owner {
  public:
   /// How often `tick` is called while it asks for that.
@@ -28,8 +30,7 @@ class Session final : public Connection, SecureLink::Owner {
   /// meanwhile, since the peer may only be stopped.
   static constexpr std::uint64_t kAckTimeoutNs = 500'000'000;
 
-  Session(SessionTable& table, int peer, const TransportChoice& choice,
-          Connection::Receiver& receiver);
+  Session(SessionTable& table, int peer, Connection::Receiver& receiver);
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
   ~Session() override;
@@ -46,11 +47,32 @@ class Session final : public Connection, SecureLink::Owner {
   /// Acknowledges, and notices silence. False if it needs no more ticks for now.
   bool tick(std::uint64_t now) noexcept;
 
+  // For `ConnectionLimit`.
+
+  [[nodiscard]] bool is_dialling() const noexcept { return dial_ || step_ == Step::kAwaitsAddress; }
+  /// Only links over TCP are limited.
+  [[nodiscard]] bool has_socket() const noexcept {
+    return link_ && link_->link().kind() == TransportKind::kTcp;
+  }
+  /// Whether its link has been of use, and has nothing under way from this end.
+  [[nodiscard]] bool is_settled() const noexcept {
+    return carried_ && frames_.empty() && !unconfirmed_;
+  }
+  [[nodiscard]] std::uint64_t linked_at() const noexcept { return linked_at_; }
+  [[nodiscard]] std::uint64_t last_use() const noexcept { return last_use_; }
+  [[nodiscard]] bool needs_turn() const noexcept { return step_ == Step::kAwaitsTurn; }
+  void take_turn() noexcept;
+  /// Closes its link.
+  void rest() noexcept;
+
+  /// Dials if it has waited for the peer's address, and that has come. False while it still waits.
+  bool resume_dial() noexcept;
+
   [[nodiscard]] int peer() const noexcept { return peer_; }
   [[nodiscard]] const Transport& transport() const noexcept { return choice_.current(); }
   /// Since when it has needed a link that works; 0 if it does not.
   [[nodiscard]] std::uint64_t stalled_since() const noexcept {
-    if (state_ == State::kClosed) return 0;
+    if (state_ == State::kClosed || state_ == State::kIdle) return 0;
     return is_barren() ? barren_since_ : state_ == State::kUp ? 0 : silent_since_;
   }
   /// What became of its last attempt.
@@ -61,6 +83,9 @@ class Session final : public Connection, SecureLink::Owner {
   }
 
  private:
+  /// What comes before its next dial.
+  enum class Step : std::uint8_t { kNone, kAwaitsTurn, kAwaitsAddress };
+
   void on_established(SecureLink& link) noexcept override;
   void on_packet(SecureLink& link, const PacketHeader& header, Bytes frame) noexcept override;
   void on_closed(SecureLink& link, std::string_view reason, bool refused) noexcept override;
@@ -70,6 +95,12 @@ class Session final : public Connection, SecureLink::Owner {
   /// `first` is the link's first packet, or has zeros if the leader has dialled it.
   void adopt(std::unique_ptr<SecureLink> link, const PacketHeader& first) noexcept;
   void dial() noexcept;
+  void await_turn() noexcept;
+  void start_dial() noexcept;
+  /// False while the peer's address, which tells its transports, is not known.
+  bool choose_transport();
+  /// After a `kRest`, in either direction.
+  void go_without_link() noexcept;
   [[nodiscard]] bool is_barren() const noexcept { return barren_links_ >= 2; }
   void give_up();
   void note_failed_dial();
@@ -85,6 +116,7 @@ class Session final : public Connection, SecureLink::Owner {
   const int peer_;
   const bool leads_;
   TransportChoice choice_;
+  bool has_chosen_ = false;
   Connection::Receiver& receiver_;
   State state_ = State::kConnecting;
   std::shared_ptr<Rdma> rdma_;
@@ -96,6 +128,16 @@ class Session final : public Connection, SecureLink::Owner {
   bool unconfirmed_ = false;
   /// This end's attempt at another.
   std::unique_ptr<SecureLink> dial_;
+  Step step_ = Step::kNone;
+  /// Whether it is in the limit's queue, which it leaves only at the front.
+  bool queued_ = false;
+  /// Whether the last link was closed on purpose, and whether any was.
+  bool resting_ = false;
+  bool has_rested_ = false;
+  /// Whether a frame has got through on this link.
+  bool carried_ = false;
+  std::uint64_t linked_at_ = 0;
+  std::uint64_t last_use_ = 0;
 
   ReplayBuffer frames_;
   /// How many of the peer's frames have been delivered, and how many it has been told of.

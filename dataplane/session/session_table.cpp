@@ -15,7 +15,7 @@ constexpr std::string_view kIdentityPrefix = "farside rank ";
 SessionTable::SessionTable(Options options, Listener& listener)
     : options_(std::move(options)),
       listener_(listener),
-      sessions_(options_.peers.size()),
+      limit_(options_.max_connections),
       acceptor_(
           {.protection = options_.protection,
            .find_secret =
@@ -28,6 +28,12 @@ SessionTable::SessionTable(Options options, Listener& listener)
                [this](std::unique_ptr<SecureLink> link, bool refused) {
                  if (refused) options_.status->refused_handshakes.add_concurrently(1);
                  retire(std::move(link));
+               },
+           .make_room =
+               [this] {
+                 const bool made = limit_.enforce(acceptor_.answered() + 1, now());
+                 note_crowding();
+                 return made;
                }}) {
   options_.status->encrypts.set(options_.protection.encrypts ? 1 : 0);
   for (const auto& transport : options_.transports) transport->listen(*this);
@@ -47,12 +53,12 @@ int SessionTable::caller_with(std::string_view shown) const {
   int from = -1;
   std::from_chars(rest.data(), rest.data() + rest.size(), from);
   // A rank's own first flight, sent back to it, names another target.
-  const bool fits = static_cast<std::size_t>(from) < sessions_.size() && from != rank() &&
+  const bool fits = static_cast<std::size_t>(from) < options_.peers.size() && from != rank() &&
                     shown == identity(from, rank());
   return fits ? from : -1;
 }
 
-std::unique_ptr<Connection> SessionTable::connect(int peer, Connection::Receiver& receiver) {
+TransportChoice SessionTable::choice_for(int peer) const {
   const auto& transports = options_.transports;
   const auto shared = std::find_if(transports.begin(), transports.end() - 1,
                                    [&](const auto& one) { return !one->route_to(peer).empty(); });
@@ -61,7 +67,68 @@ std::unique_ptr<Connection> SessionTable::connect(int peer, Connection::Receiver
   TransportChoice choice(**shared, has_choice ? transports.back().get() : nullptr);
   // The fault is this host's, and each new peer would cost seconds.
   if (fabric_failures_ >= 2 && !fabric_works_) choice.settle_on(TransportKind::kTcp);
-  auto session = std::make_unique<Session>(*this, peer, choice, receiver);
+  return choice;
+}
+
+Transport& SessionTable::transport_of(TransportKind kind) const {
+  return kind == transport().kind() ? transport() : *options_.transports.back();
+}
+
+void SessionTable::ask_for_address(Session& session) {
+  awaiting_address_.push_back(&session);
+  options_.ask_for_address(session.peer());
+}
+
+void SessionTable::resume_dials() {
+  std::erase_if(awaiting_address_, [](Session* session) { return session->resume_dial(); });
+}
+
+bool SessionTable::may_dial() {
+  const bool may = limit_.may_dial(acceptor_.answered(), now());
+  note_crowding();
+  return may;
+}
+
+void SessionTable::wait_for_turn(Session& session) {
+  limit_.wait(session);
+  retained_.crowded = true;
+  ++uses_;
+}
+
+bool SessionTable::may_accept() noexcept {
+  if (limit_.may_accept(acceptor_.answered(), now())) return true;
+  has_paused_ = retained_.crowded = true;
+  start_ticks();
+  return false;
+}
+
+void SessionTable::serve_waiting(std::uint64_t now) {
+  // Callers come first, since each of them holds a place at its own rank too.
+  if (has_paused_ && limit_.may_accept(acceptor_.answered(), now)) {
+    has_paused_ = false;
+    for (const auto& transport : options_.transports) transport->resume_accepting();
+    return;
+  }
+  uses_seen_ = uses_;
+  limit_.serve_waiting(acceptor_.answered(), now);
+  note_crowding();
+}
+
+void SessionTable::note_crowding() noexcept {
+  if (!limit_.take_closed()) return;
+  retained_.crowded = true;
+  options_.status->closed_for_room.add(1);
+}
+
+void SessionTable::on_linked(Session& session, TransportKind kind) {
+  fabric_works_ |= kind == transport().kind();
+  if (session.has_socket()) limit_.note_link(session);
+  ++uses_;
+}
+
+std::unique_ptr<Connection> SessionTable::connect(int peer, Connection::Receiver& receiver) {
+  auto session = std::make_unique<Session>(*this, peer, receiver);
+  options_.status->used_blocks.at(peer / telemetry::NetworkStatus::kPeersInBlock) = true;
   on_state(*(sessions_[peer] = session.get()));
   return session;
 }
@@ -74,7 +141,9 @@ bool SessionTable::on_fabric_failed(int peer, bool can_go_on) {
 }
 
 void SessionTable::forget(const Session& session) {
-  sessions_[session.peer()] = nullptr;
+  sessions_.erase(session.peer());
+  limit_.forget(session);
+  std::erase(awaiting_address_, &session);
   std::erase(ticking_, &session);
 }
 
@@ -88,7 +157,9 @@ std::unique_ptr<SecureLink> SessionTable::dial(Transport& transport, int peer,
 }
 
 void SessionTable::retire(std::unique_ptr<SecureLink> link) {
-  if (link) retired_.emplace_back(std::move(link))->mute();
+  if (!link) return;
+  retired_.emplace_back(std::move(link))->mute();
+  ++uses_;
 }
 
 void SessionTable::on_accepted(std::unique_ptr<Link> link) noexcept {
@@ -103,13 +174,18 @@ bool SessionTable::on_exhausted() noexcept {
 void SessionTable::on_proved(std::unique_ptr<SecureLink> link, const PacketHeader& first) {
   const int peer = caller_with(link->identity());
   if (peer < 0) return retire(std::move(link));  // It has been replaced during the handshake.
-  if (sessions_[peer] == nullptr) listener_.on_incoming(peer);
-  sessions_[peer] != nullptr ? sessions_[peer]->on_incoming(std::move(link), first)
-                             : retire(std::move(link));
+  if (!sessions_.contains(peer)) listener_.on_incoming(peer);
+  sessions_.contains(peer) ? sessions_[peer]->on_incoming(std::move(link), first)
+                           : retire(std::move(link));
 }
 
 bool SessionTable::progress(std::uint64_t now) {
   bool worked = false;
+  // First, so that what the last frames have caused to be sent has left on their links.
+  if (retained_.crowded && uses_ != uses_seen_ && (has_paused_ || has_waiting())) [[unlikely]] {
+    serve_waiting(now);
+    worked = true;
+  }
   for (const auto& transport : options_.transports) worked |= transport->progress(now);
   if (next_tick_ns_ != 0 && now >= next_tick_ns_) [[unlikely]]
     tick(this->now());
@@ -146,11 +222,14 @@ void SessionTable::start_ticks() {
 
 void SessionTable::tick(std::uint64_t now) {
   acceptor_.expire(now);
+  retained_.crowded = has_paused_ || has_waiting();
+  if (retained_.crowded) serve_waiting(now);
   for (Session* session : std::exchange(ticking_, {})) {
     if (session->tick(now)) ticking_.push_back(session);
   }
   report_stalls();
-  next_tick_ns_ = ticking_.empty() && acceptor_.empty() ? 0 : now + Session::kTickNs;
+  next_tick_ns_ =
+      ticking_.empty() && acceptor_.empty() && !retained_.crowded ? 0 : now + Session::kTickNs;
 }
 
 void SessionTable::on_state(const Session& session) const noexcept {

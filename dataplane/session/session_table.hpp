@@ -3,10 +3,12 @@
 #include <functional>
 #include <memory>
 #include <span>
+#include <unordered_map>
 #include <vector>
 
 #include "base/clock.hpp"
 #include "session/acceptor.hpp"
+#include "session/connection_limit.hpp"
 #include "session/session.hpp"
 #include "telemetry/status_page.hpp"
 
@@ -34,6 +36,11 @@ class SessionTable final : Transport::Listener {
     /// must know both ranks by the same.
     std::function<std::uint64_t(int rank)> incarnation_of = [](int) { return 0; };
     Protection protection;
+    /// Whether the transports can dial a rank. After `ask_for_address`, `resume_dials` follows once
+    /// they can.
+    std::function<bool(int rank)> has_address = [](int) { return true; };
+    std::function<void(int rank)> ask_for_address = [](int) {};
+    std::size_t max_connections = SIZE_MAX / 2;
     /// A session closes when its peer's host has not answered for this long.
     std::uint64_t give_up_ns = 0;
     /// Where it reports. There is an entry in `peers` for each rank of the job.
@@ -63,6 +70,14 @@ class SessionTable final : Transport::Listener {
     for (const auto& transport : options_.transports) transport->abandon(peer);
   }
 
+  void resume_dials();
+  /// Whether so many sessions wait to dial that no other should be given a frame.
+  [[nodiscard]] bool is_congested() const noexcept {
+    return limit_.waiting() >= ConnectionLimit::kMaxWaiting;
+  }
+  /// From now on, a peer whose port refuses has left in good order.
+  void expect_departures() noexcept { expects_departures_ = true; }
+
   /// As for `Transport`, for all of them. It must also be called at `next_tick_ns()`, unless that
   /// is 0.
   bool progress(std::uint64_t now);
@@ -78,14 +93,24 @@ class SessionTable final : Transport::Listener {
 
   [[nodiscard]] int rank() const noexcept { return options_.rank; }
   [[nodiscard]] std::uint64_t give_up_ns() const noexcept { return options_.give_up_ns; }
-  std::size_t& retained_bytes() noexcept { return retained_bytes_; }
+  ReplayBuffer::Shared& retained() noexcept { return retained_; }
+  [[nodiscard]] bool expects_departures() const noexcept { return expects_departures_; }
+  [[nodiscard]] bool has_address(int peer) const { return options_.has_address(peer); }
+  void ask_for_address(Session& session);
+  [[nodiscard]] TransportChoice choice_for(int peer) const;
+  [[nodiscard]] Transport& transport_of(TransportKind kind) const;
+  bool may_dial();
+  void wait_for_turn(Session& session);
+  [[nodiscard]] bool has_waiting() const noexcept { return limit_.waiting() != 0; }
+  void note_dial(Session& session) { limit_.note_dial(session); }
+  std::uint64_t count_use() noexcept { return ++uses_; }
   std::unique_ptr<SecureLink> dial(Transport& transport, int peer, SecureLink::Owner& owner);
   /// Silences the link, if there is one, and destroys it once no transport is in a call.
   void retire(std::unique_ptr<SecureLink> link);
   void add_ticking(Session& session);
   void on_state(const Session& session) const noexcept;
   void on_reconnected() const noexcept { options_.status->reconnections.add(1); }
-  void on_linked(TransportKind kind) noexcept { fabric_works_ |= kind == transport().kind(); }
+  void on_linked(Session& session, TransportKind kind);
   /// True if the session is to go on over TCP.
   bool on_fabric_failed(int peer, bool can_go_on);
   void forget(const Session& session);
@@ -93,6 +118,9 @@ class SessionTable final : Transport::Listener {
  private:
   void on_accepted(std::unique_ptr<Link> link) noexcept override;
   bool on_exhausted() noexcept override;
+  bool may_accept() noexcept override;
+  void serve_waiting(std::uint64_t now);
+  void note_crowding() noexcept;
   void on_proved(std::unique_ptr<SecureLink> link, const PacketHeader& first);
 
   /// What a rank that dials calls the job's secret. It binds the handshake to both ranks.
@@ -106,10 +134,19 @@ class SessionTable final : Transport::Listener {
   Options options_;
   Listener& listener_;
   /// By rank.
-  std::vector<Session*> sessions_;
+  std::unordered_map<int, Session*> sessions_;
+  std::vector<Session*> awaiting_address_;
+  ConnectionLimit limit_;
+  /// Whether a transport has been told to leave its callers waiting.
+  bool has_paused_ = false;
+  /// Counts the frames that have got through. What has waited for room is tried again once that has
+  /// changed.
+  std::uint64_t uses_ = 0;
+  std::uint64_t uses_seen_ = 0;
+  bool expects_departures_ = false;
   std::vector<Session*> ticking_;
   std::uint64_t next_tick_ns_ = 0;
-  std::size_t retained_bytes_ = 0;
+  ReplayBuffer::Shared retained_;
   bool fabric_works_ = false;
   int fabric_failures_ = 0;
   std::vector<std::unique_ptr<SecureLink>> retired_;

@@ -17,11 +17,11 @@ class TransportChoice {
   static constexpr std::uint64_t kLastChanceNs = 4'000'000'000;
 
   /// `tcp` is null if there is no choice.
-  TransportChoice(Transport& preferred, Transport* tcp) : preferred_(preferred), tcp_(tcp) {}
+  TransportChoice(Transport& preferred, Transport* tcp) : preferred_(&preferred), tcp_(tcp) {}
 
-  [[nodiscard]] Transport& preferred() const noexcept { return preferred_; }
+  [[nodiscard]] Transport& preferred() const noexcept { return *preferred_; }
   /// The one for frames.
-  [[nodiscard]] Transport& current() const noexcept { return fell_back() ? *tcp_ : preferred_; }
+  [[nodiscard]] Transport& current() const noexcept { return fell_back() ? *tcp_ : *preferred_; }
   [[nodiscard]] Transport& to_dial() const noexcept { return probing() ? *tcp_ : current(); }
 
   [[nodiscard]] bool probing() const noexcept { return step_ == Step::kProbe; }
@@ -38,13 +38,13 @@ class TransportChoice {
   void note_answered_probe() noexcept { step_ = Step::kLastChance; }
   /// The session has a link of this kind that works.
   void settle_on(TransportKind kind) noexcept {
-    step_ = tcp_ != nullptr && kind != preferred_.kind() ? Step::kFallback : Step::kFirst;
+    step_ = tcp_ != nullptr && kind != preferred_->kind() ? Step::kFallback : Step::kFirst;
   }
 
  private:
   enum class Step : std::uint8_t { kFirst, kProbe, kLastChance, kFallback };
 
-  Transport& preferred_;
+  Transport* preferred_;
   Transport* tcp_;
   Step step_ = Step::kFirst;
 };

@@ -36,7 +36,7 @@ Teams::Teams(Parts parts)
       engine_(am_sender_.engine()),
       arena_(parts.arena),
       agreements_(parts.agreements),
-      router_(engine_.network(), engine_.placement().size()),
+      router_(engine_.network()),
       matcher_(am_sender_, kTeamHandlers, kMaxUnexpectedBytes),
       world_(engine_.placement()),
       host_(engine_.placement(), std::move(parts.host_ranks)) {
@@ -80,25 +80,25 @@ TeamState& Teams::create_from_list(const std::vector<int>& job_ranks) {
     const std::uint64_t epoch = engine_.losses().epoch();
     const std::uint64_t key = key_from({epoch, list, earlier});
     const bootstrap::Decided decided = agreements_->among_whole(
-        Membership(job, job_ranks), epoch, Collective::kSplit,
+        Membership(job, Sequence(job_ranks)), epoch, Collective::kSplit,
         {.topic = key, .terms = concat(hash_of(std::as_bytes(std::span(job_ranks))))});
     if (decided.mismatch) fail_order();
-    return create(key, name, job_ranks);
+    return create(key, name, Sequence(job_ranks));
   }
   // Members that disagree on the order could not synchronise in it, so they first do in ascending
   // order.
-  TeamState& ascending = create(key_from({0, list, earlier}), name, sorted);
+  TeamState& ascending = create(key_from({0, list, earlier}), name, Sequence(sorted));
   const bool agreed = Collectives::Call(*ascending.collectives, Collective::kSplit)
                           .sync(hash_of(std::as_bytes(std::span(job_ranks))));
   ascending.collectives->uncount();
   if (agreed && job_ranks == sorted) return ascending;
   free(ascending);
   if (!agreed) fail_order();
-  return create(key_from({0, ~list, earlier}), name, job_ranks);
+  return create(key_from({0, ~list, earlier}), name, Sequence(job_ranks));
 }
 
 TeamState& Teams::create_child(const Collectives& parent, std::optional<std::int64_t> colour,
-                               std::vector<int> job_ranks) {
+                               Sequence job_ranks) {
   return create(
       key_from({parent.key(), parent.number(), static_cast<std::uint64_t>(colour.value_or(0))}),
       concat("the team ",
@@ -108,13 +108,13 @@ TeamState& Teams::create_child(const Collectives& parent, std::optional<std::int
 }
 
 TeamState& Teams::create_decided(const bootstrap::Decided& decided, const char* origin,
-                                 std::vector<int> job_ranks) {
+                                 Sequence job_ranks) {
   return create(key_from({~std::uint64_t{0}, decided.topic, decided.epoch}),
                 concat("the team from ", origin, " in epoch ", decided.epoch),
                 std::move(job_ranks));
 }
 
-TeamState& Teams::create(std::uint64_t key, const std::string& name, std::vector<int> job_ranks) {
+TeamState& Teams::create(std::uint64_t key, const std::string& name, Sequence job_ranks) {
   auto team = std::make_unique<TeamState>(engine_.placement(), std::move(job_ranks));
   const Membership& members = team->members;
   const std::span<const int> neighbours = members.placement().neighbours();
@@ -192,7 +192,8 @@ void Teams::publish(const TeamState& team) const {
                    [](const telemetry::TeamRecord& one) { return one.key.get() == 0; });
   if (record == table.end()) return;
   std::size_t ranges = 0;
-  for (const std::uint64_t rank : team.members.sorted_job_ranks()) {
+  for (int place = 0; place < team.members.size(); ++place) {
+    const std::uint64_t rank = team.members.sorted_job_ranks()[place];
     if (ranges == 0 || record->ranges[ranges - 1].last.get() + 1 != rank) {
       if (ranges == record->ranges.size()) break;
       record->ranges[ranges++].first.set(rank);

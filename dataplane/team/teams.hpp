@@ -44,7 +44,7 @@ class Teams {
     AmSender& am_sender;
     Arena& arena;
     /// The job's ranks on this host, and the host's number.
-    std::vector<int> host_ranks;
+    Sequence host_ranks;
     int host;
     /// `Collectives::shared_bytes` for the world, and for the host's team.
     std::byte* world_memory;
@@ -66,11 +66,11 @@ class Teams {
   /// For one of the teams that `parent`'s last collective call has decided on: a split, or with no
   /// `colour` a duplicate.
   TeamState& create_child(const Collectives& parent, std::optional<std::int64_t> colour,
-                          std::vector<int> job_ranks);
+                          Sequence job_ranks);
 
   /// For one that an agreement has decided on. `origin` is that call's name.
   TeamState& create_decided(const bootstrap::Decided& decided, const char* origin,
-                            std::vector<int> job_ranks);
+                            Sequence job_ranks);
 
   /// Collective, unless `alone`. The team must have no segment left.
   void free(TeamState& team, bool alone = false);
@@ -83,7 +83,7 @@ class Teams {
 
  private:
   TeamState& find_other(std::uint64_t key, const char* action);
-  TeamState& create(std::uint64_t key, const std::string& name, std::vector<int> job_ranks);
+  TeamState& create(std::uint64_t key, const std::string& name, Sequence job_ranks);
   void publish(const TeamState& team) const;
 
   AmSender& am_sender_;

@@ -18,9 +18,10 @@ struct Header {
   std::int32_t host;
   std::uint32_t job_size;
   std::uint32_t local_size;
+  std::uint64_t table_bytes;
 
   [[nodiscard]] std::size_t pages_offset() const {
-    return round_up(sizeof(Header) + job_size * sizeof(std::int32_t), alignof(StatusPage));
+    return round_up(sizeof(Header) + table_bytes, alignof(StatusPage));
   }
   [[nodiscard]] std::size_t counts_offset(std::size_t page) const {
     return pages_offset() + local_size * sizeof(StatusPage) +
@@ -32,17 +33,22 @@ struct Header {
 
 }  // namespace
 
-Fd HostSharedState::create(std::span<const std::int32_t> host_of_rank, std::int32_t host) {
+static_assert(std::tuple_size_v<decltype(NetworkStatus::used_blocks)> *
+                  NetworkStatus::kPeersInBlock >=
+              bootstrap::kMaxJobSize);
+
+Fd HostSharedState::create(const NodeMap& hosts, int host) {
+  const std::string table = hosts.encode();
   const Header header{.magic = kMagic,
                       .version = bootstrap::kProtocolVersion,
                       .host = host,
-                      .job_size = static_cast<std::uint32_t>(host_of_rank.size()),
-                      .local_size = static_cast<std::uint32_t>(
-                          std::count(host_of_rank.begin(), host_of_rank.end(), host))};
+                      .job_size = static_cast<std::uint32_t>(hosts.size()),
+                      .local_size = static_cast<std::uint32_t>(hosts.size_of(host)),
+                      .table_bytes = table.size()};
   Fd file = make_memfd("farside-status", header.bytes());
   const Mapping memory(file, 0, header.bytes());
   *memory.at<Header>(0) = header;
-  std::copy(host_of_rank.begin(), host_of_rank.end(), memory.at<std::int32_t>(sizeof header));
+  std::ranges::copy(table, memory.at<char>(sizeof header));
   return file;
 }
 
@@ -54,10 +60,7 @@ HostSharedState::HostSharedState(const Fd& file) : memory_(file, 0, file_size(fi
          "the agent's shared memory has another layout; use the same Farside release for the "
          "library and the farside binary");
   }
-}
-
-std::span<const std::int32_t> HostSharedState::host_of_rank() const {
-  return {memory_.at<std::int32_t>(sizeof(Header)), memory_.at<Header>(0)->job_size};
+  hosts_ = NodeMap::decode({memory_.at<char>(sizeof(Header)), header->table_bytes});
 }
 
 int HostSharedState::host() const { return memory_.at<Header>(0)->host; }

@@ -6,20 +6,21 @@
 #include "base/fd.hpp"
 #include "base/mapping.hpp"
 #include "telemetry/status_page.hpp"
+#include "topology/node_map.hpp"
 
 namespace farside::telemetry {
 
-/// The memory that an agent shares with its ranks: where every rank of the job runs, held once for
-/// each host, and a status page for each rank of this host.
+/// The memory that an agent shares with its ranks: where every rank of the job runs,
+/// and a status page for each rank of this host.
 class HostSharedState {
  public:
-  /// For the agent. `host_of_rank[r]` is rank r's host, from 0 with no gaps; `host` is this one.
-  static Fd create(std::span<const std::int32_t> host_of_rank, std::int32_t host);
+  /// For the agent of `host`.
+  static Fd create(const NodeMap& hosts, int host);
 
   /// Maps what `create` has made.
   explicit HostSharedState(const Fd& file);
 
-  [[nodiscard]] std::span<const std::int32_t> host_of_rank() const;
+  [[nodiscard]] const NodeMap& hosts() const noexcept { return hosts_; }
   [[nodiscard]] int host() const;
 
   /// One page for each rank of this host, in ascending order of rank.
@@ -31,6 +32,7 @@ class HostSharedState {
 
  private:
   Mapping memory_;
+  NodeMap hosts_;
 };
 
 }  // namespace farside::telemetry

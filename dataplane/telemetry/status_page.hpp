@@ -179,8 +179,8 @@ struct PeerCounts {
 class PeerConnection {
  public:
   /// In the order of `Connection::State`.
-  static constexpr std::array<std::string_view, 4> kStateNames{"connecting", "up", "reconnecting",
-                                                               "closed"};
+  static constexpr std::array<std::string_view, 5> kStateNames{"connecting", "up", "reconnecting",
+                                                               "closed", "idle"};
 
   void set(Route route, std::size_t state) noexcept {
     bits_.store(static_cast<std::uint8_t>(route) | state << 2, std::memory_order_relaxed);
@@ -203,6 +203,12 @@ struct NetworkStatus {
   Counter encrypts;
   Counter reconnections;
   Counter refused_handshakes;
+  /// Links that it has closed to keep its limit.
+  Counter closed_for_room;
+
+  /// Which blocks of the rank's `PeerConnection`s have any. To read the others would take memory.
+  static constexpr std::size_t kPeersInBlock = 4096;
+  std::array<std::atomic<bool>, 256> used_blocks;
 
   /// The peer for which it has needed a link longest: since when, or 0, and where and why.
   Counter stalled_since_ns;

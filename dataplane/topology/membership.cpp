@@ -2,43 +2,39 @@
 
 #include <algorithm>
 #include <numeric>
-#include <unordered_map>
 
 namespace farside {
 
-Membership::Membership(const Placement& job) : placement_(&job) {}
+Membership::Membership(const Placement& job) : Membership(job, Sequence::identity(job.size())) {}
 
-Membership::Membership(const Placement& job, std::vector<int> job_ranks) : placement_(&job) {
-  if (std::ssize(job_ranks) == job.size() && std::is_sorted(job_ranks.begin(), job_ranks.end())) {
-    return;
+Membership::Membership(const Placement& job, Sequence job_ranks)
+    : job_ranks_(std::move(job_ranks)),
+      sorted_(job_ranks_),
+      by_job_rank_(Sequence::identity(job_ranks_.size())),
+      placement_(&job) {
+  const int count = job_ranks_.size();
+  if (count == job.size() && job_ranks_.is_identity()) return;
+  if (!job_ranks_.is_sorted()) {
+    std::vector<int> order(count);
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::sort(order, {}, [this](int rank) { return job_ranks_[rank]; });
+    by_job_rank_ = Sequence(order);
+    sorted_ = {};
+    for (const int rank : order) sorted_.push_back(job_ranks_[rank]);
   }
-  job_ranks_ = std::move(job_ranks);
-  by_job_rank_.resize(job_ranks_.size());
-  std::iota(by_job_rank_.begin(), by_job_rank_.end(), 0);
-  std::sort(by_job_rank_.begin(), by_job_rank_.end(),
-            [this](int left, int right) { return job_ranks_[left] < job_ranks_[right]; });
-
-  std::unordered_map<int, std::int32_t> numbers;
-  std::vector<std::int32_t> node_of_rank;
-  node_of_rank.reserve(job_ranks_.size());
-  for (const int member : job_ranks_) {
-    node_of_rank.push_back(numbers.try_emplace(job.node_of(member), numbers.size()).first->second);
+  const auto node_of = [&](int rank) { return job.node_of(job_ranks_.at(rank)); };
+  placement_ = &own_placement_.emplace(job.node_count() == job.size()
+                                           ? NodeMap::flat(count)
+                                           : NodeMap(count, job.node_count(), node_of),
+                                       search(job.rank()), job.most_tabled());
+  for (int rank = 0; placement_->is_tabled() && rank < count; ++rank) {
+    table_.push_back(job_ranks_.at(rank));
   }
-  placement_ = &own_placement_.emplace(node_of_rank, search(job.rank()));
-}
-
-std::vector<int> Membership::sorted_job_ranks() const {
-  std::vector<int> sorted(size());
-  for (int at = 0; at < size(); ++at) {
-    sorted[at] = job_ranks_.empty() ? at : job_ranks_[by_job_rank_[at]];
-  }
-  return sorted;
 }
 
 int Membership::search(int job_rank) const noexcept {
-  const auto found = std::partition_point(by_job_rank_.begin(), by_job_rank_.end(),
-                                          [&](int rank) { return job_ranks_[rank] < job_rank; });
-  return found != by_job_rank_.end() && job_ranks_[*found] == job_rank ? *found : -1;
+  const int place = sorted_.last_at_most(job_rank);
+  return place >= 0 && sorted_[place] == job_rank ? by_job_rank_.at(place) : -1;
 }
 
 }  // namespace farside

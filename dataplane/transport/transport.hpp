@@ -76,6 +76,8 @@ class Transport {
     virtual void on_accepted(std::unique_ptr<Link> link) noexcept = 0;
     /// The process has no file descriptor left. True if a link is being closed to free one.
     virtual bool on_exhausted() noexcept = 0;
+    /// If not, callers are left waiting until `resume_accepting`.
+    virtual bool may_accept() noexcept = 0;
 
    protected:
     ~Listener() = default;
@@ -92,6 +94,8 @@ class Transport {
   [[nodiscard]] virtual std::string route_to(int peer) const = 0;
   /// Does not block. A peer that cannot be reached is reported by `on_closed`.
   virtual std::unique_ptr<Link> dial(int peer) = 0;
+
+  virtual void resume_accepting() {}
 
   /// Gives up on reaching `peer`, and closes the links to it.
   virtual void abandon(int /*peer*/) {}
@@ -122,8 +126,10 @@ struct TransportOptions {
   int job_size = 0;
   /// Whether `Rdma` may be used, in either direction.
   bool remote_access = false;
-  /// Empty for a rank that does not have this transport.
+  /// Empty for a rank that does not have this transport, or whose address is not known yet.
   std::function<std::string_view(int rank)> address_of;
+  /// Whether it is known. If not, it is asked for, and `progress` is called when it has come.
+  std::function<bool(int rank)> look_up = [](int) { return true; };
   /// The transport cannot go on. Called on any thread, and must end the process.
   std::function<void(const std::string& reason)> on_fatal;
 };

@@ -1,5 +1,5 @@
-// The agent while its job joins and runs. agent_ending.cpp has the ways in which a job ends, and
-// agent_survival.cpp the loss of hosts.
+// The agent while its job joins and runs. agent_addresses.cpp has the ranks' addresses,
+// agent_ending.cpp the ways in which a job ends, and agent_survival.cpp the loss of hosts.
 #include "agent/agent.hpp"
 
 #include <algorithm>
@@ -85,6 +85,9 @@ void Agent::on_message(RankConnection& from, bootstrap::Message message) {
   } else if (auto* step = std::get_if<bootstrap::Exchange>(&message);
              step != nullptr && started()) {
     exchange(rank, std::move(*step));
+  } else if (const auto* question = std::get_if<bootstrap::Locate>(&message);
+             question != nullptr && directory_) {
+    directory_->find(rank, question->rank);
   } else if (auto* call = std::get_if<bootstrap::ControlBarrier>(&message);
              call != nullptr && started()) {
     barriers_->arrive(rank, *call);
@@ -174,7 +177,12 @@ void Agent::open_ring() {
                     HeartbeatRing::Handlers{
                         .linked = [this] { welcome(); },
                         .ended = [this](const v1::Outcome& outcome) { on_job_ended(outcome); },
-                        .lost = [this](const v1::Outcome& outcome) { end(outcome); }});
+                        .lost = [this](const v1::Outcome& outcome) { end(outcome); },
+                        .asked =
+                            [this](std::unique_ptr<PeerLink> link) {
+                              return directory_ ? directory_->accept(std::move(link))
+                                                : PeerLink::Handlers();
+                            }});
     }
   } catch (const Error& error) {
     return fail_host(error);
@@ -197,22 +205,16 @@ void Agent::on_started(const Layout& layout) {
   join_timer_.cancel();
   if (ending_) return;
   layout_ = layout;
+  hosts_ = layout.hosts;
   if (layout.membership) return start_surviving();
-  if (ranks_.terms().survives) {
-    return end(make_outcome(v1::CAUSE_MISMATCH,
-                            concat("the control service at ", options_.control.text(),
-                                   " is of a release whose jobs cannot survive a lost host; "
-                                   "upgrade it")));
-  }
   if (!layout.successor || !ring_) {
     // A spawned agent may have listened before it knew that all the ranks are its own.
     ring_.reset();
     layout_.address = route_to(options_.control).local;
     return welcome();
   }
-  const int host = layout.host_of_rank[ranks_.numbers().front()];
   try {
-    ring_->link(*layout.successor, layout.describe_host(host + 1), layout.describe_host(host - 1));
+    ring_->link(*layout.successor, layout.successor_name, layout.predecessor_name);
   } catch (const Error& error) {
     fail_host(error);
   }
@@ -231,8 +233,8 @@ void Agent::welcome() {
       }
       status_.rename(options_.job = client_->job());
     }
-    const Fd host_state = telemetry::HostSharedState::create(layout.host_of_rank,
-                                                             layout.host_of_rank[numbers.front()]);
+    const Fd host_state =
+        telemetry::HostSharedState::create(hosts_, hosts_.node_of(numbers.front()));
     const Fd arena = make_memfd("farside-arena", 0);
     status_.attach(host_state, numbers);
     barriers_.emplace(loop_, *client_, numbers.size(), [this](int rank, const auto& answer) {
@@ -241,7 +243,7 @@ void Agent::welcome() {
     const std::uint64_t replaces =
         layout.replacement ? layout.membership->members(self_.host()).until() : 0;
     ranks_.send(bootstrap::Welcome{options_.job, layout.attempt, layout.address,
-                                   layout.host_names.size() > 1 ? options_.ring.timeout / 1ms : 0,
+                                   hosts_.node_count() > 1 ? options_.ring.timeout / 1ms : 0,
                                    options_.join_timeout / 1ms, replaces},
                 {host_state.get(), arena.get()});
     if (survival_) {
@@ -252,42 +254,6 @@ void Agent::welcome() {
     if (options_.metrics) client_->offer_metrics(*options_.metrics);
     watches_for_stall_ = survival_ ? survival_->leads() : numbers.front() == 0;
     if (watches_for_stall_) watch_for_stall();
-  } catch (const Error& error) {
-    fail_host(error);
-  }
-}
-
-void Agent::exchange(int rank, bootstrap::Exchange step) {
-  if (contributions_.empty()) exchange_root_ = step.root;
-  if (step.root != exchange_root_ || contributions_.contains(rank)) {
-    return blame(rank, " makes other exchanges than the rest of its host");
-  }
-  if (step.contribution.size() > bootstrap::kMaxContributionBytes) {
-    return blame(rank,
-                 concat(" gave ", step.contribution.size(), " bytes to an exchange; the limit is ",
-                        bootstrap::kMaxContributionBytes));
-  }
-  contributions_[rank] = std::move(step.contribution);
-  if (contributions_.size() < ranks_.count()) return;
-  if (is_replacement()) return exchange_as_replacement();
-
-  std::vector<v1::Entry> entries;
-  for (auto& [giver, data] : std::exchange(contributions_, {})) {
-    entries.emplace_back().set_rank(giver);
-    entries.back().set_data(std::move(data));
-  }
-  std::optional<int> root;
-  if (exchange_root_ != bootstrap::Exchange::kAllGather) root = exchange_root_;
-  client_->contribute(root, std::move(entries));
-  join_timer_.start(options_.join_timeout, [this] { give_up_joining(); });
-}
-
-void Agent::on_exchanged(std::span<const std::string_view> entries) {
-  join_timer_.cancel();
-  if (outcome_) return;
-  if (survival_ && survival_->addresses().empty()) survival_->set_addresses(entries);
-  try {
-    ranks_.send(bootstrap::Exchanged{}, {bootstrap::Gathered::create(entries).get()});
   } catch (const Error& error) {
     fail_host(error);
   }

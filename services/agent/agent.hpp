@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "agent/address_directory.hpp"
 #include "agent/barrier_aggregator.hpp"
 #include "agent/control_client.hpp"
 #include "agent/heartbeat_ring.hpp"
@@ -114,7 +115,9 @@ class Agent final : private RankPort::Listener,
   void on_placed(const std::vector<int>& ranks, int size) override;
   void on_finish_noted() override;
   void on_started(const Layout& layout) override;
+  void on_shortcuts(const v1::Gathered& result) override;
   void on_exchanged(std::span<const std::string_view> entries) override;
+  void on_located(const v1::Located& answer) override;
   void on_barrier_passed(const std::string& name) override;
   void on_barrier_failed(const std::string& name, std::span<const int> missing) override;
   void on_group_answer(int rank, const bootstrap::GroupDone& answer,
@@ -195,14 +198,16 @@ class Agent final : private RankPort::Listener,
   std::optional<ControlClient> client_;
   std::optional<BarrierAggregator> barriers_;
   std::optional<HeartbeatRing> ring_;
+  /// Only where addresses are fetched on need. It has links to the ring's port.
+  std::optional<AddressDirectory> directory_;
   /// From the start until the ranks are welcomed, which waits for the ring.
   Layout layout_;
+  NodeMap hosts_;
 
   /// These are for a job that survives the loss of hosts, which has no `ring_`.
   std::optional<Survival> survival_;
   RankVotes votes_{ranks_};
   v1::Member self_;
-  std::vector<std::int32_t> host_of_rank_;
   std::vector<v1::Member> early_replacements_;
   v1::Losses told_losses_;
   /// By host.
@@ -219,7 +224,6 @@ class Agent final : private RankPort::Listener,
   bool awaits_ranks_ = !launched();
   std::vector<int> unsent_joins_;
   TimePoint join_deadline_ = kNever;
-  std::int32_t exchange_root_ = 0;
   std::map<int, std::string> contributions_;
   /// As last reported.
   Totals totals_;

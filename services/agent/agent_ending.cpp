@@ -8,6 +8,7 @@
 #include "agent/agent.hpp"
 #include "base/failure.hpp"
 #include "common/names.hpp"
+#include "diagnosis/grouping.hpp"
 
 namespace farside::services {
 namespace {
@@ -276,7 +277,9 @@ void Agent::conclude(const v1::Outcome& outcome) {
   }
   // Before the ranks hear of it, and leave what they were doing.
   if (started()) report_usage();
-  if (client_) client_->report(0, read_ranks(0, options_.size - 1, false));
+  if (client_) {
+    client_->report(0, group_alike(read_ranks(0, options_.size - 1, false), options_.size));
+  }
   const bool orderly = outcome.cause() == v1::CAUSE_EXIT;
   const bool refused = std::holds_alternative<bootstrap::Refused>(final_message());
   // A refusal is thrown from join(), and without a launcher it is the program's to report.

@@ -6,6 +6,7 @@
 #include "base/failure.hpp"
 #include "common/names.hpp"
 #include "diagnosis/diagnosis.hpp"
+#include "diagnosis/grouping.hpp"
 
 namespace farside::services {
 namespace {
@@ -77,8 +78,13 @@ std::vector<v1::RankState> Agent::read_ranks(int first, int last, bool include_e
 }
 
 void Agent::on_inspect(const v1::Inspect& question) {
-  client_->report(question.id(), read_ranks(question.ranks().first(), question.ranks().last(),
-                                            question.include_events()));
+  std::vector<v1::RankState> states =
+      read_ranks(question.ranks().first(), question.ranks().last(), question.include_events());
+  if (question.grouped()) {
+    states = group_alike(std::move(states), options_.size,
+                         question.has_detailed() ? &question.detailed() : nullptr);
+  }
+  client_->report(question.id(), std::move(states));
 }
 
 void Agent::report_usage() {

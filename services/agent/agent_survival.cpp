@@ -33,9 +33,8 @@ void Agent::start_surviving() {
     Survival::Listener& listener = *this;
     survival_.emplace(loop_, options_.ring, false, listener);
   }
-  const int host = layout_.host_of_rank[ranks_.numbers().front()];
+  const int host = hosts_.node_of(ranks_.numbers().front());
   self_ = layout_.replacement.value_or(layout_.membership->members(host));
-  host_of_rank_ = layout_.host_of_rank;
   if (layout_.address.empty()) layout_.address = route_to(options_.control).local;
   told_losses_ = layout_.membership->losses();
   survival_->start(self_, *layout_.membership);
@@ -78,7 +77,7 @@ void Agent::take_part(int rank, const bootstrap::Message& message) {
   } else if (const auto* revoke = std::get_if<bootstrap::Revoke>(&message)) {
     survival_->act([&](Consensus& log) { log.revoke(revoke->team); });
   } else if (const auto* report = std::get_if<bootstrap::Unreachable>(&message);
-             report != nullptr && static_cast<std::size_t>(report->rank) < host_of_rank_.size()) {
+             report != nullptr && report->rank >= 0 && report->rank < hosts_.size()) {
     note_unreachable(rank, *report);
   } else {
     blame(rank, " sent its agent a message out of turn");
@@ -86,7 +85,7 @@ void Agent::take_part(int rank, const bootstrap::Message& message) {
 }
 
 void Agent::note_unreachable(int rank, const bootstrap::Unreachable& report) {
-  const int host = host_of_rank_[report.rank];
+  const int host = hosts_.node_of(report.rank);
   const v1::Member& member = survival_->consensus().membership().members(host);
   Timer& timer = unreachable_timers_.try_emplace(host, loop_).first->second;
   if (timer.pending() || member.until() != 0) return;

@@ -18,16 +18,6 @@ std::vector<int> listed(const std::set<int>& ranks) { return {ranks.begin(), ran
 
 }  // namespace
 
-std::string Layout::describe_host(int number) const {
-  const auto count = static_cast<int>(host_names.size());
-  const int host = (number + count) % count;
-  std::vector<int> ranks;
-  for (int rank = 0; rank < std::ssize(host_of_rank); ++rank) {
-    if (host_of_rank[rank] == host) ranks.push_back(rank);
-  }
-  return concat(name_ranks(ranks), " (", host_names[host], ')');
-}
-
 ControlClient::ControlClient(EventLoop& loop, Dialer dialer, Options options, Listener& listener)
     : loop_(loop),
       dialer_(std::move(dialer)),
@@ -41,7 +31,7 @@ ControlClient::ControlClient(EventLoop& loop, Dialer dialer, Options options, Li
 }
 
 void ControlClient::dial() {
-  layout_parts_.clear();
+  host_map_.clear();
   gathered_parts_.clear();
   link_ = dialer_({.receive = [this](const v1::AttachResponse& response) { receive(response); },
                    .closed = [this](const absl::Status& status) { stream_closed(status); }});
@@ -146,15 +136,19 @@ void ControlClient::join(std::span<const int> sorted_ranks, const Terms& terms,
   send(join_request(sorted_ranks));
 }
 
-void ControlClient::contribute(std::optional<int> root, std::vector<v1::Entry> entries) {
+bool ControlClient::locate(const v1::Locate& question) {
+  if (attached_) send(make_request([&](auto& request) { *request.mutable_locate() = question; }));
+  return attached_;
+}
+
+void ControlClient::contribute(bool on_need, std::vector<v1::Entry> entries) {
   previous_contribution_ = std::exchange(contribution_, {});
   for (auto entry = entries.begin(); entry != entries.end();) {
     contribution_.push_back(make_request([&](v1::AttachRequest& request) {
       v1::Contribution& body = *request.mutable_contribution();
       body.set_exchange(exchanges_);
-      if (root) body.set_root(*root);
+      body.set_on_need(on_need);
       for (std::size_t bytes = 0; entry != entries.end() && bytes < kChunkBytes; ++entry) {
-        if (root && root != entry->rank()) entry->clear_data();
         bytes += entry->data().size();
         *body.add_entries() = std::move(*entry);
       }
@@ -306,6 +300,7 @@ void ControlClient::receive(const v1::AttachResponse& response) {
     case v1::AttachResponse::kReplacement: return listener_.on_replacement(response.replacement());
     case v1::AttachResponse::kStarted: return receive(response.started());
     case v1::AttachResponse::kGathered: return receive(response.gathered());
+    case v1::AttachResponse::kLocated: return listener_.on_located(response.located());
     case v1::AttachResponse::kBarrierPassed:
       if (!barriers_.add(response.barrier_passed())) return;
       arrivals_.erase(response.barrier_passed().name());
@@ -342,19 +337,19 @@ void ControlClient::receive(const v1::Finish& noted) {
 }
 
 void ControlClient::receive(const v1::Started& part) {
-  layout_parts_.insert(layout_parts_.end(), part.hosts().begin(), part.hosts().end());
+  host_map_ += part.host_map();
   if (part.has_membership()) first_membership_ = part.membership();
   if (part.more()) return;
-  Layout layout{part.attempt(), std::vector<std::int32_t>(options_.size)};
-  std::int32_t number = 0;
-  for (const v1::HostLayout& host : std::exchange(layout_parts_, {})) {
-    for (const int rank : from_ranges(host.ranks(), options_.size)) {
-      layout.host_of_rank[rank] = number;
-    }
-    layout.host_names.push_back(host.name());
-    ++number;
+  if (host_map_.empty()) {
+    const v1::Outcome outcome = make_outcome(
+        v1::CAUSE_MISMATCH, "the control service is of an earlier release; upgrade it");
+    end(outcome);
+    return listener_.on_ended(outcome);
   }
+  Layout layout{part.attempt(), NodeMap::decode(std::exchange(host_map_, {}))};
   layout.address = part.address();
+  layout.successor_name = part.successor_name();
+  layout.predecessor_name = part.predecessor_name();
   if (part.has_successor()) layout.successor = part.successor();
   layout.membership = std::exchange(first_membership_, std::nullopt);
   if (part.has_replacement()) layout.replacement = part.replacement();
@@ -377,6 +372,7 @@ void ControlClient::receive(const v1::Gathered& part) {
     }
   }
   ++exchanges_;
+  if (contribution_.front()->contribution().on_need()) listener_.on_shortcuts(part);
   listener_.on_exchanged(entries);
 }
 

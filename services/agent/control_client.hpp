@@ -14,23 +14,22 @@
 #include "agent/link.hpp"
 #include "common/barrier_log.hpp"
 #include "common/outcome.hpp"
+#include "topology/node_map.hpp"
 
 namespace farside::services {
 
 /// Where the ranks of a started job run.
 struct Layout {
   std::uint64_t attempt = 0;
-  std::vector<std::int32_t> host_of_rank;
-  std::vector<std::string> host_names;
+  NodeMap hosts;
   /// For a job on several hosts: this one's IP address, and the next one's agent.
   std::string address;
   std::optional<v1::Endpoint> successor;
   /// As in `v1::Started`.
+  std::string successor_name;
+  std::string predecessor_name;
   std::optional<v1::Membership> membership;
   std::optional<v1::Member> replacement;
-
-  /// Such as `ranks 4-7 (node2)`. The number is taken round the ring.
-  [[nodiscard]] std::string describe_host(int number) const;
 };
 
 /// One host's side of the control protocol. It remembers what it has said, and when its stream
@@ -61,7 +60,10 @@ class ControlClient {
     /// As in `v1::AttachResponse`.
     virtual void on_replacement(const v1::Member& /*member*/) {}
     virtual void on_started(const Layout& layout) = 0;
+    /// Comes ahead of `on_exchanged`, if the entries are fetched on need.
+    virtual void on_shortcuts(const v1::Gathered& /*result*/) {}
     virtual void on_exchanged(std::span<const std::string_view> entries) = 0;
+    virtual void on_located(const v1::Located& /*answer*/) {}
     virtual void on_barrier_passed(const std::string& name) = 0;
     /// Ranks of this host among `missing` arrived too late to count, and still wait.
     virtual void on_barrier_failed(const std::string& name, std::span<const int> missing) = 0;
@@ -87,7 +89,9 @@ class ControlClient {
   void join(std::span<const int> sorted_ranks, const Terms& terms, TimePoint deadline);
 
   /// One entry for each rank of this host. The previous exchange must have completed.
-  void contribute(std::optional<int> root, std::vector<v1::Entry> entries);
+  void contribute(bool on_need, std::vector<v1::Entry> entries);
+  /// False if the service is away. It is not repeated on the next stream.
+  bool locate(const v1::Locate& question);
 
   void arrive(const std::string& name, std::span<const int> sorted_ranks, TimePoint deadline);
   /// Does not repeat the arrivals at `name` on the next stream.
@@ -201,7 +205,7 @@ class ControlClient {
   std::vector<Request> last_report_;
 
   /// Results of which only a part has come on this stream.
-  std::vector<v1::HostLayout> layout_parts_;
+  std::string host_map_;
   std::optional<v1::Membership> first_membership_;
   std::vector<v1::Gathered> gathered_parts_;
 };

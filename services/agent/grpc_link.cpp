@@ -50,12 +50,13 @@ class GrpcLink final : public Method::Interface,
   using Handlers = typename Method::Interface::Handlers;
 
  public:
-  GrpcLink(EventLoop& loop, const Access& access, Handlers handlers)
+  GrpcLink(EventLoop& loop, const Access& access, Handlers handlers, bool locates = false)
       : loop_(loop),
         access_(access),
         handlers_(std::make_shared<Handlers>(std::move(handlers))),
         stub_(Method::Service::NewStub(open_channel(access, Method::kProbesBandwidth))) {
     context_.AddMetadata(kAuthorizationKey, access.authorization);
+    if (locates) context_.AddMetadata(kLocateKey, "1");
     Method::start(*stub_, &context_, static_cast<Reactor*>(this));
     Reactor::AddHold();  // Writes start outside reactions.
     StartRead(&response_);
@@ -128,8 +129,8 @@ Dialer grpc_dialer(EventLoop& loop, std::function<Access()> control) {
 }
 
 std::unique_ptr<PeerLink> call_peer(EventLoop& loop, const Access& peer,
-                                    PeerLink::Handlers handlers) {
-  return std::make_unique<GrpcLink<PulseMethod>>(loop, peer, std::move(handlers));
+                                    PeerLink::Handlers handlers, bool locates) {
+  return std::make_unique<GrpcLink<PulseMethod>>(loop, peer, std::move(handlers), locates);
 }
 
 }  // namespace farside::services

@@ -11,9 +11,9 @@ namespace farside::services {
 HeartbeatRing::HeartbeatRing(EventLoop& loop, Options options, Handlers handlers)
     : loop_(loop), options_(std::move(options)), handlers_(std::move(handlers)) {
   endpoint_.set_key(random_hex(kLongTokenBytes));
-  port_.emplace(loop, options_.listen, options_.tls.verify_clients ? options_.tls : Tls(),
-                endpoint_.key(),
-                [this](std::unique_ptr<PeerLink> link) { return accept(std::move(link)); });
+  port_.emplace(
+      loop, options_.listen, options_.tls.verify_clients ? options_.tls : Tls(), endpoint_.key(),
+      [this](std::unique_ptr<PeerLink> link) { return accept(std::move(link)); }, handlers_.asked);
   endpoint_.set_port(port_->port());
   tick();
 }

@@ -42,6 +42,8 @@ class HeartbeatRing {
     /// A neighbour says that the job has ended.
     std::function<void(const v1::Outcome&)> ended;
     std::function<void(const v1::Outcome&)> lost;
+    /// An agent calls to ask for addresses.
+    PeerPort::Accept asked;
   };
 
   /// Listens for the previous agent. Throws `Error`.

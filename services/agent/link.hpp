@@ -67,7 +67,10 @@ inline Access access_to_agent(const v1::Endpoint& endpoint, const Tls& tls) {
           .tls = tls.trusting_token()};
 }
 
+/// The metadata of a call that asks for addresses.
+inline constexpr const char* kLocateKey = "farside-locate";
+
 std::unique_ptr<PeerLink> call_peer(EventLoop& loop, const Access& peer,
-                                    PeerLink::Handlers handlers);
+                                    PeerLink::Handlers handlers, bool locates = false);
 
 }  // namespace farside::services

@@ -274,7 +274,12 @@ void read_connections(const telemetry::NetworkStatus& network,
                       std::span<const telemetry::PeerConnection> connections,
                       v1::RankState& state) {
   std::map<std::pair<telemetry::Route, std::size_t>, std::vector<int>> alike;
+  constexpr int kBlock = telemetry::NetworkStatus::kPeersInBlock;
   for (int peer = 0; peer < std::ssize(connections); ++peer) {
+    if (!network.used_blocks.at(peer / kBlock)) {
+      peer += kBlock - 1 - peer % kBlock;
+      continue;
+    }
     if (const auto route = connections[peer].route(); route != telemetry::Route::kSharedMemory) {
       alike[{route, connections[peer].state()}].push_back(peer);
     }

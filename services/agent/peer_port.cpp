@@ -93,10 +93,12 @@ class ServedLink final : public PeerLink {
 class PeerPort::Service final : public v1::PeerService::CallbackService {
  public:
   Service(EventLoop& loop, const Address& address, const Tls& tls, const std::string& key,
-          Accept accept)
+          Accept accept, Accept accept_question)
       : authenticator_(Tokens::parse(key, "the agent's key")),
         loop_(loop),
         accept_(std::make_shared<Accept>(std::move(accept))),
+        accept_question_(accept_question ? std::make_shared<Accept>(std::move(accept_question))
+                                         : accept_),
         server_(address, "the other hosts' agents", tls, authenticator_, {this}) {}
 
   PulseCall* Pulse(grpc::CallbackServerContext* context) override {
@@ -109,7 +111,8 @@ class PeerPort::Service final : public v1::PeerService::CallbackService {
     // The read starts first, so that nothing can finish the call before it. It completes only once
     // this has returned, and so its message comes to the loop second.
     reactor->start();
-    loop_.post([reactor, alive = std::weak_ptr(accept_)] {
+    const bool locates = context->client_metadata().contains(kLocateKey);
+    loop_.post([reactor, alive = std::weak_ptr(locates ? accept_question_ : accept_)] {
       const auto accept = alive.lock();
       if (!accept) return;
       reactor->handlers.emplace();
@@ -125,12 +128,14 @@ class PeerPort::Service final : public v1::PeerService::CallbackService {
   Authenticator authenticator_;
   EventLoop& loop_;
   const std::shared_ptr<Accept> accept_;
+  const std::shared_ptr<Accept> accept_question_;
   RpcServer server_;
 };
 
 PeerPort::PeerPort(EventLoop& loop, const Address& address, const Tls& tls, const std::string& key,
-                   Accept accept)
-    : service_(std::make_unique<Service>(loop, address, tls, key, std::move(accept))) {}
+                   Accept accept, Accept accept_question)
+    : service_(std::make_unique<Service>(loop, address, tls, key, std::move(accept),
+                                         std::move(accept_question))) {}
 
 PeerPort::~PeerPort() = default;
 

@@ -14,9 +14,9 @@ class PeerPort {
   /// Called on the event loop with each call. Returns what to do with its messages.
   using Accept = std::function<PeerLink::Handlers(std::unique_ptr<PeerLink>)>;
 
-  /// Throws `Error` if it cannot listen.
+  /// Calls with `kLocateKey` go to `accept_question`. Throws `Error` if it cannot listen.
   PeerPort(EventLoop& loop, const Address& address, const Tls& tls, const std::string& key,
-           Accept accept);
+           Accept accept, Accept accept_question = nullptr);
   ~PeerPort();
 
   [[nodiscard]] int port() const;

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "agent/rank_series.hpp"
 #include "common/time.hpp"
 #include "farside/v1/rank.pb.h"
 #include "metrics/metrics.hpp"
@@ -17,8 +18,6 @@ namespace farside::services {
 /// Reads the status pages of this host's ranks, without their help. Thread-safe.
 class StatusView {
  public:
-  using WaitTimes = Totals::WaitTimes;
-
   explicit StatusView(std::string job) : job_(std::move(job)) {}
 
   /// For a job to which the control service has given another name.
@@ -52,8 +51,7 @@ class StatusView {
   std::optional<telemetry::HostSharedState> host_state_;
   std::vector<int> ranks_;
   std::uint64_t missing_hosts_ = 0;
-  /// By rank, as `waited` has last given them.
-  mutable std::vector<WaitTimes> shown_waits_;
+  mutable RankSeries series_;
 };
 
 }  // namespace farside::services

@@ -16,6 +16,7 @@
 #include "common/names.hpp"
 #include "common/ranks.hpp"
 #include "diagnosis/diagnosis.hpp"
+#include "diagnosis/grouping.hpp"
 
 namespace farside::services::cli {
 namespace {
@@ -98,7 +99,22 @@ void print_connections(const std::vector<v1::RankState>& ranks) {
   print_table(rows);
 }
 
-void print_status(const v1::Job& job, const std::vector<v1::RankState>& ranks, bool json) {
+void print_summary(const v1::DiagnoseJobResponse& diagnosis) {
+  constexpr std::size_t kLongestList = 60;
+  std::vector<std::vector<std::string>> rows{{"RANKS", "DOING", "WHICH"}};
+  for (const v1::RankGroup& group : diagnosis.summary()) {
+    std::string list = group.ranks().substr(group.ranks().find(' ') + 1);
+    if (list.size() > kLongestList) list = list.substr(0, list.rfind(',', kLongestList)) + ",...";
+    rows.push_back({concat(group.count()), plain_text(group.doing()), plain_text(list)});
+  }
+  if (rows.size() == 1) return;
+  print_table(rows);
+  print_line("");
+}
+
+/// A large job has a `summary`, and only a page of `ranks`.
+void print_status(const v1::Job& job, const v1::DiagnoseJobResponse& summary,
+                  const std::vector<v1::RankState>& ranks, bool json) {
   if (json) {
     const auto append = [](std::string* out, const auto& rank) { *out += to_json(rank); };
     return print_line(concat(R"({"job":)", to_json(job), R"(,"ranks":[)",
@@ -108,11 +124,15 @@ void print_status(const v1::Job& job, const std::vector<v1::RankState>& ranks, b
   if (job.has_outcome()) print_line(plain_text(job.outcome().message()));
   print_events(job);
   if (ranks.empty()) return;
+  print_summary(summary);
   std::vector<std::vector<std::string>> rows{
       {"RANK", "HOST", "PID", "MEMORY", "TRANSPORTS", "DEVICES", "OPERATIONS", "TRAFFIC", "DOING"}};
   for (const v1::RankState& rank : ranks) rows.push_back(rank_row(rank));
   print_table(rows);
   print_connections(ranks);
+  if (summary.summary().empty()) return;
+  print_line(concat("\nthese are the first ", ranks.size(), " of ", job.size(), " ranks; --ranks ",
+                    ranks.size(), '-', 2 * ranks.size() - 1, " shows the next"));
 }
 
 /// Prints what is new about each job that a watch hears of.
@@ -245,32 +265,40 @@ int show_status(const AdminOptions& options, bool refresh) {
   std::uint64_t attempt = options.attempt;
   for (bool shown = false;; shown = true) {
     v1::Job job;
+    v1::DiagnoseJobResponse summary;
     std::vector<v1::RankState> ranks;
     try {
       job = client.job(name, attempt);
       attempt = job.attempt();
-      if (!has_ended(job)) ranks = client.ranks(name, false);
+      std::optional<v1::RankRange> page = options.ranks;
+      if (!has_ended(job) && !page && !options.json && job.size() > kMaxListedRanks) {
+        constexpr int kFirstPage = 32;
+        summary = client.diagnose(name, attempt);
+        page.emplace().set_last(kFirstPage - 1);
+      }
+      if (!has_ended(job)) ranks = client.ranks(name, false, page);
     } catch (const Error& error) {
       if (error.code() == ErrorCode::kStaleHandle) continue;  // It has ended between the two calls.
       if (!shown || options.control || error.code() != ErrorCode::kUnreachable) throw;
       return 0;  // An embedded service ends with its job.
     }
     if (refresh && !options.json && isatty(STDOUT_FILENO) == 1) std::fputs("\x1b[H\x1b[2J", stdout);
-    print_status(job, ranks, options.json);
+    print_status(job, summary, ranks, options.json);
     if (!refresh || has_ended(job)) return 0;
     std::this_thread::sleep_for(std::chrono::seconds(1));
   }
 }
 
 int explain_job(const AdminOptions& options) {
-  const v1::DiagnoseJobResponse diagnosis =
-      AdminClient::for_job(options).diagnose(options.job.value_or(""), options.attempt);
+  const v1::DiagnoseJobResponse diagnosis = AdminClient::for_job(options).diagnose(
+      options.job.value_or(""), options.attempt, options.ranks);
   if (options.json) {
     print_line(to_json(diagnosis));
     return 0;
   }
   print_line(headline(diagnosis.job()));
   print_events(diagnosis.job());
+  print_summary(diagnosis);
   for (const std::string& line : diagnosis.findings()) print_line(plain_text(line));
   return 0;
 }

@@ -6,10 +6,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <csignal>
 #include <fstream>
 
 #include "base/failure.hpp"
+#include "base/mapping.hpp"
 #include "base/process.hpp"
 #include "base/resources.hpp"
 #include "bench/simulated_job.hpp"
@@ -73,10 +75,12 @@ class ChildControl {
 
 /// Seconds, but for the memory.
 struct Figures {
-  double join, exchange, barrier, why, failure;
+  double join, exchange, contact, barrier, why, failure;
+  /// The longest that another caller of the service has waited during the last two.
+  double others;
   std::uint64_t control_bytes;
 
-  [[nodiscard]] double start() const { return join + exchange + barrier; }
+  [[nodiscard]] double start() const { return join + exchange + contact + barrier; }
 };
 
 double seconds_of(const std::function<void()>& work) {
@@ -84,6 +88,37 @@ double seconds_of(const std::function<void()>& work) {
   work();
   return std::chrono::duration<double>(Clock::now() - began).count();
 }
+
+/// Another user of the service, whose process does not share gRPC's threads with the simulated
+/// hosts. Make it before anything here uses gRPC.
+class Bystander {
+ public:
+  explicit Bystander(const Access& control) {
+    pid_ = fork();
+    if (pid_ < 0) fail_errno("start a client");
+    if (pid_ != 0) return;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    for (const AdminClient client(control);; usleep(5000)) {
+      const double time = seconds_of([&] { std::ignore = client.access(); });
+      if (time > longest()) longest() = time;
+    }
+  }
+  Bystander(const Bystander&) = delete;
+  Bystander& operator=(const Bystander&) = delete;
+  ~Bystander() {
+    kill(pid_, SIGKILL);
+    waitpid(pid_, nullptr, 0);
+  }
+
+  /// The seconds that its slowest call has taken since the last time.
+  [[nodiscard]] double take_longest() const { return longest().exchange(0); }
+
+ private:
+  [[nodiscard]] std::atomic<double>& longest() const { return *shared_.at<std::atomic<double>>(0); }
+
+  Mapping shared_{make_memfd("farside-bench", page_size()), 0, page_size()};
+  pid_t pid_ = 0;
+};
 
 void expect_straggler(const v1::DiagnoseJobResponse& diagnosis, int rank) {
   const auto& findings = diagnosis.findings();
@@ -95,18 +130,26 @@ void expect_straggler(const v1::DiagnoseJobResponse& diagnosis, int rank) {
        findings.empty() ? "it has found nothing" : findings[0]);
 }
 
-Figures measure(const ChildControl& control, const SimulatedJob::Shape& shape) {
+Figures measure(const ChildControl& control, const Bystander& bystander,
+                const SimulatedJob::Shape& shape) {
+  constexpr int kPeersOfRank = 3;
   const std::string name = concat("bench-", shape.hosts);
   SimulatedJob job(control.access(), name, shape);
   const auto ask_why = [&] {
     expect_straggler(AdminClient(control.access()).diagnose(name, 0), shape.size() - 1);
   };
   Figures figures{.join = seconds_of([&] { job.join(); }),
-                  .exchange = seconds_of([&] { job.exchange_addresses(); }),
-                  .barrier = seconds_of([&] { job.pass_barrier(); }),
-                  .why = seconds_of([&] { job.answer_during(ask_why); }),
-                  .failure = seconds_of([&] { job.fail_last_rank(); })};
+                  .exchange = seconds_of([&] {
+                    job.exchange_addresses();
+                    job.find_partners();
+                  }),
+                  .contact = seconds_of([&] { job.find_peers(kPeersOfRank); }),
+                  .barrier = seconds_of([&] { job.pass_barrier(); })};
+  std::ignore = bystander.take_longest();
+  figures.why = seconds_of([&] { job.answer_during(ask_why); });
+  figures.failure = seconds_of([&] { job.fail_last_rank(); });
   job.await_dismissal();
+  figures.others = bystander.take_longest();
   figures.control_bytes = control.peak_bytes();
   return figures;
 }
@@ -117,10 +160,11 @@ void check_fit(const SimulatedJob::Shape& shape) {
     fail(ErrorCode::kInvalidArgument, shape.hosts, " hosts of ", shape.ranks_per_host,
          " ranks are more than the limit of ", bootstrap::kMaxJobSize, " ranks");
   }
-  // The hosts get their tables side by side.
-  const std::uint64_t bytes = ranks * shape.address_bytes * shape.hosts;
+  // At both ends of the connections.
+  constexpr std::uint64_t kHostBytes = 256 * 1024;
+  const std::uint64_t bytes = 8 * ranks * shape.address_bytes + kHostBytes * shape.hosts;
   if (const std::uint64_t room = Resources().memory_room().bytes; bytes > room) {
-    fail(ErrorCode::kExhausted, "the address tables of ", shape.hosts, " hosts take ",
+    fail(ErrorCode::kExhausted, shape.hosts, " hosts and their addresses take ",
          format_bytes(bytes), ", and ", format_bytes(room), " of memory are free");
   }
   constexpr rlim_t kOtherDescriptors = 32;
@@ -143,24 +187,27 @@ int bench_bootstrap(BootstrapBenchOptions options) {
   check_fit(shape_of(options.hosts.back()));
 
   const ChildControl control;
-  std::vector<std::vector<std::string>> rows{
-      {"HOSTS", "RANKS", "JOIN", "EXCHANGE", "BARRIER", "START", "WHY", "FAILURE", "MEMORY"}};
+  const Bystander bystander(control.access());
+  std::vector<std::vector<std::string>> rows{{"HOSTS", "RANKS", "JOIN", "EXCHANGE", "CONTACT",
+                                              "BARRIER", "START", "WHY", "FAILURE", "OTHERS",
+                                              "MEMORY"}};
   std::string results;
   for (const int hosts : options.hosts) {
     const int ranks = shape_of(hosts).size();
-    const Figures got = measure(control, shape_of(hosts));
+    const Figures got = measure(control, bystander, shape_of(hosts));
     std::vector<std::string>& row = rows.emplace_back(std::vector{concat(hosts), concat(ranks)});
-    for (const double time :
-         {got.join, got.exchange, got.barrier, got.start(), got.why, got.failure}) {
+    for (const double time : {got.join, got.exchange, got.contact, got.barrier, got.start(),
+                              got.why, got.failure, got.others}) {
       row.push_back(fmt::format("{:.2f} s", time));
     }
     row.push_back(short_bytes(got.control_bytes));
     results += fmt::format(
         R"({}{{"hosts": {}, "ranks": {}, "join_seconds": {:.4f}, "exchange_seconds": {:.4f}, )"
+        R"("contact_seconds": {:.4f}, "others_seconds": {:.4f}, )"
         R"("barrier_seconds": {:.4f}, "start_seconds": {:.4f}, "why_seconds": {:.4f}, )"
         R"("failure_seconds": {:.4f}, "control_bytes": {}}})",
-        results.empty() ? "" : ",\n  ", hosts, ranks, got.join, got.exchange, got.barrier,
-        got.start(), got.why, got.failure, got.control_bytes);
+        results.empty() ? "" : ",\n  ", hosts, ranks, got.join, got.exchange, got.contact,
+        got.others, got.barrier, got.start(), got.why, got.failure, got.control_bytes);
   }
   options.json ? print_line("{\"results\": [\n  " + results + "\n]}") : print_table(rows);
   return 0;

@@ -37,7 +37,7 @@ int serve_child_gateway();
 
 struct BootstrapBenchOptions {
   /// One job of each size.
-  std::vector<int> hosts{77, 192, 384, 768};
+  std::vector<int> hosts{82, 819, 8192};
   int ranks_per_host = 128;
   /// That of UCX over TCP.
   int address_bytes = 50;

@@ -125,10 +125,12 @@ v1::Job AdminClient::job(const std::string& name, std::uint64_t attempt) const {
   return channel_->call(&Stub::GetJob, request).job();
 }
 
-std::vector<v1::RankState> AdminClient::ranks(const std::string& job, bool include_events) const {
+std::vector<v1::RankState> AdminClient::ranks(const std::string& job, bool include_events,
+                                              const std::optional<v1::RankRange>& only) const {
   v1::ListRanksRequest request;
   request.set_job(job);
   request.set_include_events(include_events);
+  if (only) *request.mutable_ranks() = *only;
   std::vector<v1::RankState> result;
   do {
     const v1::ListRanksResponse page = channel_->call(&Stub::ListRanks, request);
@@ -138,8 +140,10 @@ std::vector<v1::RankState> AdminClient::ranks(const std::string& job, bool inclu
   return result;
 }
 
-v1::DiagnoseJobResponse AdminClient::diagnose(const std::string& job, std::uint64_t attempt) const {
+v1::DiagnoseJobResponse AdminClient::diagnose(const std::string& job, std::uint64_t attempt,
+                                              const std::optional<v1::RankRange>& only) const {
   v1::DiagnoseJobRequest request;
+  if (only) *request.mutable_ranks() = *only;
   request.set_job(job);
   request.set_attempt(attempt);
   return channel_->call(&Stub::DiagnoseJob, request);

@@ -28,9 +28,12 @@ class AdminClient {
 
   [[nodiscard]] std::vector<v1::Job> jobs(bool include_ended) const;
   [[nodiscard]] v1::Job job(const std::string& name, std::uint64_t attempt) const;
-  [[nodiscard]] std::vector<v1::RankState> ranks(const std::string& job, bool include_events) const;
-  [[nodiscard]] v1::DiagnoseJobResponse diagnose(const std::string& job,
-                                                 std::uint64_t attempt) const;
+  [[nodiscard]] std::vector<v1::RankState> ranks(
+      const std::string& job, bool include_events,
+      const std::optional<v1::RankRange>& only = std::nullopt) const;
+  [[nodiscard]] v1::DiagnoseJobResponse diagnose(
+      const std::string& job, std::uint64_t attempt,
+      const std::optional<v1::RankRange>& only = std::nullopt) const;
   [[nodiscard]] v1::AbortJobResponse abort(const v1::AbortJobRequest& request) const;
   [[nodiscard]] v1::GetAccessResponse access() const;
 

@@ -6,6 +6,7 @@
 
 #include "auth/credentials.hpp"
 #include "common/address.hpp"
+#include "farside/v1/job.pb.h"
 
 namespace farside::services {
 
@@ -18,6 +19,8 @@ struct AdminOptions {
   /// The latest if 0.
   std::uint64_t attempt = 0;
   bool json = false;
+  /// Of the job's ranks, only these.
+  std::optional<v1::RankRange> ranks;
 };
 
 /// What every command needs that calls `GatewayService`.

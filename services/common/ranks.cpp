@@ -1,5 +1,7 @@
 #include "common/ranks.hpp"
 
+#include <absl/strings/numbers.h>
+
 #include "base/failure.hpp"
 #include "bootstrap/messages.hpp"
 #include "common/names.hpp"
@@ -40,6 +42,21 @@ std::string name_ranks(std::span<const int> sorted_ranks) {
                   " in all)");
   }
   return concat(sorted_ranks.size() == 1 ? "rank " : "ranks ", list);
+}
+
+v1::RankRange parse_rank_range(std::string_view text) {
+  const std::size_t dash = text.find('-');
+  int first = 0;
+  int last = 0;
+  if (!absl::SimpleAtoi(std::string(text.substr(0, dash)), &first) ||
+      !absl::SimpleAtoi(std::string(text.substr(dash + 1)), &last) || last < first) {
+    fail(ErrorCode::kInvalidArgument, "--ranks takes a rank, or a range such as 256-511, and not ",
+         quote(text));
+  }
+  v1::RankRange range;
+  range.set_first(first);
+  range.set_last(last);
+  return range;
 }
 
 std::string describe_barrier_timeout(std::string_view name, std::span<const int> missing) {

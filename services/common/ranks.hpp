@@ -19,6 +19,9 @@ std::vector<int> from_ranges(const RankRanges& ranges, int size);
 /// `rank 3` or `ranks 0-2,4`. A very long list is cut short, and says how many there are.
 std::string name_ranks(std::span<const int> sorted_ranks);
 
+/// Reads `7` or `256-511`. Throws `Error`.
+v1::RankRange parse_rank_range(std::string_view text);
+
 std::string describe_barrier_timeout(std::string_view name, std::span<const int> missing);
 
 /// Throws `Error` unless a job may have `size` ranks and `rank` is one of them.

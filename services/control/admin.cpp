@@ -8,6 +8,7 @@
 #include "base/failure.hpp"
 #include "common/names.hpp"
 #include "diagnosis/diagnosis.hpp"
+#include "diagnosis/grouping.hpp"
 
 namespace farside::services {
 namespace {
@@ -29,6 +30,14 @@ std::uint64_t page_number(const std::string& text) {
     fail(ErrorCode::kInvalidArgument, "the page token is not one that this service has given");
   }
   return number;
+}
+
+/// Its end may lie past the job's.
+void check_range(const v1::RankRange& range, int size) {
+  check_rank(range.first(), size);
+  if (range.last() < range.first()) {
+    fail(ErrorCode::kInvalidArgument, "a range of ranks ends before it begins");
+  }
 }
 
 bool is_live(v1::JobState state) {
@@ -116,15 +125,23 @@ void AdminCall::serve(const v1::ListRanksRequest& request, v1::ListRanksResponse
   const Attempt* live = find_live(Scope::kRead, request.job(), 0);
   if (live == nullptr) return refuse_as_not_live(request.job(), 0);
   const int size = live->size();
-  const std::uint64_t start = request.page_token().empty() ? 0 : page_number(request.page_token());
+  if (request.has_ranks()) check_range(request.ranks(), size);
+  const std::uint64_t start =
+      request.page_token().empty() ? request.ranks().first() : page_number(request.page_token());
   if (std::cmp_greater_equal(start, size)) {
     fail(ErrorCode::kInvalidArgument, "the page token lies past the job's last rank");
   }
   const auto first = static_cast<int>(start);
-  const int end = std::min(size, first + page_size(request.page_size(), kRanksPerPage));
-  if (end < size) response.set_next_page_token(concat(end));
+  const int stop =
+      request.has_ranks() ? std::clamp(request.ranks().last(), first, size - 1) + 1 : size;
+  const int end = std::min(stop, first + page_size(request.page_size(), kRanksPerPage));
+  if (end < stop) response.set_next_page_token(concat(end));
+  v1::Inspect question;
+  question.mutable_ranks()->set_first(first);
+  question.mutable_ranks()->set_last(end - 1);
+  question.set_include_events(request.include_events());
   coordinator_.act_on(request.job(), [&](Attempt& attempt, TimePoint now) {
-    attempt.inspections().ask(first, end - 1, request.include_events(), now,
+    attempt.inspections().ask(question, now,
                               [&response, done = done_](std::vector<v1::RankState> ranks) {
                                 for (auto& rank : ranks) *response.add_ranks() = std::move(rank);
                                 done(absl::OkStatus());
@@ -138,10 +155,24 @@ void AdminCall::serve(const v1::DiagnoseJobRequest& request, v1::DiagnoseJobResp
   response = std::move(*record);
   if (!is_live(response.job().state())) return done_(absl::OkStatus());
   coordinator_.act_on(request.job(), [&](Attempt& attempt, TimePoint now) {
-    attempt.inspections().ask(0, attempt.size() - 1, false, now,
-                              [&response, done = done_](const std::vector<v1::RankState>& ranks) {
-                                for (const auto& line : diagnose(ranks))
+    v1::Inspect question = attempt.inspections().about_all();
+    std::optional<v1::RankRange> focus;
+    if (request.has_ranks()) {
+      check_range(request.ranks(), attempt.size());
+      if (request.ranks().last() - request.ranks().first() >= kRanksPerPage) {
+        fail(ErrorCode::kTooLarge, "why explains up to ", kRanksPerPage, " chosen ranks at a time");
+      }
+      focus = *question.mutable_detailed() = request.ranks();
+    }
+    const bool sums_up = question.grouped() && !focus;
+    attempt.inspections().ask(question, now,
+                              [&response, focus, sums_up, done = done_](const auto& states) {
+                                for (const auto& line : diagnose(states, focus))
                                   response.add_findings(line);
+                                if (sums_up) {
+                                  for (v1::RankGroup& row : summarize(states))
+                                    *response.add_summary() = std::move(row);
+                                }
                                 done(absl::OkStatus());
                               });
   });

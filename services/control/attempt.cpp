@@ -192,6 +192,7 @@ void Attempt::handle(Host& host, const v1::AttachRequest& request, TimePoint now
     case Request::kJoin: return join(host, request.join(), now);
     case Request::kEndpoint: host.endpoint = request.endpoint(); return start_if_ready(now);
     case Request::kContribution: return contribute(host, request.contribution());
+    case Request::kLocate: return host.stream->send(exchanges_.locate(request.locate()));
     case Request::kArrival:
       return barriers_.arrive(request.arrival(), own_ranks(host, request.arrival().ranks()), now);
     case Request::kMembership:
@@ -214,7 +215,7 @@ void Attempt::handle(Host& host, const v1::AttachRequest& request, TimePoint now
       return;
     case Request::kStalled: return look_for_stall(host, from_proto(request.stalled()), now);
     case Request::kReport:
-      inspections_.receive(host, request.report());
+      inspections_.receive(host, request.report(), now);
       if (outcome_) leaving_.push_back(&host);
       return;
     case Request::kAbsence:
@@ -297,7 +298,7 @@ void Attempt::expose(Host& host, const v1::ExposedPart& part) {
 
 void Attempt::look_for_stall(Host& host, Duration time, TimePoint now) {
   if (!running_ || inspections_.full()) return;  // The agent asks again.
-  inspections_.ask(0, roster_.size() - 1, false, now, [&host, time](const auto& ranks) {
+  inspections_.ask(inspections_.about_all(), now, [&host, time](const auto& ranks) {
     if (host.stream == nullptr || !all_have_waited(ranks, time)) return;
     host.stream->send(make_response([&](v1::AttachResponse& response) {
       for (const std::string& line : diagnose(ranks)) response.mutable_stall()->add_findings(line);
@@ -324,6 +325,10 @@ void Attempt::catch_up(Host& host) {
     host.started = true;
   }
   if (const auto& result = exchanges_.latest(); result && host.exchanges <= result->exchange) {
+    if (result->parts.empty()) {
+      if (!plan_ || host.ranks.empty()) return;
+      plan_->send_shortcuts(host, *result);
+    }
     for (const Response& part : result->parts) host.stream->send(part);
     host.exchanges = result->exchange + 1;
   }

@@ -143,11 +143,7 @@ void Attempt::handle_replacement(Stream& stream, const v1::AttachRequest& reques
     v1::Started& started = *response.mutable_started();
     started.set_attempt(number_);
     *started.mutable_start_time() = start_time_;
-    for (const v1::Member& host : membership_->members()) {
-      v1::HostLayout& layout = *started.add_hosts();
-      *layout.mutable_ranks() = host.ranks();
-      layout.set_name(host.name());
-    }
+    started.set_host_map(map_of(*membership_, size()).encode());
     started.set_address(member.endpoint().address());
     *started.mutable_membership() = *membership_;
     *started.mutable_replacement() = member;

@@ -43,6 +43,11 @@ void Coordinator::receive(Stream& stream, const v1::AttachRequest& request) {
       }
       v1::Registration registration = request.registration();
       check(registration);
+      // A job that runs is never kept from its service.
+      if (std::ssize(streams_) > options_.limits.hosts && registration.attempt() == 0) {
+        fail(ErrorCode::kExhausted, "the control service already has its limit of ",
+             options_.limits.hosts, " hosts; see --max-hosts");
+      }
       registration.set_job(entry->second = name_for(registration));
       admit(stream, registration);
     } catch (const Error& error) {
@@ -154,6 +159,16 @@ Coordinator::Jobs::iterator Coordinator::find_or_begin(const v1::Registration& r
   if (std::ssize(jobs_) >= options_.limits.jobs) {
     fail(ErrorCode::kExhausted, "the control service already has its limit of ",
          options_.limits.jobs, " jobs");
+  }
+  std::int64_t ranks = registration.size() != 0
+                           ? registration.size()
+                           : std::min<std::int64_t>(options_.limits.job_size,
+                                                    std::int64_t{registration.slot().hosts()} *
+                                                        registration.slot().ranks());
+  for (const auto& [other, attempt] : jobs_) ranks += attempt.size();
+  if (claimed == 0 && ranks > options_.limits.ranks) {
+    fail(ErrorCode::kExhausted, "with this job the control service would have ", ranks,
+         " ranks, and its limit is ", options_.limits.ranks, "; see --max-ranks");
   }
   if (claimed == 0 && past != nullptr && past->job().state() == v1::JOB_STATE_ABANDONED &&
       options_.clock() < names_kept_until_) {

@@ -10,10 +10,6 @@ namespace {
 // Agents resend their last two contributions, and are at most one exchange apart.
 constexpr std::size_t kMaxOpenExchanges = 3;
 
-std::string describe(std::optional<int> root) {
-  return root ? concat("a broadcast from rank ", *root) : "an all-gather";
-}
-
 std::vector<Response> cut_into_parts(std::uint64_t exchange,
                                      const std::vector<std::string>& entries) {
   std::vector<Response> parts;
@@ -35,22 +31,16 @@ std::vector<Response> cut_into_parts(std::uint64_t exchange,
 }  // namespace
 
 Exchanges::Open& Exchanges::open(const v1::Contribution& contribution) {
-  std::optional<int> root;
-  if (contribution.has_root()) {
-    root = contribution.root();
-    check_rank(*root, size_);
-  }
   auto found = open_.find(contribution.exchange());
   if (found == open_.end()) {
     if (open_.size() == kMaxOpenExchanges) {
       fail(ErrorCode::kMismatch, "ranks disagree on how many exchanges they have made");
     }
-    Open fresh{root, RankSet(size_), std::vector<std::string>(root ? 1 : size_)};
+    Open fresh{contribution.on_need(), RankSet(size_), std::vector<std::string>(size_)};
     found = open_.emplace(contribution.exchange(), std::move(fresh)).first;
   }
-  if (found->second.root != root) {
-    fail(ErrorCode::kMismatch, "ranks disagree on an exchange: some make ",
-         describe(found->second.root), ", and others ", describe(root));
+  if (found->second.on_need != contribution.on_need()) {
+    fail(ErrorCode::kMismatch, "ranks disagree on whether addresses are fetched on need");
   }
   return found->second;
 }
@@ -61,18 +51,35 @@ bool Exchanges::add(const v1::Contribution& contribution) {
   Open& exchange = open(contribution);
   for (const v1::Entry& entry : contribution.entries()) {
     if (!exchange.given.insert(entry.rank())) continue;
-    if (exchange.root && exchange.root != entry.rank()) continue;
     exchange.bytes += entry.data().size();
     if (exchange.bytes > kMaxExchangeBytes) {
-      fail(ErrorCode::kTooLarge, describe(exchange.root), " is larger than the limit of ",
+      fail(ErrorCode::kTooLarge, "the ranks' addresses are larger than the limit of ",
            format_bytes(kMaxExchangeBytes));
     }
-    exchange.entries[exchange.root ? 0 : entry.rank()] = entry.data();
+    exchange.entries[entry.rank()] = entry.data();
   }
   if (!exchange.given.complete()) return false;
-  latest_ = {number, cut_into_parts(number, exchange.entries)};
+  latest_ = exchange.on_need ? Result{number, {}, std::move(exchange.entries)}
+                             : Result{number, cut_into_parts(number, exchange.entries), {}};
   open_.erase(open_.begin(), open_.upper_bound(number));
   return true;
+}
+
+Response Exchanges::locate(const v1::Locate& question) const {
+  constexpr int kMostRanks = 1024;
+  return make_response([&](v1::AttachResponse& response) {
+    v1::Located& answer = *response.mutable_located();
+    if (!latest_ && open_.empty()) return;
+    const std::vector<std::string>& entries =
+        latest_ ? latest_->entries : open_.begin()->second.entries;
+    for (const int rank : question.ranks()) {
+      if (rank < 0 || rank >= std::ssize(entries) || entries[rank].empty()) continue;
+      if (answer.entries_size() == kMostRanks) return;
+      v1::Entry& entry = *answer.add_entries();
+      entry.set_rank(rank);
+      entry.set_data(entries[rank]);
+    }
+  });
 }
 
 }  // namespace farside::services

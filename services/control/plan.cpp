@@ -1,5 +1,7 @@
 #include "control/plan.hpp"
 
+#include "base/text.hpp"
+#include "bootstrap/messages.hpp"
 #include "common/address.hpp"
 #include "common/limits.hpp"
 
@@ -28,57 +30,84 @@ v1::Endpoint reachable(v1::Endpoint endpoint, const std::string& outer_address) 
   return endpoint;
 }
 
+NodeMap map_of(const v1::Membership& membership, int size) {
+  std::vector<int> host_of_rank(size);
+  for (const v1::Member& member : membership.members()) {
+    for (const int rank : from_ranges(member.ranks(), size)) host_of_rank[rank] = member.host();
+  }
+  return {size, membership.members_size(), [&](int rank) { return host_of_rank[rank]; }};
+}
+
 Plan::Plan(std::uint64_t attempt, const google::protobuf::Timestamp& start_time,
            std::span<const Host* const> hosts, bool survives) {
+  int size = 0;
   for (const Host* host : hosts) {
     v1::Member& member = *membership_.add_members();
-    member.set_host(membership_.members_size() - 1);
+    member.set_host(numbers_[host] = membership_.members_size() - 1);
     *member.mutable_ranks() = to_ranges(host->sorted_ranks());
     member.set_name(host->name);
     member.set_agent_id(host->agent_id);
     if (host->endpoint) *member.mutable_endpoint() = *host->endpoint;
+    size += static_cast<int>(host->ranks.size());
   }
   const std::string outer = outer_address(membership_);
   for (v1::Member& member : *membership_.mutable_members()) {
     *member.mutable_endpoint() = reachable(member.endpoint(), outer);
   }
 
-  const auto& members = membership_.members();
-  for (auto host = members.begin(); host != members.end();) {
+  last_part_.set_attempt(attempt);
+  *last_part_.mutable_start_time() = start_time;
+  std::string map = map_of(membership_, size).encode();
+  for (; map.size() > kChunkBytes; map.erase(0, kChunkBytes)) {
     common_parts_.push_back(make_response([&](v1::AttachResponse& response) {
-      v1::Started& part = *response.mutable_started();
-      part.set_attempt(attempt);
-      part.set_more(true);
-      for (std::size_t bytes = 0; host != members.end() && bytes < kChunkBytes; ++host) {
-        v1::HostLayout& layout = *part.add_hosts();
-        *layout.mutable_ranks() = host->ranks();
-        layout.set_name(host->name());
-        bytes += layout.ByteSizeLong();
-      }
+      response.mutable_started()->set_more(true);
+      response.mutable_started()->set_host_map(map.substr(0, kChunkBytes));
     }));
   }
+  last_part_.set_host_map(map);
   if (survives) {
     common_parts_.push_back(make_response([&](v1::AttachResponse& response) {
       response.mutable_started()->set_more(true);
       *response.mutable_started()->mutable_membership() = membership_;
     }));
   }
+}
 
-  for (int index = 0; index < members.size(); ++index) {
-    last_parts_[hosts[index]] = make_response([&](v1::AttachResponse& response) {
-      v1::Started& part = *response.mutable_started();
-      part.set_attempt(attempt);
-      *part.mutable_start_time() = start_time;
-      if (hosts.size() == 1) return;
-      part.set_address(members[index].endpoint().address());
-      *part.mutable_successor() = members[(index + 1) % members.size()].endpoint();
-    });
-  }
+const v1::Member& Plan::ahead_of(const Host& host, int distance) const {
+  const int count = membership_.members_size();
+  return membership_.members((numbers_.at(&host) + distance + count) % count);
 }
 
 void Plan::send_to(const Host& host) const {
+  const auto describe = [](const v1::Member& member) {
+    return concat(name_ranks(from_ranges(member.ranks(), bootstrap::kMaxJobSize)), " (",
+                  member.name(), ')');
+  };
   for (const Response& part : common_parts_) host.stream->send(part);
-  host.stream->send(last_parts_.at(&host));
+  host.stream->send(make_response([&](v1::AttachResponse& response) {
+    v1::Started& part = *response.mutable_started() = last_part_;
+    if (membership_.members_size() == 1) return;
+    part.set_address(ahead_of(host, 0).endpoint().address());
+    *part.mutable_successor() = ahead_of(host, 1).endpoint();
+    part.set_successor_name(describe(ahead_of(host, 1)));
+    part.set_predecessor_name(describe(ahead_of(host, -1)));
+  }));
+}
+
+void Plan::send_shortcuts(const Host& host, const Exchanges::Result& result) const {
+  host.stream->send(make_response([&](v1::AttachResponse& response) {
+    v1::Gathered& part = *response.mutable_gathered();
+    part.set_exchange(result.exchange);
+    part.add_lengths(static_cast<std::uint32_t>(result.entries.front().size()));
+    part.set_data(result.entries.front());
+    for (int distance = 1; distance < membership_.members_size(); distance *= 2) {
+      const v1::Member& member = ahead_of(host, distance);
+      *part.add_shortcuts() = member.endpoint();
+      v1::Entry& leader = *part.add_leaders();
+      leader.set_rank(member.ranks(0).first());
+      leader.set_data(result.entries[leader.rank()]);
+    }
+  }));
 }
 
 }  // namespace farside::services

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <map>
+#include <tuple>
 
 #include "base/text.hpp"
 #include "common/names.hpp"
 #include "common/ranks.hpp"
+#include "diagnosis/grouping.hpp"
 
 namespace farside::services {
 namespace {
@@ -24,37 +26,20 @@ bool is_alive(const v1::RankState& rank) {
 
 /// A rank that is stopped or in a handler holds others up, whatever call it is in.
 bool only_waits(const v1::RankState& rank) {
-  return rank.has_wait() && is_alive(rank) && rank.handler().empty();
+  return rank.has_wait() && is_alive(rank) && rank.handler().empty() && !rank.mixed();
 }
 
 Duration time_waited(const v1::RankState& rank) { return from_proto(rank.wait().duration()); }
 
-bool holds(const v1::RankState& rank, const v1::MutexId& mutex) {
-  return std::any_of(rank.held_mutexes().begin(), rank.held_mutexes().end(), [&](const auto& held) {
-    return held.set() == mutex.set() && held.home() == mutex.home() &&
-           held.index() == mutex.index();
-  });
+auto key_of(const v1::MutexId& mutex) {
+  return std::tuple(mutex.set(), mutex.home(), mutex.index());
 }
 
+/// For a member of the call's team.
 bool is_absent(const v1::RankState& rank, const v1::CollectiveCall& call) {
-  const bool member = std::any_of(call.members().begin(), call.members().end(), [&](auto& range) {
-    return range.first() <= rank.rank() && rank.rank() <= range.last();
-  });
   const v1::CollectiveCall& last = call.non_blocking() ? rank.started() : rank.entered();
-  return member && rank.activity() != v1::ACTIVITY_LOST &&
+  return rank.activity() != v1::ACTIVITY_LOST && !rank.mixed() &&
          (last.team() != call.team() || last.number() < call.number());
-}
-
-/// Whether `rank` is one of those that `wait` is for.
-bool holds_up(const v1::RankState& rank, const v1::Wait& wait) {
-  switch (wait.on_case()) {
-    case v1::Wait::kPeer: return rank.rank() == wait.peer();
-    case v1::Wait::kMutex: return holds(rank, wait.mutex());
-    case v1::Wait::kControlBarrier: return rank.wait().control_barrier() != wait.control_barrier();
-    case v1::Wait::kCollective: return is_absent(rank, wait.collective());
-    case v1::Wait::ON_NOT_SET: break;
-  }
-  return false;
 }
 
 /// Ranks in the same wait.
@@ -66,19 +51,32 @@ struct Crowd {
 
 class Diagnosis {
  public:
-  explicit Diagnosis(std::span<const v1::RankState> ranks)
-      : ranks_(ranks), crowd_of_(ranks.size(), kNoCrowd), mentioned_(ranks.size()) {
+  Diagnosis(std::span<const v1::RankState> states, const std::optional<v1::RankRange>& focus)
+      : states_(states), focus_(focus) {
+    for (const v1::RankState& state : states) {
+      for_each_rank(state, [&](int rank) {
+        if (rank >= size()) by_rank_.resize(rank + 1, &v1::RankState::default_instance());
+        by_rank_[rank] = &state;
+      });
+      for (const v1::MutexId& mutex : state.held_mutexes()) {
+        holders_[key_of(mutex)].push_back(state.rank());
+      }
+    }
+    crowd_of_.resize(size(), kNoCrowd);
+    mentioned_.resize(size());
     // Two teams may have one name, where that is cut short.
-    std::map<std::pair<std::string, std::uint64_t>, std::size_t> by_wait;
-    for (const v1::RankState& rank : ranks) {
-      if (!only_waits(rank)) continue;
+    std::map<std::pair<std::string_view, std::uint64_t>, std::size_t> by_wait;
+    for (const v1::RankState& state : states) {
+      if (!only_waits(state) || !in_focus(state.rank())) continue;
       const auto [entry, fresh] = by_wait.try_emplace(
-          {rank.wait().description(), rank.wait().collective().team()}, crowds_.size());
-      if (fresh) crowds_.push_back({&rank.wait()});
+          {state.wait().description(), state.wait().collective().team()}, crowds_.size());
+      if (fresh) crowds_.push_back({&state.wait()});
       Crowd& crowd = crowds_[entry->second];
-      crowd.ranks.push_back(rank.rank());
-      crowd.shortest = std::min(crowd.shortest, time_waited(rank));
-      crowd_of_[rank.rank()] = entry->second;
+      crowd.shortest = std::min(crowd.shortest, time_waited(state));
+      for_each_rank(state, [this, number = entry->second](int rank) { crowd_of_[rank] = number; });
+    }
+    for (int rank = 0; rank < size(); ++rank) {
+      if (crowd_of_[rank] != kNoCrowd) crowds_[crowd_of_[rank]].ranks.push_back(rank);
     }
   }
 
@@ -96,19 +94,48 @@ class Diagnosis {
  private:
   static constexpr std::size_t kNoCrowd = -1;
 
-  [[nodiscard]] RankList blockers(const Crowd& crowd) const {
-    RankList result;
-    if (crowd.wait->on_case() == v1::Wait::ON_NOT_SET) return result;
-    for (const v1::RankState& rank : ranks_) {
-      if (holds_up(rank, *crowd.wait)) result.push_back(rank.rank());
+  [[nodiscard]] int size() const { return static_cast<int>(by_rank_.size()); }
+  [[nodiscard]] bool contains(int rank) const { return rank >= 0 && rank < size(); }
+  [[nodiscard]] const v1::RankState& state_of(int rank) const { return *by_rank_[rank]; }
+  [[nodiscard]] bool in_focus(int rank) const {
+    return !focus_ || (focus_->first() <= rank && rank <= focus_->last());
+  }
+
+  [[nodiscard]] RankList absent_from(const v1::CollectiveCall& call) const {
+    RankList absent;
+    int rank = 0;
+    for (const v1::RankRange& range : call.members()) {
+      for (rank = std::max(rank, range.first()); rank <= range.last() && rank < size(); ++rank) {
+        if (is_absent(state_of(rank), call)) absent.push_back(rank);
+      }
     }
-    return result;
+    return absent;
+  }
+
+  /// Those that the crowd's wait is for.
+  [[nodiscard]] RankList blockers(const Crowd& crowd) const {
+    const v1::Wait& wait = *crowd.wait;
+    if (wait.has_collective()) return absent_from(wait.collective());
+    if (wait.has_peer() && contains(wait.peer())) return {wait.peer()};
+    if (wait.has_mutex()) {
+      const auto found = holders_.find(key_of(wait.mutex()));
+      return found != holders_.end() ? found->second : RankList();
+    }
+    RankList absent;
+    for (int rank = 0; wait.has_control_barrier() && rank < size(); ++rank) {
+      const v1::RankState& state = state_of(rank);
+      if (!state.mixed() && state.wait().control_barrier() != wait.control_barrier()) {
+        absent.push_back(rank);
+      }
+    }
+    return absent;
   }
 
   [[nodiscard]] std::string name(const RankList& ranks) const {
-    const v1::RankState& first = ranks_[ranks.front()];
-    const bool one_host = std::all_of(
-        ranks.begin(), ranks.end(), [&](int rank) { return ranks_[rank].host() == first.host(); });
+    const v1::RankState& first = state_of(ranks.front());
+    const bool one_host = std::all_of(ranks.begin(), ranks.end(), [&](int rank) {
+      return state_of(rank).host() == first.host();
+    });
     if (!one_host || first.host().empty()) return name_ranks(ranks);
     if (ranks.size() > 1 || first.pid() == 0)
       return concat(name_ranks(ranks), " (", first.host(), ')');
@@ -119,7 +146,12 @@ class Diagnosis {
   std::vector<std::string> clauses(const RankList& ranks, const char* singular,
                                    const char* plural) {
     std::map<std::string, RankList> by_activity;
-    for (const int rank : ranks) by_activity[describe_activity(ranks_[rank])].push_back(rank);
+    std::map<const v1::RankState*, RankList*> by_state;
+    for (const int rank : ranks) {
+      RankList*& doers = by_state[by_rank_[rank]];
+      if (doers == nullptr) doers = &by_activity[describe_activity(state_of(rank))];
+      doers->push_back(rank);
+    }
     std::vector<std::string> result;
     for (const auto& [activity, doers] : by_activity) {
       if (result.size() == kMostOfAKind * 2) {
@@ -136,14 +168,14 @@ class Diagnosis {
   /// and is named for that.
   bool find_stalls() {
     std::size_t pairs = 0;
-    for (const v1::RankState& rank : ranks_) {
+    for (const v1::RankState& rank : states_) {
       const v1::ConnectionStall& stall = rank.stall();
       const Duration time = from_proto(stall.duration());
-      if (time < kSettled / 2 || stall.peer() < 0 || stall.peer() >= std::ssize(ranks_) ||
+      if (time < kSettled / 2 || !contains(stall.peer()) || !in_focus(rank.rank()) ||
           !is_alive(rank)) {
         continue;
       }
-      const v1::RankState& peer = ranks_[stall.peer()];
+      const v1::RankState& peer = state_of(stall.peer());
       if (!is_alive(peer) && peer.activity() != v1::ACTIVITY_UNSPECIFIED) continue;
       if (++pairs > kMostOfAKind) continue;
       lines_.push_back(concat(name({rank.rank()}), " cannot connect to ", name({stall.peer()}),
@@ -165,7 +197,7 @@ class Diagnosis {
     });
     RankList others;
     for (const Crowd* crowd : longest_first) {
-      if (lines_.size() < kMostCrowds) {
+      if (focus_ || lines_.size() < kMostCrowds) {
         lines_.push_back(explain(*crowd));
       } else {
         others.insert(others.end(), crowd->ranks.begin(), crowd->ranks.end());
@@ -192,8 +224,8 @@ class Diagnosis {
 
   void explain_the_rest() {
     RankList rest;
-    for (const v1::RankState& rank : ranks_) {
-      if (!only_waits(rank) && !mentioned_[rank.rank()]) rest.push_back(rank.rank());
+    for (int rank = 0; rank < size(); ++rank) {
+      if (crowd_of_[rank] == kNoCrowd && !mentioned_[rank] && in_focus(rank)) rest.push_back(rank);
     }
     for (std::string& clause : clauses(rest, " is ", " are ")) lines_.push_back(std::move(clause));
   }
@@ -201,7 +233,7 @@ class Diagnosis {
   /// A runtime may wait for a collective by testing it in a loop of its own, which is no wait here.
   void explain_polls() {
     std::map<std::uint64_t, const v1::CollectiveCall*> latest_by_team;
-    for (const v1::RankState& rank : ranks_) {
+    for (const v1::RankState& rank : states_) {
       if (rank.idle_poll().empty() || rank.has_wait() || rank.started().number() == 0) continue;
       const v1::CollectiveCall*& latest = latest_by_team[rank.started().team()];
       if (latest == nullptr || latest->number() < rank.started().number()) latest = &rank.started();
@@ -209,16 +241,15 @@ class Diagnosis {
     }
     for (const auto& [team, call] : latest_by_team) {
       RankList present;
-      RankList absent;
-      for (const v1::RankState& rank : ranks_) {
-        // One that has gone on to another team's may have started this one before.
-        if (rank.started().team() != team && rank.started().number() != 0) continue;
-        if (is_absent(rank, *call)) {
-          absent.push_back(rank.rank());
-        } else if (rank.started().number() == call->number()) {
-          present.push_back(rank.rank());
-        }
+      for (int rank = 0; rank < size(); ++rank) {
+        const v1::CollectiveCall& started = state_of(rank).started();
+        if (started.team() == team && started.number() == call->number()) present.push_back(rank);
       }
+      RankList absent = absent_from(*call);
+      // One that has gone on to another team's may have started this one before.
+      std::erase_if(absent, [this, team = team](int rank) {
+        return state_of(rank).started().team() != team && state_of(rank).started().number() != 0;
+      });
       if (absent.empty()) continue;
       lines_.push_back(concat(name_ranks(present), present.size() == 1 ? " has" : " have",
                               " started a barrier or other collective that ", name_ranks(absent),
@@ -238,10 +269,10 @@ class Diagnosis {
     std::vector<Step> path;
     const auto visit = [&](int rank) {
       const std::size_t crowd = crowd_of_[rank];
-      if (crowd == kNoCrowd || time_waited(ranks_[rank]) < kSettled) return false;
+      if (crowd == kNoCrowd || time_waited(state_of(rank)) < kSettled) return false;
       if (marks[crowd] != Mark::kNew) return marks[crowd] == Mark::kOnPath;
       marks[crowd] = Mark::kOnPath;
-      path.push_back({rank, successors(crowds_[crowd])});
+      path.push_back({rank, blockers(crowds_[crowd])});
       return false;
     };
     for (const Crowd& start : crowds_) {
@@ -266,12 +297,6 @@ class Diagnosis {
     }
   }
 
-  [[nodiscard]] RankList successors(const Crowd& crowd) const {
-    if (!crowd.wait->has_peer()) return blockers(crowd);
-    const int peer = crowd.wait->peer();
-    return peer >= 0 && peer < std::ssize(ranks_) ? RankList{peer} : RankList{};
-  }
-
   void report_cycle(RankList cycle) {
     std::rotate(cycle.begin(), std::min_element(cycle.begin(), cycle.end()), cycle.end());
     std::string line = "a cycle of waits: ";
@@ -285,17 +310,17 @@ class Diagnosis {
   /// A sender that has waited for long has sent nothing lately, so its messages are not in flight.
   void compare_counts() {
     std::map<std::pair<int, int>, std::uint64_t> handled;
-    for (const v1::RankState& rank : ranks_) {
+    for (const v1::RankState& rank : states_) {
       for (const v1::PeerCounts& peer : rank.peers()) {
         handled[{peer.peer(), rank.rank()}] = peer.handled();
       }
     }
     std::size_t pairs = 0;
-    for (const v1::RankState& sender : ranks_) {
-      if (time_waited(sender) < kSettled) continue;
+    for (const v1::RankState& sender : states_) {
+      if (time_waited(sender) < kSettled || !in_focus(sender.rank())) continue;
       for (const v1::PeerCounts& peer : sender.peers()) {
-        if (peer.peer() < 0 || peer.peer() >= std::ssize(ranks_)) continue;
-        const v1::Activity activity = ranks_[peer.peer()].activity();
+        if (!contains(peer.peer())) continue;
+        const v1::Activity activity = state_of(peer.peer()).activity();
         if (activity == v1::ACTIVITY_UNSPECIFIED || activity == v1::ACTIVITY_LOST) continue;
         const std::uint64_t done = handled[{sender.rank(), peer.peer()}];
         if (done >= peer.sent() || ++pairs > kMostOfAKind) continue;
@@ -309,7 +334,10 @@ class Diagnosis {
     }
   }
 
-  std::span<const v1::RankState> ranks_;
+  std::span<const v1::RankState> states_;
+  const std::optional<v1::RankRange>& focus_;
+  std::vector<const v1::RankState*> by_rank_;
+  std::map<std::tuple<std::uint64_t, int, std::uint64_t>, RankList> holders_;
   std::vector<Crowd> crowds_;
   std::vector<std::size_t> crowd_of_;
   std::vector<bool> mentioned_;
@@ -318,8 +346,9 @@ class Diagnosis {
 
 }  // namespace
 
-std::vector<std::string> diagnose(std::span<const v1::RankState> ranks) {
-  std::vector<std::string> lines = Diagnosis(ranks).findings();
+std::vector<std::string> diagnose(std::span<const v1::RankState> states,
+                                  const std::optional<v1::RankRange>& focus) {
+  std::vector<std::string> lines = Diagnosis(states, focus).findings();
   for (std::string& line : lines) line = plain_text(line);
   return lines;
 }
@@ -331,6 +360,7 @@ bool all_have_waited(std::span<const v1::RankState> ranks, Duration time) {
 }
 
 std::string describe_activity(const v1::RankState& rank) {
+  if (rank.mixed()) return "doing various things, which --ranks shows";
   if (is_alive(rank) && !rank.handler().empty())
     return concat("in handler ", quote(rank.handler()));
   if (only_waits(rank)) return concat("waiting ", rank.wait().description());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -9,9 +10,11 @@
 
 namespace farside::services {
 
-/// Explains in a few lines who waits for what, and who keeps them waiting. `ranks` has every rank
-/// of a job, in order.
-std::vector<std::string> diagnose(std::span<const v1::RankState> ranks);
+/// Explains in a few lines who waits for what, and who keeps them waiting. `states` has every rank
+/// of a job once, alone or in a group. With a `focus` it explains only those ranks, and all of
+/// them.
+std::vector<std::string> diagnose(std::span<const v1::RankState> states,
+                                  const std::optional<v1::RankRange>& focus = std::nullopt);
 
 /// Whether each of `ranks` has been in one wait for at least `time`.
 bool all_have_waited(std::span<const v1::RankState> ranks, Duration time);

@@ -1,5 +1,6 @@
 #include "rpc/endpoints.hpp"
 
+#include <absl/synchronization/mutex.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/grpcpp.h>
 
@@ -9,6 +10,7 @@
 #include <mutex>
 
 #include "base/failure.hpp"
+#include "base/process.hpp"
 #include "common/limits.hpp"
 #include "rpc/reflection_guard.hpp"
 
@@ -22,6 +24,8 @@ constexpr auto kKeepaliveMs = static_cast<int>(kKeepaliveInterval.count());
 void start_grpc() {
   static std::once_flag once;
   std::call_once(once, [] {
+    // Debian's Abseil looks for deadlocks at each lock, in a table that grows with the connections.
+    absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
     // gRPC's default resolver, c-ares, knows /etc/hosts and DNS but not NSS, as nss_slurm or LDAP.
     // `native` calls getaddrinfo. grpc_init reads the variable, and ranks must not inherit it.
     constexpr const char* kResolver = "GRPC_DNS_RESOLVER";

@@ -1,5 +1,7 @@
 #include "rpc/listener.hpp"
 
+#include "base/process.hpp"
+
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -16,12 +18,6 @@
 #include "base/socket.hpp"
 
 namespace farside::services {
-
-int open_file_limit() {
-  rlimit limit{};
-  getrlimit(RLIMIT_NOFILE, &limit);
-  return static_cast<int>(std::min<rlim_t>(limit.rlim_cur, std::numeric_limits<int>::max()));
-}
 
 Listener::Listener(std::vector<Fd> sockets, Handlers handlers)
     : sockets_(std::move(sockets)),

@@ -13,9 +13,6 @@
 
 namespace farside::services {
 
-/// The soft limit on this process's open files.
-int open_file_limit();
-
 /// Accepts connections on a thread of its own, and holds each until its greeting has come: all of
 /// its first TLS record, or else any bytes. It keeps clients from taking the last file
 /// descriptors, which the process needs for its files, its ranks and its own calls.

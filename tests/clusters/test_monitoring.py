@@ -4,10 +4,16 @@ import json
 import os
 import re
 import shutil
+import tempfile
+import threading
+import time
 import unittest
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 from urllib.parse import urlencode
 
 import farside
+from crowds import Site
 from processes import PUPPET, SOURCE, attempt, eventually, http_get, output
 from scene import Scene
 
@@ -18,6 +24,78 @@ VARIABLES = {"${job:regex}": "busy", "${gateway:regex}": ".*", "$__rate_interval
 
 def dashboards():
     return [json.loads(file.read_text()) for file in (SOURCE / "dashboards/grafana").iterdir()]
+
+
+def evaluate(address, text, variables):
+    for variable, value in variables.items():
+        text = text.replace(variable, value)
+    try:
+        page = http_get(f"http://{address}/api/v1/query?" + urlencode({"query": text}))
+    except OSError as error:
+        if getattr(error, "code", 503) != 503:
+            raise AssertionError(f"{text}: {error.read()}") from error
+        return []
+    return [series for series in json.loads(page)["data"]["result"] if series["value"][1] != "NaN"]
+
+
+@unittest.skipUnless(shutil.which("prometheus"), "Prometheus is not installed")
+class LargeJob(unittest.TestCase):
+    """Each of 8,192 hosts has the series of a real agent of a large job, with made-up values."""
+
+    HOSTS, STRAGGLER = 8192, 5000
+
+    def page_at(self, template, seconds):
+        lines = []
+        for name, labels in re.findall(r"^(farside_\w+){(farside_job.*)} ", template, re.M):
+            value = 128 if name == "farside_ranks" else 0.9 * seconds
+            for host in range(self.HOSTS):
+                own = labels.replace('rank="0-1"', f'rank="{128 * host}-{128 * host + 127}"')
+                slow = host == self.STRAGGLER and name == "farside_least_wait_seconds_total"
+                lines.append(f'{name}{{{own},host="{host}"}} {0 if slow else value} {seconds}000\n')
+        return "".join(lines).encode()
+
+    def test_the_dashboard_of_a_job_has_data_and_finds_the_straggler(self):
+        site = self.enterContext(Site())
+        launcher = site.among_simulated(16, 2, ("--metrics", ANY_PORT))
+        template = http_get(launcher.says(r"metrics at (\S+)"))
+        self.assertLess(template.count("\nfarside_"), 100)
+        now = int(time.time())
+        pages = [self.page_at(template, now - age) for age in (10, 20)]
+
+        class Agents(BaseHTTPRequestHandler):
+            def do_GET(self):
+                self.send_response(200)
+                self.end_headers()
+                self.wfile.write(pages.pop() if len(pages) > 1 else pages[0])
+
+            def log_message(self, *arguments):
+                pass
+
+        server = self.enterContext(HTTPServer(("127.0.0.1", 0), Agents))
+        threading.Thread(target=server.serve_forever).start()
+        self.addCleanup(server.shutdown)
+        folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        (folder / "prometheus.yml").write_text(json.dumps({"scrape_configs": [{
+            "job_name": "agents", "scrape_interval": "10s", "scrape_timeout": "10s",
+            "static_configs": [{"targets": [f"127.0.0.1:{server.server_port}"]}]}]}))
+        address = site.start(
+            "prometheus", f"--config.file={folder}/prometheus.yml",
+            f"--storage.tsdb.path={folder}/data", f"--web.listen-address={ANY_PORT}",
+        ).says(r'msg="Listening on" address=(\S+)')
+
+        def query(text):
+            return evaluate(address, text,
+                            {"${job:regex}": "crowd", "$__rate_interval": "5m"})
+
+        eventually(lambda: len(query("rate(farside_ranks[5m])")) == self.HOSTS, 150, pause=1)
+        board = json.loads((SOURCE / "dashboards/grafana/job.json").read_text())
+        results = {panel["title"]: query(panel["targets"][0]["expr"]) for panel in board["panels"]}
+        self.assertEqual([title for title, rows in results.items() if not 1 <= len(rows) <= 256],
+                         [])
+        self.assertEqual(results["Ranks"][0]["value"][1], "1048576")
+        self.assertEqual(results["Least time waiting"][0]["metric"], {"rank": "640000-640127"})
+        brightest = max(results["Stragglers"], key=lambda row: float(row["value"][1]))
+        self.assertEqual(brightest["metric"], {"rank": "640000-640127"})
 
 
 @unittest.skipUnless(shutil.which("prometheus") and shutil.which("promtool"),
@@ -47,16 +125,7 @@ class Monitoring(unittest.TestCase):
 
     @classmethod
     def query(cls, text):
-        for variable, value in VARIABLES.items():
-            text = text.replace(variable, value)
-        try:
-            page = http_get(f"http://{cls.address}/api/v1/query?" + urlencode({"query": text}))
-        except OSError as error:
-            if getattr(error, "code", 503) != 503:
-                raise AssertionError(f"{text}: {error.read()}") from error
-            return []
-        return [series for series in json.loads(page)["data"]["result"]
-                if series["value"][1] != "NaN"]
+        return evaluate(cls.address, text, VARIABLES)
 
     def test_every_panel_has_data(self):
         empty = [target for host_state in dashboards() for panel in host_state["panels"]
@@ -100,7 +169,7 @@ class Monitoring(unittest.TestCase):
     def test_the_alerts_pass_their_tests_and_name_real_series(self):
         output("promtool", "test", "rules", SOURCE / "dashboards/alerts_test.yml")
         self.grid[0]
-        for name in set(re.findall(r'\bfarside_(?!job\b)\w+(?:{\w+="\w+"})?',
+        for name in set(re.findall(r'\bfarside_(?!job\b|least_)\w+(?:{\w+="\w+"})?',
                                    (SOURCE / "dashboards/alerts.yml").read_text())):
             with self.subTest(name):
                 eventually(lambda: self.query(f"last_over_time({name}[5m])"), pause=0.2)

@@ -15,20 +15,21 @@ namespace {
 
 using LayoutAndRanks = std::tuple<std::string, int>;
 
-const LayoutAndRanks kJobs[] = {{"SharedMemory", 1}, {"SharedMemory", 2}, {"SharedMemory", 3},
-                                {"SharedMemory", 5}, {"Tcp", 1},          {"Tcp", 2},
-                                {"Tcp", 3},          {"Tcp", 5},          {"TcpPlain", 3},
-                                {"Ucx", 2},          {"Ucx", 3},          {"Ucx", 5},
-                                {"UcxNative", 2},    {"UcxNative", 3},    {"TwoAgents", 2},
-                                {"TwoAgents", 3},    {"TwoAgents", 5}};
+const LayoutAndRanks kJobs[] = {
+    {"SharedMemory", 1}, {"SharedMemory", 2}, {"SharedMemory", 3}, {"SharedMemory", 5},
+    {"Tcp", 1},          {"Tcp", 2},          {"Tcp", 3},          {"Tcp", 5},
+    {"TcpPlain", 3},     {"Ucx", 2},          {"Ucx", 3},          {"Ucx", 5},
+    {"UcxNative", 2},    {"UcxNative", 3},    {"TwoAgents", 2},    {"TwoAgents", 3},
+    {"TwoAgents", 5},    {"Large", 5},        {"LargeTcp", 5},     {"LargeUcx", 3}};
 
 class Conformance : public testing::TestWithParam<LayoutAndRanks> {
  protected:
   static void expect_to_pass(const Command& program) {
     const auto& [layout, ranks] = GetParam();
-    const Result result = (layout == "TwoAgents" ? run_job_on_two_agents : run_job)(
-        ranks, program,
-        {.variables = variables_of_layout(layout), .deadline = std::chrono::minutes(5)});
+    const Result result =
+        (layout == "TwoAgents" || layout == "Large" ? run_job_on_two_agents : run_job)(
+            ranks, program,
+            {.variables = variables_of_layout(layout), .deadline = std::chrono::minutes(5)});
     EXPECT_EQ(result.code, 0) << result;
     expect_every_outcome(program, result.out);
     EXPECT_THAT(result.out, testing::Not(testing::HasSubstr("UCX "))) << "UCX has complained";

@@ -270,6 +270,16 @@ TEST_F(Limits, AreRefusedAtOnceAndByName) {
   EXPECT_THAT(run(admin({"watch"})), fails(1, "its limit of 1 watches"));
 }
 
+TEST_F(Limits, OfAllJobsTogetherAreRefusedToo) {
+  control.emplace(port, Command{"--max-ranks", "3", "--max-hosts", "2"});
+  Process first(job_named("first", 2) + puppet("join 0:ready idle"));
+  ASSERT_TRUE(first.prints("ready"));
+  EXPECT_THAT(run(job_named("big", 2) + puppet("join")), fails(1, "4 ranks, and its limit is 3"));
+  Process second(job_named("second", 1) + puppet("join ready idle"));
+  ASSERT_TRUE(second.prints("ready"));
+  EXPECT_THAT(run(job_named("third", 1) + puppet("join")), fails(1, "its limit of 2 hosts"));
+}
+
 /// Zeros, noise, another protocol's greeting, and the start of a message that never ends.
 std::vector<std::string> stray_messages() {
   std::mt19937 random(5);

@@ -28,7 +28,7 @@ def client_hello(name=None):
 def packet(body, length=None):
     """As in dataplane/transport/tcp/link.hpp."""
     length = length or len(body)
-    return struct.pack("=2I", length, length ^ 0x0452_4146) + body
+    return struct.pack("=2I", length, length ^ 0x0552_4146) + body
 
 
 class Floods(SceneTest):

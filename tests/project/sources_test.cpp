@@ -22,7 +22,7 @@ using Levels = std::map<std::string, int, std::less<>>;
 // the words that all layers share.
 const Levels kDataPlaneLevels{
     {"include", 0},     {"base", 1},      {"crypto", 2},    {"bootstrap", 3}, {"kernels", 3},
-    {"topology", 3},    {"transport", 3}, {"telemetry", 4}, {"session", 5},   {"protocol", 6},
+    {"topology", 2},    {"transport", 3}, {"telemetry", 4}, {"session", 5},   {"protocol", 6},
     {"progress", 7},    {"am", 8},        {"coll", 9},      {"memory", 10},   {"rma", 11},
     {"team", 11},       {"array", 12},    {"exposure", 12}, {"runtime", 13},  {"api", 14},
     {"checkpoint", 15}, {"c", 15},        {"compat", 15},   {"python", 15}};
@@ -62,8 +62,8 @@ std::string objection(std::string_view file, std::string_view header) {
     return control_plane ? "the data plane has nothing of the control plane" : "";
   }
   if (from == "agent" && kDataPlaneLevels.contains(to) && to != "base" && to != "bootstrap" &&
-      to != "telemetry") {
-    return "the agent sees only base, bootstrap and telemetry";
+      to != "telemetry" && to != "topology") {
+    return "the agent sees only base, bootstrap, telemetry and topology";
   }
   return "";
 }

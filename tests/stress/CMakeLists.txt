@@ -1,10 +1,15 @@
-foreach(name churn traffic)
+foreach(name churn occupant traffic)
   add_executable(${name} ${name}.cpp)
   target_link_libraries(${name} PRIVATE Farside::farside)
   target_compile_options(${name} PRIVATE ${FARSIDE_LIGHT_OPTIMISATION})
 endforeach()
 farside_add_python_test(stress chaos)
 farside_add_python_test(stress soak)
+
+add_executable(crowd crowd.cpp ${PROJECT_SOURCE_DIR}/services/bench/simulated_job.cpp)
+target_link_libraries(crowd PRIVATE farside_agent farside_core farside_crypto)
+target_compile_options(crowd PRIVATE -O0)
+farside_add_python_test(stress large_jobs ${PROJECT_SOURCE_DIR}/tests/support/with-own-network.sh)
 
 farside_add_service_test(scale_test scale.cpp)
 target_compile_definitions(scale_test PRIVATE CONFORMANCE_RANKS="$<TARGET_FILE:conformance_ranks>")

@@ -43,7 +43,7 @@ TEST(Scale, SixteenHostsPassTheAllToAllTests) {
 }
 
 TEST(Scale, TheBootstrapBenchmarkTakesSimulatedHostsThroughAJob) {
-  // The table of addresses comes in several parts.
+  // The smaller job's hosts get all addresses, and the larger one's ask for them.
   const Result result = run(cli({"bench", "bootstrap", "--hosts", "40,2", "-o", "json"}));
   EXPECT_EQ(result.code, 0) << result;
   EXPECT_THAT(result.out, AllOf(HasSubstr(R"("hosts": 2, "ranks": 256)"),
@@ -53,7 +53,7 @@ TEST(Scale, TheBootstrapBenchmarkTakesSimulatedHostsThroughAJob) {
 TEST(Scale, TheBootstrapBenchmarkRefusesWhatCannotFit) {
   EXPECT_THAT(run(cli({"bench", "bootstrap", "--hosts", "9000"})), fails(2, "limit of 1048576"));
   EXPECT_THAT(run(cli({"bench", "bootstrap", "--hosts", "8000", "--address-bytes", "30000"})),
-              fails(1, "address tables of 8000 hosts"));
+              fails(1, "8000 hosts and their addresses"));
   EXPECT_THAT(run(cli({"bench", "-n", "3", "bootstrap"})), fails(2, "after 'bootstrap'"));
 }
 

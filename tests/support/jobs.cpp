@@ -51,6 +51,12 @@ std::vector<std::string> variables_of_layout(const std::string& name) {
   if (name == "Tcp") return {"FARSIDE_TRANSPORT=tcp"};
   if (name == "TcpPlain") return {"FARSIDE_TRANSPORT=tcp", "FARSIDE_ENCRYPTION=off"};
   if (name == "Ucx") return {"FARSIDE_TRANSPORT=ucx"};
+  // As in a job too large for tables of all ranks, or for a connection to each.
+  if (name == "Large") return {"FARSIDE_TABLED_RANKS=1"};
+  if (name == "LargeTcp") {
+    return {"FARSIDE_TABLED_RANKS=1", "FARSIDE_TRANSPORT=tcp", "FARSIDE_MAX_CONNECTIONS=4"};
+  }
+  if (name == "LargeUcx") return {"FARSIDE_TABLED_RANKS=1", "FARSIDE_TRANSPORT=ucx"};
   if (name != "UcxNative") return {};
   return {"FARSIDE_TRANSPORT=ucx", "FARSIDE_ENCRYPTION=off", "FARSIDE_UCX_RMA=native"};
 }

@@ -21,6 +21,11 @@ struct SegmentPart {
 
 namespace detail {
 SegmentPart segment_part(std::uint64_t segment, int job_rank);
+std::uint64_t part_bytes(std::uint64_t segment, int job_rank);
+/// Throws for a freed segment or a rank out of range.
+void check_part(std::uint64_t segment, int job_rank);
+/// Collective: fills in one for each rank of the segment's team.
+void all_parts(std::uint64_t segment, std::span<SegmentPart> parts);
 }  // namespace detail
 
 /// A handle to memory that every rank of a team has a part of; `Team::allocate` makes one. It takes
@@ -49,9 +54,13 @@ class Segment {
     return window_of(detail::job_rank_in(key_, rank));
   }
 
-  /// The number of elements in `rank`'s part.
-  [[nodiscard]] std::uint64_t size(int rank) const { return part(rank).bytes / sizeof(T); }
+  /// The number of elements in `rank`'s part. In a team of over 512 ranks whose parts differ, the
+  /// first call for a rank of another host waits for that rank, as a get does.
+  [[nodiscard]] std::uint64_t size(int rank) const {
+    return detail::part_bytes(key_, detail::job_rank_in(key_, rank)) / sizeof(T);
+  }
 
+  /// In such a team it waits so whether or not the parts differ.
   [[nodiscard]] SegmentPart part(int rank) const {
     return detail::segment_part(key_, detail::job_rank_in(key_, rank));
   }
@@ -63,8 +72,7 @@ class Segment {
     if (const detail::Window* window = detail::find_window(key_, job_rank)) [[likely]] {
       return {reinterpret_cast<T*>(window->base), window->size / sizeof(T)};
     }
-    // Throws for a freed segment or a rank out of range.
-    static_cast<void>(detail::segment_part(key_, job_rank));
+    detail::check_part(key_, job_rank);
     return {};
   }
 

@@ -12,7 +12,7 @@ namespace farside::tcp {
 /// Begins each packet on a stream. With `check`, stray bytes and a damaged length show at once.
 struct LengthPrefix {
   /// The last byte is the protocol's version.
-  static constexpr std::uint32_t kMagic = 0x0452'4146;
+  static constexpr std::uint32_t kMagic = 0x0552'4146;
 
   static LengthPrefix of(std::size_t count) noexcept {
     const auto bytes = static_cast<std::uint32_t>(count);

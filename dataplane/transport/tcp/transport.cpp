@@ -52,6 +52,8 @@ class TcpTransport final : public Transport {
     }
   }
 
+  void resume_accepting() override { watch_port(EPOLLIN); }
+
   bool progress(std::uint64_t now_ns) override {
     // With no other link, epoll has only callers to report.
     constexpr std::uint64_t kListenPeriodNs = 50'000;
@@ -115,6 +117,12 @@ class TcpTransport final : public Transport {
     if (epoll_ctl(epoll_.get(), action, link.socket, &event) != 0) give_up("watch a connection");
     link.events = events;
   }
+  void watch_port(std::uint32_t events) {
+    epoll_event event{.events = events, .data{.ptr = nullptr}};
+    if (epoll_ctl(epoll_.get(), EPOLL_CTL_MOD, socket_.get(), &event) != 0) {
+      give_up("watch the network");
+    }
+  }
   void watch(WatchedLink& link) {
     set_events(link, link.unsent() != 0 ? EPOLLIN | EPOLLOUT : EPOLLIN);
   }
@@ -159,6 +167,10 @@ class TcpTransport final : public Transport {
 
   /// One at a time, so that each is read before a flood of others can push it out.
   bool accept_link() {
+    if (!listener_->may_accept()) {
+      watch_port(0);
+      return false;
+    }
     if (!spare_) spare_ = Fd(fcntl(socket_.get(), F_DUPFD_CLOEXEC, 0));
     Fd accepted(accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
     if (!accepted && (errno == EMFILE || errno == ENFILE)) {

@@ -112,7 +112,12 @@ class UcxTransport final : public Transport {
 
   bool progress(std::uint64_t /*now_ns*/) override {
     const OwnCall own;
-    const bool worked = ucp_worker_progress(worker_.get()) != 0;
+    bool worked = ucp_worker_progress(worker_.get()) != 0;
+    if (!unlocated_.empty()) [[unlikely]] {
+      const std::size_t before = unlocated_.size();
+      for (auto& [header, packet] : std::exchange(unlocated_, {})) receive(header, packet);
+      worked |= unlocated_.size() != before;
+    }
     if (failures_ == 0) [[likely]]
       return worked;
     close_failed_endpoints();
@@ -196,9 +201,14 @@ class UcxTransport final : public Transport {
       if (listener_ == nullptr && packet.empty()) abandon(header.source);
       if (listener_ == nullptr || header.sequence != 0 ||
           packet.size() > Link::kMaxUntrustedBytes || header.source < 0 ||
-          header.source >= options_.job_size || route_to(header.source).empty()) {
+          header.source >= options_.job_size || unlocated_.size() == kMaxUnlocated) {
         return;
       }
+      if (!options_.look_up(header.source)) {
+        unlocated_.emplace_back(header, std::vector(packet.begin(), packet.end()));
+        return;
+      }
+      if (route_to(header.source).empty()) return;
       listener_->on_accepted(std::make_unique<UcxLink>(*this, header.source, header.link));
       found = links_.find(header.link);
     }
@@ -234,6 +244,9 @@ class UcxTransport final : public Transport {
   TransportOptions options_;
   Listener* listener_ = nullptr;
   std::map<std::uint64_t, UcxLink*> links_;
+  /// The first packets of callers that cannot be answered until their addresses have come.
+  static constexpr std::size_t kMaxUnlocated = 64;
+  std::vector<std::pair<MessageHeader, std::vector<std::byte>>> unlocated_;
   int failures_ = 0;
   UcxErrorHooks error_hooks_;
   Context context_;

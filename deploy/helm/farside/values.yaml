@@ -22,7 +22,8 @@ tls:
 control:
   resources:
     requests: {cpu: 100m, memory: 128Mi}
-    limits: {memory: 1Gi}
+    # For the default limits on hosts, ranks and barrier waiters, all reached at once.
+    limits: {memory: 5Gi}
   # More variables, as in a container's `env`.
   env: []
   nodeSelector: {}
@@ -40,7 +41,8 @@ gateway:
   serviceType: ClusterIP
   resources:
     requests: {cpu: 100m, memory: 128Mi}
-    limits: {memory: 384Mi}
+    # For its limit of 256 calls.
+    limits: {memory: 768Mi}
   env: []
   nodeSelector: {}
   tolerations: []

@@ -5,6 +5,7 @@
 #include "auth/token_authority.hpp"
 #include "auth/tokens.hpp"
 #include "cli/arguments/flags.hpp"
+#include "common/ranks.hpp"
 
 namespace farside::services::cli {
 namespace {
@@ -38,8 +39,13 @@ class Admin final : public Command {
         ->check(CLI::PositiveNumber);
   }
 
+  void add_ranks_flag() {
+    flags_.add_option("--ranks", ranks_, "Only this rank, or these")->type_name("FIRST[-LAST]");
+  }
+
   int execute() override {
     settings_.read();
+    if (ranks_) options_.ranks = parse_rank_range(*ranks_);
     if (needs_job_ && !options_.job) {
       fail(ErrorCode::kInvalidArgument, "which job? Give its name; farside jobs lists them");
     }
@@ -50,6 +56,7 @@ class Admin final : public Command {
   bool needs_job_;
   std::function<int(const AdminOptions&)> action_;
   AdminOptions options_;
+  std::optional<std::string> ranks_;
 };
 
 class Authority final : public Command {
@@ -88,10 +95,12 @@ class AdminCommands {
                      [this](const auto& options) { return show_status(options, refresh_); })
         .flags()
         .add_flag("-w,--watch", refresh_, "Refresh every second until the job ends");
+    all.back().add_ranks_flag();
     all.back().add_attempt_flag();
     all.emplace_back(app, "why", "Explain what a job waits for, or how it ended", "heat", kRequired,
                      explain_job)
         .add_attempt_flag();
+    all.back().add_ranks_flag();
     all.emplace_back(app, "watch",
                      "Print each change of state, of all jobs or of one until it ends",
                      "--control node0:7400 -o json", kOptional, watch_jobs);

@@ -15,7 +15,7 @@ class BootstrapBench final : public Command {
       : Command(bench, "bootstrap", "Time a control service under jobs of simulated hosts",
                 "Example:\n"
                 "  farside bench bootstrap --hosts 100,1000 -n 64") {
-    flags_.add_option("--hosts", options_.hosts, "One job of each size (default 77,192,384,768)")
+    flags_.add_option("--hosts", options_.hosts, "One job of each size (default 82,819,8192)")
         ->delimiter(',')
         ->check(CLI::Range(2, bootstrap::kMaxJobSize));
     flags_.add_option("-n,--ranks", options_.ranks_per_host, "Ranks on each host (default 128)")

@@ -81,6 +81,9 @@ class Control final : public Command {
     add_limit("--max-jobs", "FARSIDE_MAX_JOBS", "Live jobs at once", limits.jobs, kMillion);
     add_limit("--max-job-size", "FARSIDE_MAX_JOB_SIZE", "Ranks in a job", limits.job_size,
               bootstrap::kMaxJobSize);
+    add_limit("--max-hosts", "FARSIDE_MAX_HOSTS", "Hosts of all live jobs", limits.hosts, kMillion);
+    add_limit("--max-ranks", "FARSIDE_MAX_RANKS", "Ranks of all live jobs", limits.ranks,
+              1000 * kMillion);
     add_limit("--max-watches", "FARSIDE_MAX_WATCHES", "Watches at once", limits.watches, kMillion);
   }
 

@@ -1,6 +1,6 @@
 add_executable(dataplane_test
   channel_test.cpp cursor_test.cpp distribution_test.cpp kernels_test.cpp resources_test.cpp
-  settings_test.cpp)
+  settings_test.cpp topology_test.cpp)
 target_link_libraries(dataplane_test
   PRIVATE farside_core farside_crypto farside_test_support GTest::gmock_main)
 # The kernels are compared bit for bit with a reference that must not fuse operations either.

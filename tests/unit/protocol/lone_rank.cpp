@@ -48,7 +48,7 @@ void be_agent(const bootstrap::Channel& rank) {
     const bootstrap::Message& message = received->message;
     if (std::holds_alternative<bootstrap::Hello>(message)) {
       rank.send(bootstrap::Welcome{.address = "127.0.0.1"},
-                {telemetry::HostSharedState::create(std::array{0, 1}, 0).get(),
+                {telemetry::HostSharedState::create(NodeMap::flat(2), 0).get(),
                  make_memfd("arena", 0).get()});
     } else if (std::holds_alternative<bootstrap::Exchange>(message)) {
       rank.send(bootstrap::Exchanged{}, {bootstrap::Gathered::create(entries).get()});
@@ -95,8 +95,8 @@ LoneRank::LoneRank() {
   auto record = std::make_unique<SegmentRecord>();
   record->key = kSegment;
   record->team = &runtime_->world;
-  record->sizes = {kSegmentBytes, kSegmentBytes};
-  record->addresses = {0, 0};
+  record->parts = {{kSegmentBytes}, {kSegmentBytes}};
+  record->node_sizes = {kSegmentBytes};
   record->windows = {{memory_.data(), kSegmentBytes, &runtime_->engine.doorbell().word(),
                       reinterpret_cast<std::atomic<detail::AtomicRange>*>(stripes_.data())}};
   record->own = memory_;

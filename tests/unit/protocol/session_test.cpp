@@ -66,6 +66,60 @@ TEST_P(Sessions, EachOperationIsAppliedOnceWhateverIsDoneToTheLinks) {
   EXPECT_GT(reconnections, 100U);
 }
 
+TEST(ConnectionLimits, AreKeptWhileEachOperationIsAppliedOnce) {
+  constexpr int kRanks = 9;
+  constexpr std::uint64_t kOperations = 1500;
+  for (int seed = 1; seed <= 6; ++seed) {
+    SCOPED_TRACE(testing::Message() << "seed " << seed);
+    SimulatedJob job(Fabric::Kind::kStream, seed, kRanks,
+                     {.connected = false, .max_connections = 4});
+    std::vector<std::uint64_t> earlier(kOperations);
+    std::map<std::pair<int, int>, SeqNo> last;
+    for (std::uint64_t& result : earlier) {
+      const int from = static_cast<int>(job.fabric.below(kRanks));
+      const int to = static_cast<int>(from + 1 + job.fabric.below(kRanks - 1)) % kRanks;
+      last[{from, to}] = add_one(job.ranks[from], to, result);
+      if (job.fabric.below(50) == 0) job.fabric.reset(from, to);
+      job.run_for(10, 1'000'000);
+      ASSERT_LE(std::ranges::count(job.ranks[from].connections,
+                                   static_cast<std::size_t>(Connection::State::kUp),
+                                   &telemetry::PeerConnection::state),
+                4);
+    }
+    for (const auto& [pair, seq] : last)
+      ASSERT_EQ(job.await(pair.first, pair.second, seq), kSuccess);
+    std::uint64_t applied = 0;
+    for (const SimulatedRank& rank : job.ranks) {
+      applied += load<std::uint64_t>(rank.memory.bytes.data());
+      EXPECT_GT(rank.status.closed_for_room.get(), 0U);
+    }
+    EXPECT_EQ(applied, kOperations);
+  }
+}
+
+TEST(ConnectionLimits, MayCloseTheLinkWhoseFrameIsBeingServed) {
+  constexpr int kRanks = 9;
+  for (int seed = 1; seed <= 3; ++seed) {
+    SimulatedJob job(Fabric::Kind::kStream, seed, kRanks,
+                     {.connected = false, .max_connections = 4});
+    int hops = 0;
+    const auto pass_on = [&](int from) {
+      Network& network = job.ranks[from].network;
+      Peer& next = network.peer(static_cast<int>(from + 1 + job.fabric.below(kRanks - 1)) % kRanks);
+      next.writer.add(RecordKind::kBarrierStep, {});
+      network.send_now(next);
+    };
+    for (int rank = 0; rank < kRanks; ++rank) {
+      job.ranks[rank].network.router().route(RecordKind::kBarrierStep,
+                                             [&, rank](Peer& /*source*/, const Record& /*record*/) {
+                                               if (++hops <= 1000) pass_on(rank);
+                                             });
+      for (int count = 0; count < 5; ++count) pass_on(rank);
+    }
+    EXPECT_TRUE(job.run_until([&] { return hops == 1000 + 5 * kRanks; })) << seed << ' ' << hops;
+  }
+}
+
 TEST_P(Sessions, WithoutEncryptionResetsAreSurvivedToo) {
   for_seeds(10, 2,
             [](SimulatedJob& job) {
@@ -222,7 +276,7 @@ TEST(Strangers, HoldFewPlacesAndKeepNoRankOut) {
 
 TEST_P(Sessions, WhatIsKeptForResendingIsBoundedAndGoesWhenTrafficEnds) {
   SimulatedJob job(GetParam(), 1);
-  const std::size_t& retained = job.ranks[0].network.sessions().retained_bytes();
+  const std::size_t& retained = job.ranks[0].network.sessions().retained().bytes;
   job.fabric.wires(1, 0).at(0)->stalled = true;
   const std::vector<std::byte> source(TestMemory::kBytes);
   SeqNo last = 0;

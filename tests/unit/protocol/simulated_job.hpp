@@ -36,12 +36,13 @@ struct SimulatedRank final : Grants {
   }
 
   SimulatedRank(Fabric& fabric, int rank, int job_size, const Protection& protection,
-                const Secret& secret = {})
+                const Secret& secret = {}, std::size_t max_connections = 1000)
       : connections(job_size),
         network({{.rank = rank,
                   .transports = only(fabric.open(rank)),
                   .secret = secret,
                   .protection = protection,
+                  .max_connections = max_connections,
                   .give_up_ns = kGiveUpNs,
                   .status = &status,
                   .peers = connections,
@@ -85,13 +86,14 @@ struct JobSetup {
   /// Whether all pairs have a link before the test begins.
   bool connected = true;
   Protection protection;
+  std::size_t max_connections = 1000;
 };
 
 struct SimulatedJob {
   SimulatedJob(Fabric::Kind kind, std::uint64_t seed, int size = 2, const JobSetup& setup = {})
       : fabric(kind, seed) {
     for (int rank = 0; rank < size; ++rank)
-      ranks.emplace_back(fabric, rank, size, setup.protection);
+      ranks.emplace_back(fabric, rank, size, setup.protection, Secret{}, setup.max_connections);
     for (int rank = 0; rank < size && setup.connected; ++rank) {
       for (int lower = 0; lower < rank; ++lower) {
         ranks[lower].queue(rank).note_write(0);

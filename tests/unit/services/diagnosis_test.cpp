@@ -3,6 +3,7 @@
 #include <random>
 
 #include "agent/page_reader.hpp"
+#include "diagnosis/grouping.hpp"
 #include "fake_agents.hpp"
 
 namespace farside::services {
@@ -58,6 +59,44 @@ TEST(Findings, CompareCountsOnlyOfASenderThatHasLongBeenQuiet) {
               Not(disagree));
   EXPECT_THAT(findings_of({waiting_for(1) + "peers { peer: 1 sent: 5 }", target}),
               Not(Contains(HasSubstr("has handled"))));
+}
+
+TEST(Findings, AreTheSameWhenHostsGroupTheirRanks) {
+  constexpr int kRanks = 2048;
+  std::mt19937 random(1);
+  const std::string in_barrier =
+      waiting("in barrier 5", "collective { number: 5 members { last: 2047 } }") +
+      "entered { number: 5 }";
+  std::vector<v1::RankState> all;
+  std::vector<v1::RankState> grouped;
+  for (int host = 0; host < kRanks / 128; ++host) {
+    for (int rank = host * 128; rank < (host + 1) * 128; ++rank) {
+      const std::array rare{std::string("activity: ACTIVITY_STOPPED"), waiting_for(rank ^ 1)};
+      all.push_back(from_text<v1::RankState>(
+          concat("rank: ", rank, " host: 'node", host, "' ",
+                 random() % 200 == 0 ? rare.at(random() % 2) : in_barrier)));
+    }
+    for (v1::RankState& group : group_alike({all.end() - 128, all.end()}, kRanks)) {
+      grouped.push_back(std::move(group));
+    }
+  }
+  std::ranges::sort(grouped, {}, &v1::RankState::rank);
+  EXPECT_LT(grouped.size(), 50U);
+  EXPECT_EQ(diagnose(grouped), diagnose(all));
+}
+
+TEST(Groups, OfAHostWhoseRanksAllDifferAreFewAndKeepTheOneThatDoesNotWait) {
+  std::vector<v1::RankState> ranks;
+  ranks.reserve(128);
+  for (int rank = 0; rank < 128; ++rank) {
+    ranks.push_back(from_text<v1::RankState>(concat(
+        "rank: ", rank, ' ', rank == 99 ? "activity: ACTIVITY_STOPPED" : waiting_for(rank + 1))));
+  }
+  const std::vector<v1::RankState> groups = group_alike(ranks, 1 << 20);
+  ASSERT_EQ(groups.size(), 8U);
+  EXPECT_EQ(groups.front().rank(), 99);
+  EXPECT_TRUE(groups.back().mixed());
+  EXPECT_EQ(summarize(groups).front().count(), 121);
 }
 
 TEST(Findings, StayAFewLinesForALargeJob) {

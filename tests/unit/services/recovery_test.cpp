@@ -59,7 +59,7 @@ class Marcher final : private ControlClient::Listener {
   void advance(int from) { EXPECT_EQ(std::exchange(stage_, (from + 1) % 4), from); }
 
   void contribute() {
-    client_.contribute({},
+    client_.contribute(false,
                        {from_text<v1::Entry>(concat("rank: ", rank_, " data: '", round, '\''))});
   }
 

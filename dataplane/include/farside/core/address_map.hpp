@@ -28,12 +28,14 @@ struct Region : SegmentPart {
   [[nodiscard]] Place at(std::uint64_t offset) const noexcept { return {segment, offset, rank}; }
 };
 
-/// By the rank in `team`, which has allocated the segment.
+/// Collective. By the rank in `team`, which has allocated the segment.
 inline std::vector<Region> regions_of(const Team& team, Segment<std::byte> segment) {
+  std::vector<SegmentPart> parts(static_cast<std::size_t>(team.size()));
+  detail::all_parts(segment.key(), parts);
   std::vector<Region> regions;
   regions.reserve(static_cast<std::size_t>(team.size()));
   for (int member = 0; member < team.size(); ++member) {
-    regions.push_back({segment.part(member), segment.key(), team.key(), team.job_rank(member)});
+    regions.push_back({parts[member], segment.key(), team.key(), team.job_rank(member)});
   }
   return regions;
 }

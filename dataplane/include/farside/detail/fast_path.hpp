@@ -62,9 +62,11 @@ struct SegmentSlot {
   const Window* windows = nullptr;
   std::uint32_t first_rank = 0;
   std::uint32_t window_count = 0;
-  /// With `kRenumbered`, the job's rank for each of the team's.
+  /// With `kRenumbered`, the job's rank for each of the team's, unless those are too many.
   const int* members = nullptr;
   std::uint32_t member_count = 0;
+  /// Whether this host's ranks are too far apart to be in `windows`.
+  bool is_scattered = false;
   /// The library's own record of the segment.
   void* record = nullptr;
 };
@@ -90,7 +92,8 @@ inline bool fast_path_open() noexcept {
   return fast_path.open.load(std::memory_order_relaxed) && restrictions == 0;
 }
 
-[[noreturn]] void fail_member(std::uint64_t segment, int rank);
+[[gnu::cold]] int look_up_member(std::uint64_t segment, int rank);
+[[gnu::cold]] const Window* find_scattered_window(std::uint64_t segment, int rank) noexcept;
 
 /// The job's rank for `rank` of the segment's team.
 inline int job_rank_in(std::uint64_t segment, int rank) {
@@ -98,23 +101,30 @@ inline int job_rank_in(std::uint64_t segment, int rank) {
     return rank;
   const SegmentSlot& slot = fast_path.slots[segment % kSegmentSlots];
   if (slot.key != segment || static_cast<std::uint32_t>(rank) >= slot.member_count) {
-    fail_member(segment, rank);
+    return look_up_member(segment, rank);
   }
   return slot.members[rank];
 }
 
-/// Null for a freed segment, and may be for a rank on another host.
-inline const Window* find_window(std::uint64_t segment, int rank) noexcept {
+inline const Window* find_listed_window(std::uint64_t segment, int rank) noexcept {
   const SegmentSlot& slot = fast_path.slots[segment % kSegmentSlots];
   const std::uint32_t index = static_cast<std::uint32_t>(rank) - slot.first_rank;
   return slot.key == segment && index < slot.window_count ? slot.windows + index : nullptr;
+}
+
+/// Null for a freed segment, and may be for a rank on another host.
+inline const Window* find_window(std::uint64_t segment, int rank) noexcept {
+  if (const Window* window = find_listed_window(segment, rank)) [[likely]]
+    return window;
+  const SegmentSlot& slot = fast_path.slots[segment % kSegmentSlots];
+  return slot.is_scattered && slot.key == segment ? find_scattered_window(segment, rank) : nullptr;
 }
 
 /// The window that holds `bytes` at `place`, if this thread may touch it right now.
 inline const Window* reach(const Place& place, std::uint64_t bytes) noexcept {
   if (!fast_path_open()) [[unlikely]]
     return nullptr;
-  const Window* window = find_window(place.segment, place.rank);
+  const Window* window = find_listed_window(place.segment, place.rank);
   if (window == nullptr || place.offset >= window->size || bytes > window->size - place.offset)
       [[unlikely]] {
     return nullptr;

@@ -1,0 +1,57 @@
+#include "topology/node_map.hpp"
+
+#include <numeric>
+#include <utility>
+
+namespace farside {
+
+NodeMap::NodeMap(int size, int keys, detail::FunctionRef<int(int)> key_of) {
+  // Each key's count of ranks, and then the position of its next one.
+  std::vector<int> next(keys);
+  for (int rank = 0; rank < size; ++rank) {
+    if (next[key_of(rank)]++ == 0) leaders_.push_back(rank);
+  }
+  int position = 0;
+  leaders_.for_each([&](int /*node*/, std::int64_t leader) {
+    first_positions_.push_back(position);
+    position += std::exchange(next[key_of(static_cast<int>(leader))], position);
+  });
+  first_positions_.push_back(size);
+  for (int rank = 0; rank < size; ++rank) positions_.push_back(next[key_of(rank)]++);
+}
+
+NodeMap NodeMap::flat(int size) {
+  NodeMap map;
+  map.positions_ = map.leaders_ = Sequence::identity(size);
+  map.first_positions_ = Sequence::identity(size + 1);
+  return map;
+}
+
+std::vector<int> NodeMap::ranks_on(int node) const {
+  const int first = first_position_of(node);
+  std::vector<int> ranks(size_of(node));
+  if (in_order()) {
+    std::iota(ranks.begin(), ranks.end(), first);
+    return ranks;
+  }
+  positions_.for_each([&](int rank, std::int64_t position) {
+    if (position >= first && position - first < std::ssize(ranks)) ranks[position - first] = rank;
+  });
+  return ranks;
+}
+
+std::string NodeMap::encode() const {
+  std::string bytes;
+  for (const Sequence* list : {&positions_, &first_positions_, &leaders_}) list->encode(bytes);
+  return bytes;
+}
+
+NodeMap NodeMap::decode(std::string_view bytes) {
+  NodeMap map;
+  for (Sequence* list : {&map.positions_, &map.first_positions_, &map.leaders_}) {
+    *list = Sequence::decode(bytes);
+  }
+  return map;
+}
+
+}  // namespace farside
