@@ -54,7 +54,7 @@ add_library(farside_agent STATIC
   agent/agent_survival.cpp agent/consensus.cpp agent/host_watch.cpp agent/membership.cpp
   agent/rank_votes.cpp agent/state_port.cpp agent/survival.cpp)
 target_link_libraries(farside_agent
-  PUBLIC farside_services_common
+  PUBLIC farside_services_common absl::flat_hash_map
   PRIVATE farside_rpc absl::synchronization)
 
 add_library(farside_gateway STATIC

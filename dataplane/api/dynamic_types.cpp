@@ -90,11 +90,12 @@ detail::AtomicOp core::atomic_op_for(Element element, detail::AtomicOp op) {
   const auto found = with_number<detail::AtomicOp>(element, [&]<class T>(T /*zero*/) {
     std::optional<detail::AtomicOp> typed;
     if constexpr (Scalar<T>) {
-      typed = op == kAdd         ? detail::kAddOf<T>
-              : op == kMultiply  ? detail::kMultiplyOf<T>
-              : op == kSignedMin ? detail::kMinOf<T>
-              : op == kSignedMax ? detail::kMaxOf<T>
-                                 : op;
+      // Each is assigned by value, so that the library defines no symbol for it.
+      typed = op;
+      if (op == kAdd) typed = detail::AtomicOp{detail::kAddOf<T>};
+      if (op == kMultiply) typed = detail::AtomicOp{detail::kMultiplyOf<T>};
+      if (op == kSignedMin) typed = detail::AtomicOp{detail::kMinOf<T>};
+      if (op == kSignedMax) typed = detail::AtomicOp{detail::kMaxOf<T>};
       if (!Word<T> && (op == kAnd || op == kOr || op == kXor)) typed.reset();
     }
     return typed;

@@ -138,9 +138,10 @@ farside_status farside_local(farside_segment segment, void** address, uint64_t* 
 farside_status farside_part(farside_segment segment, int32_t rank, void** address,
                             uint64_t* bytes) {
   return status_of([&] {
-    const SegmentPart part = Segment<std::byte>(segment).part(rank);
-    if (address != nullptr) *address = part.direct;
-    if (bytes != nullptr) *bytes = part.bytes;
+    const Segment<std::byte> whole(segment);
+    std::byte* const direct = whole.direct(rank).data();
+    if (bytes != nullptr) *bytes = whole.size(rank);
+    if (address != nullptr) *address = direct;
   });
 }
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <list>
 #include <memory>
 #include <optional>
 
@@ -192,7 +193,8 @@ class OpQueue {
   bool closed_ = false;
   bool dropped_ = false;
   OpFailures failures_;
-  std::deque<std::unique_ptr<AnyWaiting>> backlog_;
+  /// An empty list takes no memory, unlike a deque, and a rank may have many idle peers.
+  std::list<std::unique_ptr<AnyWaiting>> backlog_;
   std::uint64_t last_frame_ = 0;
 
   // Only one of the two paths has operations outstanding at a time.
@@ -204,7 +206,7 @@ class OpQueue {
   std::size_t unasked_bytes_ = 0;
   std::size_t asked_bytes_ = 0;
 
-  std::deque<RdmaOperation> rdma_;
+  std::list<RdmaOperation> rdma_;
   /// Covers the RDMA puts that no flush has been started for.
   Range rdma_written_;
   /// Whether `rdma_` holds a flush, which later RDMA operations must not overtake.

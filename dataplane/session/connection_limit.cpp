@@ -32,9 +32,21 @@ void ConnectionLimit::close(Session& session) {
   session.rest();
 }
 
-bool ConnectionLimit::make_room_to_dial(std::size_t others, std::uint64_t now) {
+bool ConnectionLimit::may_dial(const Session& session, std::size_t others, std::uint64_t now) {
+  return (session.is_retrying() ? retries_ : first_tries_).empty() &&
+         make_room_to_dial(session.is_retrying(), others, now);
+}
+
+void ConnectionLimit::wait(Session& session) {
+  (session.is_retrying() ? retries_ : first_tries_).push_back(&session);
+}
+
+bool ConnectionLimit::make_room_to_dial(bool is_retry, std::size_t others, std::uint64_t now) {
   const bool has_room = is_under(most_, others);
-  if (dialling_.size() >= std::min(most_ / 2, kMaxDials)) return false;
+  const std::size_t alike = std::ranges::count(dialling_, is_retry, &Session::is_retrying);
+  if (dialling_.size() >= most_ / 2 || alike >= std::min(is_retry ? most_ / 4 : most_, kMaxDials)) {
+    return false;
+  }
   if (has_room) return true;
   Session* victim = best_to_close(now, false);
   if (victim != nullptr) close(*victim);
@@ -42,10 +54,14 @@ bool ConnectionLimit::make_room_to_dial(std::size_t others, std::uint64_t now) {
 }
 
 void ConnectionLimit::serve_waiting(std::size_t others, std::uint64_t now) {
-  while (!waiting_.empty() && (!waiting_.front()->needs_turn() || make_room_to_dial(others, now))) {
-    Session& next = *waiting_.front();
-    waiting_.pop_front();
-    next.take_turn();
+  for (const bool is_retry : {true, false}) {
+    std::deque<Session*>& queue = is_retry ? retries_ : first_tries_;
+    while (!queue.empty() &&
+           (!queue.front()->needs_turn() || make_room_to_dial(is_retry, others, now))) {
+      Session& next = *queue.front();
+      queue.pop_front();
+      next.take_turn();
+    }
   }
 }
 
@@ -73,7 +89,8 @@ void ConnectionLimit::note_link(Session& session) {
 void ConnectionLimit::forget(const Session& session) {
   std::erase(dialling_, &session);
   std::erase(linked_, &session);
-  std::erase(waiting_, &session);
+  std::erase(first_tries_, &session);
+  std::erase(retries_, &session);
 }
 
 bool ConnectionLimit::take_closed() noexcept { return std::exchange(closed_, false); }

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <list>
 
 #include "session/secure_link.hpp"
 
@@ -105,7 +106,7 @@ class ReplayBuffer {
   /// The frames from number `first_` on: those that the present link was given, then the rest.
   std::uint64_t first_ = 0;
   std::deque<SealedPacket> sent_;
-  std::deque<SharedBuffer> waiting_;
+  std::list<SharedBuffer> waiting_;
   std::size_t sent_bytes_ = 0;
   Shared& rank_;
   /// The number after that of the last `kFrameToAck`.

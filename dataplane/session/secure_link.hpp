@@ -16,11 +16,18 @@ struct PacketHeader {
     kFrame,       ///< `number` counts the session's frames in this direction, from 0.
     kFrameToAck,  ///< The same, and the sender wants a `kAck` at once.
     kAck,         ///< Only `acknowledged`.
-    kOffer,       ///< See `Session`. `number` is the generation of the follower's last link.
-    kAccept,      ///< See `Session`. `number` is the generation of this link.
+    kOffer,       ///< See `Session`. It has the `generation()` of the follower's last link.
+    kAccept,      ///< See `Session`. It has the `generation()` of this link.
     kGoodbye,     ///< The sender closes the session on purpose.
     kRest,        ///< The sender closes this link, and the session goes on.
   };
+
+  /// In the `number` of each end's first packet on a link, if it closed the last one on purpose.
+  /// Its `kRest` is lost where that link was busy.
+  static constexpr std::uint64_t kAfterRest = 1ULL << 63;
+
+  [[nodiscard]] std::uint64_t generation() const noexcept { return number & ~kAfterRest; }
+  [[nodiscard]] bool is_after_rest() const noexcept { return (number & kAfterRest) != 0; }
 
   Kind kind = Kind::kFrame;
   std::uint64_t number = 0;

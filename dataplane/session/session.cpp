@@ -72,6 +72,14 @@ void Session::send_control(SecureLink& link, PacketKind kind, std::uint64_t numb
   if (&link == link_.get()) told_ = received_;
 }
 
+void Session::greet(SecureLink& link, PacketKind kind) {
+  send_control(link, kind, generation_ | (resting_ ? PacketHeader::kAfterRest : 0));
+}
+
+void Session::count_reconnection(const PacketHeader& first) {
+  if (std::exchange(replaces_lost_link_, false) && !first.is_after_rest()) table_.on_reconnected();
+}
+
 void Session::want_ticks() {
   if (!std::exchange(ticking_, true)) [[unlikely]]
     table_.add_ticking(*this);
@@ -83,7 +91,7 @@ void Session::set_state(State state) noexcept {
 
 void Session::on_packet(SecureLink& link, const PacketHeader& header, Bytes frame) noexcept {
   if (&link == dial_.get()) [[unlikely]] {
-    if (header.kind == PacketKind::kAccept && header.number > generation_) {
+    if (header.kind == PacketKind::kAccept && header.generation() > generation_) {
       return adopt(std::move(dial_), header);
     }
     return on_closed(link, "it has chosen another link", false);
@@ -107,6 +115,10 @@ void Session::on_packet(SecureLink& link, const PacketHeader& header, Bytes fram
   if (&link != link_.get()) [[unlikely]]
     return;
   const bool confirms = std::exchange(unconfirmed_, false);
+  if (confirms) [[unlikely]] {
+    count_reconnection(header);
+    resting_ = false;
+  }
   if (frames_.acknowledge(header.acknowledged)) {
     barren_links_ = 0;
     carried_ = true;
@@ -137,13 +149,14 @@ void Session::on_established(SecureLink& link) noexcept {
     table_.retire(std::move(dial_));
     return dial();
   }
-  leads_ ? adopt(std::move(dial_), {}) : send_control(link, PacketKind::kOffer, generation_);
+  leads_ ? adopt(std::move(dial_), {}) : greet(link, PacketKind::kOffer);
 }
 
 void Session::on_incoming(std::unique_ptr<SecureLink> link, const PacketHeader& header) noexcept {
-  const bool takes = leads_ ? header.kind == PacketKind::kOffer &&
-                                  (state_ != State::kUp || header.number == generation_)
-                            : header.kind == PacketKind::kAccept && header.number > generation_;
+  const bool takes = leads_
+                         ? header.kind == PacketKind::kOffer &&
+                               (state_ != State::kUp || header.generation() == generation_)
+                         : header.kind == PacketKind::kAccept && header.generation() > generation_;
   if (!takes || state_ == State::kClosed) return table_.retire(std::move(link));
   link->set_owner(*this);
   if (!choose_transport()) choice_ = {table_.transport_of(link->link().kind()), nullptr};
@@ -158,8 +171,9 @@ void Session::adopt(std::unique_ptr<SecureLink> link, const PacketHeader& first)
   carried_ = false;
   linked_at_ = table_.now();
   table_.on_linked(*this, link_->link().kind());
-  if (generation_ != 0 && !std::exchange(resting_, false)) table_.on_reconnected();
-  generation_ = leads_ ? generation_ + 1 : first.number;
+  replaces_lost_link_ = generation_ != 0 && !resting_;
+  if (first.kind != PacketKind::kFrame) count_reconnection(first);
+  generation_ = leads_ ? generation_ + 1 : first.generation();
   unconfirmed_ = leads_;
   if ((frames_.may_acknowledge(first.acknowledged) && frames_.acknowledge(first.acknowledged)) ||
       frames_.empty()) {
@@ -172,7 +186,9 @@ void Session::adopt(std::unique_ptr<SecureLink> link, const PacketHeader& first)
   }
   note_alive();
   try {
-    send_control(*link_, leads_ ? PacketKind::kAccept : PacketKind::kAck, generation_);
+    greet(*link_, leads_ ? PacketKind::kAccept : PacketKind::kAck);
+    // The leader's `kAccept` may yet be lost.
+    resting_ &= leads_;
     frames_.rewind();
     frames_.send_waiting(*link_, received_);
   } catch (const std::exception& error) {
@@ -203,6 +219,7 @@ void Session::go_without_link() noexcept {
 void Session::note_alive() {
   table_.retire(std::move(dial_));
   step_ = Step::kNone;
+  retrying_ = false;
   silent_since_ = dialled_at_ = unreached_ns_ = 0;
   host_answers_ = true;
   handshake_timeout_ns_ = kHandshakeTimeoutNs;
@@ -216,8 +233,8 @@ void Session::on_closed(SecureLink& link, std::string_view reason, bool /*refuse
   table_.retire(std::move(was_dial ? dial_ : link_));
   // What RDMA had under way cannot be repeated.
   if (rdma_ && rdma_->failed()) return close(problem_);
-  // A peer that leaves says no goodbye where it has no link.
-  if (was_dial && has_rested_ && table_.expects_departures() &&
+  // A peer that leaves says no goodbye where it has no link, and its `kRest` may have been lost.
+  if (was_dial && (has_rested_ || table_.may_reach_limit()) && table_.expects_departures() &&
       reason.find(std::strerror(ECONNREFUSED)) != std::string_view::npos) {
     return close(problem_);
   }
@@ -230,7 +247,10 @@ void Session::on_closed(SecureLink& link, std::string_view reason, bool /*refuse
 }
 
 void Session::dial() noexcept {
-  if (step_ == Step::kNone) table_.may_dial() ? start_dial() : await_turn();
+  if (step_ != Step::kNone) return;
+  const bool may = table_.may_dial(*this);
+  // It may have made room by closing this session's own link, which then needs no other.
+  if (state_ != State::kIdle) may ? start_dial() : await_turn();
 }
 
 void Session::await_turn() noexcept {
@@ -288,6 +308,7 @@ bool Session::tick(std::uint64_t now) noexcept {
     set_state(State::kReconnecting);
   }
   if (step_ == Step::kNone) keep_dialling(now);
+  if (step_ == Step::kAwaitsAddress && (unreached_ns_ += kTickNs) > table_.give_up_ns()) give_up();
   return true;
 }
 
@@ -323,6 +344,7 @@ void Session::give_up() {
 }
 
 void Session::note_failed_dial() {
+  retrying_ = true;
   if (choice_.note_failed_dial()) fall_back();
 }
 

@@ -50,6 +50,8 @@ class Session final : public Connection, SecureLink::Owner {
   // For `ConnectionLimit`.
 
   [[nodiscard]] bool is_dialling() const noexcept { return dial_ || step_ == Step::kAwaitsAddress; }
+  /// Whether an attempt has failed since it last had a link that worked.
+  [[nodiscard]] bool is_retrying() const noexcept { return retrying_; }
   /// Only links over TCP are limited.
   [[nodiscard]] bool has_socket() const noexcept {
     return link_ && link_->link().kind() == TransportKind::kTcp;
@@ -92,6 +94,8 @@ class Session final : public Connection, SecureLink::Owner {
 
   void receive_frame(const PacketHeader& header, Bytes frame);
   void send_control(SecureLink& link, PacketHeader::Kind kind, std::uint64_t number = 0);
+  /// This end's first packet on `link`.
+  void greet(SecureLink& link, PacketHeader::Kind kind);
   /// `first` is the link's first packet, or has zeros if the leader has dialled it.
   void adopt(std::unique_ptr<SecureLink> link, const PacketHeader& first) noexcept;
   void dial() noexcept;
@@ -102,6 +106,7 @@ class Session final : public Connection, SecureLink::Owner {
   /// After a `kRest`, in either direction.
   void go_without_link() noexcept;
   [[nodiscard]] bool is_barren() const noexcept { return barren_links_ >= 2; }
+  void count_reconnection(const PacketHeader& first);
   void give_up();
   void note_failed_dial();
   /// False if the session cannot go on over TCP, and has closed.
@@ -131,9 +136,12 @@ class Session final : public Connection, SecureLink::Owner {
   Step step_ = Step::kNone;
   /// Whether it is in the limit's queue, which it leaves only at the front.
   bool queued_ = false;
+  bool retrying_ = false;
   /// Whether the last link was closed on purpose, and whether any was.
   bool resting_ = false;
   bool has_rested_ = false;
+  /// Whether this link counts as a reconnection, unless the peer's first packet `is_after_rest`.
+  bool replaces_lost_link_ = false;
   /// Whether a frame has got through on this link.
   bool carried_ = false;
   std::uint64_t linked_at_ = 0;

@@ -83,8 +83,8 @@ void SessionTable::resume_dials() {
   std::erase_if(awaiting_address_, [](Session* session) { return session->resume_dial(); });
 }
 
-bool SessionTable::may_dial() {
-  const bool may = limit_.may_dial(acceptor_.answered(), now());
+bool SessionTable::may_dial(const Session& session) {
+  const bool may = limit_.may_dial(session, acceptor_.answered(), now());
   note_crowding();
   return may;
 }

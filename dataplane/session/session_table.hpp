@@ -72,9 +72,7 @@ class SessionTable final : Transport::Listener {
 
   void resume_dials();
   /// Whether so many sessions wait to dial that no other should be given a frame.
-  [[nodiscard]] bool is_congested() const noexcept {
-    return limit_.waiting() >= ConnectionLimit::kMaxWaiting;
-  }
+  [[nodiscard]] bool is_congested() const noexcept { return limit_.is_congested(); }
   /// From now on, a peer whose port refuses has left in good order.
   void expect_departures() noexcept { expects_departures_ = true; }
 
@@ -99,9 +97,12 @@ class SessionTable final : Transport::Listener {
   void ask_for_address(Session& session);
   [[nodiscard]] TransportChoice choice_for(int peer) const;
   [[nodiscard]] Transport& transport_of(TransportKind kind) const;
-  bool may_dial();
+  bool may_dial(const Session& session);
+  [[nodiscard]] bool may_reach_limit() const noexcept {
+    return options_.peers.size() > options_.max_connections;
+  }
   void wait_for_turn(Session& session);
-  [[nodiscard]] bool has_waiting() const noexcept { return limit_.waiting() != 0; }
+  [[nodiscard]] bool has_waiting() const noexcept { return limit_.has_waiting(); }
   void note_dial(Session& session) { limit_.note_dial(session); }
   std::uint64_t count_use() noexcept { return ++uses_; }
   std::unique_ptr<SecureLink> dial(Transport& transport, int peer, SecureLink::Owner& owner);

@@ -2,43 +2,40 @@
 
 #include <bit>
 
+#include "common/located.hpp"
+
 namespace farside::services {
-namespace {
-
-/// Keeps a message of the longest addresses under gRPC's limit.
-constexpr int kMostInMessage = 1024;
-
-}  // namespace
 
 void AddressDirectory::find(int asker, int rank) {
   if (rank < 0 || rank >= parts_.hosts.size()) return;
   if (const auto known = parts_.entries.find(rank); known != parts_.entries.end()) {
-    v1::Entry entry;
-    entry.set_rank(rank);
-    entry.set_data(known->second);
-    return answer(asker, entry);
+    return answer(asker, rank, known->second);
   }
   const auto [question, fresh] = open_.try_emplace(rank);
-  question->second.askers.insert(asker);
+  auto& askers = question->second.askers;
+  if (std::ranges::count(askers, asker) == 0) askers.push_back(asker);
   if (!fresh) return;
   (asker >= 0 ? for_service_ : for_agents_).push_back(rank);
   if (!send_timer_.pending()) send_timer_.start({}, [this] { send(); });
   if (!retry_timer_.pending()) retry_timer_.start(kPatience, [this] { retry(); });
 }
 
-void AddressDirectory::answer(Asker asker, const v1::Entry& entry) {
-  if (asker >= 0) return parts_.tell(asker, entry);
-  *answers_[asker].add_entries() = entry;
-  if (answers_[asker].entries_size() == kMostInMessage) return send();
+void AddressDirectory::answer(Asker asker, int rank, std::string_view entry) {
+  if (asker >= 0) return parts_.tell(asker, rank, entry);
+  add_entry(answers_[asker], rank, entry);
+  if (answers_[asker].ranks_size() == kMostLocated) return send();
   if (!send_timer_.pending()) send_timer_.start({}, [this] { send(); });
 }
 
 void AddressDirectory::receive(const v1::Located& located) {
-  for (const v1::Entry& entry : located.entries()) {
-    const auto question = open_.extract(entry.rank());
-    if (question.empty()) continue;
-    for (const Asker asker : question.mapped().askers) answer(asker, entry);
-  }
+  for_each_entry(located, [this](int rank, std::string_view entry) {
+    const auto question = open_.extract(rank);
+    if (question.empty()) return;
+    for (const Asker asker : question.mapped().askers) answer(asker, rank, entry);
+  });
+  if (!open_.empty()) return;
+  open_.rehash(0);
+  retry_timer_.cancel();
 }
 
 PeerLink::Handlers AddressDirectory::accept(std::unique_ptr<PeerLink> link) {
@@ -60,7 +57,8 @@ void AddressDirectory::send() {
     }
   }
   while (!for_service_.empty()) {
-    const auto first = for_service_.end() - std::min<std::ptrdiff_t>(std::ssize(for_service_), kMostInMessage);
+    const auto first =
+        for_service_.end() - std::min<std::ptrdiff_t>(std::ssize(for_service_), kMostLocated);
     v1::Locate question;
     question.mutable_ranks()->Assign(first, for_service_.end());
     if (!parts_.ask_service(question))

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/inlined_vector.h>
+
 #include <functional>
 #include <map>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -31,7 +33,7 @@ class AddressDirectory {
     std::function<bool(const v1::Locate&)> ask_service;
     std::function<std::unique_ptr<PeerLink>(const v1::Endpoint&, PeerLink::Handlers)> call_agent;
     /// Answers a rank of this host.
-    std::function<void(int asker, const v1::Entry&)> tell;
+    std::function<void(int asker, int rank, std::string_view entry)> tell;
   };
 
   AddressDirectory(EventLoop& loop, Parts parts)
@@ -51,18 +53,18 @@ class AddressDirectory {
   /// Negative for a call in `callers_`.
   using Asker = int;
   struct Question {
-    std::set<Asker> askers;
+    absl::InlinedVector<Asker, 2> askers;
     /// How often `retry` has found it open.
     int age = 0;
   };
 
-  void answer(Asker asker, const v1::Entry& entry);
+  void answer(Asker asker, int rank, std::string_view entry);
   void send();
   void retry();
   void ask_agents(const std::vector<int>& ranks);
 
   Parts parts_;
-  std::map<int, Question> open_;
+  absl::flat_hash_map<int, Question> open_;
   /// What has gathered since the last `send`.
   std::vector<int> for_service_;
   std::vector<int> for_agents_;

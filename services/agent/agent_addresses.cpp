@@ -38,9 +38,9 @@ void Agent::on_shortcuts(const v1::Gathered& result) {
                              true);
           },
       .tell =
-          [this](int asker, const v1::Entry& entry) {
+          [this](int asker, int rank, std::string_view entry) {
             if (const RankConnection* connection = ranks_[asker].connection) {
-              connection->send(bootstrap::Locate{entry.rank(), entry.data()});
+              connection->send(bootstrap::Locate{rank, std::string(entry)});
             }
           }};
   for (const v1::Entry& leader : result.leaders()) parts.entries[leader.rank()] = leader.data();

@@ -157,8 +157,8 @@ class SimulatedJob::Host final : ControlClient::Listener {
         .ask_service = [this](const v1::Locate& question) { return client_->locate(question); },
         .call_agent = [](const auto&...) { return nullptr; },
         .tell =
-            [this](int /*asker*/, const v1::Entry& entry) {
-              require(entry.data() == job_.entry_of(entry.rank()), "a wrong address");
+            [this](int /*asker*/, int rank, std::string_view entry) {
+              require(entry == job_.entry_of(rank), "a wrong address");
               if (--awaited_ == 0) ++job_.through_;
             }};
     for (const v1::Entry& leader : result.leaders()) parts.entries[leader.rank()] = leader.data();

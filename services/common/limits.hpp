@@ -10,7 +10,6 @@ namespace farside::services {
 /// each stream, so this times the number of hosts is the memory that a result in flight takes.
 inline constexpr std::size_t kChunkBytes = 256 * 1024;
 
-inline constexpr std::size_t kMaxExchangeBytes = 256 * 1024 * 1024;
 inline constexpr std::size_t kMaxTextBytes = 4096;
 
 /// Control barriers of one job that ranks wait at, at one time.

@@ -30,7 +30,8 @@ class AttachReactor final : public grpc::ServerBidiReactor<v1::AttachRequest, v1
   void send(Response response) override {
     if (status_) return;
     queue_.push_back(std::move(response));
-    if (queue_.size() == 1) StartWrite(queue_.front().get());
+    // It does not finish, and so is not destroyed, while `queue_` has anything.
+    if (queue_.size() == 1) core_.pace([this] { StartWrite(queue_.front().get()); });
   }
 
   void close(const absl::Status& status) override {
@@ -104,7 +105,7 @@ class AttachReactor final : public grpc::ServerBidiReactor<v1::AttachRequest, v1
   absl::StatusOr<Grant> grant_;
   std::optional<std::string> job_;
   v1::AttachRequest request_;
-  /// The front one is being written.
+  /// The front one is being written, or waits for `Core::pace`.
   std::deque<Response> queue_;
   std::optional<grpc::Status> status_;
   bool revoked_ = false;

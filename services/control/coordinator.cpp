@@ -57,8 +57,22 @@ void Coordinator::receive(Stream& stream, const v1::AttachRequest& request) {
   const auto job = jobs_.find(entry->second);
   if (job == jobs_.end()) return;
   if (request.has_exposed()) start_gateway();
+  const std::size_t address_bytes = job->second.address_bytes();
   if (!first) job->second.receive(stream, request, options_.clock());
+  if (job->second.address_bytes() > address_bytes) limit_addresses(job->second);
   review(job);
+}
+
+void Coordinator::limit_addresses(Attempt& attempt) {
+  std::size_t bytes = 0;
+  for (const auto& [name, job] : jobs_) bytes += job.address_bytes();
+  if (bytes <= options_.limits.address_bytes()) return;
+  attempt.end(
+      make_outcome(v1::CAUSE_MISMATCH,
+                   concat("the addresses of the control service's ranks take more than its "
+                          "limit of ",
+                          format_bytes(options_.limits.address_bytes()), "; see --max-ranks")),
+      now());
 }
 
 void Coordinator::start_gateway() {

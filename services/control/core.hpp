@@ -1,6 +1,7 @@
 #pragma once
 
 #include <condition_variable>
+#include <deque>
 #include <mutex>
 #include <thread>
 #include <vector>
@@ -31,9 +32,19 @@ class Core {
   void with(Action action) {
     const std::lock_guard lock(mutex_);
     const TimePoint before = coordinator_.next_deadline();
+    const bool had_writes = !writes_.empty();
+    writes_left_ = kWritesAtOnce;
     action(coordinator_);
     release_answers();
-    if (coordinator_.next_deadline() < before) deadline_moved_.notify_one();
+    if (coordinator_.next_deadline() < before || (!had_writes && !writes_.empty())) {
+      deadline_moved_.notify_one();
+    }
+  }
+
+  /// Only inside `with`. Calls `start_write` under the lock: now, or soon if this action has
+  /// written to many streams. So a message to thousands of hosts holds up no other job.
+  void pace(std::function<void()> start_write) {
+    writes_left_-- > 0 ? start_write() : writes_.push_back(std::move(start_write));
   }
 
   /// Only inside `with`. Holds `answer` back until the history has all that the coordinator has
@@ -59,6 +70,9 @@ class Core {
   }
 
  private:
+  static constexpr int kWritesAtOnce = 32;
+  static constexpr std::chrono::milliseconds kWritePause{2};
+
   void release_answers() {
     for (auto& answer : std::exchange(answers_, {})) history_->after_writes(std::move(answer));
   }
@@ -68,8 +82,15 @@ class Core {
     while (!stopping_) {
       const TimePoint deadline = coordinator_.next_deadline();
       if (deadline <= Clock::now()) {
+        writes_left_ = kWritesAtOnce;
         coordinator_.expire();
         release_answers();
+      } else if (!writes_.empty()) {
+        for (int count = 0; count < kWritesAtOnce && !writes_.empty(); ++count) {
+          writes_.front()();
+          writes_.pop_front();
+        }
+        deadline_moved_.wait_for(lock, kWritePause);
       } else {
         deadline_moved_.wait_until(lock, deadline);
       }
@@ -82,6 +103,8 @@ class Core {
   Coordinator coordinator_;
   HistoryWriter* history_;
   std::vector<HistoryWriter::Task> answers_;
+  std::deque<std::function<void()>> writes_;
+  int writes_left_ = 0;
   int streams_ = 0;
   bool stopping_ = false;
   std::thread timer_;

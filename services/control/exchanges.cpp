@@ -2,6 +2,7 @@
 
 #include "base/failure.hpp"
 #include "common/limits.hpp"
+#include "common/located.hpp"
 #include "common/ranks.hpp"
 
 namespace farside::services {
@@ -45,6 +46,12 @@ Exchanges::Open& Exchanges::open(const v1::Contribution& contribution) {
   return found->second;
 }
 
+std::size_t Exchanges::bytes() const {
+  std::size_t total = latest_ ? latest_->bytes : 0;
+  for (const auto& [number, exchange] : open_) total += exchange.bytes;
+  return total;
+}
+
 bool Exchanges::add(const v1::Contribution& contribution) {
   const std::uint64_t number = contribution.exchange();
   if (latest_ && number <= latest_->exchange) return false;
@@ -52,21 +59,17 @@ bool Exchanges::add(const v1::Contribution& contribution) {
   for (const v1::Entry& entry : contribution.entries()) {
     if (!exchange.given.insert(entry.rank())) continue;
     exchange.bytes += entry.data().size();
-    if (exchange.bytes > kMaxExchangeBytes) {
-      fail(ErrorCode::kTooLarge, "the ranks' addresses are larger than the limit of ",
-           format_bytes(kMaxExchangeBytes));
-    }
     exchange.entries[entry.rank()] = entry.data();
   }
   if (!exchange.given.complete()) return false;
-  latest_ = exchange.on_need ? Result{number, {}, std::move(exchange.entries)}
-                             : Result{number, cut_into_parts(number, exchange.entries), {}};
+  latest_ = exchange.on_need
+                ? Result{number, {}, std::move(exchange.entries), exchange.bytes}
+                : Result{number, cut_into_parts(number, exchange.entries), {}, exchange.bytes};
   open_.erase(open_.begin(), open_.upper_bound(number));
   return true;
 }
 
 Response Exchanges::locate(const v1::Locate& question) const {
-  constexpr int kMostRanks = 1024;
   return make_response([&](v1::AttachResponse& response) {
     v1::Located& answer = *response.mutable_located();
     if (!latest_ && open_.empty()) return;
@@ -74,10 +77,8 @@ Response Exchanges::locate(const v1::Locate& question) const {
         latest_ ? latest_->entries : open_.begin()->second.entries;
     for (const int rank : question.ranks()) {
       if (rank < 0 || rank >= std::ssize(entries) || entries[rank].empty()) continue;
-      if (answer.entries_size() == kMostRanks) return;
-      v1::Entry& entry = *answer.add_entries();
-      entry.set_rank(rank);
-      entry.set_data(entries[rank]);
+      if (answer.ranks_size() == kMostLocated) return;
+      add_entry(answer, rank, entries[rank]);
     }
   });
 }

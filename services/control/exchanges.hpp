@@ -20,13 +20,16 @@ class Exchanges {
     std::vector<Response> parts;
     /// By rank, if they are.
     std::vector<std::string> entries;
+    std::size_t bytes;
   };
 
   explicit Exchanges(int size) : size_(size) {}
 
   /// True if that completed an exchange. The entries' ranks must be in range. Throws `Error` if
-  /// ranks disagree on its kind or pass a limit.
+  /// ranks disagree on its kind or number.
   bool add(const v1::Contribution& contribution);
+  /// Of the entries that it keeps.
+  [[nodiscard]] std::size_t bytes() const;
 
   /// The last result, kept for a host that was away when it went out. No host can need an older
   /// one, since it took part in this.

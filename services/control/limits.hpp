@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "bootstrap/messages.hpp"
 
 namespace farside::services {
@@ -14,6 +16,11 @@ struct ControlLimits {
   int watches = 256;
   /// How many ended attempts keep their number, outcome and diagnosis.
   int kept_jobs = 10'000;
+
+  /// Of all live jobs together. A rank's takes about 50 B over TCP, and 300 B with UCX.
+  [[nodiscard]] std::size_t address_bytes() const {
+    return std::max<std::size_t>(256 << 20, std::size_t{512} * ranks);
+  }
 };
 
 }  // namespace farside::services

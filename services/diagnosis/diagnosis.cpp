@@ -24,11 +24,6 @@ bool is_alive(const v1::RankState& rank) {
          rank.activity() == v1::ACTIVITY_IN_DEVICE_WAIT;
 }
 
-/// A rank that is stopped or in a handler holds others up, whatever call it is in.
-bool only_waits(const v1::RankState& rank) {
-  return rank.has_wait() && is_alive(rank) && rank.handler().empty() && !rank.mixed();
-}
-
 Duration time_waited(const v1::RankState& rank) { return from_proto(rank.wait().duration()); }
 
 auto key_of(const v1::MutexId& mutex) {
@@ -99,6 +94,11 @@ class Diagnosis {
   [[nodiscard]] const v1::RankState& state_of(int rank) const { return *by_rank_[rank]; }
   [[nodiscard]] bool in_focus(int rank) const {
     return !focus_ || (focus_->first() <= rank && rank <= focus_->last());
+  }
+
+  /// See `group_alike`.
+  [[nodiscard]] bool has_counts(int rank) const {
+    return size() <= kMaxListedRanks || (focus_ && in_focus(rank));
   }
 
   [[nodiscard]] RankList absent_from(const v1::CollectiveCall& call) const {
@@ -319,7 +319,7 @@ class Diagnosis {
     for (const v1::RankState& sender : states_) {
       if (time_waited(sender) < kSettled || !in_focus(sender.rank())) continue;
       for (const v1::PeerCounts& peer : sender.peers()) {
-        if (!contains(peer.peer())) continue;
+        if (!contains(peer.peer()) || !has_counts(peer.peer())) continue;
         const v1::Activity activity = state_of(peer.peer()).activity();
         if (activity == v1::ACTIVITY_UNSPECIFIED || activity == v1::ACTIVITY_LOST) continue;
         const std::uint64_t done = handled[{sender.rank(), peer.peer()}];
@@ -345,6 +345,10 @@ class Diagnosis {
 };
 
 }  // namespace
+
+bool only_waits(const v1::RankState& rank) {
+  return rank.has_wait() && is_alive(rank) && rank.handler().empty() && !rank.mixed();
+}
 
 std::vector<std::string> diagnose(std::span<const v1::RankState> states,
                                   const std::optional<v1::RankRange>& focus) {

@@ -16,6 +16,9 @@ namespace farside::services {
 std::vector<std::string> diagnose(std::span<const v1::RankState> states,
                                   const std::optional<v1::RankRange>& focus = std::nullopt);
 
+/// A rank that is stopped or in a handler holds others up, whatever call it is in.
+bool only_waits(const v1::RankState& rank);
+
 /// Whether each of `ranks` has been in one wait for at least `time`.
 bool all_have_waited(std::span<const v1::RankState> ranks, Duration time);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <tuple>
 
 #include "base/text.hpp"
 #include "common/ranks.hpp"
@@ -13,6 +14,7 @@ namespace {
 struct AlikeRanks {
   v1::RankState state;
   std::vector<int> ranks;
+  std::tuple<std::size_t, bool, std::size_t> order;
 
   void take(const v1::RankState& other, std::span<const int> its_ranks) {
     ranks.insert(ranks.end(), its_ranks.begin(), its_ranks.end());
@@ -32,6 +34,35 @@ void strip(v1::RankState& state) {
   state.clear_devices();
   state.clear_segments();
   state.clear_segment_bytes();
+}
+
+/// Equal for ranks that differ only in such things as which peer they wait for.
+std::string kind_of(const v1::RankState& state) {
+  const v1::CollectiveCall& call = state.wait().collective();
+  return concat(static_cast<int>(state.activity()), ' ', state.handler().empty(), state.has_stall(),
+                state.held_mutexes().empty(), state.idle_poll().empty(), ' ', state.wait().cause(),
+                ' ', call.team(), ' ', call.number(), ' ', state.entered().number());
+}
+
+/// Puts one of each kind first, then a second of each, and so on. The cause of a hang is most
+/// likely a rank that does not just wait, or one of a rare kind.
+void order_by_interest(std::vector<AlikeRanks>& groups) {
+  std::ranges::stable_sort(groups, std::greater(),
+                           [](const AlikeRanks& group) { return group.ranks.size(); });
+  struct Counts {
+    std::size_t groups = 0;
+    std::size_t ranks = 0;
+  };
+  std::map<std::string, Counts> kinds;
+  for (const AlikeRanks& group : groups) kinds[kind_of(group.state)].ranks += group.ranks.size();
+  for (AlikeRanks& group : groups) {
+    const v1::RankState& state = group.state;
+    Counts& kind = kinds[kind_of(state)];
+    group.order = {kind.groups++,
+                   only_waits(state) && !state.has_stall() && state.held_mutexes().empty(),
+                   kind.ranks};
+  }
+  std::ranges::stable_sort(groups, {}, &AlikeRanks::order);
 }
 
 /// Equal for ranks that a diagnosis would not tell apart.
@@ -61,18 +92,16 @@ std::vector<v1::RankState> group_alike(std::vector<v1::RankState> ranks, int job
     const int rank = state.rank();
     if (detailed != nullptr && detailed->first() <= rank && rank <= detailed->last()) {
       result.push_back(std::move(state));
-    } else if (const auto [place, fresh] = places.try_emplace(likeness_of(state), groups.size());
-               fresh) {
+      continue;
+    }
+    state.clear_peers();
+    if (const auto [place, fresh] = places.try_emplace(likeness_of(state), groups.size()); fresh) {
       groups.push_back({std::move(state), {rank}});
     } else {
       groups[place->second].take(state, {&rank, 1});
     }
   }
-  // Those that wait for nothing, or hold something, are the likely cause of the others' waits.
-  std::ranges::stable_sort(groups, std::greater(), [](const AlikeRanks& group) {
-    return std::pair(!group.state.has_wait() || !group.state.held_mutexes().empty(),
-                     group.ranks.size());
-  });
+  order_by_interest(groups);
   for (; groups.size() > most; groups.pop_back()) {
     groups[most - 1].take(groups.back().state, groups.back().ranks);
     groups[most - 1].state.set_mixed(true);

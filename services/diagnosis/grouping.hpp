@@ -12,7 +12,8 @@ namespace farside::services {
 inline constexpr int kMaxListedRanks = 1024;
 
 /// Merges the states of one host's ranks, but for those in `detailed`, if the job is larger. Past
-/// the host's share of 65,536 groups for the job, the smallest become one that is `mixed`.
+/// the host's share of 65,536 groups for the job, the least telling become one that is `mixed`.
+/// Only those in `detailed` keep their counts of messages.
 std::vector<v1::RankState> group_alike(std::vector<v1::RankState> ranks, int job_size,
                                        const v1::RankRange* detailed = nullptr);
 

@@ -3,7 +3,8 @@
 import json
 import subprocess
 
-LIMITS = {"start_seconds": 30, "why_seconds": 5, "failure_seconds": 5, "control_bytes": 2 << 30}
+LIMITS = {"start_seconds": 30, "why_seconds": 5, "failure_seconds": 5, "others_seconds": 0.5,
+          "control_bytes": 2 << 30}
 #: Of the start, for ten times the ranks.
 MOST_GROWTH = 12
 
@@ -18,7 +19,7 @@ def check_bootstrap(binary: str) -> int:
                           else f"{figures[name]:.2f} s" for name in LIMITS)
 
     print("| Hosts | Ranks | Start | `why` | A failure reaches all"
-          " | Control service |\n|---|---|---|---|---|---|")
+          " | Slowest other call | Control service |\n|---|---|---|---|---|---|---|")
     for figures in results:
         print(f"| {figures['hosts']} | {figures['ranks']:,} | {cells(figures)} |")
     missed = [name for name, limit in LIMITS.items() if results[-1][name] > limit]

@@ -2,27 +2,29 @@
  * rank may give up its link or its dial and dial again, at any moment. The network may cut a
  * direction of a link at any point, and tell either end late or never. A link that has been
  * tampered with is cut too, since its receiver takes nothing more from it. A dial here begins where
- * its handshake has ended.
+ * its handshake has ended. A rank may also close its link with `kRest`, to make room.
  *
  * Holds: each frame is delivered once and in order, no acknowledgement runs ahead, and once the
- * faults are over the two ranks agree on one link and every frame is acknowledged. */
+ * faults are over the two ranks agree on one link, or one rests, and every frame is acknowledged. */
 
 #define FRAMES 2
 /* Dials that nothing has forced, and cuts. */
 #define WHIMS 2
 #define CUTS 1
+/* Links that are closed to make room. Each takes the place of a whim. */
+#define RESTS 1
 #define LINKS 5
 #define NONE LINKS
 
-mtype = { frame, ack, offer, accept };
+mtype = { frame, ack, offer, accept, rest };
 /* Link l's packets for rank r are in wire[2 * l + r]: kind, number, acknowledged. */
-chan wire[2 * LINKS] = [2 * FRAMES + 2] of { mtype, byte, byte };
+chan wire[2 * LINKS] = [2 * FRAMES + 3] of { mtype, byte, byte };
 bool cut[2 * LINKS];
 /* Whether the rank has closed its end. */
 bool closed[2 * LINKS];
 /* Whether the rank has yet to see the first packet of a link that the other has dialled. */
 bool incoming[2 * LINKS];
-byte made, whims, cuts;
+byte made, whims, cuts, rests;
 
 byte link[2] = NONE;
 byte dial[2] = NONE;
@@ -30,6 +32,8 @@ byte generation[2];
 bool unconfirmed;
 /* State::kUp. */
 bool up[2];
+/* State::kIdle. */
+bool idle[2];
 byte given[2], sent[2], acknowledged[2], received[2], told[2];
 
 #define ME _pid
@@ -69,7 +73,22 @@ inline send_waiting() {
   od
 }
 
+inline go_without_link() {
+  retire(link[ME]);
+  unconfirmed = (LEADS -> false : unconfirmed);
+  up[ME] = false;
+  if
+#ifdef BUG_RESTS_WITH_FRAMES_UNACKNOWLEDGED
+  :: true -> retire(dial[ME]); idle[ME] = true
+#else
+  :: acknowledged[ME] == given[ME] -> retire(dial[ME]); idle[ME] = true
+#endif
+  :: else
+  fi
+}
+
 inline adopt() {
+  idle[ME] = false;
   retire(link[ME]);
   link[ME] = l;
   generation[ME] = (LEADS -> generation[ME] + 1 : number);
@@ -115,6 +134,10 @@ inline receive() {
 #endif
     :: else -> retire(l)
     fi
+  :: !incoming[2 * l + ME] && l != dial[ME] && kind == rest ->
+    assert(l == link[ME]);
+    take_acknowledgement();
+    go_without_link()
   :: else ->
     assert(l == link[ME]);
     if
@@ -142,7 +165,8 @@ inline receive() {
 
 #define ENDED(which) (which != NONE && closed[2 * which + OTHER] && !cut[2 * which + ME] && \
                       len(wire[2 * which + ME]) == 0)
-#define OWED (acknowledged[ME] < given[ME] || (LEADS && unconfirmed) || (made != 0 && !up[ME]))
+#define OWED (!idle[ME] && \
+              (acknowledged[ME] < given[ME] || (LEADS && unconfirmed) || (made != 0 && !up[ME])))
 #define HAS(n) (len(wire[2 * n + ME]) != 0)
 #define FORGET l = 0; kind = 0; number = 0; upto = 0
 
@@ -153,6 +177,7 @@ end:
   do
   :: d_step { given[ME] < FRAMES ->
       given[ME]++;
+      idle[ME] = false;
       if
       :: link[ME] != NONE -> send_waiting()
       :: else
@@ -169,6 +194,12 @@ end:
     }
   :: d_step { ENDED(link[ME]) -> retire(link[ME]); up[ME] = false }
   :: d_step { ENDED(dial[ME]) -> retire(dial[ME]) }
+  :: d_step { rests < RESTS && whims < WHIMS && link[ME] != NONE ->
+      rests++;
+      whims++;
+      put(link[ME], rest, 0);
+      go_without_link()
+    }
   /* A timeout that comes too early. */
   :: d_step { whims < WHIMS && OWED -> whims++; start_dial(); FORGET }
   :: d_step { cuts < CUTS && link[ME] != NONE -> cuts++; cut[2 * link[ME] + OTHER] = true }
@@ -177,8 +208,10 @@ end:
   :: atomic { timeout && OWED ->
       d_step { assert(made < LINKS); up[ME] = false; start_dial(); FORGET }
     }
-  :: atomic { timeout && !OWED && acknowledged[OTHER] == FRAMES && !unconfirmed && up[OTHER] ->
-      assert(received[0] == FRAMES && received[1] == FRAMES && link[0] == link[1]);
+  :: atomic { timeout && !OWED &&
+              (idle[OTHER] || (acknowledged[OTHER] == FRAMES && !unconfirmed && up[OTHER])) ->
+      assert(received[0] == FRAMES && received[1] == FRAMES);
+      assert(link[0] == link[1] || idle[0] || idle[1]);
       break
     }
   od

@@ -25,6 +25,7 @@ SpareSegments::Regions SpareSegments::take(std::span<const std::uint64_t> sizes)
 }
 
 void SpareSegments::give(const Team& team, Segment<std::byte> segment) {
+  if (team.size() > kMaxMembers) return team.free(segment);
   Spare spare{core::regions_of(team, segment), 0};
   for (const core::Region& part : spare.regions) {
     spare.largest_part = std::max<std::uint64_t>(spare.largest_part, part.bytes);

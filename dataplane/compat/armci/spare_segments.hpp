@@ -28,6 +28,8 @@ class SpareSegments {
 
  private:
   static constexpr std::size_t kMaxCount = 64;
+  /// Each spare keeps a table of the members.
+  static constexpr int kMaxMembers = 512;
   static constexpr std::uint64_t kMaxPartBytes = 1 << 20;
   static constexpr std::uint64_t kMaxTotalBytes = 4 << 20;
 

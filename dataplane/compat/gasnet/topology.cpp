@@ -3,6 +3,7 @@
 #include "compat/gasnet/topology.hpp"
 
 #include <algorithm>
+#include <array>
 #include <vector>
 
 #include "compat/gasnet/state.hpp"
@@ -28,12 +29,17 @@ struct RankSet {
 };
 
 struct Topology {
-  /// By rank. They are numbered from 0, in the order of their first ranks.
-  std::vector<gex_Rank_t> neighbourhood_of;
+  /// By rank; empty where each host is one. They are numbered from 0, in the order of their first
+  /// ranks.
+  std::vector<gex_Rank_t> neighbourhood_numbers;
   gex_Rank_t neighbourhoods = 0;
   gex_Rank_t hosts = 0;
   RankSet neighbourhood;
   RankSet host;
+
+  [[nodiscard]] gex_Rank_t neighbourhood_of(int rank) const {
+    return neighbourhood_numbers.empty() ? state.job->host_of(rank) : neighbourhood_numbers[rank];
+  }
 };
 const Topology* topology = nullptr;
 
@@ -62,11 +68,16 @@ int learn_topology(const Job& job) {
     found.host.add(rank);
     if (job.shares_memory_with(rank)) found.neighbourhood.add(rank);
   }
-  std::vector<gex_Rank_t>& numbers = found.neighbourhood_of =
+  std::array<int, 2> most{job.host_of(job.rank()),
+                          found.neighbourhood.ranks.size() != found.host.ranks.size() ? 1 : 0};
+  job.all_reduce(std::span<int>(most), std::span<int>(most), Max());
+  const auto [last_host, any_is_divided] = most;
+  found.hosts = last_host + 1;
+  if (any_is_divided == 0) return static_cast<int>(found.neighbourhoods = found.hosts);
+  std::vector<gex_Rank_t>& numbers = found.neighbourhood_numbers =
       job.all_gather(found.neighbourhood.ranks.front().gex_jobrank);
   for (gex_Rank_t node = 0; node < numbers.size(); ++node) {
     numbers[node] = numbers[node] == node ? found.neighbourhoods++ : numbers[numbers[node]];
-    found.hosts = std::max<gex_Rank_t>(found.hosts, job.host_of(static_cast<int>(node)) + 1);
   }
   return static_cast<int>(found.neighbourhoods);
 }
@@ -108,7 +119,7 @@ void gex_System_QueryMyPosition(gex_Rank_t* nbrhd_set_size_p, gex_Rank_t* nbrhd_
   or_die(__func__, [=] {
     const int rank = joined_job().rank();
     store_unless_null(nbrhd_set_size_p, topology->neighbourhoods);
-    store_unless_null(nbrhd_set_rank_p, topology->neighbourhood_of[rank]);
+    store_unless_null(nbrhd_set_rank_p, topology->neighbourhood_of(rank));
     store_unless_null(host_set_size_p, topology->hosts);
     store_unless_null(host_set_rank_p, state.job->host_of(rank));
   });
@@ -129,7 +140,7 @@ int gasnet_getNodeInfo(gasnet_nodeinfo_t* nodeinfo_table, int numentries) {
     fill_table(nodeinfo_table, numentries, [](int node) {
       const core::Region part = state.parts.empty() ? core::Region{} : state.parts[node];
       return gasnet_nodeinfo_t{
-          static_cast<gasnet_node_t>(state.job->host_of(node)), topology->neighbourhood_of[node],
+          static_cast<gasnet_node_t>(state.job->host_of(node)), topology->neighbourhood_of(node),
           part.direct == nullptr ? 0 : reinterpret_cast<uintptr_t>(part.direct) - part.address};
     });
   });

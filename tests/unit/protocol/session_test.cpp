@@ -97,6 +97,36 @@ TEST(ConnectionLimits, AreKeptWhileEachOperationIsAppliedOnce) {
   }
 }
 
+TEST(ConnectionLimits, PeersThatAreStoppedKeepNobodyFromTheOthers) {
+  constexpr int kRanks = 140;
+  SimulatedJob job(Fabric::Kind::kStream, 1, kRanks, {.connected = false, .max_connections = 64});
+  // Only ranks 0 and 1 ever poll.
+  const auto run_until = [&](const auto& done) {
+    for (int steps = 0; steps < 20'000 && !done(); ++steps) {
+      Fabric::pass(1'000'000);
+      job.ranks[steps % 2].network.poll(true);
+    }
+    return done();
+  };
+  std::vector<std::uint64_t> earlier(kRanks);
+  for (int to = 2; to < kRanks; ++to) add_one(job.ranks[0], to, earlier[to]);
+  const SessionTable& sessions = job.ranks[0].network.sessions();
+  EXPECT_TRUE(sessions.is_congested());
+  EXPECT_TRUE(run_until([&] { return !sessions.is_congested(); }));
+  const SeqNo seq = add_one(job.ranks[0], 1, earlier[1]);
+  EXPECT_TRUE(run_until([&] { return job.ranks[0].queue(1).completed(seq); }));
+  EXPECT_THAT(job.ranks[0].failed_peers, testing::IsEmpty());
+}
+
+TEST(ConnectionLimits, ASessionGivesUpOnAnAddressThatNeverComes) {
+  SimulatedJob job(Fabric::Kind::kStream, 1, 2, {.connected = false});
+  job.ranks[0].has_addresses = false;
+  std::uint64_t earlier = 0;
+  EXPECT_EQ(job.await(0, 1, add_one(job.ranks[0], 1, earlier)), ErrorCode::kUnreachable);
+  EXPECT_THAT(job.ranks[0].network.peer(1).failure().what(),
+              testing::HasSubstr("its address has yet to come"));
+}
+
 TEST(ConnectionLimits, MayCloseTheLinkWhoseFrameIsBeingServed) {
   constexpr int kRanks = 9;
   for (int seed = 1; seed <= 3; ++seed) {
@@ -117,6 +147,7 @@ TEST(ConnectionLimits, MayCloseTheLinkWhoseFrameIsBeingServed) {
       for (int count = 0; count < 5; ++count) pass_on(rank);
     }
     EXPECT_TRUE(job.run_until([&] { return hops == 1000 + 5 * kRanks; })) << seed << ' ' << hops;
+    for (const SimulatedRank& rank : job.ranks) EXPECT_EQ(rank.status.reconnections.get(), 0U);
   }
 }
 

@@ -42,6 +42,7 @@ struct SimulatedRank final : Grants {
                   .transports = only(fabric.open(rank)),
                   .secret = secret,
                   .protection = protection,
+                  .has_address = [this](int /*rank*/) { return has_addresses; },
                   .max_connections = max_connections,
                   .give_up_ns = kGiveUpNs,
                   .status = &status,
@@ -73,6 +74,7 @@ struct SimulatedRank final : Grants {
   }
   OpQueue& queue(int target) { return network.peer(target).queue; }
 
+  bool has_addresses = true;
   Doorbell doorbell;
   TestMemory memory;
   std::vector<int> failed_peers;

@@ -99,6 +99,27 @@ TEST(Groups, OfAHostWhoseRanksAllDifferAreFewAndKeepTheOneThatDoesNotWait) {
   EXPECT_EQ(summarize(groups).front().count(), 121);
 }
 
+TEST(Groups, KeepARankOfEachKindAmongManyThatDiffer) {
+  const std::map<int, std::string> odd{{90, waiting_for(1) + "stall { peer: 500 }"},
+                                       {91, waiting("in barrier 5", "collective { number: 5 }")},
+                                       {92, waiting_for(2) + "handler: 'slow'"},
+                                       {93, "activity: ACTIVITY_STOPPED"}};
+  std::vector<v1::RankState> ranks;
+  ranks.reserve(128);
+  for (int rank = 0; rank < 128; ++rank) {
+    const std::string usual =
+        rank % 2 == 0 ? waiting_for(rank + 1)
+                      : concat("activity: ACTIVITY_RUNNING started { number: ", rank, " }");
+    ranks.push_back(from_text<v1::RankState>(
+        concat("rank: ", rank, ' ', odd.contains(rank) ? odd.at(rank) : usual)));
+  }
+  std::vector<int> alone;
+  for (const v1::RankState& group : group_alike(ranks, 1 << 20)) {
+    if (!group.mixed()) alone.push_back(group.rank());
+  }
+  EXPECT_THAT(alone, testing::IsSupersetOf({90, 91, 92, 93}));
+}
+
 TEST(Findings, StayAFewLinesForALargeJob) {
   constexpr int kRanks = 5000;
   std::vector<std::string> ranks(kRanks);

@@ -110,7 +110,7 @@ void gex_AD_Create(gex_AD_t* ad_p, gex_TM_t tm, gex_DT_t dt, gex_OP_t ops, gex_F
                   " is no atomic operation on ", type_names(dt));
     }
     // The job's windows are those of all primordial endpoints.
-    const bool differs = member.size != primordial_team().size ||
+    const bool differs = member.size != primordial_team().size || member.remote_index != 0 ||
                          std::ranges::any_of(member.locations, &gex_EP_Location_t::gex_ep_index);
     result = new Domain{
         {{member, differs ? farside_gex_tm{} : primordial_team()}}, member, dt, ops, flags};

@@ -57,6 +57,9 @@ inline core::Region& segment_at(gex_EP_Location_t location) {
                            : make_segment_table(location.gex_ep_index).data())[location.gex_rank];
 }
 
+/// Pages that take no memory until they are written. Throws if there is no room.
+void* map_zeros(std::uint64_t bytes);
+
 /// Collective: allocates the primordial endpoints' segments. `bytes` is a multiple of a page. The
 /// caller must then `quiesce`, so that no message comes to a node that lacks the addresses.
 void attach_segment(std::uint64_t bytes);

@@ -37,11 +37,7 @@ void* allocate_pages(std::uint64_t bytes) {
     throw_error(ErrorCode::kInvalidArgument, "a segment of ", bytes, " bytes is more than the ",
                 gasnet_getMaxLocalSegmentSize(), " of gasnet_getMaxLocalSegmentSize");
   }
-  void* pages = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (pages == MAP_FAILED) {
-    throw_error(ErrorCode::kExhausted, "cannot map ", bytes, " bytes: ", std::strerror(errno));
-  }
-  return pages;
+  return map_zeros(bytes);
 }
 
 /// One endpoint's segment, as its owner tells a team. Its key is 0 where the endpoint has none.
@@ -87,6 +83,14 @@ bool query_bound(gex_TM_t tm, gex_Rank_t rank, void** owneraddr_p, void** locala
 }
 
 }  // namespace
+
+void* map_zeros(std::uint64_t bytes) {
+  void* pages = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (pages == MAP_FAILED) {
+    throw_error(ErrorCode::kExhausted, "cannot map ", bytes, " bytes: ", std::strerror(errno));
+  }
+  return pages;
+}
 
 [[gnu::noinline]] std::span<core::Region> make_segment_table(gex_EP_Index_t index) {
   static std::mutex making;

@@ -1,5 +1,7 @@
 #include "compat/gasnet/ex/teams.hpp"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <memory>
 #include <mutex>
@@ -29,8 +31,8 @@ void map_windows_of(Member& member) {
     const core::Region& part = segment_at(location_of(&member, rank));
     if (part.direct == nullptr) continue;
     auto* doorbell = detail::find_window(part.segment, part.rank)->doorbell;
-    member.windows[rank] = {part.address, part.bytes, reinterpret_cast<char*>(part.direct),
-                            reinterpret_cast<std::uint32_t*>(doorbell)};
+    member.windows.get()[rank] = {part.address, part.bytes, reinterpret_cast<char*>(part.direct),
+                                  reinterpret_cast<std::uint32_t*>(doorbell)};
   }
 }
 
@@ -40,10 +42,19 @@ Member* make_member(const Team& team, std::vector<gex_EP_Location_t> locations) 
   auto* const member = new Member{
       {}, &endpoint_at(locations.empty() ? 0 : locations[team.rank()].gex_ep_index), size};
   member->is_like_job = locations.empty();
-  member->locations = std::move(locations);
+  member->is_renumbered = !locations.empty();
+  constexpr gex_Rank_t kMaxListed = 512;
+  const gex_EP_Index_t index = member->endpoint->index;
+  if (size > kMaxListed &&
+      std::ranges::count(locations, index, &gex_EP_Location_t::gex_ep_index) == size) {
+    member->remote_index = index;
+  } else {
+    member->locations = std::move(locations);
+  }
   member->team = team;
-  member->windows.resize(size);
-  member->farside_windows = member->windows.data();
+  const std::size_t bytes = size * sizeof(farside_gex_window);
+  member->windows = {static_cast<farside_gex_window*>(map_zeros(bytes)), Unmap{bytes}};
+  member->farside_windows = member->windows.get();
   member->farside_window_count = size;
   const std::lock_guard held(live_teams().mutex);
   map_windows_of(*member);
@@ -114,6 +125,13 @@ void make_primordial_team(const Job& job) {
 void map_windows() {
   const std::lock_guard held(live_teams().mutex);
   for (Member* member : live_teams().members) map_windows_of(*member);
+}
+
+void Unmap::operator()(void* pages) const noexcept { munmap(pages, bytes); }
+
+gex_EP_Location_t look_up_location(const Member& member, gex_Rank_t rank) {
+  return {static_cast<gex_Rank_t>(member.team.job_rank(static_cast<int>(rank))),
+          member.remote_index};
 }
 
 void fail_rank(const Member& member, gex_Rank_t rank) {

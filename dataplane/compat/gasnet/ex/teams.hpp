@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "compat/gasnet/ex/objects.hpp"
@@ -7,12 +8,19 @@
 #pragma GCC visibility push(hidden)
 namespace farside::gasnet {
 
+struct Unmap {
+  std::size_t bytes;
+  void operator()(void* pages) const noexcept;
+};
+
 /// What a `gex_TM_t` points to: this process's member of a team, or a pair.
 struct Member : farside_gex_tm {
   gex_EP_t endpoint = nullptr;
   gex_Rank_t size = 0;
-  /// By the team's rank. Where it is empty, the ranks are the job's and all have `remote_index`.
+  /// By the team's rank. It is empty where the ranks are the job's, and in a large team whose
+  /// endpoints all have one index. That is `remote_index`.
   std::vector<gex_EP_Location_t> locations = {};
+  bool is_renumbered = false;
   gex_EP_Index_t remote_index = 0;
   /// Whether both ends are primordial endpoints, and the ranks are the job's.
   bool is_like_job = false;
@@ -22,7 +30,8 @@ struct Member : farside_gex_tm {
   gex_Flags_t flags = 0;
   const void* cdata = nullptr;
   std::optional<gex_Memvec_t> scratch = std::nullopt;
-  std::vector<farside_gex_window> windows = {};
+  /// By the team's rank. Only the pages that have a neighbour's take memory.
+  std::unique_ptr<farside_gex_window, Unmap> windows = {};
   /// Its live atomic domains.
   std::atomic<int> domains = 0;
 };
@@ -46,13 +55,14 @@ inline Member& member_of(gex_TM_t tm) {
 }
 
 [[noreturn]] void fail_rank(const Member& member, gex_Rank_t rank);
+[[gnu::cold]] gex_EP_Location_t look_up_location(const Member& member, gex_Rank_t rank);
 
 inline gex_EP_Location_t location_of(gex_TM_t tm, gex_Rank_t rank) {
   const Member& member = member_or_pair_of(tm);
   if (rank >= member.size) [[unlikely]]
     fail_rank(member, rank);
-  return member.locations.empty() ? gex_EP_Location_t{rank, member.remote_index}
-                                  : member.locations[rank];
+  if (!member.is_renumbered) return {rank, member.remote_index};
+  return member.locations.empty() ? look_up_location(member, rank) : member.locations[rank];
 }
 
 }  // namespace farside::gasnet
