@@ -171,7 +171,8 @@ void Session::adopt(std::unique_ptr<SecureLink> link, const PacketHeader& first)
   carried_ = false;
   linked_at_ = table_.now();
   table_.on_linked(*this, link_->link().kind());
-  replaces_lost_link_ = generation_ != 0 && !resting_;
+  // A link that the peer never took is no loss of its own.
+  if (!unconfirmed_) replaces_lost_link_ = generation_ != 0 && !resting_;
   if (first.kind != PacketKind::kFrame) count_reconnection(first);
   generation_ = leads_ ? generation_ + 1 : first.generation();
   unconfirmed_ = leads_;

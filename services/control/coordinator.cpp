@@ -68,7 +68,7 @@ void Coordinator::limit_addresses(Attempt& attempt) {
   for (const auto& [name, job] : jobs_) bytes += job.address_bytes();
   if (bytes <= options_.limits.address_bytes()) return;
   attempt.end(
-      make_outcome(v1::CAUSE_MISMATCH,
+      make_outcome(v1::CAUSE_LIMIT,
                    concat("the addresses of the control service's ranks take more than its "
                           "limit of ",
                           format_bytes(options_.limits.address_bytes()), "; see --max-ranks")),

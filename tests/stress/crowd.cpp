@@ -1,6 +1,6 @@
-// All hosts but the first of the job `crowd`, simulated, with 128 ranks each.
+// All hosts but the first of a job, simulated, with 128 ranks each.
 //
-//   crowd CONTROL HOSTS RANKS_OF_HOST_0
+//   crowd CONTROL HOSTS RANKS_OF_HOST_0 JOB
 //
 // Every host of a job does the same in a round. So the step that host 0 sends to the host n places
 // after it comes back to it from the host n places before.
@@ -99,7 +99,7 @@ class Mirror {
 }  // namespace
 
 int main(int argc, char** argv) {
-  if (argc != 4) return 2;
+  if (argc != 5) return 2;
   raise_file_limit();
   EventLoop ring_loop;
   const HeartbeatRing ring(ring_loop,
@@ -115,7 +115,7 @@ int main(int argc, char** argv) {
 
   SimulatedJob job({.address = Address::parse(argv[1]),
                     .authorization = Tokens::load(std::nullopt).authorization()},
-                   "crowd", shape);
+                   argv[4], shape);
   try {
     job.join();
     std::thread(&Mirror::serve, &mirror, job.exchange_addresses()).detach();

@@ -1,15 +1,19 @@
 """Jobs that are too large for tables of all ranks, or for a connection to each. CROWD_HOSTS=8192
-runs the first at the limit of a job's size."""
+runs those with simulated hosts at the limit of a job's size."""
 
 import os
 import re
 import signal
 import tempfile
 import unittest
+from contextlib import closing
 from pathlib import Path
 
-from crowds import Site, memory_of
-from processes import cli, http_get
+from crowds import Site, memory_of, proportional_memory_of
+from farside._discovery import access_to
+from farside._wire import Line
+from farside.v1.bootstrap_pb2 import BarrierRequest
+from processes import FARSIDE, SOURCE, cli, eventually, http_get, output
 
 HOSTS = int(os.environ.get("CROWD_HOSTS", 1024))
 
@@ -65,6 +69,50 @@ class AmongSimulatedHosts(unittest.TestCase):
         page = http_get(self.launcher.says(r"metrics at (\S+)"))
         self.assertEqual(set(re.findall(r'\brank="(.*?)"', page)), {"0-1"})
         self.assertIn('farside_segments{farside_job="crowd",rank="0-1"} 200\n', page)
+
+
+class AFullHost(unittest.TestCase):
+    def test_needs_little_more_than_in_a_job_of_two_hosts(self):
+        def memory(launcher):
+            return sum(proportional_memory_of(pid) for pid in (launcher.pid, *launcher.children()))
+
+        with Site() as site:
+            large = memory(site.among_simulated(HOSTS, 128))
+        with Site() as site:
+            small = [site.host("small", 2, index, ranks, "hold")
+                     for index, ranks in enumerate((128, 2))][0]
+            small.says("holding", 128)
+            more = large - memory(small)
+        print(f"a host of 128 ranks among {HOSTS} needs {more >> 10} KiB more")
+        self.assertLess(more, 32 << 20)
+
+
+class TheChart(unittest.TestCase):
+    def test_has_room_for_all_limits_of_the_control_service_at_once(self):
+        values = (SOURCE / "deploy/helm/farside/values.yaml").read_text()
+        allowed = int(re.search(r"^control:.*?limits: {memory: (\d+)Gi", values, re.M | re.S)[1])
+        hosts = int(os.environ.get("CROWD_HOSTS", 256))
+        waiters = 8 * hosts
+        with Site() as site:
+            idle = memory_of(site.service.pid, "VmHWM")
+            for job in ("one", "other"):
+                site.among_simulated(hosts, 2, job=job)
+            line = site.enter_context(closing(Line(access_to(site.control, None))))
+            arrive = line._channel.unary_unary("/farside.v1.BootstrapService/Barrier",
+                                               BarrierRequest.SerializeToString)
+            calls = [arrive.future(BarrierRequest(job="j", name=str(number), size=2,
+                                                  timeout={"seconds": 3600}),
+                                   metadata=line._metadata) for number in range(waiters)]
+            eventually(lambda: f"\nfarside_control_barrier_waiters {len(calls)}\n"
+                       in http_get(site.metrics), pause=0.2)
+            for job in ("one", "other"):
+                self.assertIn("have waited", output(FARSIDE, "why", job, "--control", site.control))
+            used = memory_of(site.service.pid, "VmHWM") - idle
+        longest_addresses = 1 << 30
+        needed = idle + used * 8192 // hosts + longest_addresses
+        print(f"{2 * hosts} hosts and {waiters} waiters take {used >> 20} MiB; "
+              f"all limits take {needed >> 20}")
+        self.assertLess(needed, allowed << 30)
 
 
 class RealHosts(unittest.TestCase):

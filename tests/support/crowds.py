@@ -16,12 +16,19 @@ def memory_of(pid, *fields):
     return sum(int(re.search(rf"{field}:\s+(\d+)", status)[1]) for field in fields) * 1024
 
 
+def proportional_memory_of(pid):
+    """What it has to itself, and its share of what it shares."""
+    return int(re.search(r"Pss:\s+(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text())[1]) * 1024
+
+
 class Site(ExitStack):
     """A control service, and what is started beside it."""
 
     def __init__(self):
         super().__init__()
-        self.service = self.start(FARSIDE, "control", "--listen", "127.0.0.1:0")
+        self.service = self.start(FARSIDE, "control", "--listen", "127.0.0.1:0",
+                                  "--metrics", "127.0.0.1:0")
+        self.metrics = self.service.says(r"metrics at (\S+)")
         self.control = self.service.says(r"listening on (\S+?),?\s")
 
     def start(self, *command, **variables):
@@ -34,9 +41,9 @@ class Site(ExitStack):
                           "--hosts", hosts, "--host-index", index, "-n", ranks, "--bind", "none",
                           "--host-timeout", "2m", *flags, "--", OCCUPANT, *arguments, **variables)
 
-    def among_simulated(self, hosts, ranks, flags=()):
-        """The launcher of host 0 of the job `crowd`, once its ranks hold their segments."""
-        launcher = self.host("crowd", hosts, 0, ranks, "hold", flags=flags)
-        self.start(BUILD / "tests/bin/crowd", self.control, hosts, ranks)
+    def among_simulated(self, hosts, ranks, flags=(), job="crowd"):
+        """The launcher of host 0, once its ranks hold their segments."""
+        launcher = self.host(job, hosts, 0, ranks, "hold", flags=flags)
+        self.start(BUILD / "tests/bin/crowd", self.control, hosts, ranks, job)
         launcher.says("holding", ranks)
         return launcher

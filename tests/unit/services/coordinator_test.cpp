@@ -161,6 +161,21 @@ TEST_F(Attempts, RefuseMalformedRegistrationsAndKeepNothing) {
   EXPECT_TRUE(service->jobs().empty());
 }
 
+TEST_F(Attempts, EndWhenTheirAddressesPassWhatTheServiceKeepsForAll) {
+  restart({.ranks = 4});
+  const auto contribute = [&](FakeStream& agent) {
+    v1::AttachRequest request;
+    request.mutable_contribution()->add_entries()->mutable_data()->resize(130 << 20);
+    service->receive(agent, request);
+  };
+  FakeStream& first = run_job("first").first;
+  FakeStream& second = run_job("second").first;
+  contribute(first);
+  contribute(second);
+  EXPECT_THAT(first.take(), Not(HasSubstr("ended")));
+  EXPECT_THAT(second.take(), AllOf(HasSubstr("CAUSE_LIMIT"), HasSubstr("limit of 256 MiB")));
+}
+
 TEST_F(Attempts, EndWhenAHostSpeaksForAnothersRank) {
   const auto [a, b] = run_job();
   say(a, "arrival { name: 'x' " + only(1) + '}');
