@@ -35,7 +35,7 @@ add_library(farside_host STATIC
   bootstrap/agent_client.cpp bootstrap/agent_socket.cpp bootstrap/channel.cpp
   bootstrap/gathered.cpp bootstrap/launch_info.cpp bootstrap/membership_log.cpp
   bootstrap/rendezvous.cpp bootstrap/spawn.cpp telemetry/host_shared_state.cpp
-  topology/node_map.cpp topology/sequence.cpp)
+  topology/node_map.cpp topology/periodic_list.cpp topology/sequence.cpp)
 target_link_libraries(farside_host PUBLIC farside_base)
 target_compile_definitions(farside_host PRIVATE FARSIDE_LIB_TO_BIN="${FARSIDE_LIB_TO_BIN}")
 

@@ -124,7 +124,7 @@ class ProgressEngine {
   void spin_poll();
 
   /// Makes progress until `done()`.
-  template <class Done>
+  template <bool RunsHandlers = true, class Done>
   void wait(const Wait& what, const Done& done) {
     Backoff backoff(policy_, what);
     for (std::uint32_t round = 0;; ++round) {
@@ -133,8 +133,8 @@ class ProgressEngine {
       if (agent_.troubled()) [[unlikely]]
         check_wait(what, backoff.spinning(), round);
       bool worked = network() != nullptr && poll_network(backoff, round);
-      worked |= run_handlers(what.handles_requests &&
-                             !(backoff.spinning() && throttle_.skips_poll())) != 0;
+      worked |= RunsHandlers && run_handlers(what.handles_requests &&
+                                             !(backoff.spinning() && throttle_.skips_poll())) != 0;
       held = {};
       worked ? backoff.reset() : backoff.pause();
     }

@@ -104,9 +104,19 @@ void RemoteMemory::put_signal(const Place& to, Bytes from, const Place& signal,
 
 KeyResponse RemoteMemory::ask_about(std::uint64_t segment, int rank) {
   KeyResponse response;
-  submitter_.wait_completed(
-      submit(rank, SmallOperation<std::uint64_t>{RecordKind::kKeyQuery, segment,
-                                                 std::as_writable_bytes(std::span(&response, 1))}));
+  SmallOperation<std::uint64_t> query{RecordKind::kKeyQuery, segment,
+                                      std::as_writable_bytes(std::span(&response, 1))};
+  Submitted asked;
+  // The caller may be a handler, or hold a `HandlerLock`. The answer needs no handler at either end.
+  engine_.wait<false>(
+      {.cause = telemetry::WaitCause::kCompletion, .subject = static_cast<std::uint64_t>(rank)},
+      [&] {
+        if (asked.queue == nullptr) {
+          asked = submitter_.try_submit(rank, query, [](Peer& /*peer*/) { return true; });
+        }
+        return asked.queue != nullptr && asked.queue->completed(asked.seq);
+      });
+  submitter_.check_status(asked, false);
   return response;
 }
 

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "topology/sequence.hpp"
+#include "topology/periodic_list.hpp"
 
 namespace farside {
 
@@ -39,13 +39,18 @@ class NodeMap {
   /// Ascending.
   [[nodiscard]] std::vector<int> ranks_on(int node) const;
 
+  /// What its memory grows with.
+  [[nodiscard]] std::size_t runs() const noexcept {
+    return positions_.runs() + first_positions_.runs() + leaders_.runs();
+  }
+
   [[nodiscard]] std::string encode() const;
   static NodeMap decode(std::string_view bytes);
 
  private:
   Sequence positions_;
-  Sequence first_positions_;
-  Sequence leaders_;
+  PeriodicList first_positions_;
+  PeriodicList leaders_;
 };
 
 }  // namespace farside

@@ -21,6 +21,7 @@ class Sequence {
   void append(const Sequence& other);
 
   [[nodiscard]] int size() const noexcept { return size_; }
+  [[nodiscard]] std::size_t runs() const noexcept { return runs_.size(); }
   [[nodiscard]] std::int64_t operator[](int index) const noexcept {
     return (runs_.size() == 1 ? runs_.front() : run_at(index)).at(index);
   }

@@ -99,7 +99,8 @@ class Attempt {
   [[nodiscard]] Inspections& inspections() { return inspections_; }
   [[nodiscard]] const ExposureRegistry& exposures() const { return exposures_; }
   [[nodiscard]] const Groups& groups() const { return groups_; }
-  [[nodiscard]] std::size_t address_bytes() const { return exchanges_.bytes(); }
+  /// Of its ranks' addresses and exposures.
+  [[nodiscard]] std::size_t stored_bytes() const { return exchanges_.bytes() + exposures_.bytes(); }
   /// False while a host of a job that this service has found running has yet to come back.
   [[nodiscard]] bool heard_from_all() const { return roster_.joined().complete(); }
   [[nodiscard]] std::uint64_t number() const { return number_; }

@@ -57,21 +57,21 @@ void Coordinator::receive(Stream& stream, const v1::AttachRequest& request) {
   const auto job = jobs_.find(entry->second);
   if (job == jobs_.end()) return;
   if (request.has_exposed()) start_gateway();
-  const std::size_t address_bytes = job->second.address_bytes();
+  const std::size_t stored_bytes = job->second.stored_bytes();
   if (!first) job->second.receive(stream, request, options_.clock());
-  if (job->second.address_bytes() > address_bytes) limit_addresses(job->second);
+  if (job->second.stored_bytes() > stored_bytes) limit_storage(job->second);
   review(job);
 }
 
-void Coordinator::limit_addresses(Attempt& attempt) {
+void Coordinator::limit_storage(Attempt& attempt) {
   std::size_t bytes = 0;
-  for (const auto& [name, job] : jobs_) bytes += job.address_bytes();
-  if (bytes <= options_.limits.address_bytes()) return;
+  for (const auto& [name, job] : jobs_) bytes += job.stored_bytes();
+  if (bytes <= options_.limits.stored_bytes()) return;
   attempt.end(
       make_outcome(v1::CAUSE_LIMIT,
-                   concat("the addresses of the control service's ranks take more than its "
-                          "limit of ",
-                          format_bytes(options_.limits.address_bytes()), "; see --max-ranks")),
+                   concat("the addresses and exposures of the control service's ranks take more "
+                          "than its limit of ",
+                          format_bytes(options_.limits.stored_bytes()), "; see --max-ranks")),
       now());
 }
 

@@ -78,8 +78,8 @@ class Coordinator {
   /// `JOB@LAUNCH` if another launch has the job's name, and else that name.
   [[nodiscard]] std::string name_for(const v1::Registration& registration) const;
   void check(const v1::Registration& registration) const;
-  /// Ends `attempt` if all jobs' addresses together are now over the limit.
-  void limit_addresses(Attempt& attempt);
+  /// Ends `attempt` if all jobs' `stored_bytes` together are now over the limit.
+  void limit_storage(Attempt& attempt);
   void admit(Stream& stream, const v1::Registration& registration);
   /// Records a rank's failure after `finish()` in an attempt that has been recorded as finished.
   void amend(Record record, const v1::Outcome& failure);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <condition_variable>
-#include <deque>
+#include <list>
 #include <mutex>
 #include <thread>
 #include <vector>
@@ -33,18 +33,18 @@ class Core {
     const std::lock_guard lock(mutex_);
     const TimePoint before = coordinator_.next_deadline();
     const bool had_writes = !writes_.empty();
-    writes_left_ = kWritesAtOnce;
     action(coordinator_);
-    release_answers();
+    end_action();
     if (coordinator_.next_deadline() < before || (!had_writes && !writes_.empty())) {
       deadline_moved_.notify_one();
     }
   }
 
   /// Only inside `with`. Calls `start_write` under the lock: now, or soon if this action has
-  /// written to many streams. So a message to thousands of hosts holds up no other job.
+  /// written to many streams. Actions take turns, so a message to thousands of hosts does not hold
+  /// up another job's.
   void pace(std::function<void()> start_write) {
-    writes_left_-- > 0 ? start_write() : writes_.push_back(std::move(start_write));
+    writes_left_-- > 0 ? start_write() : late_writes_.push_back(std::move(start_write));
   }
 
   /// Only inside `with`. Holds `answer` back until the history has all that the coordinator has
@@ -70,10 +70,14 @@ class Core {
   }
 
  private:
+  using Writes = std::list<std::function<void()>>;
+
   static constexpr int kWritesAtOnce = 32;
   static constexpr std::chrono::milliseconds kWritePause{2};
 
-  void release_answers() {
+  void end_action() {
+    writes_left_ = kWritesAtOnce;
+    if (!late_writes_.empty()) writes_.push_back(std::exchange(late_writes_, {}));
     for (auto& answer : std::exchange(answers_, {})) history_->after_writes(std::move(answer));
   }
 
@@ -82,14 +86,14 @@ class Core {
     while (!stopping_) {
       const TimePoint deadline = coordinator_.next_deadline();
       if (deadline <= Clock::now()) {
-        writes_left_ = kWritesAtOnce;
         coordinator_.expire();
-        release_answers();
+        end_action();
       } else if (!writes_.empty()) {
-        for (int count = 0; count < kWritesAtOnce && !writes_.empty(); ++count) {
-          writes_.front()();
-          writes_.pop_front();
+        Writes& turn = writes_.front();
+        for (int count = 0; count < kWritesAtOnce && !turn.empty(); ++count, turn.pop_front()) {
+          turn.front()();
         }
+        turn.empty() ? writes_.pop_front() : writes_.splice(writes_.end(), writes_, writes_.begin());
         deadline_moved_.wait_for(lock, kWritePause);
       } else {
         deadline_moved_.wait_until(lock, deadline);
@@ -103,8 +107,10 @@ class Core {
   Coordinator coordinator_;
   HistoryWriter* history_;
   std::vector<HistoryWriter::Task> answers_;
-  std::deque<std::function<void()>> writes_;
-  int writes_left_ = 0;
+  /// Those that each earlier action has left, and those of the present one.
+  std::list<Writes> writes_;
+  Writes late_writes_;
+  int writes_left_ = kWritesAtOnce;
   int streams_ = 0;
   bool stopping_ = false;
   std::thread timer_;

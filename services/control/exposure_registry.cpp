@@ -12,10 +12,21 @@ void ExposureRegistry::add(const v1::ExposedPart& part) {
     fail(ErrorCode::kTooLarge, "a rank exposes more than the limit of ", bootstrap::kMaxExposures,
          " things");
   }
-  of_rank[exposure.handle()] = part;
+  if (const auto old = of_rank.extract(exposure.handle())) bytes_ -= old.mapped().SpaceUsedLong();
+  bytes_ += (of_rank[exposure.handle()] = part).SpaceUsedLong();
 }
 
-void ExposureRegistry::remove(const v1::PartId& part) { parts_[part.rank()].erase(part.handle()); }
+void ExposureRegistry::remove(const v1::PartId& part) {
+  if (const auto old = parts_[part.rank()].extract(part.handle())) {
+    bytes_ -= old.mapped().SpaceUsedLong();
+  }
+}
+
+void ExposureRegistry::forget(int rank) {
+  if (const auto old = parts_.extract(rank)) {
+    for (const auto& [handle, part] : old.mapped()) bytes_ -= part.SpaceUsedLong();
+  }
+}
 
 std::vector<v1::Location> ExposureRegistry::locate(const std::optional<std::string>& name) const {
   std::map<std::pair<std::string, std::uint64_t>, v1::ExposedPart> wholes;

@@ -17,7 +17,9 @@ class ExposureRegistry {
   /// The part must have one owner and one port. Throws `Error` past the limit.
   void add(const v1::ExposedPart& part);
   void remove(const v1::PartId& part);
-  void forget(int rank) { parts_.erase(rank); }
+  void forget(int rank);
+  /// Of the parts.
+  [[nodiscard]] std::size_t bytes() const { return bytes_; }
 
   /// Those of which all parts are here, by name.
   [[nodiscard]] std::vector<v1::Location> locate(const std::optional<std::string>& name) const;
@@ -25,6 +27,7 @@ class ExposureRegistry {
  private:
   /// By rank, and then by handle.
   std::map<int, std::map<std::uint64_t, v1::ExposedPart>> parts_;
+  std::size_t bytes_ = 0;
 };
 
 }  // namespace farside::services

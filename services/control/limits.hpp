@@ -17,8 +17,8 @@ struct ControlLimits {
   /// How many ended attempts keep their number, outcome and diagnosis.
   int kept_jobs = 10'000;
 
-  /// Of all live jobs together. A rank's takes about 50 B over TCP, and 300 B with UCX.
-  [[nodiscard]] std::size_t address_bytes() const {
+  /// For the addresses and exposures of all live jobs together.
+  [[nodiscard]] std::size_t stored_bytes() const {
     return std::max<std::size_t>(256 << 20, std::size_t{512} * ranks);
   }
 };

@@ -88,30 +88,34 @@ class AFullHost(unittest.TestCase):
 
 
 class TheChart(unittest.TestCase):
+    def wait_at_barrier(self, site, name):
+        line = site.enter_context(closing(Line(access_to(site.control, None))))
+        arrive = line._channel.unary_unary("/farside.v1.BootstrapService/Barrier",
+                                           BarrierRequest.SerializeToString)
+        return arrive.future(BarrierRequest(job="j", name=name, size=2, timeout={"seconds": 3600}),
+                             metadata=line._metadata)
+
     def test_has_room_for_all_limits_of_the_control_service_at_once(self):
         values = (SOURCE / "deploy/helm/farside/values.yaml").read_text()
         allowed = int(re.search(r"^control:.*?limits: {memory: (\d+)Gi", values, re.M | re.S)[1])
         hosts = int(os.environ.get("CROWD_HOSTS", 256))
-        waiters = 8 * hosts
+        waiters = 256
         with Site() as site:
             idle = memory_of(site.service.pid, "VmHWM")
             for job in ("one", "other"):
                 site.among_simulated(hosts, 2, job=job)
-            line = site.enter_context(closing(Line(access_to(site.control, None))))
-            arrive = line._channel.unary_unary("/farside.v1.BootstrapService/Barrier",
-                                               BarrierRequest.SerializeToString)
-            calls = [arrive.future(BarrierRequest(job="j", name=str(number), size=2,
-                                                  timeout={"seconds": 3600}),
-                                   metadata=line._metadata) for number in range(waiters)]
+                self.assertIn("have waited", output(FARSIDE, "why", job, "--control", site.control))
+            for_jobs = memory_of(site.service.pid, "VmHWM") - idle
+            before = memory_of(site.service.pid, "VmRSS")
+            # Each has a connection of its own.
+            calls = [self.wait_at_barrier(site, str(number)) for number in range(waiters)]
             eventually(lambda: f"\nfarside_control_barrier_waiters {len(calls)}\n"
                        in http_get(site.metrics), pause=0.2)
-            for job in ("one", "other"):
-                self.assertIn("have waited", output(FARSIDE, "why", job, "--control", site.control))
-            used = memory_of(site.service.pid, "VmHWM") - idle
-        longest_addresses = 1 << 30
-        needed = idle + used * 8192 // hosts + longest_addresses
-        print(f"{2 * hosts} hosts and {waiters} waiters take {used >> 20} MiB; "
-              f"all limits take {needed >> 20}")
+            for_waiter = (memory_of(site.service.pid, "VmRSS") - before) // waiters
+        addresses_and_exposures = 1 << 30
+        needed = idle + for_jobs * 8192 // hosts + for_waiter * 65536 + addresses_and_exposures
+        print(f"{2 * hosts} hosts take {for_jobs >> 20} MiB, a waiter {for_waiter >> 10} KiB, "
+              f"and all limits {needed >> 20} MiB")
         self.assertLess(needed, allowed << 30)
 
 

@@ -22,8 +22,9 @@ tls:
 control:
   resources:
     requests: {cpu: 100m, memory: 128Mi}
-    # For the default limits on hosts, ranks and barrier waiters, all reached at once.
-    limits: {memory: 5Gi}
+    # For the default limits on hosts, ranks and barrier waiters, all reached at once. Waiters on
+    # connections of their own are two thirds of it.
+    limits: {memory: 16Gi}
   # More variables, as in a container's `env`.
   env: []
   nodeSelector: {}

@@ -86,6 +86,25 @@ TEST(Teams, OfAnyRanksOnAnyHostsAreMappedRight) {
   }
 }
 
+TEST(NodeMaps, OfATeamWithAnyStrideAreSmallAndRight) {
+  for (const int stride : {3, 5, 7, 100, 127}) {
+    // The first host has 2 ranks, and the last is not full.
+    const auto host_of = [stride](int member) { return (member * stride + 1 + 126) / 128; };
+    const int size = 100'000 / stride;
+    const NodeMap map(size, 800, host_of);
+    EXPECT_LT(map.runs(), 2U * stride + 4) << stride;
+    ASSERT_EQ(map.node_count(), host_of(size - 1) + 1);
+    EXPECT_EQ(map.first_position_of(map.node_count()), size);
+    for (int member = 0; member < size; ++member) {
+      const int node = host_of(member);
+      ASSERT_EQ(map.node_of(member), node) << stride << ' ' << member;
+      if (member != 0 && host_of(member - 1) == node) continue;
+      ASSERT_EQ(map.leader_of(node), member);
+      ASSERT_EQ(map.first_position_of(node), member);
+    }
+  }
+}
+
 TEST(NodeMaps, OfAMillionRanksInBlocksOrInTurnAreSmall) {
   EXPECT_LT(NodeMap(1 << 20, 8192, [](int rank) { return rank / 128; }).encode().size(), 100U);
   EXPECT_LT(NodeMap(1 << 20, 8192, [](int rank) { return rank % 8192; }).encode().size(), 4000U);

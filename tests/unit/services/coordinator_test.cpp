@@ -173,7 +173,7 @@ TEST_F(Attempts, EndWhenTheirAddressesPassWhatTheServiceKeepsForAll) {
   contribute(first);
   contribute(second);
   EXPECT_THAT(first.take(), Not(HasSubstr("ended")));
-  EXPECT_THAT(second.take(), AllOf(HasSubstr("CAUSE_LIMIT"), HasSubstr("limit of 256 MiB")));
+  EXPECT_THAT(second.take(), AllOf(HasSubstr("CAUSE_LIMIT"), HasSubstr("(256.0 MiB)")));
 }
 
 TEST_F(Attempts, EndWhenAHostSpeaksForAnothersRank) {
