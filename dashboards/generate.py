@@ -2,9 +2,10 @@
 
 import json
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
-from panels import Json, dashboard, lines, rank_map, stat, variable
+from panels import Json, dashboard, job_ranking, lines, rank_map, section, stat, variable
 
 JOB = "farside_job=~`${job:regex}`"
 GATEWAY = "instance=~`${gateway:regex}`"
@@ -23,6 +24,10 @@ def fleet() -> Json:
     calls = 'grpc_service=~"AdminService|BootstrapService"'
     jobs = '{__name__=~"farside_control_job_(ranks|startup_seconds)"}'
     choice = variable("job", "Job", jobs, "farside_job", True)
+    ranks = f"sum by (farside_job) (farside_control_job_ranks{{{JOB}}})"
+    waiting = f"{rate('farside_job', 'control_job_wait_seconds_total', JOB)} / {ranks}"
+    # A rate over 5 minutes would count the time before a job began as time without waits.
+    lately = f"avg_over_time(({waiting})[5m:5s]) and {ranks} or 0 * {ranks}"
     return dashboard("Fleet", "All jobs of a control service.", choice, [
         stat("Running jobs", "Jobs whose ranks have all joined.", "short",
              'sum(farside_control_jobs{state="running"})'),
@@ -34,6 +39,9 @@ def fleet() -> Json:
              "other than 0 in the time shown.", "short",
              "round(sum(increase(farside_control_jobs_ended_total"
              '{outcome!~"finished|exit"}[$__range])))'),
+        job_ranking("Jobs by time spent waiting", "The share of their ranks' time in the last 5 "
+                    "minutes, for the 15 live jobs with the most. Click one for its dashboard.",
+                    f"sort_desc(topk(15, clamp_max({lately}, 1)))"),
         lines("Jobs by state", "Jobs that have an agent attached.", "short",
               {"{{state}}": "sum by (state) (farside_control_jobs)"}, stacked=True),
         lines("Endings by cause", "Jobs that have ended in the last 5 minutes; farside why "
@@ -71,38 +79,60 @@ def job() -> Json:
     meeting = "({} or {})".format(
         rate("rank", "least_wait_seconds_total", JOB),
         rate("rank", "wait_seconds_total", JOB + ',cause!~"completion|mutex|control"'))
-    choice = variable("job", "Job", "farside_ranks", "farside_job", False)
-    return dashboard("Job", "One job, rank by rank, from its agents.", choice, [
-        stat("Ranks", "Ranks whose agents are scraped.", "short", f"sum(farside_ranks{{{JOB}}})"),
-        stat("Least time waiting", "The rank that the others wait for.", "percentunit",
-             f"bottomk(1, {meeting})", legend="rank {{rank}}"),
-        stat("Longest present wait", "If this grows, ask farside why.", "s",
-             f"max(farside_current_wait_seconds{{{JOB}}}) or 0 * sum(farside_ranks{{{JOB}}})"),
-        stat("Segment memory", "Summed over the ranks.", "bytes",
-             f"sum(farside_segment_bytes{{{JOB}}})"),
-        rank_map("Stragglers", "Each rank's share of time in which it waits for no other. A "
-                 "bright row among dark ones is a rank that the others wait for. A large job "
-                 "has a row for each host, and shows the brightest 256.",
-                 f"topk(256, clamp(1 - {meeting}, 0, 1))"),
+    ranks = f"sum(farside_ranks{{{JOB}}})"
+
+    def either(query: Callable[[str], str]) -> str:
+        """From the agents' series if they are scraped, and else from the control service's."""
+        return f"({query('')} or {query('control_job_')})"
+
+    def total(name: str) -> str:
+        return either(lambda source: f"sum(farside_{source}{name}{{{JOB}}})")
+
+    def waiting(by: str) -> str:
+        return either(lambda source: f"{rate(by, source + 'wait_seconds_total', JOB)} / "
+                                     f"scalar(sum(farside_{source}ranks{{{JOB}}}))")
+
+    def traffic(by: str, name: str) -> str:
+        return either(lambda source: rate(by, source + name, JOB))
+
+    jobs = '{__name__=~"farside_ranks|farside_control_job_(ranks|startup_seconds)"}'
+    choice = variable("job", "Job", jobs, "farside_job", False)
+    heading = "Rank by rank: these panels need FARSIDE_METRICS on the job"
+    return dashboard("Job", "One job: as a whole, and rank by rank.", choice, [
+        stat("Ranks", "The job's size; where agents are scraped, their ranks.", "short",
+             total("ranks")),
+        stat("Time waiting", "The share of all ranks' time.", "percentunit",
+             f"clamp_max({waiting('')} >= 0, 1)"),
+        stat("Traffic", "In the operations started.", "Bps", traffic("", "operation_bytes_total")),
+        stat("Segment memory", "Summed over the ranks.", "bytes", total("segment_bytes")),
         lines("Waiting by cause", "The share of all ranks' time.", "percentunit",
-              {"{{cause}}": f"{rate('cause', 'wait_seconds_total', JOB)} / "
-                            f"scalar(sum(farside_ranks{{{JOB}}})) > 0"}, stacked=True),
-        lines("Ranks by state", "Whether a rank waits in a Farside call.", "short",
-              {"{{state}}": f"sum by (state) (farside_ranks_by_state{{{JOB}}})"}, stacked=True),
+              {"{{cause}}": waiting("cause") + " > 0"}, stacked=True),
         lines("Missing hosts", "Those that the job has lost and not replaced.", "short",
-              {"hosts": f"max(farside_missing_hosts{{{JOB}}})"}),
+              {"hosts": either(lambda source: f"max(farside_{source}missing_hosts{{{JOB}}})")}),
         lines("Operations", "Started, by kind and transport.", "ops",
               {"{{kind}} over {{transport}}":
-               rate("kind, transport", "operations_total", JOB) + " > 0"}),
+               traffic("kind, transport", "operations_total") + " > 0"}),
         lines("Bytes", "In the operations started, by kind and transport.", "Bps",
               {"{{kind}} over {{transport}}":
-               rate("kind, transport", "operation_bytes_total", JOB) + " > 0"}),
-        lines("Messages by handler", "The ten busiest handlers.", "ops",
-              {"{{handler}}": f"topk(10, {rate('handler', 'handler_messages_total', JOB)})"}),
-        lines("Back-pressure", "Sends that had to wait for credit or room, on the ten ranks with "
-              "the most.", "ops",
-              {"rank {{rank}}":
-               f"topk(10, {rate('rank', 'back_pressure_stalls_total', JOB)})"}),
+               traffic("kind, transport", "operation_bytes_total") + " > 0"}),
+        *section(heading, "Needs a running job with FARSIDE_METRICS", [
+            stat("Least time waiting", "The rank that the others wait for.", "percentunit",
+                 f"bottomk(1, {meeting})", legend="rank {{rank}}", width=12),
+            stat("Longest present wait", "If this grows, ask farside why.", "s",
+                 f"max(farside_current_wait_seconds{{{JOB}}}) or 0 * {ranks}", width=12),
+            rank_map("Stragglers", "Each rank's share of time in which it waits for no other. A "
+                     "bright row among dark ones is a rank that the others wait for. A large job "
+                     "has a row for each host, and shows the brightest 256.",
+                     f"topk(256, clamp(1 - {meeting}, 0, 1))"),
+            lines("Ranks by state", "Whether a rank waits in a Farside call.", "short",
+                  {"{{state}}": f"sum by (state) (farside_ranks_by_state{{{JOB}}})"}, stacked=True),
+            lines("Messages by handler", "The ten busiest handlers.", "ops",
+                  {"{{handler}}": f"topk(10, {rate('handler', 'handler_messages_total', JOB)})"}),
+            lines("Back-pressure", "Sends that had to wait for credit or room, on the ten ranks "
+                  "with the most.", "ops",
+                  {"rank {{rank}}":
+                   f"topk(10, {rate('rank', 'back_pressure_stalls_total', JOB)})"}),
+        ]),
     ])
 
 

@@ -11,22 +11,24 @@ COLUMNS = 24
 def _panel(kind: str, title: str, description: str, unit: str, queries: dict[str, str],
            size: tuple[int, int], options: Json, defaults: Json) -> Json:
     """`queries` has each query by its legend."""
+    instant = kind in ("stat", "bargauge")
     return {
         "type": kind, "title": title, "description": description, "datasource": SOURCE,
         "gridPos": {"w": size[0], "h": size[1]},
         "targets": [{"refId": chr(ord("A") + index), "expr": query, "legendFormat": legend,
-                     "instant": kind == "stat", "range": kind != "stat"}
+                     "instant": instant, "range": not instant}
                     for index, (legend, query) in enumerate(queries.items())],
         "fieldConfig": {"defaults": {"unit": unit, **defaults}, "overrides": []},
         "options": options,
     }
 
 
-def stat(title: str, description: str, unit: str, query: str, legend: str = "") -> Json:
+def stat(title: str, description: str, unit: str, query: str, legend: str = "",
+         width: int = 6) -> Json:
     """With a legend it shows that, and not the value."""
     options = {"graphMode": "none", "colorMode": "none", "textMode": "name" if legend else "value",
                "reduceOptions": {"calcs": ["lastNotNull"]}}
-    return _panel("stat", title, description, unit, {legend: query}, (6, 4), options, {})
+    return _panel("stat", title, description, unit, {legend: query}, (width, 4), options, {})
 
 
 def lines(title: str, description: str, unit: str, queries: dict[str, str],
@@ -48,6 +50,30 @@ def rank_map(title: str, description: str, query: str) -> Json:
                "tooltip": {"mode": "single"}}
     return _panel("heatmap", title, description, "percentunit", {"{{rank}}": query},
                   (COLUMNS, 10), options, {})
+
+
+def job_ranking(title: str, description: str, query: str) -> Json:
+    """A bar from 0 to 1 for each job, in the query's order, which links to the job's dashboard."""
+    name = "__field.labels.farside_job"
+    url = ("/d/farside-job?var-job=${" + name + ":percentencode}"
+           "&var-datasource=${datasource:percentencode}&${__url_time_range}")
+    options = {"orientation": "horizontal", "displayMode": "basic", "namePlacement": "left",
+               "sizing": "manual", "minVizHeight": 16, "maxVizHeight": 32, "showUnfilled": True,
+               "reduceOptions": {"calcs": ["lastNotNull"]}}
+    # Without displayName, Grafana leaves out the name of a bar that is alone.
+    defaults = {"min": 0, "max": 1, "decimals": 0, "displayName": "${" + name + "}",
+                "color": {"mode": "continuous-GrYlRd"},
+                "links": [{"title": "Open the job's dashboard", "url": url}]}
+    return _panel("bargauge", title, description, "percentunit", {"{{farside_job}}": query},
+                  (COLUMNS, 10), options, defaults)
+
+
+def section(title: str, when_empty: str, panels: list[Json]) -> list[Json]:
+    """`panels` under a heading. One that has no data shows `when_empty`."""
+    for panel in panels:
+        panel["fieldConfig"]["defaults"]["noValue"] = when_empty
+    return [{"type": "row", "title": title, "collapsed": False, "panels": [],
+             "gridPos": {"w": COLUMNS, "h": 1}}, *panels]
 
 
 def variable(name: str, title: str, series: str, label: str, several: bool) -> Json:

@@ -1,6 +1,6 @@
 # For a control service on the host `control` and a gateway on the host `gateway`.
-# The file farside-token beside this one holds a token with the scope `metrics`. Without it the
-# control service leaves out all that names a job.
+# Copy this folder's files, and put a token with the scope `metrics` into the copy of farside-token,
+# which is empty here. The control service refuses a scrape that shows a wrong token.
 global:
   scrape_interval: 5s
 

@@ -33,6 +33,9 @@ def validator(module, name):
     for definition in schema["definitions"].values():
         if module != "dashboard":
             definition.pop("required", None)
+    # The SDK gives a panel's data links the type of a dashboard's links, which have more fields.
+    if module == "dashboard":
+        schema["definitions"]["DashboardLink"]["required"] = ["title"]
     # A query's type depends on the data source, and is checked apart.
     schema["definitions"]["Dataquery" if module == "dashboard" else "unused"] = {}
     return jsonschema.Draft7Validator(schema)
@@ -41,6 +44,8 @@ def validator(module, name):
 def check_board(host_state):
     validator("dashboard", "Dashboard").validate(host_state)
     for panel in host_state["panels"]:
+        if panel["type"] == "row":
+            continue
         validator(panel["type"], "Options").validate(panel["options"])
         if custom := panel["fieldConfig"]["defaults"].get("custom"):
             validator("common", "GraphFieldConfig").validate(custom)
@@ -132,6 +137,13 @@ class Charts(unittest.TestCase):
 
 
 class Others(unittest.TestCase):
+    @needs("promtool")
+    def test_the_prometheus_configuration_is_valid_where_it_lies_and_has_no_token(self):
+        folder = SOURCE / "deploy/prometheus"
+        self.assertRegex(output("promtool", "check", "config", folder / "prometheus.yml"),
+                         r"SUCCESS: [1-9]\d* rules found")
+        self.assertEqual((folder / "farside-token").read_text(), "")
+
     @needs("systemd-analyze")
     def test_the_units_are_valid(self):
         for unit in (SOURCE / "deploy/systemd").iterdir():

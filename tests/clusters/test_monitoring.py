@@ -10,7 +10,7 @@ import time
 import unittest
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
-from urllib.parse import urlencode
+from urllib.parse import parse_qs, quote, urlencode, urlsplit
 
 import farside
 from crowds import Site
@@ -18,12 +18,28 @@ from processes import PUPPET, SOURCE, attempt, eventually, http_get, output
 from scene import Scene
 
 ANY_PORT = "127.0.0.1:0"
+# A job without FARSIDE_METRICS, whose name means something in a URL and in a regular expression.
+PLAIN = "a+b&var-job=c#d%20(e)"
 VARIABLES = {"${job:regex}": "busy", "${gateway:regex}": ".*", "$__rate_interval": "10s",
              "$__range": "5m"}
 
 
 def dashboards():
     return [json.loads(file.read_text()) for file in (SOURCE / "dashboards/grafana").iterdir()]
+
+
+def board(name):
+    return json.loads((SOURCE / f"dashboards/grafana/{name}.json").read_text())
+
+
+def queries(panels):
+    """The first query of each, by its title."""
+    return {panel["title"]: panel["targets"][0]["expr"] for panel in panels if "targets" in panel}
+
+
+def regex_for(name):
+    """As Grafana's format `regex` writes it."""
+    return re.sub(r"[\\^$*+?.()|[\]{}/]", r"\\\g<0>", name)
 
 
 def evaluate(address, text, variables):
@@ -88,8 +104,7 @@ class LargeJob(unittest.TestCase):
                             {"${job:regex}": "crowd", "$__rate_interval": "5m"})
 
         eventually(lambda: len(query("rate(farside_ranks[5m])")) == self.HOSTS, 150, pause=1)
-        board = json.loads((SOURCE / "dashboards/grafana/job.json").read_text())
-        results = {panel["title"]: query(panel["targets"][0]["expr"]) for panel in board["panels"]}
+        results = {title: query(text) for title, text in queries(board("job")["panels"]).items()}
         self.assertEqual([title for title, rows in results.items() if not 1 <= len(rows) <= 256],
                          [])
         self.assertEqual(results["Ranks"][0]["value"][1], "1048576")
@@ -121,15 +136,17 @@ class Monitoring(unittest.TestCase):
         cls.grid = scene.exhibit().array("cube")
         # All the time that rank 2 sleeps, the others wait at a barrier.
         scene.launch("busy", PUPPET, "join", "setup", "limp=2", flags=["--metrics", ANY_PORT])
+        # One of its two ranks waits for the other, and so less of its time than "busy" does.
+        scene.launch(PLAIN, PUPPET, "join", "setup", "limp=1", hosts=1)
         eventually(lambda: cls.query('sum(up) == 4'), pause=0.2)
 
     @classmethod
-    def query(cls, text):
-        return evaluate(cls.address, text, VARIABLES)
+    def query(cls, text, job="busy"):
+        return evaluate(cls.address, text, VARIABLES | {"${job:regex}": job})
 
     def test_every_panel_has_data(self):
         empty = [target for host_state in dashboards() for panel in host_state["panels"]
-                 for target in panel["targets"]]
+                 for target in panel.get("targets", [])]
         self.assertGreater(len(empty), 30)
 
         def has_data(target):
@@ -147,6 +164,39 @@ class Monitoring(unittest.TestCase):
             eventually(look, pause=0.5)
         except AssertionError as error:
             self.fail(f"{error}; no data for {[target['expr'] for target in empty]}")
+
+    def test_the_fleet_ranks_jobs_by_their_share_of_time_waiting(self):
+        query = queries(board("fleet")["panels"])["Jobs by time spent waiting"]
+
+        def ranked():
+            shares = {row["metric"]["farside_job"]: float(row["value"][1])
+                      for row in self.query(query, ".*")}
+            self.assertEqual(list(shares.values()), sorted(shares.values(), reverse=True))
+            # Three ranks of four wait in one, and one of two in the other.
+            return 1 >= shares.get("busy", 0) > shares.get(PLAIN, 0) > 0.2
+
+        eventually(ranked, pause=0.2)
+
+    def test_the_fleets_link_leads_to_a_job_that_has_no_metrics_of_its_own(self):
+        [link] = [link for panel in board("fleet")["panels"]
+                  for link in panel["fieldConfig"]["defaults"].get("links", [])]
+        url = urlsplit(link["url"].replace("${__field.labels.farside_job:percentencode}",
+                                           quote(PLAIN, safe="")))
+        job = board("job")
+        choice = job["templating"]["list"][1]
+        self.assertEqual(url.path, "/d/" + job["uid"])
+        self.assertEqual(parse_qs(url.query)["var-" + choice["name"]], [PLAIN])
+        series = re.fullmatch(r"label_values\((.*), farside_job\)", choice["query"])[1]
+        eventually(lambda: PLAIN in [row["metric"]["farside_job"] for row in self.query(series)],
+                   pause=0.2)
+
+        [row] = [index for index, panel in enumerate(job["panels"]) if panel["type"] == "row"]
+        self.assertIn("FARSIDE_METRICS", job["panels"][row]["title"])
+        for title, query in queries(job["panels"][:row]).items():
+            with self.subTest(title):
+                eventually(lambda: self.query(query, regex_for(PLAIN)), pause=0.2)
+        for title, query in queries(job["panels"][row:]).items():
+            self.assertEqual(self.query(query, regex_for(PLAIN)), [], title)
 
     def test_every_variable_has_values(self):
         for host_state in dashboards():
