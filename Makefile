@@ -25,7 +25,7 @@ TEST_PACKAGES = libgtest-dev libgmock-dev librapidcheck-dev g++-aarch64-linux-gn
   python3-mpi4py $(PYTHON_PACKAGES)
 PYTHON_PACKAGES = python3-dev pybind11-dev python3-pip python3-setuptools python3-venv python3-wheel
 CLUSTER_PACKAGES = slurmctld slurmd slurm-client munge procps containerd runc \
-  containernetworking-plugins iptables conntrack buildah debootstrap prometheus systemd git \
+  containernetworking-plugins iptables conntrack buildah debootstrap prometheus systemd git man-db \
   python3-yaml python3-jsonschema qemu-system-x86 \
   busybox-static kmod cpio ibverbs-providers $(DEB_PACKAGES)
 SANITIZER_PACKAGES = clang libclang-rt-dev llvm

@@ -56,5 +56,5 @@ services:
       GF_AUTH_ANONYMOUS_ENABLED: "true"
     volumes:
       - ../../dashboards/provisioning:/etc/grafana/provisioning:ro
-      - ../../dashboards/grafana:/var/lib/grafana/dashboards/farside:ro
+      - ../../dashboards/grafana:/usr/share/farside/dashboards:ro
     ports: ["127.0.0.1:3000:3000"]

@@ -1,11 +1,15 @@
 """The packages in a clean Debian root: the images of with-images.sh."""
 
+import os
+import re
 import shutil
 import tempfile
 import unittest
 from pathlib import Path
 
-from processes import BUILD, SOURCE, output
+import yaml
+
+from processes import BUILD, FARSIDE, SOURCE, attempt, output
 
 PROJECT = """
 cmake_minimum_required(VERSION 3.22)
@@ -14,6 +18,64 @@ find_package(Farside 0.1 REQUIRED)
 add_executable(hello hello.cpp)
 target_link_libraries(hello PRIVATE Farside::{})
 """
+
+
+class Contents(unittest.TestCase):
+    """All packages, unpacked into one folder."""
+
+    @classmethod
+    def setUpClass(cls):
+        cls.root = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
+        for package in BUILD.glob("packages/*deb"):
+            output("dpkg-deb", "-x", package, cls.root)
+
+    def test_each_command_has_a_man_page_with_all_of_its_help(self):
+        def letters(text):
+            return re.sub(r"\s", "", text)
+
+        pages, commands = self.root / "usr/share/man", [[]]
+        for words in commands:
+            usage = output(FARSIDE, *words, "--help")
+            name = "-".join(["farside", *words])
+            page = attempt("man", "--warnings=w", "-M", pages, name,
+                           env=os.environ | {"MANWIDTH": "80", "LC_ALL": "C.UTF-8"})
+            self.assertEqual((page.returncode, page.stderr), (0, ""), name)
+            listed = "".join(re.findall(r"^Subcommands:\n((?:.+\n)+)", usage, re.M))
+            for command in re.findall(r"^  (\S+)", listed, re.M):
+                commands.append([*words, command])
+                self.assertIn(f"{name}-{command}(1)", page.stdout)
+            for line in re.findall(r"^ +(.+)", usage.replace(listed, ""), re.M):
+                self.assertIn(letters(line), letters(page.stdout), name)
+        self.assertIn(["bench", "bootstrap"], commands)
+        self.assertEqual(len(list(pages.glob("man1/*"))), len(commands))
+
+    def test_prometheus_and_grafana_find_their_files(self):
+        shared = self.root / "usr/share/farside"
+        said = output("promtool", "check", "config", shared / "prometheus/prometheus.yml")
+        self.assertRegex(said, r"SUCCESS: [1-9]\d* rules found")
+        self.assertEqual((shared / "prometheus/farside-token").read_text(), "")
+        [provider] = yaml.safe_load(
+            (shared / "provisioning/dashboards/farside.yml").read_text())["providers"]
+        self.assertEqual(sorted(os.listdir(f"{self.root}{provider['options']['path']}")),
+                         sorted(os.listdir(SOURCE / "dashboards/grafana")))
+
+    def test_each_binary_is_stripped_and_has_its_symbols_in_another_package(self):
+        def symbol_sections(file):
+            return set(re.findall(r"\.symtab|\.debug_\w+", output("readelf", "-SW", file)))
+
+        def debug_file(binary):
+            head, rest = re.search(r"Build ID: (..)(\w+)", output("readelf", "-n", binary)).groups()
+            return self.root / f"usr/lib/debug/.build-id/{head}/{rest}.debug"
+
+        binaries = [file for file in self.root.rglob("*") if file.is_file()
+                    and file.suffix != ".debug" and file.read_bytes().startswith(b"\x7fELF")]
+        self.assertIn(self.root / "usr/bin/farside", binaries)
+        for binary in binaries:
+            self.assertEqual(symbol_sections(binary), set(), binary)
+            self.assertIn(".symtab", symbol_sections(debug_file(binary)), binary)
+        self.assertEqual(symbol_sections(debug_file(FARSIDE)), symbol_sections(FARSIDE))
+        for package in BUILD.glob("packages/*.deb"):
+            self.assertNotIn("/usr/lib/debug", output("dpkg-deb", "-c", package))
 
 
 class CleanRoot(unittest.TestCase):
@@ -43,6 +105,10 @@ class CleanRoot(unittest.TestCase):
             ./hello; farside run -n 4 -- build/hello""")
         self.assertIn("rank 0 of 1: 200\n", said)
         self.assertIn("rank 0 of 4: 206\n", said)
+
+    def test_apt_installs_the_debug_symbols(self):
+        self.assertIn("/usr/lib/debug/.build-id/", self.inside("sdk", """
+            apt-get install -y /packages/farside-dbgsym_*.ddeb >&2; dpkg -L farside-dbgsym"""))
 
     def test_an_armci_package_brings_its_mpi(self):
         if not list(BUILD.glob("packages/farside-armci-mpich_*.deb")):

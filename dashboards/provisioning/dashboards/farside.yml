@@ -4,4 +4,4 @@ providers:
     folder: Farside
     type: file
     options:
-      path: /var/lib/grafana/dashboards/farside
+      path: /usr/share/farside/dashboards
