@@ -14,13 +14,12 @@ import numpy as np
 
 import farside
 from capture import Capture
+from plate import STOP, attempts, has_slope, set_slope
 from processes import (FARSIDE, HEAT, SOURCE, Process, attempt, cli, eventually, http_get, output,
                        stopped)
 
 CHARTS = SOURCE / "deploy/helm"
 FOREVER = ["heat", "--forever", 32, 48]
-# The opcode that ends `heat --forever`.
-STOP = 1
 
 
 def soon(condition):
@@ -118,10 +117,13 @@ class Cluster(unittest.TestCase):
         self.give_volume()
         history = {"control": {"history": {"enabled": True}}}
         self.install_services(**history)
-        self.run_job(FOREVER)
+        self.run_job(["heat", "--forever", 8, 48])
         self.job_says("exposes temperature")
         self.assertEqual({pod["spec"]["nodeName"] for pod in self.pods()}, {"node1", "node2"})
         self.assertRegex(self.kubectl("exec", "job/heat", "--", "df", "-m", "/dev/shm"), r" 64 +0 ")
+        pod = self.pods()[0]["metadata"]["name"]
+        self.assertEqual(self.kubectl("exec", pod, "--", "printenv", "POD_NAME", "POD_NAMESPACE"),
+                         f"{pod}\n{self.namespace}\n")
         self.assertIn("4 ranks on 2 hosts", self.ask("status", "heat"))
         self.assertIn('farside_ranks{farside_job="heat"} 2\n',
                       http_get(f"http://{self.pods()[1]['status']['podIP']}:9402/metrics"))
@@ -142,17 +144,20 @@ class Cluster(unittest.TestCase):
         self.kubectl("scale", "deployment/farside-control", "--replicas=0")
         soon(lambda: not self.pods("app.kubernetes.io/component=control"))
         before = steps[0]
+        set_slope(grid)
         soon(lambda: steps[0] > before + 100)
         self.kubectl("scale", "deployment/farside-control", "--replicas=1")
 
         self.install_services(gateway={"replicas": 2}, **history)
         self.assertEqual(self.token("write"), token)
         soon(lambda: re.search(r"heat +1 +running", self.ask("jobs")))
+        once_reached(lambda: has_slope(grid))
         once_reached(lambda: job.send(0, STOP))
         self.job_ends("Complete")
 
         self.kubectl("delete", "pod", "-l", "app.kubernetes.io/component=control")
-        self.assertRegex(self.ask("jobs", "--all"), r"heat +1 +finished")
+        self.assertEqual(attempts(self.ask("jobs", "--all", "-o", "json")),
+                         [("heat", 1, "finished")])
 
     def test_a_deleted_pod_is_named_and_the_retry_is_a_new_attempt(self):
         self.install_services()

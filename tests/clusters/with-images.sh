@@ -35,6 +35,7 @@ make_images() {
   done
   build -f "$top/deploy/image/Dockerfile.heat" -t localhost/heat:1 \
     --build-arg SDK=localhost/sdk:1 --build-arg RUNTIME=localhost/runtime:1 "$top/examples"
+  build -f "$here/Dockerfile.systemd" -t localhost/systemd:1 "$here"
   make -s -C "$top" wheel BUILD="$BUILD_FOLDER" >/dev/null
   build --no-cache -f "$top/deploy/image/Dockerfile.python" -t localhost/python:1 \
     --build-arg BASE=localhost/debian:1 --build-context "wheels=$BUILD_FOLDER/wheels" "$top/examples"
@@ -46,6 +47,6 @@ make_images() {
 
 # The overlay driver leaves a mount behind.
 if [ -z "${OWN_MOUNTS:-}" ]; then OWN_MOUNTS=1 exec unshare -m "$0" "$@"; fi
-inputs=("$BUILD_FOLDER"/{bin,lib,python} "$top"/{deploy,examples})
+inputs=("$BUILD_FOLDER"/{bin,lib,python} "$top"/{dashboards,deploy,examples} "$here/Dockerfile.systemd")
 if [ ! -e "$IMAGES/made" ] || [ -n "$(find "${inputs[@]}" -newer "$IMAGES/made")" ]; then make_images; fi
 exec "$@"

@@ -75,6 +75,11 @@ spec:
                 secretKeyRef:
                   name: {{ .Values.control.tokenSecret | default (print $name "-token") | quote }}
                   key: {{ quote .Values.control.tokenKey }}
+            # For the job's record in the history.
+            - name: POD_NAME
+              valueFrom: {fieldRef: {fieldPath: metadata.name}}
+            - name: POD_NAMESPACE
+              valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
             {{- range .Values.env }}
             - {{ toJson . }}
             {{- end }}
