@@ -58,6 +58,9 @@ find_package(Threads REQUIRED)
 
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME main)
 
+# Lines and function names for the packages of debug symbols. Tests and examples need none.
+set(FARSIDE_DEBUG_LINES $<$<CONFIG:Release>:-g1>)
+
 add_subdirectory(dataplane)
 add_subdirectory(protos)
 add_subdirectory(services)

@@ -20,6 +20,8 @@ function(farside_add_module name)
   install(TARGETS farside_${name}_module DESTINATION ${CMAKE_INSTALL_LIBDIR}/${module_folder})
 endfunction()
 
+add_compile_options(${FARSIDE_DEBUG_LINES})
+
 add_library(farside_base STATIC
   base/failure.cpp base/fd.cpp base/futex.cpp base/install_path.cpp base/interfaces.cpp
   base/mapping.cpp base/npy_descr.cpp

@@ -68,6 +68,8 @@ class AmSender {
   template <class Write>
   bool try_send(Lane lane, int rank, Envelope envelope, std::uint64_t bytes, const Write& write) {
     const int neighbour = placement_.local_index(rank);
+    // Before the receiver can have it.
+    const std::uint64_t sent_ns = engine_.log().on() ? monotonic_ns() : 0;
     if (neighbour >= 0) {
       const ProgressEngine::Lock held = engine_.lock();
       if (!outboxes_[index_of(lane)].try_send(neighbour, envelope, write)) return false;
@@ -80,7 +82,7 @@ class AmSender {
                     .queue) {
       return false;
     }
-    if (engine_.log().on()) engine_.log().note_sent(rank, envelope.handler);
+    if (sent_ns != 0) engine_.log().note_sent(rank, envelope.handler, sent_ns);
     count(neighbour >= 0 ? telemetry::Route::kSharedMemory : engine_.route_to(rank), lane, rank,
           bytes);
     return true;
@@ -110,6 +112,9 @@ class AmSender {
 
   void count(telemetry::Route route, Lane lane, int rank, std::uint64_t bytes) const noexcept {
     engine_.count(route, operation_of(lane), bytes);
+    if (route != telemetry::Route::kSharedMemory || engine_.counts_all_traffic()) {
+      engine_.count_for_peer(rank, 0, bytes);
+    }
     telemetry::Counter& sent = engine_.peer_counts(rank).sent[index_of(lane)];
     engine_.several_threads() ? static_cast<void>(sent.add_concurrently(1)) : sent.add(1);
   }

@@ -126,6 +126,7 @@ void spawn_agent(const Fd& listener, const LaunchInfo& info) {
   const std::string action = concat("start the agent '", printable(command[0]),
                                     "' (FARSIDE_BIN names the farside binary)");
   command.insert(command.end(), info.agent_flags.begin(), info.agent_flags.end());
+  if (!text_setting("FARSIDE_JOB")) command.emplace_back("--unnamed");
   std::vector<std::string> variables = info.agent_variables;
   variables.push_back(concat("FARSIDE_JOB=", info.job));
   if (parent_is_slurmstepd()) {

@@ -1,5 +1,5 @@
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(libdw REQUIRED IMPORTED_TARGET libdw)
+pkg_check_modules(libdw REQUIRED IMPORTED_TARGET GLOBAL libdw)
 
 # Installs `link`, a symbolic link to `target`. Both are relative to the prefix.
 function(farside_install_link link target component)
@@ -19,7 +19,7 @@ endfunction()
 function(farside_add_layer target)
   cmake_parse_arguments(PARSE_ARGV 1 layer ""
     "PACKAGE;EXPORT;HEADERS;DESCRIPTION;REQUIRES;COMPONENT;ROOT;VARIABLES" SOURCES)
-  add_library(${target} SHARED ${layer_SOURCES} ../call_stack.cpp)
+  add_library(${target} SHARED ${layer_SOURCES} ../call_stack.cpp ../symbols.cpp)
   add_library(Farside::${layer_EXPORT} ALIAS ${target})
   target_link_libraries(${target} PRIVATE Farside::farside PkgConfig::libdw)
   # A layer's call is little more than the call that it makes, so a second jump shows.

@@ -48,7 +48,8 @@ struct SegmentRecord {
   std::uint64_t arena_offset = 0;
   std::shared_ptr<SegmentMapping> mapping = std::make_shared<SegmentMapping>();
   /// By the job's rank, from the lowest of those members to the highest. If those are scattered too
-  /// far for that, by their number on the node, and the inlined calls do not find them.
+  /// far for that, or all traffic is counted, by their number on the node, and the inlined calls do
+  /// not find them.
   int first_window_rank = 0;
   bool is_scattered = false;
   std::size_t own_window_index = 0;

@@ -136,6 +136,9 @@ void Backoff::record() noexcept {
   event.began_ns.set(pauses_.began_ns);
   event.ended_ns.set(now);
   status.event_count.add(1);
+  if (policy_.trace == nullptr) return;
+  policy_.trace->add({telemetry::TraceEvent::Kind::kWait, pauses_.began_ns, cause, wait_.subject,
+                      wait_.detail, wait_.operand, status.entered_collective.get(), now});
 }
 
 }  // namespace farside

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "telemetry/status_page.hpp"
+#include "telemetry/trace_ring.hpp"
 #include "transport/shm/doorbell.hpp"
 
 namespace farside {
@@ -30,6 +31,8 @@ struct WaitPolicy {
   Doorbell* doorbell = nullptr;
   telemetry::StatusPage* status = nullptr;
   Network* network = nullptr;
+  /// Null unless the job is traced.
+  telemetry::TraceRing* trace = nullptr;
 };
 
 /// What a thread waits for.

@@ -16,11 +16,14 @@ ProgressEngine::ProgressEngine(const Parts& parts)
       agent_(parts.agent),
       losses_(parts.losses),
       peer_counts_(parts.peer_counts),
+      peer_traffic_(parts.peer_traffic),
+      counts_all_traffic_(parts.counts_all_traffic),
       policy_{.several_threads = parts.several_threads,
               .doorbell = &mailboxes_[placement_.local_index()].doorbell,
               .status = &parts.status,
-              .network = parts.network},
-      log_(parts.status, parts.traces_messages),
+              .network = parts.network,
+              .trace = parts.trace},
+      log_(parts.status, parts.traces_messages || parts.counts_all_traffic, parts.trace),
       dispatcher_(log_),
       local_{shm::Inbox(mailboxes_, placement_.local_index(), Lane::kRequest),
              shm::Inbox(mailboxes_, placement_.local_index(), Lane::kReply)} {
@@ -29,6 +32,13 @@ ProgressEngine::ProgressEngine(const Parts& parts)
   for (const Lane lane : {Lane::kRequest, Lane::kReply}) {
     remote_[index_of(lane)].emplace(*network(), lane);
   }
+}
+
+void ProgressEngine::trace_access(telemetry::Operation operation, int rank,
+                                  std::uint64_t bytes) const noexcept {
+  policy_.trace->add({telemetry::TraceEvent::Kind::kAccess, monotonic_ns(),
+                      static_cast<std::uint64_t>(operation), static_cast<std::uint64_t>(rank),
+                      bytes});
 }
 
 void ProgressEngine::fit_waiting(int ranks, double cores, bool under_quota) {

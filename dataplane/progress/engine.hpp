@@ -47,6 +47,10 @@ class ProgressEngine {
     Network* network;
     bool several_threads;
     bool traces_messages;
+    /// As in `HostSharedState`.
+    std::span<telemetry::Traffic> peer_traffic;
+    bool counts_all_traffic;
+    telemetry::TraceRing* trace;
   };
 
   explicit ProgressEngine(const Parts& parts);
@@ -84,6 +88,32 @@ class ProgressEngine {
     telemetry::Traffic& traffic = status().traffic_of(route, operation);
     several_threads() ? traffic.count_concurrently(bytes) : traffic.count(bytes);
   }
+
+  /// `count` for an operation on the memory of `rank`, which is on this node.
+  void count_local(telemetry::Operation operation, int rank, std::uint64_t bytes) const noexcept {
+    count(telemetry::Route::kSharedMemory, operation, bytes);
+    if (counts_all_traffic_) [[unlikely]]
+      count_for_peer(rank, 1, bytes);
+  }
+  /// The same on another node.
+  void count_remote(telemetry::Operation operation, int rank, std::uint64_t bytes) const noexcept {
+    count(route_to(rank), operation, bytes);
+    count_for_peer(rank, 1, bytes);
+    if (policy_.trace != nullptr) [[unlikely]]
+      trace_access(operation, rank, bytes);
+  }
+  void count_for_peer(int rank, std::uint64_t accesses, std::uint64_t bytes) const noexcept {
+    if (static_cast<std::size_t>(rank) >= peer_traffic_.size()) return;
+    telemetry::Traffic& traffic = peer_traffic_[rank];
+    if (several_threads()) [[unlikely]] {
+      traffic.operations.add_concurrently(accesses);
+      traffic.bytes.add_concurrently(bytes);
+      return;
+    }
+    if (accesses != 0) traffic.operations.add(accesses);
+    traffic.bytes.add(bytes);
+  }
+  [[nodiscard]] bool counts_all_traffic() const noexcept { return counts_all_traffic_; }
 
   /// For a rank of another node.
   [[nodiscard]] telemetry::Route route_to(int rank) const noexcept {
@@ -265,11 +295,16 @@ class ProgressEngine {
   [[gnu::cold]] void check_reachable_slowly(int rank);
   [[noreturn]] void leave(bool may_run_exit_handlers = false);
 
+  [[gnu::cold]] void trace_access(telemetry::Operation operation, int rank,
+                                  std::uint64_t bytes) const noexcept;
+
   const Placement& placement_;
   std::span<shm::Mailbox> mailboxes_;
   AgentClient& agent_;
   const Losses& losses_;
   std::span<telemetry::PeerCounts> peer_counts_;
+  std::span<telemetry::Traffic> peer_traffic_;
+  bool counts_all_traffic_;
   WaitPolicy policy_;
   MessageLog log_;
   std::recursive_mutex mutex_;

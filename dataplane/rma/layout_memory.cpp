@@ -74,7 +74,7 @@ RemoteMemory::Issued LayoutMemory::start_short_accumulate(const detail::Place& p
                                                           const detail::Action& action,
                                                           Bytes source) {
   kernel_of(action);
-  engine_.count(engine_.route_to(place.rank), telemetry::Operation::kAccumulate, source.size());
+  engine_.count_remote(telemetry::Operation::kAccumulate, place.rank, source.size());
   return {
       memory_.submit(place.rank, ShortAccumulate{{place.segment, action}, place.offset, source})};
 }
@@ -122,7 +122,7 @@ RemoteMemory::Issued LayoutMemory::start_walk(const detail::Place& place,
     applier.apply(block, source == nullptr ? nullptr : source + at,
                   result == nullptr ? nullptr : result + at, stride);
   }
-  engine_.count(telemetry::Route::kSharedMemory, operation_of(action.verb), moved_bytes);
+  engine_.count_local(operation_of(action.verb), place.rank, moved_bytes);
   return {};
 }
 
@@ -139,7 +139,7 @@ RemoteMemory::Issued LayoutMemory::start_remote(const detail::Place& place,
                ? memory_.start_put(start, transfer.source.subspan(at, block.row_bytes), confirmed)
                : memory_.start_get(start, transfer.result.subspan(at, block.row_bytes));
   }
-  engine_.count(engine_.route_to(place.rank), operation_of(verb), cursor.reach().moved_bytes);
+  engine_.count_remote(operation_of(verb), place.rank, cursor.reach().moved_bytes);
   return {memory_.submit(place.rank, BlocksOperation{{place.segment, transfer.action},
                                                      cursor,
                                                      transfer.source.data(),

@@ -50,8 +50,8 @@ RemoteMemory::Issued RemoteMemory::start_put(const Place& to, Bytes from, bool c
                                              bool more_follows) {
   std::byte* address = segments_.locate(to, from.size(), "put");
   if (from.empty()) return {};
-  engine_.count(address != nullptr ? Route::kSharedMemory : engine_.route_to(to.rank),
-                Operation::kPut, from.size());
+  address != nullptr ? engine_.count_local(Operation::kPut, to.rank, from.size())
+                     : engine_.count_remote(Operation::kPut, to.rank, from.size());
   if (address != nullptr) {
     detail::copy_to_segment(address, from.data(), from.size());
     return {};
@@ -65,8 +65,8 @@ RemoteMemory::Issued RemoteMemory::start_put(const Place& to, Bytes from, bool c
 RemoteMemory::Issued RemoteMemory::start_get(const Place& from, std::span<std::byte> to) {
   const std::byte* address = segments_.locate(from, to.size(), "get");
   if (to.empty()) return {};
-  engine_.count(address != nullptr ? Route::kSharedMemory : engine_.route_to(from.rank),
-                Operation::kGet, to.size());
+  address != nullptr ? engine_.count_local(Operation::kGet, from.rank, to.size())
+                     : engine_.count_remote(Operation::kGet, from.rank, to.size());
   if (address != nullptr) {
     std::memmove(to.data(), address, to.size());
     return {};
@@ -80,7 +80,7 @@ RemoteMemory::Issued RemoteMemory::start_get(const Place& from, std::span<std::b
 RemoteMemory::Issued RemoteMemory::start_remote_atomic(const Place& word,
                                                        const detail::AtomicCall& call,
                                                        void* earlier) {
-  engine_.count(engine_.route_to(word.rank), Operation::kAtomic, call.width);
+  engine_.count_remote(Operation::kAtomic, word.rank, call.width);
   return {submit(word.rank, atomic_operation({word.segment, word.offset}, call, earlier)),
           earlier != nullptr};
 }
@@ -107,7 +107,8 @@ KeyResponse RemoteMemory::ask_about(std::uint64_t segment, int rank) {
   SmallOperation<std::uint64_t> query{RecordKind::kKeyQuery, segment,
                                       std::as_writable_bytes(std::span(&response, 1))};
   Submitted asked;
-  // The caller may be a handler, or hold a `HandlerLock`. The answer needs no handler at either end.
+  // The caller may be a handler, or hold a `HandlerLock`. The answer needs no handler at either
+  // end.
   engine_.wait<false>(
       {.cause = telemetry::WaitCause::kCompletion, .subject = static_cast<std::uint64_t>(rank)},
       [&] {

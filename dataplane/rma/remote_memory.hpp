@@ -59,7 +59,7 @@ class RemoteMemory final : Grants {
                                              const detail::AtomicCall& call, void* earlier) {
     if (segments_.locate_word(word, call.width, "atomic") == nullptr)
       return start_remote_atomic(word, call, earlier);
-    engine_.count(telemetry::Route::kSharedMemory, telemetry::Operation::kAtomic, call.width);
+    engine_.count_local(telemetry::Operation::kAtomic, word.rank, call.width);
     const detail::Window& window = segments_.window_at(word);
     const std::uint64_t value = *apply_atomic_call(call, window, word.offset, &engine_.agent());
     if (earlier != nullptr) {

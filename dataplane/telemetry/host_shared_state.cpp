@@ -10,8 +10,8 @@ namespace {
 
 constexpr std::uint64_t kMagic = 0x4452'414f'4253'4146;  // "FASBOARD"
 
-/// The table of hosts follows it, then the status pages, then each rank's counts and connections by
-/// peer.
+/// The table of hosts follows it, then the status pages, each rank's counts and connections by
+/// peer, each rank's traffic by peer, and the trace rings.
 struct Header {
   std::uint64_t magic;
   std::uint32_t version;
@@ -19,6 +19,7 @@ struct Header {
   std::uint32_t job_size;
   std::uint32_t local_size;
   std::uint64_t table_bytes;
+  Recorded recorded;
 
   [[nodiscard]] std::size_t pages_offset() const {
     return round_up(sizeof(Header) + table_bytes, alignof(StatusPage));
@@ -28,7 +29,17 @@ struct Header {
            page *
                round_up(job_size * (sizeof(PeerCounts) + sizeof(PeerConnection)), 2 * kCacheLine);
   }
-  [[nodiscard]] std::size_t bytes() const { return counts_offset(local_size); }
+  [[nodiscard]] std::size_t traffic_peers() const { return job_size <= 1024 ? job_size : 0; }
+  [[nodiscard]] std::size_t traffic_offset(std::size_t page) const {
+    return counts_offset(local_size) +
+           page * round_up(traffic_peers() * sizeof(Traffic), 2 * kCacheLine);
+  }
+  [[nodiscard]] std::size_t ring_offset(std::size_t page) const {
+    return round_up(traffic_offset(local_size), alignof(TraceRing)) + page * sizeof(TraceRing);
+  }
+  [[nodiscard]] std::size_t bytes() const {
+    return ring_offset(recorded == Recorded::kEvents ? local_size : 0);
+  }
 };
 
 }  // namespace
@@ -37,14 +48,15 @@ static_assert(std::tuple_size_v<decltype(NetworkStatus::used_blocks)> *
                   NetworkStatus::kPeersInBlock >=
               bootstrap::kMaxJobSize);
 
-Fd HostSharedState::create(const NodeMap& hosts, int host) {
+Fd HostSharedState::create(const NodeMap& hosts, int host, Recorded recorded) {
   const std::string table = hosts.encode();
   const Header header{.magic = kMagic,
                       .version = bootstrap::kProtocolVersion,
                       .host = host,
                       .job_size = static_cast<std::uint32_t>(hosts.size()),
                       .local_size = static_cast<std::uint32_t>(hosts.size_of(host)),
-                      .table_bytes = table.size()};
+                      .table_bytes = table.size(),
+                      .recorded = recorded};
   Fd file = make_memfd("farside-status", header.bytes());
   const Mapping memory(file, 0, header.bytes());
   *memory.at<Header>(0) = header;
@@ -73,6 +85,18 @@ std::span<StatusPage> HostSharedState::status_pages() const {
 std::span<PeerCounts> HostSharedState::peer_counts(std::size_t page) const {
   const auto* header = memory_.at<Header>(0);
   return {memory_.at<PeerCounts>(header->counts_offset(page)), header->job_size};
+}
+
+std::span<Traffic> HostSharedState::peer_traffic(std::size_t page) const {
+  const auto* header = memory_.at<Header>(0);
+  return {memory_.at<Traffic>(header->traffic_offset(page)), header->traffic_peers()};
+}
+
+Recorded HostSharedState::recorded() const { return memory_.at<Header>(0)->recorded; }
+
+TraceRing* HostSharedState::trace_ring(std::size_t page) const {
+  if (recorded() != Recorded::kEvents) return nullptr;
+  return memory_.at<TraceRing>(memory_.at<Header>(0)->ring_offset(page));
 }
 
 std::span<PeerConnection> HostSharedState::peer_connections(std::size_t page) const {

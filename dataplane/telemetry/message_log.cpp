@@ -16,14 +16,20 @@ void MessageLog::name(std::uint64_t label, std::string_view text) noexcept {
   status_.name_count.add(1);
 }
 
-void MessageLog::note(int peer, std::uint64_t label, bool sent) noexcept {
+void MessageLog::note(int peer, std::uint64_t label, bool sent, std::uint64_t time_ns) noexcept {
   if (label == kTaggedHandlers || label == kTaggedHandlers + 1) return;
   const std::uint64_t number = status_.message_event_count.add_concurrently(1);
   telemetry::MessageEvent& event = status_.message_events[number % status_.message_events.size()];
-  event.time_ns.set(monotonic_ns());
+  const std::uint64_t now = time_ns != 0 ? time_ns : monotonic_ns();
+  event.time_ns.set(now);
   event.label.set(label);
   event.peer.set(peer);
   event.sent.set(sent ? 1 : 0);
+  if (trace_ == nullptr) return;
+  using Kind = telemetry::TraceEvent::Kind;
+  const std::lock_guard held(mutex_);
+  trace_->add({sent ? Kind::kSend : Kind::kHandle, now, label, static_cast<std::uint64_t>(peer),
+               counts_[{peer, label, sent}]++});
 }
 
 }  // namespace farside

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "agent/origin.hpp"
 #include "base/failure.hpp"
 #include "bootstrap/gathered.hpp"
 #include "common/names.hpp"
@@ -28,6 +29,7 @@ Agent::Agent(EventLoop& loop, Fd socket, StatusView& status, Options options)
       options_(std::move(options)),
       ranks_(options_.ranks, options_.size),
       port_(loop, std::move(socket), *this) {
+  prepare_collector();
   if (launched()) connect(options_.size);
   if (!options_.slot) return;
   join_timer_.start(options_.join_timeout + kJoinAnswerGrace, [this] { give_up_joining(); });
@@ -48,9 +50,13 @@ void Agent::connect(int size) {
     const std::optional<Address> stand_in = survival_ ? survival_->stand_in() : std::nullopt;
     return (stand_in ? options_.stand_in.dialer(*stand_in) : options_.dialer)(std::move(handlers));
   };
+  const std::vector<std::string>& command = options_.command;
   client_.emplace(loop_, dial,
-                  ControlClient::Options{options_.job, size, host_name(), options_.ranks,
-                                         options_.slot, options_.launch, options_.join_timeout},
+                  ControlClient::Options{
+                      options_.job, size, host_name(), options_.ranks, options_.slot,
+                      options_.launch, options_.join_timeout, options_.unnamed,
+                      origin_of(command.empty() ? "" : command.front()),
+                      cut_arguments({command.begin() + (command.empty() ? 0 : 1), command.end()})},
                   listener);
   notice_timer_.start(kNoticeDelay, [this] {
     if (ending_) return;
@@ -121,7 +127,10 @@ void Agent::greet(RankConnection& from, const bootstrap::Hello& hello) {
   const bool late = outcome_.has_value();
   try {
     ranks_.admit(from, hello);
-    if (!client_) connect(hello.size);
+    if (!client_) {
+      options_.command = command_line_of(from.pid());
+      connect(hello.size);
+    }
     unsent_joins_.push_back(hello.rank);
   } catch (const Error& error) {
     if (!late) {
@@ -165,10 +174,12 @@ void Agent::open_ring() {
   // an address that it does not know yet.
   const bool hidden = Address{route.local}.is_loopback() && !options_.one_machine;
   options.listen.host = hidden ? "0.0.0.0" : route.local;
+  std::optional<v1::Collector> collector;
   try {
     if (route.local.empty()) {
       fail(ErrorCode::kUnreachable, "there is no route to ", options_.control.text());
     }
+    if (collector_) collector = collector_->listen(options.listen.host, options.tls);
     if (ranks_.terms().survives) {
       Survival::Listener& listener = *this;
       survival_.emplace(loop_, options, true, listener);
@@ -190,6 +201,7 @@ void Agent::open_ring() {
   v1::Endpoint endpoint = ring_ ? ring_->endpoint() : survival_->endpoint();
   endpoint.set_address(route.local);
   endpoint.set_control_address(route.remote);
+  if (collector) *endpoint.mutable_collector() = *collector;
   client_->announce(endpoint);
 }
 
@@ -228,18 +240,22 @@ void Agent::welcome() {
     const std::vector<int> numbers = ranks_.numbers();
     if (client_->job() != options_.job) {
       if (numbers.front() == 0) {
-        options_.say(concat("another launch is running as job ", quote(options_.job),
-                            ", so this one is ", quote(client_->job())));
+        options_.say(client_->renamed()
+                         ? concat("another launch is running as job ", quote(options_.job),
+                                  ", so this one is ", quote(client_->job()))
+                         : concat("this is job ", quote(client_->job())));
       }
       status_.rename(options_.job = client_->job());
     }
+    const telemetry::Recorded recorded = choose_recording(layout);
     const Fd host_state =
-        telemetry::HostSharedState::create(hosts_, hosts_.node_of(numbers.front()));
+        telemetry::HostSharedState::create(hosts_, hosts_.node_of(numbers.front()), recorded);
     const Fd arena = make_memfd("farside-arena", 0);
     status_.attach(host_state, numbers);
     barriers_.emplace(loop_, *client_, numbers.size(), [this](int rank, const auto& answer) {
       if (const RankConnection* connection = ranks_[rank].connection) connection->send(answer);
     });
+    if (recorded != telemetry::Recorded::kUsual) start_recorder(layout);
     const std::uint64_t replaces =
         layout.replacement ? layout.membership->members(self_.host()).until() : 0;
     ranks_.send(bootstrap::Welcome{options_.job, layout.attempt, layout.address,

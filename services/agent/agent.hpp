@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <map>
 #include <optional>
@@ -9,11 +10,14 @@
 
 #include "agent/address_directory.hpp"
 #include "agent/barrier_aggregator.hpp"
+#include "agent/collector.hpp"
 #include "agent/control_client.hpp"
 #include "agent/heartbeat_ring.hpp"
 #include "agent/local_ranks.hpp"
 #include "agent/rank_port.hpp"
 #include "agent/rank_votes.hpp"
+#include "agent/recorder.hpp"
+#include "agent/stack_request.hpp"
 #include "agent/status_view.hpp"
 #include "agent/survival.hpp"
 
@@ -55,6 +59,12 @@ class Agent final : private RankPort::Listener,
     std::function<void(int first_rank, int size)> placed;
     /// As in `v1::Registration`.
     std::string launch;
+    bool unnamed = false;
+    /// The ranks' program and its arguments. A spawned agent has none, and asks its first rank's.
+    std::vector<std::string> command;
+    RecordingOptions recording;
+    /// Gets the lines of the report.
+    std::function<void(const std::vector<std::string>&)> report;
     /// Whether this process is killed when the host's ranks have all exited, as under Slurm.
     bool dies_with_ranks = false;
     /// Prints a line for the user.
@@ -87,14 +97,19 @@ class Agent final : private RankPort::Listener,
   /// Gives up on telling a control service that is away how the job has ended.
   void stop_awaiting_service();
 
+  /// Until it is admitted.
+  [[nodiscard]] bool is_replacement() const;
+
   /// Whether the job is over and its ranks have gone.
-  [[nodiscard]] bool deserted() const { return !occupied() && (outcome_ || released_); }
+  [[nodiscard]] bool deserted() const {
+    return !occupied() && (outcome_ || released_) && !is_recording();
+  }
 
   /// Whether no rank is connected, and the control service and the other agents have been told all
   /// that they can be.
   [[nodiscard]] bool idle() const {
     return !occupied() && (!client_ || client_->closed()) && (!ring_ || ring_->left()) &&
-           (!survival_ || survival_->left());
+           (!survival_ || survival_->left()) && !is_recording();
   }
 
   /// Whether the job is ending, and the control service has yet to say with whose outcome.
@@ -147,9 +162,17 @@ class Agent final : private RankPort::Listener,
   void end_stand_in();
   void vote_to_finish();
   void depart(const v1::Outcome& outcome);
-  /// Until it is admitted.
-  [[nodiscard]] bool is_replacement() const;
   [[nodiscard]] bool others_go_on() const;
+
+  void prepare_collector();
+  telemetry::Recorded choose_recording(const Layout& layout);
+  void start_recorder(const Layout& layout);
+  /// The job is over here.
+  void report_totals();
+  void on_recording_over();
+  [[nodiscard]] bool is_recording() const {
+    return recorder_ && (!recorder_->done() || (collector_ && !collector_->done()));
+  }
 
   void connect(int size);
   void greet(RankConnection& from, const bootstrap::Hello& hello);
@@ -159,6 +182,8 @@ class Agent final : private RankPort::Listener,
   void welcome();
   void exchange(int rank, bootstrap::Exchange step);
   std::vector<v1::RankState> read_ranks(int first, int last, bool include_events);
+  void answer(const v1::Inspect& question, std::vector<v1::RankState> states);
+  void read_stacks();
   void report_usage();
   void watch_for_stall();
   void finish(int rank);
@@ -218,6 +243,14 @@ class Agent final : private RankPort::Listener,
   std::unique_ptr<Link> probe_;
   int probe_age_ = 0;
   Timer service_timer_{loop_};
+
+  std::optional<Collector> collector_;
+  std::optional<Recorder> recorder_;
+  bool reported_totals_ = false;
+  bool release_awaits_recording_ = false;
+  /// The questions that wait for `stack_request_`, which is for the first.
+  std::deque<v1::Inspect> stack_questions_;
+  std::unique_ptr<StackRequest> stack_request_;
 
   int greetings_ = 0;
   /// A launcher waits for its processes instead.

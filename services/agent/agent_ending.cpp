@@ -61,6 +61,7 @@ void Agent::finish(int rank) {
 
 void Agent::wind_up() {
   report_usage();
+  report_totals();
   report_finish();
   release_timer_.start(client_->attached() ? kLinger : Duration::zero(),
                        [this] { release_finished(); });
@@ -80,6 +81,11 @@ void Agent::on_finish_noted() {
 }
 
 void Agent::release_finished() {
+  // Slurm ends this process once the ranks have exited.
+  if (options_.dies_with_ranks && all_finished_ && is_recording()) {
+    release_awaits_recording_ = true;
+    return;
+  }
   if (ending_ || !all_finished_ || std::exchange(released_, true)) return;
   if (ring_) ring_->leave(std::nullopt);
   if (survival_) {
@@ -277,6 +283,7 @@ void Agent::conclude(const v1::Outcome& outcome) {
   }
   // Before the ranks hear of it, and leave what they were doing.
   if (started()) report_usage();
+  report_totals();
   if (client_) {
     client_->report(0, group_alike(read_ranks(0, options_.size - 1, false), options_.size));
   }

@@ -78,8 +78,30 @@ std::vector<v1::RankState> Agent::read_ranks(int first, int last, bool include_e
 }
 
 void Agent::on_inspect(const v1::Inspect& question) {
-  std::vector<v1::RankState> states =
-      read_ranks(question.ranks().first(), question.ranks().last(), question.include_events());
+  if (!question.include_stacks()) {
+    return answer(question, read_ranks(question.ranks().first(), question.ranks().last(),
+                                       question.include_events()));
+  }
+  // Only one process at a time can trace a rank.
+  stack_questions_.push_back(question);
+  if (stack_questions_.size() == 1) read_stacks();
+}
+
+void Agent::read_stacks() {
+  const auto done = [this](std::vector<v1::RankState> states) {
+    for (const v1::Inspect& question : std::exchange(stack_questions_, {}))
+      answer(question, states);
+    stack_request_.reset();
+  };
+  const std::vector<v1::RankState> states = read_ranks(0, options_.size - 1, false);
+  try {
+    stack_request_ = std::make_unique<StackRequest>(loop_, states, done);
+  } catch (const std::exception&) {
+    done(states);
+  }
+}
+
+void Agent::answer(const v1::Inspect& question, std::vector<v1::RankState> states) {
   if (question.grouped()) {
     states = group_alike(std::move(states), options_.size,
                          question.has_detailed() ? &question.detailed() : nullptr);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/failure.hpp"
+#include "common/limits.hpp"
 #include "common/names.hpp"
 #include "common/ranks.hpp"
 
@@ -44,6 +45,7 @@ void ControlClient::dial() {
   for (const Request& part : previous_contribution_) send(part);
   for (const Request& part : contribution_) send(part);
   for (const auto& [name, waiting] : arrivals_) send(arrival(name, listed(waiting.ranks)));
+  if (totals_) send(totals_);
   for (const auto& [kind, request] : lasting_) send(request);
   for (const Request& part : last_report_) send(part);
 }
@@ -96,7 +98,12 @@ Request ControlClient::registration() const {
     body.set_exchanges(exchanges_);
     body.mutable_barriers()->Assign(barriers_.recent().begin(), barriers_.recent().end());
     body.set_launch(plain_text(options_.launch));
-    body.set_renamed(job_ != options_.job);
+    body.set_renamed(renamed());
+    body.set_unnamed(options_.unnamed);
+    *body.mutable_origin() = options_.origin;
+    body.mutable_arguments()->Assign(options_.arguments.begin(), options_.arguments.end());
+    body.set_protocol(kControlProtocol);
+    body.set_least_protocol(kLeastControlProtocol);
     if (finish_.has_failure()) *body.mutable_late_failure() = finish_.failure();
     body.set_survives(attempt_ != 0 && terms_.survives);
     body.set_replacement(replacement_);
@@ -228,6 +235,12 @@ void ControlClient::report(std::uint64_t id, std::vector<v1::RankState> ranks) {
   } while (rank != ranks.end());
 }
 
+void ControlClient::report_totals(const std::vector<v1::RankState>& ranks) {
+  send(totals_ = make_request([&](v1::AttachRequest& request) {
+         request.mutable_totals()->mutable_ranks()->Assign(ranks.begin(), ranks.end());
+       }));
+}
+
 void ControlClient::report_stall(Duration time) {
   send(make_request([&](auto& request) { *request.mutable_stalled() = to_proto(time); }));
 }
@@ -353,6 +366,7 @@ void ControlClient::receive(const v1::Started& part) {
   if (part.has_successor()) layout.successor = part.successor();
   layout.membership = std::exchange(first_membership_, std::nullopt);
   if (part.has_replacement()) layout.replacement = part.replacement();
+  if (part.has_collector()) layout.collector = part.collector();
   attempt_ = layout.attempt;
   start_time_ = part.start_time();
   listener_.on_started(layout);

@@ -30,6 +30,7 @@ struct Layout {
   std::string predecessor_name;
   std::optional<v1::Membership> membership;
   std::optional<v1::Member> replacement;
+  std::optional<v1::Endpoint> collector;
 };
 
 /// One host's side of the control protocol. It remembers what it has said, and when its stream
@@ -48,6 +49,10 @@ class ControlClient {
     std::string launch;
     /// How long a group call or an `expose` waits for the service.
     Duration call_timeout = std::chrono::minutes(1);
+    /// As in `v1::Registration`.
+    bool unnamed = false;
+    v1::Origin origin;
+    std::vector<std::string> arguments;
   };
 
   class Listener {
@@ -105,6 +110,7 @@ class ControlClient {
   void announce(const v1::Endpoint& endpoint);
   /// With the id 0, which is for the job's end, it is repeated on the next stream.
   void report(std::uint64_t id, std::vector<v1::RankState> ranks);
+  void report_totals(const std::vector<v1::RankState>& ranks);
   void report_stall(Duration time);
   void report(const v1::Usage& usage);
   void offer_metrics(const Address& address);
@@ -130,6 +136,10 @@ class ControlClient {
   [[nodiscard]] bool finish_noted() const { return finish_noted_; }
   /// As the service calls it.
   [[nodiscard]] const std::string& job() const { return job_; }
+  /// Whether that is because another launch has its name.
+  [[nodiscard]] bool renamed() const {
+    return job_ != options_.job && job_.ends_with('@' + options_.launch);
+  }
   /// From when it is placed as one until `resume_as_member`.
   [[nodiscard]] bool is_replacement() const { return replacement_; }
   /// Whether the service lives in one of this job's agents.
@@ -202,6 +212,7 @@ class ControlClient {
   bool failure_told_ = false;
   /// By field number.
   std::map<int, Request> lasting_;
+  Request totals_;
   std::vector<Request> last_report_;
 
   /// Results of which only a part has come on this stream.

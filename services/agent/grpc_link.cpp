@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "agent/link.hpp"
+#include "common/limits.hpp"
 #include "farside/v1/bootstrap.grpc.pb.h"
 #include "farside/v1/peer.grpc.pb.h"
 #include "rpc/endpoints.hpp"
@@ -102,7 +103,13 @@ class GrpcLink final : public Method::Interface,
   }
 
   void OnDone(const grpc::Status& given) override {
-    post([status = explain_status(given, access_)](const Handlers& handlers) {
+    // A service of the first release takes a host that has yet to be placed for a job of no ranks.
+    const bool is_old = std::is_same_v<Method, AttachMethod> &&
+                        given.error_code() == grpc::INVALID_ARGUMENT &&
+                        !context_.GetServerTrailingMetadata().contains(kProtocolKey);
+    post([status = is_old ? grpc::Status(grpc::FAILED_PRECONDITION,
+                                         "it is of an earlier release; upgrade it")
+                          : explain_status(given, access_)](const Handlers& handlers) {
       handlers.closed({static_cast<absl::StatusCode>(status.error_code()), status.error_message()});
     });
     done_.Notify();

@@ -27,29 +27,6 @@ std::string text_of(const std::array<char, Size>& field) {
   return plain_text({field.data(), strnlen(field.data(), Size)});
 }
 
-/// The names that a rank has given its handlers and opcodes.
-class LabelNames {
- public:
-  explicit LabelNames(const telemetry::StatusPage& page) {
-    const std::size_t count = std::min<std::uint64_t>(page.name_count.get(), page.names.size());
-    for (const telemetry::LabelName& name : std::span(page.names).first(count)) {
-      names_[name.label.get()].assign(name.text.data(),
-                                      strnlen(name.text.data(), name.text.size()));
-    }
-  }
-
-  std::string operator[](std::uint64_t label) const {
-    if (const auto found = names_.find(label); found != names_.end() && !found->second.empty()) {
-      return plain_text(found->second);
-    }
-    return label < telemetry::kOpcodeLabel ? concat('#', label)
-                                           : concat("opcode ", label - telemetry::kOpcodeLabel);
-  }
-
- private:
-  std::map<std::uint64_t, std::string> names_;
-};
-
 struct RawWait {
   std::uint64_t cause;
   std::uint64_t subject;
@@ -64,7 +41,7 @@ struct RawWait {
   }
 };
 
-RawWait present_wait(const telemetry::StatusPage& page) {
+RawWait raw_wait_of(const telemetry::StatusPage& page) {
   return {page.wait_cause.get(),   page.wait_subject.get(),       page.wait_detail.get(),
           page.wait_operand.get(), page.entered_collective.get(), page.wait_began_ns.get()};
 }
@@ -141,6 +118,11 @@ std::string describe_wait(const RawWait& wait, const telemetry::StatusPage& page
   return {};
 }
 
+std::string title_of(const RawWait& wait, const telemetry::StatusPage& page) {
+  const std::string phrase = describe_wait(wait, page);
+  return phrase.starts_with("in ") ? phrase.substr(3) : "wait " + phrase;
+}
+
 void add_members(const telemetry::StatusPage& page, int job_size, v1::CollectiveCall& call) {
   const auto add = [&](std::uint64_t first, std::uint64_t last) {
     v1::RankRange& range = *call.add_members();
@@ -158,7 +140,7 @@ void add_members(const telemetry::StatusPage& page, int job_size, v1::Collective
 }
 
 void read_wait(const telemetry::StatusPage& page, int job_size, v1::RankState& state) {
-  const RawWait raw = present_wait(page);
+  const RawWait raw = raw_wait_of(page);
   const std::uint64_t now = monotonic_ns();
   if (raw.kind() == WaitCause::kNone || raw.began_ns > now) return;
   v1::Wait& wait = *state.mutable_wait();
@@ -201,6 +183,38 @@ void for_each_recent(const std::array<Entry, Size>& ring, std::uint64_t count, R
 
 }  // namespace
 
+LabelNames::LabelNames(const telemetry::StatusPage& page) {
+  const std::size_t count = std::min<std::uint64_t>(page.name_count.get(), page.names.size());
+  for (const telemetry::LabelName& name : std::span(page.names).first(count)) {
+    names_[name.label.get()] = text_of(name.text);
+  }
+}
+
+std::string LabelNames::operator[](std::uint64_t label) const {
+  if (const auto found = names_.find(label); found != names_.end() && !found->second.empty()) {
+    return found->second;
+  }
+  return label < telemetry::kOpcodeLabel ? concat('#', label)
+                                         : concat("opcode ", label - telemetry::kOpcodeLabel);
+}
+
+telemetry::TraceEvent present_wait(const telemetry::StatusPage& page) {
+  const RawWait wait = raw_wait_of(page);
+  return {telemetry::TraceEvent::Kind::kWait,
+          wait.began_ns,
+          wait.cause,
+          wait.subject,
+          wait.detail,
+          wait.operand,
+          wait.collective,
+          monotonic_ns()};
+}
+
+std::string title_of_wait(const telemetry::TraceEvent& wait, const telemetry::StatusPage& page) {
+  return title_of(
+      {wait.what, wait.subject, wait.detail, wait.operand, wait.collective, wait.began_ns}, page);
+}
+
 void read_page(const telemetry::StatusPage& page, int job_size, v1::RankState& state) {
   read_wait(page, job_size, state);
   if (const std::uint64_t handler = page.handler.get())
@@ -219,7 +233,7 @@ void read_page(const telemetry::StatusPage& page, int job_size, v1::RankState& s
     add_members(page, job_size, *state.mutable_started());
   }
 
-  const RawWait wait = present_wait(page);
+  const RawWait wait = raw_wait_of(page);
   const std::size_t claims = std::min<std::uint64_t>(page.claim_count.get(), page.claims.size());
   for (const telemetry::MutexClaim& claim : std::span(page.claims).first(claims)) {
     const bool wanted = wait.kind() == WaitCause::kMutex && wait.subject == claim.rank.get() &&
@@ -258,15 +272,20 @@ void add_handler_counts(const telemetry::StatusPage& page,
   }
 }
 
-void read_peer_counts(std::span<const telemetry::PeerCounts> counts, v1::RankState& state) {
-  for (std::size_t peer = 0; peer < counts.size(); ++peer) {
+void read_peer_counts(std::span<const telemetry::PeerCounts> counts,
+                      std::span<const telemetry::Traffic> traffic, v1::RankState& state) {
+  // Only a job that is small enough has the second.
+  for (std::size_t peer = 0; peer < traffic.size(); ++peer) {
     const std::uint64_t sent = counts[peer].sent[0].get() + counts[peer].sent[1].get();
     const std::uint64_t handled = counts[peer].handled[0].get() + counts[peer].handled[1].get();
-    if (sent == 0 && handled == 0) continue;
+    const std::uint64_t accesses = traffic[peer].operations.get();
+    if (sent == 0 && handled == 0 && accesses == 0) continue;
     v1::PeerCounts& entry = *state.add_peers();
     entry.set_peer(static_cast<int>(peer));
     entry.set_sent(sent);
     entry.set_handled(handled);
+    entry.set_accesses(accesses);
+    entry.set_bytes(traffic[peer].bytes.get());
   }
 }
 
@@ -313,9 +332,7 @@ void read_events(const telemetry::StatusPage& page, v1::RankState& state) {
   };
   const auto add_wait = [&](const RawWait& wait, std::uint64_t ended_ns) {
     if (wait.kind() == WaitCause::kNone || ended_ns < wait.began_ns) return;
-    const std::string phrase = describe_wait(wait, page);
-    *add(phrase.starts_with("in ") ? phrase.substr(3) : "wait " + phrase,
-         name_at(telemetry::kWaitCauseNames, wait.cause), wait.began_ns)
+    *add(title_of(wait, page), name_at(telemetry::kWaitCauseNames, wait.cause), wait.began_ns)
          ->mutable_duration() = to_proto(nanoseconds(ended_ns - wait.began_ns));
   };
   for_each_recent(page.events, page.event_count.get(), [&](const telemetry::WaitEvent& event) {
@@ -323,7 +340,7 @@ void read_events(const telemetry::StatusPage& page, v1::RankState& state) {
               event.collective.get(), event.began_ns.get()},
              event.ended_ns.get());
   });
-  add_wait(present_wait(page), now);
+  add_wait(raw_wait_of(page), now);
 
   const LabelNames names(page);
   for_each_recent(page.message_events, page.message_event_count.get(), [&](const auto& event) {

@@ -22,6 +22,7 @@ void StatusView::attach(const Fd& host_state, std::vector<int> ranks) {
   const std::lock_guard lock(mutex_);
   host_state_.emplace(host_state);
   ranks_ = std::move(ranks);
+  started_ = Clock::now();
   series_ = RankSeries(ranks_, pages(), host_state_->hosts().size() > kMaxListedRanks);
 }
 
@@ -44,12 +45,24 @@ void StatusView::read(int rank, bool include_events, v1::RankState& state) const
   const std::size_t index = index_of(rank);
   const auto job_size = host_state_->hosts().size();
   read_page(pages()[index], job_size, state);
-  // The counts of all pairs grow with the square of the size.
-  if (job_size <= kMaxListedRanks) read_peer_counts(host_state_->peer_counts(index), state);
+  read_peer_counts(host_state_->peer_counts(index), host_state_->peer_traffic(index), state);
+  *state.mutable_waits() = Totals::of(pages()[index], series_.waited(index)).to_usage().waits();
+  *state.mutable_elapsed() = to_proto(Clock::now() - started_);
   if (!state.devices().empty()) {
     read_connections(pages()[index].network, host_state_->peer_connections(index), state);
   }
   if (include_events) read_events(pages()[index], state);
+}
+
+std::vector<TraceReader> StatusView::trace_readers() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<TraceReader> readers;
+  for (std::size_t index = 0; host_state_ && index < ranks_.size(); ++index) {
+    if (const telemetry::TraceRing* ring = host_state_->trace_ring(index)) {
+      readers.emplace_back(ranks_[index], pages()[index], *ring);
+    }
+  }
+  return readers;
 }
 
 std::optional<int> StatusView::recorded_exit(int rank) const {

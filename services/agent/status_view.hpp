@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "agent/rank_series.hpp"
+#include "agent/trace_reader.hpp"
 #include "common/time.hpp"
 #include "farside/v1/rank.pb.h"
 #include "metrics/metrics.hpp"
@@ -32,6 +33,9 @@ class StatusView {
   /// Adds to `state` what the page of `rank` says.
   void read(int rank, bool include_events, v1::RankState& state) const;
 
+  /// One for each rank, or none if the job is not traced.
+  [[nodiscard]] std::vector<TraceReader> trace_readers() const;
+
   /// The wait status with which `rank` has ended, if it could record that.
   [[nodiscard]] std::optional<int> recorded_exit(int rank) const;
 
@@ -50,6 +54,7 @@ class StatusView {
   mutable std::mutex mutex_;
   std::optional<telemetry::HostSharedState> host_state_;
   std::vector<int> ranks_;
+  TimePoint started_;
   std::uint64_t missing_hosts_ = 0;
   mutable RankSeries series_;
 };

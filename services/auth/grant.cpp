@@ -24,6 +24,19 @@ bool Grant::covers(std::string_view job) const {
                           }));
 }
 
+std::string Grant::fitted(const std::string& job) const {
+  if (covers(job)) return job;
+  for (const std::string& pattern : jobs) {
+    const std::size_t star = pattern.rfind('*');
+    if (star == std::string::npos) continue;
+    std::string filled = pattern;
+    filled.replace(star, 1, job);
+    std::erase(filled, '*');
+    if (covers(filled)) return filled;
+  }
+  return job;
+}
+
 void Grant::require(Scope scope) const {
   if (has(scope)) return;
   fail(ErrorCode::kDenied, "the token ", quote(name), " lacks the scope '",

@@ -2,6 +2,8 @@
 
 #include <array>
 #include <bitset>
+#include <chrono>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,10 +21,21 @@ struct Grant {
   std::bitset<kScopeNames.size()> scopes = ~0ULL;
   /// Job names, in which `*` stands for any text. All jobs if empty.
   std::vector<std::string> jobs;
+  /// Whose its jobs are: the token's `name=`, or else a word that stands for the token.
+  std::string owner;
+  /// For all live jobs of its owner together.
+  std::optional<int> max_jobs;
+  std::optional<int> max_ranks;
+  std::optional<std::chrono::system_clock::time_point> expiry;
+
+  bool operator==(const Grant&) const = default;
 
   /// `admin` includes the other scopes, and `read` includes `metrics`.
   [[nodiscard]] bool has(Scope scope) const;
   [[nodiscard]] bool covers(std::string_view job) const;
+
+  /// `job` if that is covered, and else a pattern with `job` in place of its `*`, if one is.
+  [[nodiscard]] std::string fitted(const std::string& job) const;
 
   /// Both throw `Error` with `kDenied`.
   void require(Scope scope) const;

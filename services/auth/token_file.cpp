@@ -2,6 +2,7 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
+#include <absl/strings/numbers.h>
 #include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
 
@@ -11,12 +12,14 @@
 #include <unordered_map>
 
 #include "base/failure.hpp"
+#include "common/time.hpp"
 
 namespace farside::services {
 namespace {
 
 constexpr std::size_t kMaxTokenBytes = 1024;
 constexpr std::size_t kLeastUnnamedBytes = 16;
+constexpr std::array kAttributes{"name", "scopes", "jobs", "max-jobs", "max-ranks", "expires"};
 
 std::vector<std::string> split(const std::string& text, const char* separators) {
   return absl::StrSplit(text, absl::ByAnyChar(separators), absl::SkipEmpty());
@@ -27,13 +30,29 @@ bool hides_attribute(std::string_view text) {
   std::string plain = absl::AsciiStrToLower(std::string(text));
   std::erase(plain, ' ');
   return absl::StrContains(plain, "name=") || absl::StrContains(plain, "scopes=") ||
-         absl::StrContains(plain, "jobs=");
+         absl::StrContains(plain, "jobs=") || absl::StrContains(plain, "ranks=") ||
+         absl::StrContains(plain, "expires=");
 }
 
 [[noreturn]] void fail_form(const std::string& where) {
   fail(ErrorCode::kInvalidArgument, where,
-       " must read TOKEN [name=NAME] [scopes=SCOPE,...] [jobs=PATTERN,...], with spaces between "
-       "these and no quotes");
+       " must read TOKEN [name=NAME] [scopes=SCOPE,...] [jobs=PATTERN,...] [max-jobs=N] "
+       "[max-ranks=N] [expires=DATE], with spaces between these and no quotes");
+}
+
+int parse_quota(const std::string& key, const std::string& value, const std::string& where) {
+  int quota = 0;
+  if (!absl::SimpleAtoi(value, &quota) || quota < 0) {
+    fail(ErrorCode::kInvalidArgument, where, " needs a whole number after ", key,
+         "=, with no separator or unit");
+  }
+  return quota;
+}
+
+WallTime parse_expiry(const std::string& value, const std::string& where) {
+  if (const std::optional<WallTime> time = parse_date(value, TimeZone::kUtc)) return *time;
+  fail(ErrorCode::kInvalidArgument, where,
+       " needs a date such as 2027-06-30 or 2027-06-30T12:00Z after expires=");
 }
 
 /// Its name is empty if the attributes give none.
@@ -42,18 +61,22 @@ Grant parse_grant(std::span<const std::string> attributes, const std::string& wh
   std::set<std::string> keys;
   for (const std::string& attribute : attributes) {
     const std::size_t equals = attribute.find('=');
-    const std::string key = absl::AsciiStrToLower(attribute.substr(0, equals));
+    std::string key = absl::AsciiStrToLower(attribute.substr(0, equals));
+    std::ranges::replace(key, '_', '-');
     const std::string value = equals == std::string::npos ? "" : attribute.substr(equals + 1);
     const std::vector<std::string> items = split(value, ",");
     if (items.empty() || value.find_first_of("=\"'") != std::string::npos ||
-        (key != "name" && key != "scopes" && key != "jobs")) {
+        std::ranges::count(kAttributes, key) == 0) {
       fail_form(where);
     }
     if (key != "jobs" && !keys.insert(key).second) {
       fail(ErrorCode::kInvalidArgument, where, " gives ", key,
            "= twice, as if two lines had been joined; give each token a line of its own");
     }
-    if (key == "name") grant.name = value;
+    if (key == "name") grant.name = grant.owner = value;
+    if (key == "max-jobs") grant.max_jobs = parse_quota(key, value, where);
+    if (key == "max-ranks") grant.max_ranks = parse_quota(key, value, where);
+    if (key == "expires") grant.expiry = parse_expiry(value, where);
     if (key == "jobs") grant.jobs.insert(grant.jobs.end(), items.begin(), items.end());
     if (key != "scopes") continue;
     grant.scopes.reset();

@@ -13,7 +13,8 @@ struct TokenLine {
   Grant grant;
 };
 
-/// One token a line: `TOKEN [name=NAME] [scopes=read,join] [jobs=PATTERN,...]`. Blank lines, `#`
+/// One token a line, and then any of `name=NAME`, `scopes=read,join`, `jobs=PATTERN,...`,
+/// `max-jobs=N`, `max-ranks=N` and `expires=DATE`. Blank lines, `#`
 /// comments, a byte-order mark and extra white space are dropped. A line that may be a slip, such
 /// as a heading or the rest of the line above, is refused: it would be a token with every scope.
 /// Throws an `Error` that names `source` and the line, and never holds any of the text.

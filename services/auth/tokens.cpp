@@ -2,6 +2,7 @@
 
 #include <absl/strings/escaping.h>
 #include <absl/strings/match.h>
+#include <absl/strings/str_join.h>
 #include <fcntl.h>
 #include <openssl/sha.h>
 #include <pwd.h>
@@ -58,6 +59,23 @@ fs::path own_token_file() {
 
 std::string describe_token_file(const std::string& path) {
   return concat("the token file ", quote(path));
+}
+
+bool expires_between(const Grant& grant, WallTime earlier, WallTime later) {
+  return grant.expiry && earlier < *grant.expiry && *grant.expiry <= later;
+}
+
+std::string describe_rights(const Grant& grant) {
+  std::vector<std::string> scopes;
+  for (std::size_t scope = 0; scope < kScopeNames.size(); ++scope) {
+    if (grant.scopes[scope]) scopes.emplace_back(kScopeNames.at(scope));
+  }
+  return plain_text(
+      concat("scopes=", absl::StrJoin(scopes, ","),
+             grant.jobs.empty() ? "" : " jobs=" + absl::StrJoin(grant.jobs, ","),
+             grant.max_jobs ? concat(" max-jobs=", *grant.max_jobs) : "",
+             grant.max_ranks ? concat(" max-ranks=", *grant.max_ranks) : "",
+             grant.expiry ? " expires=" + format_date(*grant.expiry, TimeZone::kUtc) : ""));
 }
 
 }  // namespace
@@ -123,6 +141,32 @@ bool Tokens::reload() {
   return true;
 }
 
+bool Tokens::note_expiries() {
+  const WallTime before = std::exchange(checked_at_, std::chrono::system_clock::now());
+  return std::ranges::any_of(grants_, [&](const auto& entry) {
+    return expires_between(entry.second, before, checked_at_);
+  });
+}
+
+std::vector<std::string> Tokens::changes_since(const Tokens& earlier) const {
+  std::vector<std::string> lines;
+  const auto add = [&](const Grant& grant, const std::string& what) {
+    lines.push_back(concat("token ", quote(grant.name), ' ', what));
+  };
+  for (const auto& [digest, grant] : earlier.grants_) {
+    if (!grants_.contains(digest)) add(grant, "was removed from " + quote(path_));
+  }
+  for (const auto& [digest, grant] : grants_) {
+    const auto old = earlier.grants_.find(digest);
+    if (old == earlier.grants_.end() || old->second != grant) {
+      add(grant, concat(old == earlier.grants_.end() ? "was added to " : "was changed in ",
+                        quote(path_), ": ", describe_rights(grant)));
+    }
+    if (expires_between(grant, earlier.checked_at_, checked_at_)) add(grant, "has expired");
+  }
+  return lines;
+}
+
 std::string Tokens::derive(std::string_view purpose) const {
   return absl::BytesToHexString(derive_from_token(first_, purpose));
 }
@@ -142,9 +186,15 @@ std::optional<Grant> Tokens::find(std::string_view authorization) const {
                               std::string(kScheme))) {
     return std::nullopt;
   }
-  const auto found = grants_.find(digest_of(trim(authorization.substr(kScheme.size()))));
+  const std::string_view token = trim(authorization.substr(kScheme.size()));
+  const auto found = grants_.find(digest_of(token));
   if (found == grants_.end()) return std::nullopt;
-  return found->second;
+  Grant grant = found->second;
+  // Its name is its line's number, which another token may have tomorrow.
+  if (grant.owner.empty()) {
+    grant.owner = "token-" + absl::BytesToHexString(derive_from_token(token, "owner").substr(0, 6));
+  }
+  return grant;
 }
 
 }  // namespace farside::services

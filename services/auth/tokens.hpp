@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "auth/grant.hpp"
+#include "common/time.hpp"
 
 namespace farside::services {
 
@@ -29,6 +30,12 @@ class Tokens {
   /// been refused is not parsed again. `authorization` stays as it is when no token is left.
   bool reload();
 
+  /// Whether a token has expired since the last call.
+  bool note_expiries();
+
+  /// A line for each token that has been added, changed or removed, or has expired.
+  [[nodiscard]] std::vector<std::string> changes_since(const Tokens& earlier) const;
+
   /// A secret that only holders of the first token can work out, and that does not give away
   /// that token or the key for another `purpose`.
   [[nodiscard]] std::string derive(std::string_view purpose) const;
@@ -44,6 +51,7 @@ class Tokens {
   [[nodiscard]] std::string authorization() const;
 
   /// Only digests are compared, so the time taken does not tell how much of a token was right.
+  /// It finds those that have expired too.
   [[nodiscard]] std::optional<Grant> find(std::string_view authorization) const;
 
   [[nodiscard]] std::size_t size() const { return grants_.size(); }
@@ -60,6 +68,8 @@ class Tokens {
   std::string purpose_;
   std::string path_;
   Digest text_digest_{};
+  /// Of the last `note_expiries`.
+  WallTime checked_at_ = std::chrono::system_clock::now();
 };
 
 }  // namespace farside::services

@@ -10,6 +10,7 @@
 #include "common/address.hpp"
 #include "common/time.hpp"
 #include "control/limits.hpp"
+#include "farside/v1/admin.pb.h"
 #include "launcher/launch.hpp"
 
 // What each subcommand of `farside` does once its flags are parsed. Each returns the exit code, or
@@ -45,11 +46,23 @@ struct BootstrapBenchOptions {
 };
 int bench_bootstrap(BootstrapBenchOptions options);
 
-int list_jobs(const AdminOptions& options, bool include_ended);
+int list_jobs(const AdminOptions& options, const v1::ListJobsRequest& request, int most);
 int show_status(const AdminOptions& options, bool refresh);
-int explain_job(const AdminOptions& options);
+int explain_job(const AdminOptions& options, bool with_stacks);
+/// See `StackRequest`.
+int write_stacks(const std::vector<int>& pids);
 int watch_jobs(const AdminOptions& options);
-int abort_job(const AdminOptions& options, const std::string& reason);
+/// It has names or a filter.
+struct AbortOptions {
+  std::vector<std::string> names;
+  std::optional<v1::JobFilter> filter;
+  std::string reason;
+};
+int abort_jobs(const AdminOptions& options, const AbortOptions& which);
+/// `attributes` are as in a token file, by their keys.
+int make_token(const std::vector<std::pair<std::string, std::string>>& attributes,
+               const std::optional<std::string>& file);
+int back_up_history(const AdminOptions& options, const std::string& file);
 int write_trace(const AdminOptions& options, const std::optional<std::string>& file);
 /// The hosts that `doctor` runs on at once, as for `run`.
 struct DoctorHosts {

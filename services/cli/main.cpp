@@ -24,6 +24,7 @@ int dispatch(int argc, char** argv) {
   Commands commands;
   add_serving_commands(app, commands);
   add_inspecting_commands(app, commands);
+  add_token_commands(app, commands);
   add_measuring_commands(app, commands);
   app.footer("Example:\n  farside run -n 4 -- ./app");
   try {

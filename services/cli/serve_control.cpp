@@ -13,10 +13,12 @@ int serve_control(const ControlOptions& options) {
   CoordinatorOptions logic{.limits = options.limits, .log = log};
   std::optional<HistoryWriter> history;
   if (options.state_dir) {
-    History stored(*options.state_dir, options.limits.kept_jobs);
+    History stored(*options.state_dir);
     logic.past = stored.load();
     history.emplace(std::move(stored), log);
     logic.keep = [&](const Record& record) { history->add(record); };
+    logic.drop = [&](const AttemptId& attempt) { history->drop(attempt); };
+    logic.recall = [&](Record& record) { history->history().read_details(record); };
     logic.log = [&](const std::string& line) {
       history->after_writes([&log, line] { log(line); });
     };

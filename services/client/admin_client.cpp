@@ -21,12 +21,20 @@ struct AdminClient::Channel {
   Answer call(grpc::Status (Stub::*method)(grpc::ClientContext*, const Question&, Answer*),
               const Question& question,
               std::chrono::seconds timeout = std::chrono::seconds(10)) const {
+    Answer answer;
+    check(try_call(method, question, answer, timeout));
+    return answer;
+  }
+
+  template <class Question, class Answer>
+  grpc::Status try_call(grpc::Status (Stub::*method)(grpc::ClientContext*, const Question&,
+                                                     Answer*),
+                        const Question& question, Answer& answer,
+                        std::chrono::seconds timeout = std::chrono::seconds(10)) const {
     grpc::ClientContext context;
     context.AddMetadata(kAuthorizationKey, access.authorization);
     context.set_deadline(std::chrono::system_clock::now() + timeout);
-    Answer answer;
-    check((*stub.*method)(&context, question, &answer));
-    return answer;
+    return (*stub.*method)(&context, question, &answer);
   }
 
   void check(const grpc::Status& status) const {
@@ -106,16 +114,41 @@ AdminClient AdminClient::for_job(const AdminOptions& options) {
   return clients.front();
 }
 
-std::vector<v1::Job> AdminClient::jobs(bool include_ended) const {
-  v1::ListJobsRequest request;
-  request.set_include_ended(include_ended);
+std::vector<v1::Job> AdminClient::jobs(v1::ListJobsRequest request, int most) const {
   std::vector<v1::Job> result;
-  do {
+  while (std::ssize(result) < most) {
+    request.set_page_size(most - static_cast<int>(result.size()));
     const v1::ListJobsResponse page = channel_->call(&Stub::ListJobs, request);
+    if (request.has_filter() && !page.filtered()) {
+      fail(ErrorCode::kSystem, "the service at ", address(), " is too old for filters; upgrade it");
+    }
     result.insert(result.end(), page.jobs().begin(), page.jobs().end());
+    if (page.next_page_token().empty()) break;
     request.set_page_token(page.next_page_token());
-  } while (!request.page_token().empty());
+  }
   return result;
+}
+
+v1::JobRecord AdminClient::describe(const std::string& name, std::uint64_t attempt) const {
+  v1::DescribeJobRequest request;
+  request.set_job(name);
+  request.set_attempt(attempt);
+  v1::DescribeJobResponse response;
+  const grpc::Status status = channel_->try_call(&Stub::DescribeJob, request, response);
+  if (status.error_code() == grpc::UNIMPLEMENTED) {
+    *response.mutable_record()->mutable_job() = job(name, attempt);
+  } else {
+    channel_->check(status);
+  }
+  return response.record();
+}
+
+void AdminClient::back_up(const std::function<void(std::string_view)>& write) const {
+  grpc::ClientContext context;
+  context.AddMetadata(kAuthorizationKey, channel_->access.authorization);
+  const auto reader = channel_->stub->BackUpHistory(&context, {});
+  for (v1::BackUpHistoryResponse part; reader->Read(&part);) write(part.data());
+  channel_->check(reader->Finish());
 }
 
 v1::Job AdminClient::job(const std::string& name, std::uint64_t attempt) const {
@@ -141,12 +174,14 @@ std::vector<v1::RankState> AdminClient::ranks(const std::string& job, bool inclu
 }
 
 v1::DiagnoseJobResponse AdminClient::diagnose(const std::string& job, std::uint64_t attempt,
-                                              const std::optional<v1::RankRange>& only) const {
+                                              const std::optional<v1::RankRange>& only,
+                                              bool with_stacks) const {
   v1::DiagnoseJobRequest request;
+  request.set_include_stacks(with_stacks);
   if (only) *request.mutable_ranks() = *only;
   request.set_job(job);
   request.set_attempt(attempt);
-  return channel_->call(&Stub::DiagnoseJob, request);
+  return channel_->call(&Stub::DiagnoseJob, request, std::chrono::seconds(with_stacks ? 40 : 10));
 }
 
 v1::AbortJobResponse AdminClient::abort(const v1::AbortJobRequest& request) const {
@@ -171,16 +206,14 @@ std::vector<Access> AdminClient::gateways() const {
   return all;
 }
 
-void AdminClient::watch(const std::string& job,
-                        const std::function<bool(const v1::Job&)>& see) const {
-  v1::WatchJobsRequest request;
-  request.set_job(job);
+void AdminClient::watch(const v1::WatchJobsRequest& request,
+                        const std::function<bool(const v1::WatchJobsResponse&)>& see) const {
   grpc::ClientContext context;
   context.AddMetadata(kAuthorizationKey, channel_->access.authorization);
   const auto reader = channel_->stub->WatchJobs(&context, request);
   bool wanted = true;
   for (v1::WatchJobsResponse news; reader->Read(&news);) {
-    wanted = wanted && see(news.job());
+    wanted = wanted && see(news);
     if (!wanted) context.TryCancel();
   }
   const grpc::Status status = reader->Finish();
@@ -192,10 +225,6 @@ const std::string& AdminClient::address() const { return channel_->address; }
 Access access_to(const Address& address, const Credentials& credentials) {
   return {address, Tokens::load(credentials.token_file).authorization(),
           Tls::load(credentials.tls)};
-}
-
-bool has_ended(const v1::Job& job) {
-  return job.state() != v1::JOB_STATE_JOINING && job.state() != v1::JOB_STATE_RUNNING;
 }
 
 }  // namespace farside::services

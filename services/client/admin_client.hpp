@@ -8,6 +8,7 @@
 
 #include "auth/access.hpp"
 #include "client/options.hpp"
+#include "common/jobs.hpp"
 #include "farside/v1/admin.pb.h"
 
 namespace farside::services {
@@ -26,14 +27,18 @@ class AdminClient {
   /// Of all these, the one that has the options' job.
   static AdminClient for_job(const AdminOptions& options);
 
-  [[nodiscard]] std::vector<v1::Job> jobs(bool include_ended) const;
+  /// The first `most` of all pages.
+  [[nodiscard]] std::vector<v1::Job> jobs(v1::ListJobsRequest request, int most) const;
+  /// A service of the first release gives only the `job` in it.
+  [[nodiscard]] v1::JobRecord describe(const std::string& name, std::uint64_t attempt) const;
   [[nodiscard]] v1::Job job(const std::string& name, std::uint64_t attempt) const;
   [[nodiscard]] std::vector<v1::RankState> ranks(
       const std::string& job, bool include_events,
       const std::optional<v1::RankRange>& only = std::nullopt) const;
   [[nodiscard]] v1::DiagnoseJobResponse diagnose(
       const std::string& job, std::uint64_t attempt,
-      const std::optional<v1::RankRange>& only = std::nullopt) const;
+      const std::optional<v1::RankRange>& only = std::nullopt, bool with_stacks = false) const;
+  void back_up(const std::function<void(std::string_view)>& write) const;
   [[nodiscard]] v1::AbortJobResponse abort(const v1::AbortJobRequest& request) const;
   [[nodiscard]] v1::GetAccessResponse access() const;
 
@@ -41,7 +46,8 @@ class AdminClient {
   [[nodiscard]] std::vector<Access> gateways() const;
 
   /// Returns when `see` returns false, or the service ends the watch in good order.
-  void watch(const std::string& job, const std::function<bool(const v1::Job&)>& see) const;
+  void watch(const v1::WatchJobsRequest& request,
+             const std::function<bool(const v1::WatchJobsResponse&)>& see) const;
 
   [[nodiscard]] const std::string& address() const;
 
@@ -51,7 +57,5 @@ class AdminClient {
 };
 
 Access access_to(const Address& address, const Credentials& credentials);
-
-bool has_ended(const v1::Job& job);
 
 }  // namespace farside::services

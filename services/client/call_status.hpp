@@ -24,7 +24,8 @@ inline void check_status(const grpc::Status& given, const char* service, const A
     case grpc::INVALID_ARGUMENT: fail(ErrorCode::kInvalidArgument, reason);
     case grpc::FAILED_PRECONDITION: fail(ErrorCode::kStaleHandle, reason);
     case grpc::UNIMPLEMENTED:
-      fail(ErrorCode::kSystem, "what listens at ", access.address.text(), " is not ", service);
+      fail(ErrorCode::kSystem, "what listens at ", access.address.text(), " is not ", service,
+           ", or is too old for this; then upgrade it");
     default: fail(ErrorCode::kSystem, reason);
   }
 }

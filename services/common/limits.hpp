@@ -6,6 +6,12 @@
 // What agents and the control service agree on. docs/cli.md lists these for users.
 namespace farside::services {
 
+/// The version of `BootstrapService`'s protocol, and the earliest that this release works with.
+inline constexpr int kControlProtocol = 1;
+inline constexpr int kLeastControlProtocol = 1;
+/// In the trailing metadata of `Attach`, from every service that has a version.
+inline constexpr const char* kProtocolKey = "farside-protocol";
+
 /// Large payloads are cut into messages of about this size. gRPC serialises a message once for
 /// each stream, so this times the number of hosts is the memory that a result in flight takes.
 inline constexpr std::size_t kChunkBytes = 256 * 1024;

@@ -43,6 +43,19 @@ std::string plain_text(std::string_view text) {
   return line;
 }
 
+std::vector<std::string> cut_arguments(const std::vector<std::string>& words) {
+  std::vector<std::string> kept;
+  std::size_t bytes = 0;
+  for (const std::string& word : words) {
+    if (bytes >= kMaxTextBytes) {
+      kept.emplace_back("...");
+      break;
+    }
+    bytes += kept.emplace_back(plain_text(word)).size() + 8;
+  }
+  return kept;
+}
+
 std::string quote(std::string_view text) { return concat('\'', plain_text(text), '\''); }
 
 std::string random_hex(std::size_t bytes) {

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace farside::services {
 
@@ -15,6 +16,9 @@ void check_name(std::string_view kind, std::string_view name);
 
 /// `text` as one line of valid UTF-8, cut at `kMaxTextBytes`: fit for a proto string or a terminal.
 std::string plain_text(std::string_view text);
+
+/// Each as `plain_text`, and no more than about `kMaxTextBytes` of all together.
+std::vector<std::string> cut_arguments(const std::vector<std::string>& words);
 
 /// `plain_text` in single quotes.
 std::string quote(std::string_view text);

@@ -55,6 +55,11 @@ constexpr auto kKnownVariables = std::to_array<std::string_view>({
     "FARSIDE_MAX_HOSTS",
     "FARSIDE_MAX_RANKS",
     "FARSIDE_TABLED_RANKS",
+    "FARSIDE_KEEP_FOR",
+    "FARSIDE_LOCAL_RANK",
+    "FARSIDE_LOCAL_SIZE",
+    "FARSIDE_REPORT",
+    "FARSIDE_TRACE_FILE",
 });
 
 std::size_t edit_distance(std::string_view from, std::string_view to) {

@@ -9,13 +9,14 @@
 #include "common/names.hpp"
 #include "diagnosis/diagnosis.hpp"
 #include "diagnosis/grouping.hpp"
+#include "diagnosis/stacks.hpp"
 
 namespace farside::services {
 namespace {
 
 constexpr int kJobsPerPage = 500;
 constexpr int kRanksPerPage = 256;
-/// A page token of `ListJobs` is one of these, and then the first name or number of the page.
+/// A page token of `ListJobs` is one of these, and then the first name or `Place` of the page.
 constexpr char kLivePage = 'l';
 constexpr char kEndedPage = 'e';
 
@@ -30,6 +31,12 @@ std::uint64_t page_number(const std::string& text) {
     fail(ErrorCode::kInvalidArgument, "the page token is not one that this service has given");
   }
   return number;
+}
+
+Archive::Place page_place(const std::string& token) {
+  const std::size_t dot = token.starts_with(kEndedPage) ? token.find('.') : std::string::npos;
+  const std::uint64_t time = page_number(dot != std::string::npos ? token.substr(1, dot - 1) : "");
+  return {WallTime(WallTime::duration(time)), page_number(token.substr(dot + 1))};
 }
 
 /// Its end may lie past the job's.
@@ -52,6 +59,11 @@ bool may_come_back(const v1::Job& job) {
 }
 
 }  // namespace
+
+bool AdminCall::owns_or_administers(const std::string& owner) const {
+  return grant_.has(Scope::kAdmin) || (coordinator_.embedded() && grant_.has(Scope::kJoin)) ||
+         (!owner.empty() && owner == grant_.owner);
+}
 
 const Attempt* AdminCall::find_live(Scope scope, const std::string& name,
                                     std::uint64_t attempt) const {
@@ -86,30 +98,46 @@ void AdminCall::serve(const v1::ListJobsRequest& request, v1::ListJobsResponse& 
   grant_.require(Scope::kRead);
   const int most = page_size(request.page_size(), kJobsPerPage);
   const std::string token = request.page_token().empty() ? concat(kLivePage) : request.page_token();
-  const auto add = [&](const v1::Job& job, const std::string& position) {
-    if (!grant_.covers(job.name())) return;
-    if (response.jobs_size() < most) {
-      *response.add_jobs() = job;
-    } else {
-      response.set_next_page_token(position);
-    }
+  const v1::JobFilter& filter = request.filter();
+  if (!filter.name().empty()) check_name("job", filter.name());
+  response.set_filtered(request.has_filter());
+  // False once the page is full, and the job is the next page's first.
+  const auto add = [&](const v1::Job& job) {
+    if (!matches(filter, job) || !grant_.covers(job.name())) return true;
+    if (response.jobs_size() == most) return false;
+    *response.add_jobs() = job;
+    return true;
   };
-  std::uint64_t newest = std::numeric_limits<std::uint64_t>::max();
+  std::optional<Archive::Place> start;
   if (token.front() == kLivePage) {
     const Coordinator::Jobs& jobs = coordinator_.jobs();
-    for (auto job = jobs.lower_bound(token.substr(1));
-         job != jobs.end() && response.next_page_token().empty(); ++job) {
-      add(job->second.job(), concat(kLivePage, job->first));
+    for (auto job = jobs.lower_bound(token.substr(1)); job != jobs.end(); ++job) {
+      if (add(job->second.job())) continue;
+      response.set_next_page_token(concat(kLivePage, job->first));
+      return done_(absl::OkStatus());
     }
   } else {
-    newest = page_number(token.front() == kEndedPage ? token.substr(1) : "");
+    start = page_place(token);
   }
   if (request.include_ended()) {
-    const Archive::Records& records = coordinator_.archive().records();
-    for (auto record = records.lower_bound(newest);
-         record != records.end() && response.next_page_token().empty(); ++record) {
-      add(record->second.job(), concat(kEndedPage, record->first));
-    }
+    coordinator_.archive().visit(filter, start, [&](Archive::Place place, const Record& record) {
+      if (add(record.job())) return true;
+      response.set_next_page_token(
+          concat(kEndedPage, place.first.time_since_epoch().count(), '.', place.second));
+      return false;
+    });
+  }
+  done_(absl::OkStatus());
+}
+
+void AdminCall::serve(const v1::DescribeJobRequest& request, v1::DescribeJobResponse& response) {
+  std::optional<Record> record = find_record(request.job(), request.attempt());
+  if (!record) return;
+  const Attempt* live = find_live(Scope::kRead, request.job(), request.attempt());
+  *response.mutable_record() =
+      live != nullptr ? live->full_record() : coordinator_.full_record(std::move(*record));
+  if (!owns_or_administers(response.record().job().owner())) {
+    response.mutable_record()->clear_arguments();
   }
   done_(absl::OkStatus());
 }
@@ -152,8 +180,13 @@ void AdminCall::serve(const v1::ListRanksRequest& request, v1::ListRanksResponse
 void AdminCall::serve(const v1::DiagnoseJobRequest& request, v1::DiagnoseJobResponse& response) {
   std::optional<Record> record = find_record(request.job(), request.attempt());
   if (!record) return;
-  response = std::move(*record);
+  *response.mutable_job() = record->job();
+  *response.mutable_findings() = record->findings();
   if (!is_live(response.job().state())) return done_(absl::OkStatus());
+  if (request.include_stacks() && !owns_or_administers(record->job().owner())) {
+    fail(ErrorCode::kDenied, "only the owner of job ", quote(request.job()),
+         " and admins may read its stacks");
+  }
   coordinator_.act_on(request.job(), [&](Attempt& attempt, TimePoint now) {
     v1::Inspect question = attempt.inspections().about_all();
     std::optional<v1::RankRange> focus;
@@ -164,22 +197,31 @@ void AdminCall::serve(const v1::DiagnoseJobRequest& request, v1::DiagnoseJobResp
       }
       focus = *question.mutable_detailed() = request.ranks();
     }
-    const bool sums_up = question.grouped() && !focus;
-    attempt.inspections().ask(question, now,
-                              [&response, focus, sums_up, done = done_](const auto& states) {
-                                for (const auto& line : diagnose(states, focus))
-                                  response.add_findings(line);
-                                if (sums_up) {
-                                  for (v1::RankGroup& row : summarize(states))
-                                    *response.add_summary() = std::move(row);
-                                }
-                                done(absl::OkStatus());
-                              });
+    question.set_include_stacks(request.include_stacks());
+    attempt.inspections().ask(
+        question, now,
+        [&response, focus, sums_up = question.grouped() && !focus,
+         with_stacks = request.include_stacks(), done = done_](const auto& states) {
+          for (const auto& line : diagnose(states, focus)) response.add_findings(line);
+          if (sums_up) {
+            for (v1::RankGroup& row : summarize(states)) *response.add_summary() = std::move(row);
+          }
+          if (with_stacks) *response.mutable_stacks() = merge_stacks(states, focus);
+          done(absl::OkStatus());
+        });
   });
 }
 
 void AdminCall::serve(const v1::AbortJobRequest& request, v1::AbortJobResponse& response) {
-  const Attempt* live = find_live(Scope::kAdmin, request.job(), request.attempt());
+  const Attempt* live = find_live(grant_.has(Scope::kJoin) ? Scope::kJoin : Scope::kAdmin,
+                                  request.job(), request.attempt());
+  if (live != nullptr && !owns_or_administers(live->owner())) {
+    fail(ErrorCode::kDenied, "job ", quote(request.job()), " is not of the token ",
+         quote(grant_.name), ", which lacks the scope 'admin'");
+  }
+  if ((live == nullptr || !is_live(live->state())) && !grant_.has(Scope::kRead)) {
+    return done_(absl::NotFoundError(concat("there is no live job ", quote(request.job()))));
+  }
   if (live == nullptr || !is_live(live->state())) {
     return refuse_as_not_live(request.job(), request.attempt());
   }

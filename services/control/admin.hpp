@@ -18,6 +18,7 @@ class AdminCall {
 
   void serve(const v1::ListJobsRequest& request, v1::ListJobsResponse& response);
   void serve(const v1::GetJobRequest& request, v1::GetJobResponse& response);
+  void serve(const v1::DescribeJobRequest& request, v1::DescribeJobResponse& response);
   void serve(const v1::ListRanksRequest& request, v1::ListRanksResponse& response);
   void serve(const v1::DiagnoseJobRequest& request, v1::DiagnoseJobResponse& response);
   void serve(const v1::AbortJobRequest& request, v1::AbortJobResponse& response);
@@ -28,6 +29,8 @@ class AdminCall {
   void serve(const v1::FindGatewaysRequest& request, v1::FindGatewaysResponse& response);
 
  private:
+  /// An embedded service has no owners, and counts everybody who could have started the job.
+  [[nodiscard]] bool owns_or_administers(const std::string& owner) const;
   /// A job that runs, or null, and then the call is over.
   const Attempt* find_running(const std::string& name) const;
   /// The attempt of this name that has agents, or null. Checks the name and the caller's right.

@@ -1,109 +1,12 @@
-#include <deque>
-
 #include "common/names.hpp"
 #include "control/admin.hpp"
+#include "control/admin_streams.hpp"
 #include "control/services.hpp"
 #include "farside/v1/admin.grpc.pb.h"
 #include "rpc/status.hpp"
 
 namespace farside::services {
 namespace {
-
-class WatchReactor final : public grpc::ServerWriteReactor<v1::WatchJobsResponse>, public Watcher {
- public:
-  WatchReactor(Core& core, Authenticator& authenticator, const grpc::ServerContextBase& context,
-               std::string job)
-      : core_(core), job_(std::move(job)) {
-    core_.count_streams(1);
-    const absl::StatusOr<Grant> grant = authenticator.check(context);
-    core_.with([&](Coordinator& coordinator) {
-      if (!follow(grant)) return;
-      try {
-        coordinator.watches().add(*this);
-      } catch (const Error& error) {
-        return close(to_status(error));
-      }
-      StartSendInitialMetadata();
-      most_queued_ += coordinator.jobs().size();
-      for (const auto& [name, attempt] : coordinator.jobs()) offer(attempt.job());
-    });
-    if (!grant.ok()) return;
-    token_watch_.emplace(authenticator, context, [this](const absl::StatusOr<Grant>& now) {
-      core_.with([&](Coordinator&) { follow(now); });
-    });
-  }
-
-  void offer(const v1::Job& job) override {
-    if (status_ || (!job_.empty() && job.name() != job_) || !grant_.covers(job.name())) return;
-    if (queue_.size() == most_queued_) {
-      return close(absl::ResourceExhaustedError("the watch has fallen too far behind"));
-    }
-    *queue_.emplace_back().mutable_job() = job;
-    if (queue_.size() == 1) write_front();
-  }
-
-  void close(const absl::Status& status) override {
-    if (status_) return;
-    status_ = to_grpc(status);
-    if (queue_.empty()) Finish(*status_);
-  }
-
-  void OnWriteDone(bool ok) override {
-    core_.with([&](Coordinator&) {
-      queue_.pop_front();
-      if (!ok) queue_.clear();
-      if (!queue_.empty()) {
-        write_front();
-      } else if (status_) {
-        Finish(*status_);
-      }
-    });
-  }
-
-  void OnCancel() override {
-    core_.with([this](Coordinator&) { close(absl::CancelledError()); });
-  }
-
-  void OnDone() override {
-    token_watch_.reset();
-    core_.with([this](Coordinator& coordinator) { coordinator.watches().remove(*this); });
-    core_.count_streams(-1);
-    delete this;
-  }
-
- private:
-  /// Takes what the caller's token may do now. False if that has ended the watch.
-  bool follow(const absl::StatusOr<Grant>& grant) {
-    absl::Status allowed = grant.status();
-    try {
-      if (grant.ok())
-        job_.empty() ? grant->require(Scope::kRead) : grant->require(Scope::kRead, job_);
-    } catch (const Error& error) {
-      allowed = to_status(error);
-    }
-    if (allowed.ok()) {
-      grant_ = *grant;
-      return true;
-    }
-    if (!queue_.empty()) queue_.resize(1);
-    close(allowed);
-    return false;
-  }
-
-  /// The call is not finished while `queue_` has an entry, so this outlives the wait.
-  void write_front() {
-    core_.once_recorded([this, news = &queue_.front()] { StartWrite(news); });
-  }
-
-  Core& core_;
-  std::string job_;
-  Grant grant_;
-  /// The front one is being written.
-  std::deque<v1::WatchJobsResponse> queue_;
-  std::size_t most_queued_ = 1024;
-  std::optional<grpc::Status> status_;
-  std::optional<TokenWatch> token_watch_;
-};
 
 class AdminMethods final : public v1::AdminService::CallbackService {
  public:
@@ -119,6 +22,10 @@ class AdminMethods final : public v1::AdminService::CallbackService {
   }
   Reactor* GetJob(Context* context, const v1::GetJobRequest* request,
                   v1::GetJobResponse* response) override {
+    return serve(*context, *request, *response);
+  }
+  Reactor* DescribeJob(Context* context, const v1::DescribeJobRequest* request,
+                       v1::DescribeJobResponse* response) override {
     return serve(*context, *request, *response);
   }
   Reactor* ListRanks(Context* context, const v1::ListRanksRequest* request,
@@ -154,9 +61,13 @@ class AdminMethods final : public v1::AdminService::CallbackService {
                         v1::FindGatewaysResponse* response) override {
     return serve(*context, *request, *response);
   }
-  // gRPC owns the reactor until its OnDone.
-  WatchReactor* WatchJobs(Context* context, const v1::WatchJobsRequest* request) override {
-    return new WatchReactor(core_, authenticator_, *context, request->job());
+  grpc::ServerWriteReactor<v1::WatchJobsResponse>* WatchJobs(
+      Context* context, const v1::WatchJobsRequest* request) override {
+    return start_watch(core_, authenticator_, *context, *request);
+  }
+  grpc::ServerWriteReactor<v1::BackUpHistoryResponse>* BackUpHistory(
+      Context* context, const v1::BackUpHistoryRequest* /*request*/) override {
+    return start_backup(core_.history(), authenticator_, *context);
   }
 
  private:
@@ -164,7 +75,8 @@ class AdminMethods final : public v1::AdminService::CallbackService {
   template <class Question, class Answer>
   Reactor* serve(Context& context, const Question& request, Answer& response) {
     Reactor* reactor = context.DefaultReactor();
-    const auto done = [this, reactor](const absl::Status& status) {
+    const auto done = [this, reactor, &context, &response](const absl::Status& status) {
+      if (status.ok()) audit(context, response);
       core_.once_recorded([reactor, status] { reactor->Finish(to_grpc(status)); });
     };
     const absl::StatusOr<Grant> grant = authenticator_.check(context);
@@ -180,6 +92,15 @@ class AdminMethods final : public v1::AdminService::CallbackService {
       }
     });
     return reactor;
+  }
+
+  void audit(const Context& /*context*/, const google::protobuf::Message& /*response*/) {}
+  void audit(const Context& context, const v1::AbortJobResponse& response) {
+    const v1::Job& job = response.job();
+    authenticator_.audit(AuditLog::Kind::kAction, context,
+                         concat("abort of job ", quote(job.name()), " attempt ", job.attempt(),
+                                " of ", quote(job.owner())),
+                         absl::OkStatus());
   }
 
   Core& core_;

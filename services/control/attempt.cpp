@@ -37,6 +37,7 @@ void add_late_failure(Record& record, const v1::Outcome& failure) {
   v1::Outcome& outcome = *record.mutable_job()->mutable_outcome() = tidied(failure);
   outcome.set_after_finish(true);
   record.mutable_job()->set_state(v1::JOB_STATE_FAILED);
+  record.mutable_job()->set_exit_code(outcome.exit_code());
   record.clear_findings();
   record.add_findings(outcome.message());
 }
@@ -45,10 +46,12 @@ Response announce_end(const v1::Outcome& outcome) {
   return make_response([&](auto& response) { *response.mutable_ended() = outcome; });
 }
 
-Attempt::Attempt(std::uint64_t number, const v1::Registration& first, int size_limit)
+Attempt::Attempt(std::uint64_t number, const v1::Registration& first, int size_limit,
+                 Record earlier)
     : name_(first.job()),
       number_(number),
       launch_(first.launch()),
+      known_(std::move(earlier)),
       size_limit_(size_limit),
       sized_(!is_unplaced(first)),
       start_time_(wall_time()),
@@ -67,7 +70,8 @@ void Attempt::place_hosts() {
   if (!slots_.has_unplaced() || !slots_.full() || outcome_) return;
   const std::int64_t total = slots_.size();
   if (total > size_limit_) {
-    fail(ErrorCode::kTooLarge, "the job has ", total, " ranks; this control service's limit is ",
+    fail(ErrorCode::kTooLarge, "the job has ", total,
+         " ranks; the limit of this control service, or what its token's quota leaves, is ",
          size_limit_);
   }
   slots_deadline_ = kNever;
@@ -147,6 +151,7 @@ void Attempt::attach(Stream& stream, const v1::Registration& registration, const
     slots_deadline_ = std::min(slots_deadline_, now + from_proto(registration.slot().timeout()));
   }
   attached_[&stream] = &host;
+  if (!conflict && !outcome_) note_origin(registration);
   if (!running_ && registration.has_start_time()) start_time_ = registration.start_time();
   first_call_ = std::min(first_call_, now);
   running_ |= resumes;
@@ -187,6 +192,7 @@ void Attempt::receive(Stream& stream, const v1::AttachRequest& request, TimePoin
 
 void Attempt::handle(Host& host, const v1::AttachRequest& request, TimePoint now) {
   using Request = v1::AttachRequest;
+  if (request.has_totals()) return note_totals(host, request.totals());
   if (outcome_ && !request.has_join() && !request.has_report() && !request.has_usage()) return;
   switch (request.body_case()) {
     case Request::kJoin: return join(host, request.join(), now);
@@ -231,6 +237,7 @@ void Attempt::handle(Host& host, const v1::AttachRequest& request, TimePoint now
       return dismiss(host, absl::OkStatus());
     case Request::kWarning: warning_ = tidied(request.warning()); return;
     case Request::kFinish: return finish(host, request.finish());
+    case Request::kTotals:
     case Request::kRegistration:
     case Request::BODY_NOT_SET: return;
   }
@@ -266,7 +273,10 @@ void Attempt::start_if_ready(TimePoint now) {
     fail(ErrorCode::kTooLarge, "the job has ", hosts.size(), " hosts; the limit for one that ",
          "survives their loss is ", bootstrap::kMaxSurvivingHosts);
   }
-  if (!std::exchange(running_, true)) startup_ = now - first_call_;
+  if (!std::exchange(running_, true)) {
+    startup_ = now - first_call_;
+    *known_.mutable_job()->mutable_run_time() = wall_time();
+  }
   survives_ = roster_.survives();
   plan_.emplace(number_, start_time_, hosts, survives_);
   if (survives_ && !membership_) membership_ = plan_->membership();
@@ -450,7 +460,7 @@ Record Attempt::retire() {
     }
   }
   if (!end_time_) end_time_ = wall_time();
-  return record();
+  return full_record();
 }
 
 void Attempt::broadcast(const Response& response) {

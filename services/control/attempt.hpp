@@ -55,7 +55,8 @@ struct ScrapeTarget {
 /// agents can tell a lost host from a lost stream.
 class Attempt {
  public:
-  Attempt(std::uint64_t number, const v1::Registration& first, int size_limit);
+  /// `earlier` has its owner, and what else this service has recorded of it before.
+  Attempt(std::uint64_t number, const v1::Registration& first, int size_limit, Record earlier);
   Attempt(const Attempt&) = delete;
   Attempt& operator=(const Attempt&) = delete;
 
@@ -105,6 +106,7 @@ class Attempt {
   [[nodiscard]] bool heard_from_all() const { return roster_.joined().complete(); }
   [[nodiscard]] std::uint64_t number() const { return number_; }
   [[nodiscard]] int size() const { return roster_.size(); }
+  [[nodiscard]] const std::string& owner() const { return known_.job().owner(); }
   [[nodiscard]] const std::string& launch() const { return launch_; }
   /// Whether ranks have called `finish()`.
   [[nodiscard]] bool finishing() const { return finishing_; }
@@ -116,6 +118,8 @@ class Attempt {
 
   /// The job and, if it has ended, what its ranks were doing then, as far as that is known.
   [[nodiscard]] Record record() const;
+  /// With its hosts and its ranks' totals.
+  [[nodiscard]] Record full_record() const;
 
   /// The state that watchers were last told.
   v1::JobState published = v1::JOB_STATE_UNSPECIFIED;
@@ -133,6 +137,8 @@ class Attempt {
     bool introduced = false;
   };
 
+  void note_origin(const v1::Registration& registration);
+  void note_totals(Host& host, const v1::Report& totals) const;
   void adopt(const v1::Membership& membership);
   void give_up(Host& host, const v1::Outcome& loss);
   void attach_replacement(Stream& stream, const v1::Registration& registration,
@@ -160,6 +166,8 @@ class Attempt {
   std::string name_;
   std::uint64_t number_;
   std::string launch_;
+  /// Has the owner, origin, arguments and `run_time`.
+  Record known_;
   int size_limit_;
   /// Until then the size is an estimate, and no rank is claimed.
   bool sized_;

@@ -1,9 +1,43 @@
 // An attempt as the admin API, the history and the metrics see it.
 
 #include "base/text.hpp"
+#include "common/names.hpp"
 #include "control/attempt.hpp"
+#include "diagnosis/grouping.hpp"
 
 namespace farside::services {
+
+void Attempt::note_origin(const v1::Registration& registration) {
+  const bool is_first = registration.has_slot()
+                            ? registration.slot().index() == 0
+                            : !registration.ranks().empty() && registration.ranks(0).first() == 0;
+  if (!registration.has_origin() || (known_.job().has_origin() && !is_first)) return;
+  const v1::Origin& given = registration.origin();
+  v1::Origin& origin = *known_.mutable_job()->mutable_origin();
+  const auto cut = [](const std::string& text) { return plain_text(text.substr(0, 1024)); };
+  origin.set_user(cut(given.user()));
+  origin.set_program(cut(given.program()));
+  origin.set_directory(cut(given.directory()));
+  origin.set_slurm_job(cut(given.slurm_job()));
+  origin.set_kubernetes_pod(cut(given.kubernetes_pod()));
+  known_.clear_arguments();
+  for (std::string& word :
+       cut_arguments({registration.arguments().begin(), registration.arguments().end()})) {
+    known_.add_arguments(std::move(word));
+  }
+}
+
+void Attempt::note_totals(Host& host, const v1::Report& totals) const {
+  constexpr std::size_t kMostBytes = 2048;
+  const std::size_t most = size() > kMaxListedRanks ? 1 : host.ranks.size();
+  host.rank_totals.Clear();
+  for (const v1::RankState& rank : totals.ranks()) {
+    if (std::cmp_less(host.rank_totals.size(), most) && roster_.owns(host, rank.rank()) &&
+        rank.ByteSizeLong() <= kMostBytes + 16 * host.ranks.size() / most) {
+      *host.rank_totals.Add() = rank;
+    }
+  }
+}
 
 v1::JobState Attempt::state() const {
   if (outcome_) {
@@ -27,6 +61,11 @@ v1::Job Attempt::job() const {
   if (end_time_) *job.mutable_end_time() = *end_time_;
   if (outcome_) *job.mutable_outcome() = *outcome_;
   *job.mutable_usage() = brief.totals.to_usage();
+  job.set_owner(owner());
+  if (known_.job().has_origin()) *job.mutable_origin() = known_.job().origin();
+  if (known_.job().has_run_time()) *job.mutable_run_time() = known_.job().run_time();
+  if (outcome_ || job.state() == v1::JOB_STATE_FINISHED)
+    job.set_exit_code(job.outcome().exit_code());
   return job;
 }
 
@@ -39,6 +78,7 @@ std::uint64_t Attempt::host_events() const {
 Record Attempt::record() const {
   Record record;
   *record.mutable_job() = job();
+  *record.mutable_arguments() = known_.arguments();
   if (outcome_) {
     record.add_findings(outcome_->message());
   } else if (retired_) {
@@ -55,6 +95,20 @@ Record Attempt::record() const {
   }
   for (const std::string& line : last_findings_) record.add_findings("at that moment: " + line);
   return record;
+}
+
+Record Attempt::full_record() const {
+  Record full = record();
+  std::multimap<int, const Host*> by_rank;
+  for (const auto& [id, host] : hosts_) {
+    by_rank.emplace(host.ranks.empty() ? size() : std::ranges::min(host.ranks), &host);
+  }
+  for (const auto& [rank, host] : by_rank) {
+    full.add_hosts(host->name);
+    full.mutable_ranks()->MergeFrom(host->rank_totals);
+  }
+  std::ranges::sort(*full.mutable_ranks(), {}, &v1::RankState::rank);
+  return full;
 }
 
 JobSummary Attempt::summary() const {

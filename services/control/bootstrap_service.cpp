@@ -1,6 +1,8 @@
 
 #include <deque>
 
+#include "common/limits.hpp"
+#include "common/names.hpp"
 #include "control/control_metrics.hpp"
 #include "control/services.hpp"
 #include "farside/v1/bootstrap.grpc.pb.h"
@@ -10,14 +12,27 @@
 namespace farside::services {
 namespace {
 
+absl::Status check_version(const v1::Registration& agent) {
+  if (agent.protocol() < kLeastControlProtocol) {
+    return absl::FailedPreconditionError(concat("Farside on ", plain_text(agent.host_name()),
+                                                " is of an earlier release than the control "
+                                                "service; upgrade it there"));
+  }
+  if (agent.least_protocol() > kControlProtocol) {
+    return absl::FailedPreconditionError(
+        concat("the control service is of an earlier release than Farside on ",
+               plain_text(agent.host_name()), "; upgrade the service"));
+  }
+  return absl::OkStatus();
+}
+
 class AttachReactor final : public grpc::ServerBidiReactor<v1::AttachRequest, v1::AttachResponse>,
                             public Stream {
  public:
   AttachReactor(Core& core, Authenticator& authenticator, const grpc::ServerContextBase& context)
       : core_(core), peer_(address_of_peer(context.peer()).host) {
-    const absl::StatusOr<Grant> grant = authenticator.check(context);
-    if (!grant.ok()) {
-      Finish(to_grpc(grant.status()));
+    if (const absl::StatusOr<Grant> shown = authenticator.check(context); !shown.ok()) {
+      Finish(to_grpc(shown.status()));
       return;
     }
     core_.count_streams(1);
@@ -44,10 +59,12 @@ class AttachReactor final : public grpc::ServerBidiReactor<v1::AttachRequest, v1
     core_.with([&](Coordinator& coordinator) {
       if (status_) return;
       if (ok && request_.has_registration()) {
-        const absl::Status allowed =
-            permission(grant_, Scope::kJoin, request_.registration().job());
+        v1::Registration& agent = *request_.mutable_registration();
+        if (agent.unnamed()) agent.set_job(grant.fitted(agent.job()));
+        absl::Status allowed = permission(grant, Scope::kJoin, agent.job());
+        allowed.Update(check_version(agent));
         if (!allowed.ok()) return close(allowed);
-        if (!job_) job_ = request_.registration().job();
+        if (!job_) job_ = agent.job();
       }
       if (ok && request_.has_metrics_address()) check_metrics_address(request_, peer_);
       if (ok) {
@@ -85,9 +102,9 @@ class AttachReactor final : public grpc::ServerBidiReactor<v1::AttachRequest, v1
 
  private:
   /// Takes what the agent's token may do now.
-  void follow(const absl::StatusOr<Grant>& grant) {
-    grant_ = grant;
-    const absl::Status allowed = job_ ? permission(grant, Scope::kJoin, *job_) : grant.status();
+  void follow(const absl::StatusOr<Grant>& now) {
+    if (now.ok()) grant = *now;
+    const absl::Status allowed = job_ ? permission(now, Scope::kJoin, *job_) : now.status();
     if (allowed.ok() || status_) return;
     revoked_ = true;
     if (!queue_.empty()) queue_.resize(1);
@@ -102,7 +119,6 @@ class AttachReactor final : public grpc::ServerBidiReactor<v1::AttachRequest, v1
 
   Core& core_;
   std::string peer_;
-  absl::StatusOr<Grant> grant_;
   std::optional<std::string> job_;
   v1::AttachRequest request_;
   /// The front one is being written, or waits for `Core::pace`.
@@ -163,6 +179,7 @@ class BootstrapMethods final : public v1::BootstrapService::CallbackService {
 
   // gRPC owns a reactor until its OnDone.
   AttachReactor* Attach(grpc::CallbackServerContext* context) override {
+    context->AddTrailingMetadata(kProtocolKey, concat(kControlProtocol));
     return new AttachReactor(core_, authenticator_, *context);
   }
   BarrierReactor* Barrier(grpc::CallbackServerContext* context, const v1::BarrierRequest* request,

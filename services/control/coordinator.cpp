@@ -18,7 +18,7 @@ constexpr Duration kLastExitsTime = std::chrono::milliseconds(300);
 
 Coordinator::Coordinator(CoordinatorOptions options)
     : options_(std::move(options)),
-      archive_(options_.limits.kept_jobs),
+      archive_(options_.limits.kept_jobs, options_.limits.kept_for),
       watches_(options_.limits.watches) {
   for (Record& record : std::exchange(options_.past, {})) {
     if (record.job().state() == v1::JOB_STATE_RUNNING) {
@@ -28,10 +28,33 @@ Coordinator::Coordinator(CoordinatorOptions options)
           "the control service stopped while it ran, and has not heard of it since");
     }
     if (record.job().state() == v1::JOB_STATE_ABANDONED) {
-      names_kept_until_ = options_.clock() + kReturnTime;
+      next_deadline_ = names_kept_until_ = options_.clock() + kReturnTime;
+      unheard_.emplace(record.job().name(), record.job().attempt());
     }
     archive_.add(std::move(record));
   }
+  prune();
+}
+
+void Coordinator::archive(Record record) {
+  archive_.add(std::move(record));
+  prune();
+}
+
+void Coordinator::prune() {
+  const WallTime wall_time = std::chrono::system_clock::now();
+  for (const Archive::Pruned& pruned : archive_.prune(wall_time)) {
+    for (const AttemptId& attempt : pruned.attempts) options_.drop(attempt);
+    options_.log(pruned.describe());
+  }
+  if (const std::optional<WallTime> next = archive_.next_expiry()) {
+    next_deadline_ = std::min(next_deadline_, now() + (*next - wall_time));
+  }
+}
+
+Record Coordinator::full_record(Record record) const {
+  if (record.hosts().empty()) options_.recall(record);
+  return record;
 }
 
 void Coordinator::receive(Stream& stream, const v1::AttachRequest& request) {
@@ -133,7 +156,8 @@ void Coordinator::admit(Stream& stream, const v1::Registration& registration) {
     response.mutable_registered()->set_embedded(options_.embedded);
     response.mutable_registered()->set_job(registration.job());
   });
-  find_or_begin(registration)->second.attach(stream, registration, greeting, options_.clock());
+  find_or_begin(registration, stream.grant)
+      ->second.attach(stream, registration, greeting, options_.clock());
 }
 
 void Coordinator::amend(Record record, const v1::Outcome& failure) {
@@ -143,10 +167,43 @@ void Coordinator::amend(Record record, const v1::Outcome& failure) {
   ended_totals_.amend(job);
   options_.log(concat("job ", quote(job.name()), " attempt ", job.attempt(),
                       " has failed: ", job.outcome().message()));
-  archive_.add(std::move(record));
+  archive(std::move(record));
 }
 
-Coordinator::Jobs::iterator Coordinator::find_or_begin(const v1::Registration& registration) {
+int Coordinator::check_room(const v1::Registration& registration, const Grant& grant) const {
+  const ControlLimits& limits = options_.limits;
+  const std::int64_t size =
+      registration.size() != 0
+          ? registration.size()
+          : std::min<std::int64_t>(limits.job_size, std::int64_t{registration.slot().hosts()} *
+                                                        registration.slot().ranks());
+  std::int64_t ranks = size;
+  std::int64_t own_ranks = 0;
+  int own_jobs = 0;
+  for (const auto& [other, attempt] : jobs_) {
+    ranks += attempt.size();
+    if (attempt.owner() != grant.owner) continue;
+    own_ranks += attempt.size();
+    ++own_jobs;
+  }
+  if (grant.max_jobs && own_jobs >= *grant.max_jobs) {
+    fail(ErrorCode::kExhausted, "the token ", quote(grant.name), " already has its quota of ",
+         *grant.max_jobs, " live jobs");
+  }
+  if (grant.max_ranks && own_ranks + size > *grant.max_ranks) {
+    fail(ErrorCode::kExhausted, "with this job the token ", quote(grant.name), " would have ",
+         own_ranks + size, " ranks, and its quota is ", *grant.max_ranks);
+  }
+  if (ranks > limits.ranks) {
+    fail(ErrorCode::kExhausted, "with this job the control service would have ", ranks,
+         " ranks, and its limit is ", limits.ranks, "; see --max-ranks");
+  }
+  return grant.max_ranks ? std::min(limits.job_size, *grant.max_ranks - static_cast<int>(own_ranks))
+                         : limits.job_size;
+}
+
+Coordinator::Jobs::iterator Coordinator::find_or_begin(const v1::Registration& registration,
+                                                       const Grant& grant) {
   const std::string& name = registration.job();
   const Record* own_past = archive_.find(registration);
   const std::uint64_t claimed =
@@ -174,16 +231,8 @@ Coordinator::Jobs::iterator Coordinator::find_or_begin(const v1::Registration& r
     fail(ErrorCode::kExhausted, "the control service already has its limit of ",
          options_.limits.jobs, " jobs");
   }
-  std::int64_t ranks = registration.size() != 0
-                           ? registration.size()
-                           : std::min<std::int64_t>(options_.limits.job_size,
-                                                    std::int64_t{registration.slot().hosts()} *
-                                                        registration.slot().ranks());
-  for (const auto& [other, attempt] : jobs_) ranks += attempt.size();
-  if (claimed == 0 && ranks > options_.limits.ranks) {
-    fail(ErrorCode::kExhausted, "with this job the control service would have ", ranks,
-         " ranks, and its limit is ", options_.limits.ranks, "; see --max-ranks");
-  }
+  // A job that runs is never kept from its service.
+  const int size_limit = claimed == 0 ? check_room(registration, grant) : options_.limits.job_size;
   if (claimed == 0 && past != nullptr && past->job().state() == v1::JOB_STATE_ABANDONED &&
       options_.clock() < names_kept_until_) {
     fail(ErrorCode::kUnreachable, "the service has just started, and job ", quote(name),
@@ -191,12 +240,15 @@ Coordinator::Jobs::iterator Coordinator::find_or_begin(const v1::Registration& r
   }
   // Another run may have had this one's number while it was away.
   const std::uint64_t number = own_past != nullptr ? claimed : std::max(claimed, latest + 1);
+  const Record* recorded = archive_.find(registration);
+  Record earlier = recorded != nullptr ? *recorded : Record();
+  if (earlier.job().owner().empty()) earlier.mutable_job()->set_owner(grant.owner);
   archive_.erase(name, number);
   options_.log(concat("job ", quote(name), " attempt ", number,
                       claimed != 0 ? " resumes, " : " begins, ",
                       registration.size() != 0 ? concat("size ", registration.size())
                                                : concat(registration.slot().hosts(), " hosts")));
-  return jobs_.try_emplace(name, number, registration, options_.limits.job_size).first;
+  return jobs_.try_emplace(name, number, registration, size_limit, std::move(earlier)).first;
 }
 
 void Coordinator::detach(Stream& stream) {
@@ -224,6 +276,16 @@ void Coordinator::arrive(Call& call, const v1::BarrierRequest& request) {
 void Coordinator::expire() {
   const TimePoint now = options_.clock();
   next_deadline_ = barriers_.expire(now);
+  prune();
+  if (now < names_kept_until_) {
+    next_deadline_ = std::min(next_deadline_, names_kept_until_);
+  } else {
+    for (const auto& [name, attempt] : std::exchange(unheard_, {})) {
+      const Record* record = archive_.find(name, attempt);
+      if (record == nullptr || record->job().state() != v1::JOB_STATE_ABANDONED) continue;
+      watches_.publish_abandoned(record->job());
+    }
+  }
   for (; !closed_streams_.empty(); closed_streams_.pop_front()) {
     const auto& [deadline, stream] = closed_streams_.front();
     if (deadline > now) {
@@ -271,7 +333,7 @@ void Coordinator::retire(Jobs::iterator job) {
   const v1::Job& ended = record.job();
   options_.log(concat("job ", quote(ended.name()), " attempt ", ended.attempt(), " ended: ",
                       ended.has_outcome() ? ended.outcome().message() : how_it_ended(ended)));
-  archive_.add(std::move(record));
+  archive(std::move(record));
   if (winding_down_) wind_down();
 }
 
@@ -280,7 +342,7 @@ void Coordinator::publish(Attempt& attempt) {
   const bool news =
       std::exchange(attempt.published_events, attempt.host_events()) != attempt.host_events() ||
       new_state;
-  if (news && attempt.state() != v1::JOB_STATE_JOINING) options_.keep(attempt.record());
+  if (news && attempt.state() != v1::JOB_STATE_JOINING) options_.keep(attempt.full_record());
   if (new_state && attempt.state() == v1::JOB_STATE_RUNNING) {
     if (const auto startup = attempt.startup()) ended_totals_.note_start(*startup);
   }

@@ -26,6 +26,10 @@ struct CoordinatorOptions {
   std::vector<Record> past;
   /// Gets each attempt as it starts to run, as its outcome is decided, and as it ends.
   std::function<void(const Record&)> keep = [](const Record&) {};
+  /// Gets each that is kept no longer.
+  std::function<void(const AttemptId&)> drop = [](const AttemptId&) {};
+  /// Adds the hosts and the ranks' totals that `keep` has had.
+  std::function<void(Record&)> recall = [](Record&) {};
   /// If set, it is called whenever a rank exposes something, and sees that there is a gateway.
   std::function<void()> start_gateway;
   std::function<TimePoint()> clock = Clock::now;
@@ -65,6 +69,14 @@ class Coordinator {
   /// The service is about to stop: watches end once the last job has.
   void wind_down();
 
+  /// Of an attempt in `archive()`.
+  [[nodiscard]] Record full_record(Record record) const;
+
+  /// Whether an earlier service has lost this job, and its agents still have time to come back.
+  [[nodiscard]] bool awaits_return_of(const v1::Job& job) const {
+    return unheard_.contains({job.name(), job.attempt()}) && job.state() == v1::JOB_STATE_ABANDONED;
+  }
+
   [[nodiscard]] const Jobs& jobs() const { return jobs_; }
   [[nodiscard]] const Archive& archive() const { return archive_; }
   [[nodiscard]] Watches& watches() { return watches_; }
@@ -83,7 +95,12 @@ class Coordinator {
   void admit(Stream& stream, const v1::Registration& registration);
   /// Records a rank's failure after `finish()` in an attempt that has been recorded as finished.
   void amend(Record record, const v1::Outcome& failure);
-  Jobs::iterator find_or_begin(const v1::Registration& registration);
+  Jobs::iterator find_or_begin(const v1::Registration& registration, const Grant& grant);
+  /// Throws `Error` if a limit or a quota has no room for this new job. Returns the most ranks that
+  /// it may turn out to have.
+  [[nodiscard]] int check_room(const v1::Registration& registration, const Grant& grant) const;
+  void archive(Record record);
+  void prune();
   /// Notes the job's next deadline, or retires it if it is over.
   void review(Jobs::iterator job);
   void retire(Jobs::iterator job);
@@ -103,6 +120,7 @@ class Coordinator {
   TimePoint next_deadline_ = kNever;
   /// Until then, the names of attempts that an earlier service lost are kept for their agents.
   TimePoint names_kept_until_;
+  std::set<AttemptId> unheard_;
   bool winding_down_ = false;
 };
 

@@ -1,29 +1,24 @@
 #include "control/ended_job_totals.hpp"
 
+#include "common/jobs.hpp"
+
 #include <absl/strings/ascii.h>
 
 #include <set>
 
 namespace farside::services {
-namespace {
-
-std::string cause_label(v1::Cause cause) {
-  constexpr std::string_view kPrefix = "CAUSE_";
-  return absl::AsciiStrToLower(v1::Cause_Name(cause).substr(kPrefix.size()));
-}
-
-}  // namespace
+namespace {}  // namespace
 
 std::string how_it_ended(const v1::Job& job) {
   if (job.state() == v1::JOB_STATE_EXITED && job.outcome().exit_code() != 0) return "exit_nonzero";
-  if (job.has_outcome()) return cause_label(job.outcome().cause());
+  if (job.has_outcome()) return cause_name(job.outcome().cause());
   return job.state() == v1::JOB_STATE_FINISHED ? "finished" : "abandoned";
 }
 
 EndedJobTotals::EndedJobTotals() {
   // Prometheus sees no increase in a series that begins at 1.
   for (int cause = v1::CAUSE_EXIT; cause <= v1::Cause_MAX; ++cause) {
-    ended_[cause_label(static_cast<v1::Cause>(cause))] = 0;
+    ended_[cause_name(static_cast<v1::Cause>(cause))] = 0;
   }
 }
 

@@ -6,7 +6,7 @@
 namespace farside::services {
 
 HistoryWriter::HistoryWriter(History history, std::function<void(const std::string&)> log)
-    : history_(std::move(history)), log_(std::move(log)), unwritten_(history_.capacity()) {
+    : history_(std::move(history)), log_(std::move(log)) {
   // Shows at once whether it can be written, and syncs what a killed service has left unsynced.
   std::unique_lock lock(mutex_);
   write_unwritten(lock);
@@ -20,16 +20,27 @@ HistoryWriter::~HistoryWriter() {
   }
   changed_.notify_one();
   thread_.join();
-  if (const std::size_t count = unwritten_.records().size(); count != 0) {
+  if (const std::size_t count = count_unwritten(); count != 0) {
     log_(concat("the history lacks ", count, " attempts, which are now lost: ", problem_));
   }
 }
 
 void HistoryWriter::add(Record record) {
+  const AttemptId attempt{record.job().name(), record.job().attempt()};
+  change(attempt, std::move(record));
+}
+
+void HistoryWriter::drop(const AttemptId& attempt) { change(attempt, std::nullopt); }
+
+void HistoryWriter::change(const AttemptId& attempt, std::optional<Record> record) {
   const std::lock_guard lock(mutex_);
-  unwritten_.add(std::move(record));
-  ++added_;
+  unwritten_[attempt] = {++added_, std::move(record)};
   changed_.notify_one();
+}
+
+std::size_t HistoryWriter::count_unwritten() const {
+  return std::ranges::count_if(unwritten_,
+                               [](const auto& entry) { return entry.second.record.has_value(); });
 }
 
 void HistoryWriter::after_writes(Task task) {
@@ -65,16 +76,16 @@ void HistoryWriter::run() {
 
 void HistoryWriter::write_unwritten(std::unique_lock<std::mutex>& lock) {
   const std::uint64_t added = added_;
-  const Archive::Records& records = unwritten_.records();
-  std::vector<Record> batch;
-  batch.reserve(records.size());
-  for (auto each = records.rbegin(); each != records.rend(); ++each) batch.push_back(each->second);
-  const std::uint64_t newest = records.empty() ? 0 : records.begin()->first;
+  std::vector<Record> records;
+  std::vector<AttemptId> dropped;
+  for (const auto& [attempt, change] : unwritten_) {
+    change.record ? records.push_back(*change.record) : dropped.push_back(attempt);
+  }
 
   lock.unlock();
   std::string problem;
   try {
-    history_.add(batch);
+    history_.write(records, dropped);
   } catch (const Error& error) {
     problem = plain_text(error.what());
   }
@@ -82,9 +93,8 @@ void HistoryWriter::write_unwritten(std::unique_lock<std::mutex>& lock) {
 
   tried_ = added;
   // A record that has been replaced meanwhile has a higher number, and stays.
-  while (problem.empty() && !records.empty() && records.rbegin()->first <= newest) {
-    const v1::Job& written = records.rbegin()->second.job();
-    unwritten_.erase(written.name(), written.attempt());
+  if (problem.empty()) {
+    std::erase_if(unwritten_, [&](const auto& entry) { return entry.second.number <= added; });
   }
   if (std::exchange(problem_, problem) == problem) return;
   log_(problem.empty() ? "the history is written again, with all that was waiting"
@@ -95,7 +105,7 @@ v1::HistoryHealth HistoryWriter::health() const {
   const std::lock_guard lock(mutex_);
   v1::HistoryHealth health;
   health.set_problem(problem_);
-  if (!problem_.empty()) health.set_unwritten_attempts(unwritten_.records().size());
+  if (!problem_.empty()) health.set_unwritten_attempts(count_unwritten());
   return health;
 }
 

@@ -24,6 +24,10 @@ class HistoryWriter {
   ~HistoryWriter();
 
   void add(Record record);
+  void drop(const AttemptId& attempt);
+
+  /// Only for its calls that are thread-safe.
+  [[nodiscard]] const History& history() const { return history_; }
 
   /// Runs `task` once all records that were added before are on disk, or have failed to get there.
   /// Tasks run in order, on the writer's thread or inside this call.
@@ -39,6 +43,15 @@ class HistoryWriter {
     Task task;
   };
 
+  struct Change {
+    /// The value of `added_` after it came.
+    std::uint64_t number;
+    /// Empty for an attempt that is dropped.
+    std::optional<Record> record;
+  };
+
+  void change(const AttemptId& attempt, std::optional<Record> record);
+  [[nodiscard]] std::size_t count_unwritten() const;
   void run();
   /// Releases `lock` meanwhile.
   void write_unwritten(std::unique_lock<std::mutex>& lock);
@@ -47,7 +60,7 @@ class HistoryWriter {
   std::function<void(const std::string&)> log_;
   mutable std::mutex mutex_;
   std::condition_variable changed_;
-  Archive unwritten_;
+  std::map<AttemptId, Change> unwritten_;
   /// How many records have been added, and how many of those a write has been tried for.
   std::uint64_t added_ = 0;
   std::uint64_t tried_ = 0;

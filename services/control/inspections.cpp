@@ -8,11 +8,12 @@
 namespace farside::services {
 
 void Inspections::open(std::uint64_t id, const v1::Inspect& question, TimePoint now, Done done) {
-  Open& inspection = open_[id] = {.first = question.ranks().first(),
-                                  .last = question.ranks().last(),
-                                  .grouped = question.grouped(),
-                                  .deadline = now + kIoTimeout,
-                                  .done = std::move(done)};
+  Open& inspection =
+      open_[id] = {.first = question.ranks().first(),
+                   .last = question.ranks().last(),
+                   .grouped = question.grouped(),
+                   .deadline = now + (question.include_stacks() ? kStacksTimeout : kIoTimeout),
+                   .done = std::move(done)};
   inspection.reported.resize(inspection.last - inspection.first + 1);
   const Host* previous = nullptr;
   for (int rank = inspection.first; rank <= inspection.last; ++rank) {

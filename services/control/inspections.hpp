@@ -21,6 +21,9 @@ class Inspections {
   /// An agent that is slower than this counts as not answering.
   static constexpr Duration kIoTimeout = std::chrono::seconds(2);
 
+  /// The same where it has to read its ranks' stacks.
+  static constexpr Duration kStacksTimeout = std::chrono::seconds(25);
+
   explicit Inspections(const Roster& roster) : roster_(roster) {}
 
   /// `question` needs no id. Throws `Error` if too many are open.

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
 
 #include "bootstrap/messages.hpp"
+#include "common/time.hpp"
 
 namespace farside::services {
 
@@ -16,6 +18,8 @@ struct ControlLimits {
   int watches = 256;
   /// How many ended attempts keep their number, outcome and diagnosis.
   int kept_jobs = 10'000;
+  /// For how long after their end.
+  std::optional<Duration> kept_for;
 
   /// For the addresses and exposures of all live jobs together.
   [[nodiscard]] std::size_t stored_bytes() const {

@@ -89,6 +89,9 @@ void Plan::send_to(const Host& host) const {
     if (membership_.members_size() == 1) return;
     part.set_address(ahead_of(host, 0).endpoint().address());
     *part.mutable_successor() = ahead_of(host, 1).endpoint();
+    if (const v1::Endpoint& first = membership_.members(0).endpoint(); first.has_collector()) {
+      *part.mutable_collector() = first;
+    }
     part.set_successor_name(describe(ahead_of(host, 1)));
     part.set_predecessor_name(describe(ahead_of(host, -1)));
   }));

@@ -33,6 +33,8 @@ struct Host {
   Totals totals;
   /// The part of them from before it resumed here. Empty until its first report.
   std::optional<Totals> earlier_totals;
+  /// Once the job has ended.
+  google::protobuf::RepeatedPtrField<v1::RankState> rank_totals;
   std::string metrics_address;
   std::optional<v1::Endpoint> endpoint;
   /// Why the other hosts have given it up, or it has left them.

@@ -4,6 +4,7 @@
 #include "control/control_metrics.hpp"
 #include "control/services.hpp"
 #include "rpc/endpoints.hpp"
+#include "rpc/status.hpp"
 
 namespace farside::services {
 
@@ -12,7 +13,7 @@ struct ControlServer::Parts {
         HistoryWriter* history)
       : log(options.log),
         embedded(options.embedded),
-        authenticator(std::move(tokens)),
+        authenticator(std::move(tokens), log),
         core(std::move(options), history),
         server(std::move(address), "the control service", tls, authenticator,
                {bootstrap.get(), admin.get()}, log) {
@@ -24,8 +25,15 @@ struct ControlServer::Parts {
   std::function<bool(const std::string&)> jobs_shown_to(const MetricsServer::Caller& caller) {
     if (caller.authorization.empty()) return [](const std::string&) { return false; };
     const absl::StatusOr<Grant> grant = authenticator.check(caller.authorization);
-    if (!grant.ok()) fail(ErrorCode::kDenied, "the token is wrong");
-    grant->require(Scope::kMetrics);
+    try {
+      if (!grant.ok()) fail(ErrorCode::kDenied, "the token is wrong, or has expired");
+      grant->require(Scope::kMetrics);
+    } catch (const Error& error) {
+      if (grant.ok()) authenticator.count_denial();
+      authenticator.audit(AuditLog::Kind::kRefusal, caller.authorization, {caller.host},
+                          "a page of metrics", to_status(error));
+      throw;
+    }
     return [grant = *grant](const std::string& job) { return grant.covers(job); };
   }
 
@@ -43,7 +51,14 @@ ControlServer::ControlServer(Address address, Tokens tokens, const Tls& tls,
     : parts_(std::make_unique<Parts>(std::move(address), std::move(tokens), tls, std::move(options),
                                      history)) {}
 
-ControlServer::~ControlServer() = default;
+ControlServer::~ControlServer() {
+  // Its jobs are about to lose their agents' streams, which is no news of the jobs.
+  parts_->core.with([](Coordinator& coordinator) {
+    coordinator.watches().close_all(absl::UnavailableError("the service is stopping"));
+  });
+}
+
+AuditLog& ControlServer::audit() const { return parts_->authenticator.audit(); }
 
 const Address& ControlServer::address() const { return parts_->server.address(); }
 
@@ -51,7 +66,7 @@ Core& ControlServer::core() const { return parts_->core; }
 
 Metrics ControlServer::metrics() const {
   Metrics metrics = parts_->server.metrics();
-  Family("farside_control_denied_calls_total", "Calls refused for a missing or wrong token.")
+  Family("farside_control_denied_calls_total", "Calls refused for their token or its rights.")
       .add({}, static_cast<double>(parts_->authenticator.denied()))
       .append_to(metrics);
   parts_->core.with([&](const Coordinator& logic) { append(metrics, logic.metrics()); });

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "auth/audit_log.hpp"
 #include "auth/tls.hpp"
 #include "auth/tokens.hpp"
 #include "common/address.hpp"
@@ -25,6 +26,7 @@ class ControlServer {
   /// For a `LocalCall`.
   [[nodiscard]] Core& core() const;
 
+  [[nodiscard]] AuditLog& audit() const;
   [[nodiscard]] Metrics metrics() const;
 
   /// The pages `/metrics` and `/targets`. They name only the jobs for which the caller's token has

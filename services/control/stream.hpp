@@ -4,6 +4,7 @@
 
 #include <memory>
 
+#include "auth/grant.hpp"
 #include "farside/v1/bootstrap.pb.h"
 
 namespace farside::services {
@@ -33,6 +34,9 @@ class Call {
 class Stream : public Call {
  public:
   virtual void send(Response response) = 0;
+
+  /// That of the agent's token.
+  Grant grant;
 };
 
 }  // namespace farside::services

@@ -13,6 +13,8 @@ class Watcher : public Call {
  public:
   /// The watcher drops what its caller has not asked for, or may not see.
   virtual void offer(const v1::Job& job) = 0;
+  /// For a job that an earlier service has lost, and whose agents have not come back to this one.
+  virtual void offer_abandoned(const v1::Job& job) = 0;
 };
 
 class Watches {
@@ -31,6 +33,10 @@ class Watches {
 
   void publish(const v1::Job& job) const {
     for (Watcher* watcher : watchers_) watcher->offer(job);
+  }
+
+  void publish_abandoned(const v1::Job& job) const {
+    for (Watcher* watcher : watchers_) watcher->offer_abandoned(job);
   }
 
   [[nodiscard]] bool empty() const { return watchers_.empty(); }

@@ -25,6 +25,13 @@ void Signals::release(std::initializer_list<int> numbers) {
   pthread_sigmask(SIG_UNBLOCK, &set, nullptr);
 }
 
+void Signals::raise_now(int number) {
+  const sigset_t set = set_of({number});
+  std::raise(number);
+  pthread_sigmask(SIG_UNBLOCK, &set, nullptr);
+  pthread_sigmask(SIG_BLOCK, &set, nullptr);
+}
+
 Signals::Signals(std::initializer_list<int> numbers) {
   sigset_t set = set_of(numbers);
   struct sigaction hangup {};

@@ -17,6 +17,9 @@ class Signals {
   /// Gives these their usual effect again.
   static void release(std::initializer_list<int> numbers);
 
+  /// Has one take its usual effect on this process, once.
+  static void raise_now(int number);
+
   /// Waits for the next one.
   [[nodiscard]] signalfd_siginfo next() const;
 

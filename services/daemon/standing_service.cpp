@@ -51,6 +51,11 @@ MetricsServer::Sources StandingService::with_own_metrics(MetricsServer::Sources 
   return sources;
 }
 
+void StandingService::keep_flushing(AuditLog& audit) {
+  audit.flush();
+  audit_timer_.start(std::chrono::seconds(5), [this, &audit] { keep_flushing(audit); });
+}
+
 int StandingService::wait_for_stop(TokenRefresher& refresher, const Address& address,
                                    const Tls& tls) {
   unsigned stop_signal = 0;

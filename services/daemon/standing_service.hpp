@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "auth/audit_log.hpp"
 #include "auth/tls.hpp"
 #include "daemon/log_writer.hpp"
 #include "daemon/signals.hpp"
@@ -37,17 +38,20 @@ class StandingService {
     TokenRefresher refresher(
         loop_, tokens, [&] { server.accept(tokens); }, log_);
     refresher.keep_refreshing();
+    keep_flushing(server.audit());
     return wait_for_stop(refresher, server.address(), tls);
   }
 
  private:
   [[nodiscard]] MetricsServer::Sources with_own_metrics(MetricsServer::Sources sources) const;
+  void keep_flushing(AuditLog& audit);
   int wait_for_stop(TokenRefresher& refresher, const Address& address, const Tls& tls);
 
   Signals signals_;
   LogWriter writer_;
   Log log_;
   EventLoop loop_;
+  Timer audit_timer_{loop_};
 };
 
 }  // namespace farside::services

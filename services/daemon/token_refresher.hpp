@@ -20,6 +20,7 @@ class TokenRefresher {
       : tokens_(tokens), changed_(std::move(changed)), log_(std::move(log)), timer_(loop) {}
 
   void refresh() {
+    if (tokens_.note_expiries()) changed_();
     try {
       if (tokens_.reload()) {
         changed_();

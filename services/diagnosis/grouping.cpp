@@ -32,6 +32,8 @@ void strip(v1::RankState& state) {
   state.clear_traffic();
   state.clear_connections();
   state.clear_devices();
+  state.clear_elapsed();
+  state.clear_waits();
   state.clear_segments();
   state.clear_segment_bytes();
 }

@@ -23,6 +23,7 @@ class AdminRelay final : public v1::AdminService::Service {
           if (grant.covers(job.name())) *response->add_jobs() = job;
         }
         question.set_page_token(page.next_page_token());
+        response->set_filtered(page.filtered());
       } while (!grant.jobs.empty() && !question.page_token().empty());
       response->set_next_page_token(question.page_token());
     });
@@ -47,6 +48,10 @@ class AdminRelay final : public v1::AdminService::Service {
   grpc::Status relay(Context& context, const Question& request, Answer& response) {
     return run_call(parts_, authenticator_, context, [&](GatewayCall&, const Grant& grant) {
       grant.require(Scope::kRead, request.job());
+      // The control service would judge that by this gateway's own token.
+      if constexpr (std::is_same_v<Question, v1::DiagnoseJobRequest>) {
+        if (request.include_stacks()) refuse_argument("ask the control service itself for stacks");
+      }
       response = parts_.control.call(request);
     });
   }

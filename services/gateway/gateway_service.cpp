@@ -10,6 +10,7 @@
 #include "gateway/limits.hpp"
 #include "gateway/services.hpp"
 #include "gateway/status_error.hpp"
+#include "rpc/probation.hpp"
 
 namespace farside::services {
 namespace {
@@ -206,8 +207,9 @@ absl::Status run_granted(GatewayParts& parts, Authenticator& authenticator, cons
   }
   --parts.counters.calls_in_progress;
   for (const std::string& write : call.writes()) {
-    parts.log(concat(write, " by token ", quote(grant.name), " at ", context.peer(), ": ",
-                     status.ToString()));
+    authenticator.audit().add(
+        {AuditLog::Kind::kWrite, write, grant.name, address_of_peer(context.peer()), status},
+        Clock::now());
   }
   return status;
 }

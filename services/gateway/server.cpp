@@ -32,7 +32,7 @@ struct GatewayServer::Parts {
   Parts(Address address, Tokens tokens, const Tls& tls, const Access& access,
         std::function<void(const std::string&)> log)
       : control(access.address),
-        authenticator(std::move(tokens)),
+        authenticator(std::move(tokens), log),
         shared(access, log),
         server(std::move(address), "the gateway", tls, authenticator, {gateway.get(), admin.get()},
                std::move(log), bound_memory) {
@@ -75,6 +75,8 @@ GatewayServer::GatewayServer(Address address, Tokens tokens, const Tls& tls, con
 GatewayServer::~GatewayServer() = default;
 
 const Address& GatewayServer::address() const { return parts_->server.address(); }
+
+AuditLog& GatewayServer::audit() const { return parts_->authenticator.audit(); }
 
 Metrics GatewayServer::metrics() const {
   Metrics metrics = parts_->shared.counters.metrics();

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "auth/access.hpp"
+#include "auth/audit_log.hpp"
 #include "auth/tokens.hpp"
 #include "metrics/metrics.hpp"
 
@@ -20,6 +21,7 @@ class GatewayServer {
   /// With the port that was taken.
   [[nodiscard]] const Address& address() const;
 
+  [[nodiscard]] AuditLog& audit() const;
   [[nodiscard]] Metrics metrics() const;
   void accept(Tokens tokens) const;
 

@@ -44,7 +44,8 @@ Children::~Children() { empty() ? release() : kill_descendants(); }
 
 int Children::start(const Start& start) {
   std::string packet = packet_of({ReaperCommand::Kind::kStart, start.rank,
-                                  static_cast<std::uint32_t>(start.cpus.size()), start.program});
+                                  static_cast<std::uint32_t>(start.cpus.size()), start.program,
+                                  start.apart ? 1U : 0U});
   for (const int cpu : start.cpus) packet.append(reinterpret_cast<const char*>(&cpu), sizeof cpu);
   for (const std::string& variable : start.variables) packet += variable + '\0';
   if (start.input) {
@@ -85,6 +86,16 @@ void Children::reap(const std::function<void(int, pid_t, int)>& report) {
 
 void Children::signal(int number) const {
   reaper_.send_packet(packet_of({ReaperCommand::Kind::kSignal, number}));
+}
+
+void Children::signal_those_apart(int number) const {
+  // The reaper leads their group, and blocks every signal.
+  if (reaper_pid_ != 0 && !reaper_gone_) killpg(reaper_pid_, number);
+}
+
+std::optional<pid_t> Children::pid_of(int rank) const {
+  const auto found = pid_of_.find(rank);
+  return found != pid_of_.end() ? std::optional(found->second) : std::nullopt;
 }
 
 void Children::release() {

@@ -16,7 +16,8 @@
 namespace farside::services {
 
 /// The processes that a launcher starts as ranks, through its reaper (see reaper.hpp). They are in
-/// the launcher's process group, so that a terminal's keys and input reach them.
+/// the launcher's process group, so that a terminal's keys and input reach them, unless they are
+/// `apart`.
 class Children {
  public:
   struct Start {
@@ -31,6 +32,7 @@ class Children {
     Fd errors;
     /// Left empty, the rank is not bound.
     CpuList cpus;
+    bool apart = false;
   };
 
   /// Call it before other threads exist, and use it only on that thread.
@@ -47,6 +49,11 @@ class Children {
   void reap(const std::function<void(int rank, pid_t pid, int status)>& report);
 
   void signal(int number) const;
+  /// To those that are `apart`, and the processes that they have started.
+  void signal_those_apart(int number) const;
+
+  /// Empty unless that rank runs.
+  [[nodiscard]] std::optional<pid_t> pid_of(int rank) const;
 
   /// Kills and reaps all that is left, down to the processes that ranks have started.
   void kill_descendants();

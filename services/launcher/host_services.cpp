@@ -176,7 +176,9 @@ Agent::Options HostServices::agent_options() {
                    .tls = tls_,
                    .timeout = options_.host_timeout},
           .one_machine = one_machine_,
-          .metrics = metrics_ ? std::optional(metrics_->address()) : std::nullopt};
+          .metrics = metrics_ ? std::optional(metrics_->address()) : std::nullopt,
+          .unnamed = options_.unnamed,
+          .recording = options_.recording};
 }
 
 std::optional<std::string> HostServices::notice() const {

@@ -5,10 +5,12 @@
 #include <string>
 #include <vector>
 
+#include "agent/collector.hpp"
 #include "auth/credentials.hpp"
 #include "common/address.hpp"
 #include "common/exit_codes.hpp"
 #include "common/time.hpp"
+#include "launcher/binding.hpp"
 #include "launcher/programs.hpp"
 
 // The two ways in which an agent starts. Each returns the exit code, or throws `Error`.
@@ -17,6 +19,8 @@ namespace farside::services {
 /// What every agent needs, in a launcher or spawned.
 struct HostOptions {
   std::optional<std::string> job;
+  /// Whether nobody has chosen that name.
+  bool unnamed = false;
   std::optional<Address> control;
   bool embed_control = false;
   /// Without `control`, the job meets where its Slurm step says.
@@ -30,6 +34,7 @@ struct HostOptions {
   Duration join_timeout = std::chrono::minutes(2);
   Duration host_timeout = std::chrono::seconds(10);
   Duration why_after = std::chrono::minutes(1);
+  RecordingOptions recording;
 };
 
 struct RunOptions {
@@ -39,7 +44,11 @@ struct RunOptions {
   int hosts = 1;
   std::optional<int> host_index;
   bool tag_output = false;
+  std::optional<std::string> output_dir;
   bool bind = true;
+  /// Those that the ranks may use. All that the launcher may, if empty.
+  CpuList cpus;
+  bool report_bindings = false;
   Duration kill_after = std::chrono::seconds(1);
   std::vector<Program> programs;
   /// `NAME=value`, for the ranks only.

@@ -31,6 +31,7 @@ struct Launch {
   rlimit file_limit;
   pid_t group;
   pid_t parent = getpid();
+  pid_t launcher = getppid();
   /// Written by the child, which shares this memory.
   volatile int problem = 0;
 };
@@ -38,6 +39,8 @@ struct Launch {
 [[noreturn]] void become_rank(Launch& launch) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != launch.parent) _exit(1);
+  // Where Yama lets only ancestors trace a process, this allows `farside why --stacks`.
+  prctl(PR_SET_PTRACER, launch.launcher);
   if (launch.group != 0) setpgid(0, launch.group);
   dup2(launch.streams[0].get(), STDOUT_FILENO);
   dup2(launch.streams[1].get(), STDERR_FILENO);
@@ -127,7 +130,7 @@ class Reaper {
                   bootstrap::c_strings(environment),
                   std::move(cpus),
                   file_limit_,
-                  group_};
+                  order.apart != 0 ? 0 : group_};
     const pid_t pid = spawn(launch);
     const int problem = pid < 0 ? errno : launch.problem;
     if (problem == 0) rank_of_[pid] = order.number;

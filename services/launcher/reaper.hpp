@@ -33,6 +33,8 @@ struct ReaperCommand {
   std::uint32_t cpus = 0;
   /// Which of the commands it runs.
   std::uint32_t program = 0;
+  /// 1 to leave it in the reaper's process group, and not put it in the launcher's.
+  std::uint32_t apart = 0;
 };
 
 /// Reaper to launcher.

@@ -17,6 +17,7 @@
 #include "common/names.hpp"
 #include "daemon/signals.hpp"
 #include "launcher/children.hpp"
+#include "launcher/debugger.hpp"
 #include "launcher/host_services.hpp"
 #include "launcher/launch.hpp"
 #include "launcher/output.hpp"
@@ -47,6 +48,17 @@ RunOptions completed(RunOptions options) {
           bootstrap::kMaxJobSize, " ranks");
   // Every host may be given the same command line.
   host.embed_control = host.embed_control && options.host_index == 0;
+  const CpuList usable = options.cpus.empty() ? CpuList() : usable_cpus();
+  require(std::ranges::includes(usable, options.cpus),
+          "--cpu-list has CPUs that are not among the ", "usable ones, ", format_cpu_list(usable));
+  require(!options.output_dir || !options.tag_output,
+          "--tag-output is for one stream of all ranks, and --output-dir gives each its own");
+  if (options.output_dir) {
+    std::error_code problem;
+    std::filesystem::create_directories(*options.output_dir, problem);
+    if (problem) fail_errno("make the folder " + quote(*options.output_dir), problem.value());
+  }
+  host.unnamed = !host.job;
   if (!host.job) host.job = bootstrap::default_job_name(options.programs.front().command.front());
   return options;
 }
@@ -57,13 +69,23 @@ CommandLines commands_of(const RunOptions& options) {
   return commands;
 }
 
+/// As it was typed.
+std::vector<std::string> whole_command_of(const RunOptions& options) {
+  std::vector<std::string> words;
+  for (const Program& program : options.programs) {
+    if (!words.empty()) words.insert(words.end(), {":", "-n", concat(program.ranks), "--"});
+    words.insert(words.end(), program.command.begin(), program.command.end());
+  }
+  return words;
+}
+
 /// This machine's, unless it is known already that no rank will be bound.
 Topology topology_for(const RunOptions& options) {
   const bool alone = options.ranks == 1 && options.hosts == 1;
   if (!options.bind || alone || options.ranks > sysconf(_SC_NPROCESSORS_ONLN)) {
     return {nullptr, hwloc_topology_destroy};
   }
-  return load_topology();
+  return load_topology(options.cpus);
 }
 
 /// The CPUs of each of this host's ranks, or none if they are not to be bound.
@@ -117,7 +139,8 @@ class Launcher {
 
     // The output may have to wait for its reader, which must not keep a signal from ending this.
     stop_signal_ != 0 ? give_up_on_blocked_output(agent_.exit_code())
-                      : Signals::release({SIGINT, SIGTERM, SIGHUP, SIGQUIT});
+                      : Signals::release({SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP});
+    for (const std::string& line : report_) errors().say(line);
     const int problem = output_.finish();
     if (problem == 0 || problem == EPIPE) return agent_.exit_code();
     say(concat("cannot write the ranks' output: ", std::strerror(problem)));
@@ -140,6 +163,8 @@ class Launcher {
       options.placed = [this](int first_rank, int size) { start_ranks(first_rank, size); };
     }
     options.say = [this](const std::string& line) { say(line); };
+    options.command = whole_command_of(options_);
+    options.report = [this](const std::vector<std::string>& lines) { report_ = lines; };
     options.kill_rest = [this] { children_.kill_descendants(); };
     return options;
   }
@@ -147,7 +172,8 @@ class Launcher {
   void start_ranks(int first_rank, int size) {
     placed_ = true;
     std::vector<CpuList> cpus = plan_binding(options_, topology_, first_rank, size);
-    cpus.resize(options_.ranks);
+    cpus.resize(options_.ranks, options_.cpus);
+    first_rank_ = first_rank;
     std::vector<std::uint32_t> programs;
     for (std::uint32_t program = 0; program < options_.programs.size(); ++program) {
       programs.insert(programs.end(), options_.programs[program].ranks, program);
@@ -161,16 +187,30 @@ class Launcher {
 
   bool start_rank(int rank, int size, std::uint32_t program, CpuList cpus) {
     const std::string tag = options_.tag_output ? concat('[', rank, "] ") : "";
+    if (options_.report_bindings) {
+      say(concat("rank ", rank, " (", host_name(),
+                 cpus.empty() ? ") is not bound, and may use" : ") is bound to", " CPUs ",
+                 format_cpu_list(cpus.empty() ? usable_cpus() : cpus)));
+    }
     Children::Start start{.rank = rank,
                           .program = program,
                           .variables = options_.variables,
-                          .output = output_.open_source(tag, true),
-                          .errors = errors().open_source(tag, false),
-                          .cpus = std::move(cpus)};
+                          .cpus = std::move(cpus),
+                          .apart = rank != 0 && first_rank_ == 0 && has_terminal_};
+    try {
+      start.output = options_.output_dir ? open_file(rank, ".out") : output_.open_source(tag, true);
+      start.errors =
+          options_.output_dir ? open_file(rank, ".err") : errors().open_source(tag, false);
+    } catch (const Error& error) {
+      agent_.end(make_outcome(v1::CAUSE_RANK_FAILED, error.message(), kExitFailed, rank));
+      return false;
+    }
     start.variables.insert(
         start.variables.end(),
         {concat("FARSIDE_RANK=", rank), concat("FARSIDE_SIZE=", size),
-         concat("FARSIDE_JOB=", *options_.host.job), concat("FARSIDE_AGENT=", socket_name_)});
+         concat("FARSIDE_LOCAL_RANK=", rank - first_rank_),
+         concat("FARSIDE_LOCAL_SIZE=", options_.ranks), concat("FARSIDE_JOB=", *options_.host.job),
+         concat("FARSIDE_AGENT=", socket_name_)});
     if (rank != 0) start.input = Fd(open("/dev/null", O_RDONLY | O_CLOEXEC));
 
     const int problem = children_.start(start);
@@ -182,6 +222,21 @@ class Launcher {
                host_name(), ": ", missing ? "program not found" : std::strerror(problem)),
         missing ? kExitNotFound : kExitNotRunnable, rank));
     return false;
+  }
+
+  [[nodiscard]] Fd open_file(int rank, const char* suffix) const {
+    const std::string path = concat(options_.output_dir.value_or("."), "/rank-", rank, suffix);
+    // The rank that it replaces may have said why it failed.
+    const int mode = agent_.is_replacement() ? O_APPEND : O_TRUNC;
+    Fd file(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | mode, 0666));
+    if (!file) fail_errno("write " + quote(path));
+    return file;
+  }
+
+  void suspend() const {
+    children_.signal_those_apart(SIGTSTP);
+    Signals::raise_now(SIGTSTP);
+    children_.signal_those_apart(SIGCONT);
   }
 
   void reap() {
@@ -205,9 +260,12 @@ class Launcher {
       while (waitpid(-1, nullptr, WNOHANG) > 0) continue;
       return;
     }
+    if (number == SIGTSTP) return suspend();
     // A terminal has sent what was typed to the whole process group already.
     const bool typed = info.ssi_code == SI_KERNEL && (number == SIGINT || number == SIGQUIT);
-    if (!typed) children_.signal(number);
+    const std::optional<pid_t> reader = children_.pid_of(0);
+    if (typed && number == SIGINT && reader && runs_debugger(*reader)) return;
+    typed ? children_.signal_those_apart(number) : children_.signal(number);
     if (number == SIGUSR1 || number == SIGUSR2) return;
 
     stop_signal_ = number;
@@ -229,7 +287,11 @@ class Launcher {
   RunOptions options_;
   std::string socket_name_ = concat("farside-run-", random_hex(12));
   Topology topology_;
-  Signals signals_{SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2};
+  Signals signals_{SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP};
+  /// If so, only rank 0 is in the terminal's process group, so that Ctrl-C can be for its debugger.
+  bool has_terminal_ = isatty(STDIN_FILENO) == 1 && getpgrp() != 0;
+  int first_rank_ = 0;
+  std::vector<std::string> report_;
   int stop_signal_ = 0;
   Children children_;
   EventLoop loop_;

@@ -95,6 +95,9 @@ int serve_spawned(const SpawnOptions& spawn, const std::function<HostOptions()>&
   if (const auto notice = host->notice(); notice && !shared_service) options.say(*notice);
   options.interruption = [&] { return interruption.outcome_for_loss(); };
   options.grace = [&](const v1::Outcome& outcome) { return interruption.grace_left(outcome); };
+  options.report = [](const std::vector<std::string>& lines) {
+    for (const std::string& line : lines) std::fprintf(stderr, "%s\n", line.c_str());
+  };
   options.launch = spawn.launch;
   options.dies_with_ranks = in_slurm;
   Agent agent(loop, std::move(listener), host->status(), std::move(options));

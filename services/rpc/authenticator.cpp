@@ -2,6 +2,9 @@
 
 #include <mutex>
 
+#include "base/text.hpp"
+#include "common/names.hpp"
+#include "rpc/probation.hpp"
 #include "rpc/status.hpp"
 
 namespace farside::services {
@@ -26,7 +29,12 @@ absl::Status permission(const absl::StatusOr<Grant>& grant, Scope scope, const s
 
 absl::StatusOr<Grant> Authenticator::find(std::string_view authorization) {
   const std::shared_lock lock(mutex_);
-  if (auto grant = tokens_.find(authorization)) return std::move(*grant);
+  if (auto grant = tokens_.find(authorization)) {
+    if (!grant->expiry || *grant->expiry > std::chrono::system_clock::now())
+      return std::move(*grant);
+    return absl::UnauthenticatedError(concat("the token ", quote(grant->name), " expired at ",
+                                             format_date(*grant->expiry, TimeZone::kUtc)));
+  }
   return absl::UnauthenticatedError(
       authorization.empty()
           ? "the call has no token; send the header 'authorization: Bearer TOKEN'"
@@ -45,9 +53,23 @@ absl::StatusOr<Grant> Authenticator::check(const grpc::ServerContextBase& contex
   return grant;
 }
 
+void Authenticator::audit(AuditLog::Kind kind, const grpc::ServerContextBase& context,
+                          const std::string& what, const absl::Status& result) {
+  audit(kind, authorization_of(context), address_of_peer(context.peer()), what, result);
+}
+
+void Authenticator::audit(AuditLog::Kind kind, std::string_view authorization, const Address& peer,
+                          const std::string& what, const absl::Status& result) {
+  std::shared_lock lock(mutex_);
+  const std::optional<Grant> grant = tokens_.find(authorization);
+  lock.unlock();
+  audit_.add({kind, what, grant ? grant->name : "", peer, result}, Clock::now());
+}
+
 void Authenticator::replace(Tokens tokens) {
   {
     const std::lock_guard lock(mutex_);
+    for (const std::string& change : tokens.changes_since(tokens_)) audit_.add(change);
     std::swap(tokens_, tokens);
   }
   observer_->on_replaced();
@@ -63,7 +85,8 @@ TokenWatch::TokenWatch(Authenticator& authenticator, const grpc::ServerContextBa
     const absl::StatusOr<Grant> grant = authenticator.find(shown);
     review(grant.ok() ? grant
                       : absl::UnauthenticatedError(
-                            "the token has been removed from the service's token file"));
+                            "the token has been removed from the service's token file, or has "
+                            "expired"));
   };
   const std::lock_guard lock(authenticator_.watches_mutex_);
   // The tokens may have been replaced since the call was checked.

@@ -11,6 +11,7 @@
 #include <mutex>
 #include <shared_mutex>
 
+#include "auth/audit_log.hpp"
 #include "auth/tokens.hpp"
 
 namespace farside::services {
@@ -35,7 +36,17 @@ class Authenticator {
     ~Observer() = default;
   };
 
-  explicit Authenticator(Tokens tokens) : tokens_(std::move(tokens)) {}
+  explicit Authenticator(
+      Tokens tokens, AuditLog::Log log = [](const std::string&) {})
+      : tokens_(std::move(tokens)), audit_(std::move(log)) {}
+
+  AuditLog& audit() { return audit_; }
+  /// Puts `what` in the audit log, with the call's token and address.
+  void audit(AuditLog::Kind kind, const grpc::ServerContextBase& context, const std::string& what,
+             const absl::Status& result);
+  /// The same for a caller that has shown `authorization`.
+  void audit(AuditLog::Kind kind, std::string_view authorization, const Address& peer,
+             const std::string& what, const absl::Status& result);
 
   /// Comes before any call that takes a context, and before `replace`.
   void observe(Observer& observer) { observer_ = &observer; }
@@ -51,7 +62,7 @@ class Authenticator {
 
   Tokens tokens();
 
-  /// For a caller whose token has shown to be wrong in its handshake.
+  /// For a token that has shown to be wrong in its handshake, or that lacks a right.
   void count_denial() { ++denied_; }
 
   [[nodiscard]] std::uint64_t denied() const { return denied_; }
@@ -65,6 +76,7 @@ class Authenticator {
   Observer* observer_ = nullptr;
   std::shared_mutex mutex_;
   Tokens tokens_;
+  AuditLog audit_;
   /// Held while a watch is told. Taken before `mutex_`.
   std::mutex watches_mutex_;
   std::list<std::function<void()>> watches_;

@@ -13,6 +13,7 @@
 #include "base/process.hpp"
 #include "common/limits.hpp"
 #include "rpc/reflection_guard.hpp"
+#include "rpc/refusal_audit.hpp"
 
 namespace farside::services {
 namespace {
@@ -140,6 +141,7 @@ void RpcServer::start() {
     return to_grpc(authenticator_.check(context).status());
   }));
   interceptors.push_back(meter_.interceptors());
+  interceptors.push_back(audit_refusals(authenticator_));
   builder.experimental().SetInterceptorCreators(std::move(interceptors));
 
   server_ = builder.BuildAndStart();
@@ -157,7 +159,8 @@ void RpcServer::serve(Fd connection, std::string_view greeting, int reached_limi
                           const std::string& reason) {
     if (!refuser) {
       refuser.emplace(grpc::Status(code, reason),
-                      is_tls ? certificates_.credentials() : grpc::InsecureServerCredentials());
+                      is_tls ? certificates_.credentials() : grpc::InsecureServerCredentials(),
+                      authenticator_);
     }
     refuser->take(connection.release());
   };
@@ -169,6 +172,8 @@ void RpcServer::serve(Fd connection, std::string_view greeting, int reached_limi
   } else if (name.empty() ? !has_own_certificate_ : !certificates_.has_name(name)) {
     ++refused_handshakes_;
     if (!name.empty()) authenticator_.count_denial();
+    authenticator_.audit(AuditLog::Kind::kRefusal, "", far_end_of(connection.get()), "a connection",
+                         absl::UnauthenticatedError("its greeting names no token of this service"));
     strangers_.add(connection.get());
     refuse(for_unknown_name_, grpc::UNAUTHENTICATED,
            concat("the server name is not that of a token of ", purpose_, kHowToConnect));

@@ -18,16 +18,15 @@ std::uint64_t cookie_of(int socket) {
   return cookie;
 }
 
-/// As gRPC has it, an IPv4 address without IPv6's prefix.
-Address peer_of(int socket) {
+}  // namespace
+
+Address far_end_of(int socket) {
   sockaddr_in6 peer{};  // The port is at the same place in both families.
   socklen_t length = sizeof peer;
   getpeername(socket, reinterpret_cast<sockaddr*>(&peer), &length);
   const std::string host = number_of(reinterpret_cast<sockaddr*>(&peer));
   return {host.starts_with("::ffff:") ? host.substr(7) : host, ntohs(peer.sin6_port)};
 }
-
-}  // namespace
 
 bool Probation::add(int connection) {
   bool ended = false;
@@ -46,7 +45,7 @@ bool Probation::add(int connection) {
     ended = cookie_of(held.get()) == oldest.cookie && shutdown(held.get(), SHUT_RDWR) == 0;
     entries_.pop_front();
   }
-  entries_.push_back({connection, cookie_of(connection), peer_of(connection), Clock::now()});
+  entries_.push_back({connection, cookie_of(connection), far_end_of(connection), Clock::now()});
   return ended;
 }
 

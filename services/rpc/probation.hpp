@@ -39,6 +39,9 @@ class Probation {
   std::list<Entry> entries_;
 };
 
+/// As gRPC has it, an IPv4 address without IPv6's prefix.
+Address far_end_of(int socket);
+
 /// Reads what `ServerContext::peer` gives, such as `ipv6:%5B::1%5D:7400`.
 Address address_of_peer(const std::string& peer);
 

@@ -5,6 +5,7 @@
 
 #include "rpc/listener.hpp"
 #include "rpc/reflection_guard.hpp"
+#include "rpc/refusal_audit.hpp"
 
 namespace farside::services {
 
@@ -26,7 +27,8 @@ void ConnectionInlet::hand_over(int connection) const {
   acceptor_->HandleNewConnection(&parameters);
 }
 
-Refuser::Refuser(grpc::Status status, std::shared_ptr<grpc::ServerCredentials> credentials)
+Refuser::Refuser(grpc::Status status, std::shared_ptr<grpc::ServerCredentials> credentials,
+                 Authenticator& authenticator)
     : status_(std::move(status)) {
   grpc::ServerBuilder builder;
   for (const char* limit : {GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, GRPC_ARG_MAX_CONNECTION_AGE_MS,
@@ -40,6 +42,7 @@ Refuser::Refuser(grpc::Status status, std::shared_ptr<grpc::ServerCredentials> c
   Interceptors interceptors;
   interceptors.push_back(
       guard_reflection([this](const grpc::ServerContextBase&) { return status_; }));
+  interceptors.push_back(audit_refusals(authenticator));
   builder.experimental().SetInterceptorCreators(std::move(interceptors));
   inlet_ = std::make_unique<ConnectionInlet>(builder, std::move(credentials));
   server_ = builder.BuildAndStart();

@@ -6,6 +6,8 @@
 
 #include <memory>
 
+#include "rpc/authenticator.hpp"
+
 namespace farside::services {
 
 /// Gives a server connections that `Listener` has accepted. gRPC's own listener stops for good when
@@ -28,7 +30,9 @@ class ConnectionInlet {
 /// connection.
 class Refuser final : public grpc::CallbackGenericService {
  public:
-  Refuser(grpc::Status status, std::shared_ptr<grpc::ServerCredentials> credentials);
+  /// `authenticator` audits the refusals.
+  Refuser(grpc::Status status, std::shared_ptr<grpc::ServerCredentials> credentials,
+          Authenticator& authenticator);
   ~Refuser() override { server_->Shutdown(std::chrono::system_clock::now()); }
 
   void take(int connection) const { inlet_->hand_over(connection); }

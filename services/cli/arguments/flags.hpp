@@ -35,6 +35,14 @@ class Settings {
     });
   }
 
+  /// A flag with no value. Its variable is `on` or `off`.
+  void add_switch(const char* flag, const char* variable, const std::string& help, bool& target) {
+    command_.add_flag(flag, target, concat(help, " [", variable, ']'));
+    readers_.emplace_back([=, &target] {
+      target = target || choice_setting(variable, {"off", "on", "0", "1"}) % 2 == 1;
+    });
+  }
+
   void read() const {
     for (const auto& reader : readers_) reader();
   }
@@ -67,6 +75,7 @@ using Commands = std::vector<std::shared_ptr<Command>>;
 
 void add_serving_commands(CLI::App& app, Commands& commands);
 void add_inspecting_commands(CLI::App& app, Commands& commands);
+void add_token_commands(CLI::App& app, Commands& commands);
 void add_measuring_commands(CLI::App& app, Commands& commands);
 
 inline std::string parse_text(std::string_view text) { return std::string(text); }
@@ -80,6 +89,30 @@ inline Address parse_destination(std::string_view text) {
   Address address = Address::parse(text);
   if (address.port == 0) fail(ErrorCode::kInvalidArgument, "the port must be from 1 to 65535");
   return address;
+}
+
+/// Runs `parse` for a flag that has no variable, and names the flag in its errors.
+template <class Parse>
+void add_parsed(CLI::App& command, const char* flag, const char* type, const char* help,
+                Parse parse) {
+  const auto take = [=](const std::string& text) {
+    try {
+      parse(text);
+    } catch (const Error& error) {
+      throw CLI::ValidationError(flag, error.what());
+    }
+  };
+  command.add_option_function<std::string>(flag, take, help)->type_name(type);
+}
+
+/// A date, or a time such as `7d` from now: `direction` is 1 for the future and -1 for the past.
+inline WallTime parse_moment(const std::string& text, int direction, TimeZone zone) {
+  if (const std::optional<WallTime> date = parse_date(text, zone)) return *date;
+  try {
+    return std::chrono::system_clock::now() + direction * parse_age(text);
+  } catch (const Error& error) {
+    fail(ErrorCode::kInvalidArgument, error.message(), ", or a date such as 2027-01-31 14:00");
+  }
 }
 
 inline auto number_from(int least, int most) {
@@ -123,16 +156,11 @@ inline void add_format_setting(Settings& settings, bool& json) {
 template <class Parse>
 void add_rank_setting(CLI::App& command, const char* flag, const char* type, const char* variable,
                       const char* help, Parse parse) {
-  const auto set = [=](const std::string& text) {
-    try {
-      parse(text);
-    } catch (const Error& error) {
-      throw CLI::ValidationError(flag, error.what());
-    }
-    setenv(variable, text.c_str(), 1);
-  };
-  command.add_option_function<std::string>(flag, set, concat(help, " [", variable, ']'))
-      ->type_name(type);
+  add_parsed(command, flag, type, concat(help, " [", variable, ']').c_str(),
+             [=](const std::string& text) {
+               parse(text);
+               setenv(variable, text.c_str(), 1);
+             });
 }
 
 inline void add_encryption_setting(CLI::App& command) {
@@ -196,6 +224,12 @@ inline void add_host_settings(CLI::App& command, Settings& settings, HostOptions
   settings.add("--why-after", "DURATION", "FARSIDE_WHY_AFTER",
                "Say why once every rank has waited this long (default 1m)", options.why_after,
                duration_from(std::chrono::milliseconds(100)));
+  settings.add("--trace", "FILE", "FARSIDE_TRACE_FILE",
+               "Record the whole job for Perfetto, in this file of rank 0's host",
+               options.recording.trace_file, parse_text);
+  settings.add_switch("--report", "FARSIDE_REPORT",
+                      "At the end, print each rank's time by cause and who talked to whom",
+                      options.recording.reports);
   add_metrics_setting(settings, options.metrics);
   add_listener_credentials(command, settings, options.credentials);
 }

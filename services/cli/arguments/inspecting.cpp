@@ -1,9 +1,9 @@
 // The arguments of the commands that look at a job or act on it.
 
+#include <absl/strings/str_split.h>
+
 #include <list>
 
-#include "auth/token_authority.hpp"
-#include "auth/tokens.hpp"
 #include "cli/arguments/flags.hpp"
 #include "common/ranks.hpp"
 
@@ -59,38 +59,60 @@ class Admin final : public Command {
   std::optional<std::string> ranks_;
 };
 
-class Authority final : public Command {
- public:
-  explicit Authority(CLI::App& app)
-      : Command(
-            app, "authority", "Print the certificate authority that your token stands for",
-            "Example:\n"
-            "  grpcurl -cacert <(farside authority) -authority \"$(farside authority --name)\" \\\n"
-            "    -H \"authorization: Bearer $FARSIDE_TOKEN\" node0:7400 list") {
-    flags_.add_flag("--name", name_, "Print the server name that goes with it instead");
-    add_token_flag(flags_, token_file_);
+v1::JobState parse_state(const std::string& text) {
+  v1::JobState state{};
+  if (!v1::JobState_Parse("JOB_STATE_" + absl::AsciiStrToUpper(std::string(trim(text))), &state) ||
+      state == v1::JOB_STATE_UNSPECIFIED) {
+    fail(ErrorCode::kInvalidArgument, quote(text),
+         " is none of joining, running, finished, exited, failed and abandoned");
   }
+  return state;
+}
 
-  int execute() override {
-    const TokenAuthority authority(Tokens::load(token_file_).secrets().front());
-    std::fputs((name_ ? authority.server_name() + '\n' : authority.certificate()).c_str(), stdout);
-    return 0;
-  }
-
- private:
-  bool name_ = false;
-  std::optional<std::string> token_file_;
-};
+/// `filter` stays empty unless one of the flags is given.
+void add_filter_flags(CLI::App& command, std::optional<v1::JobFilter>& filter, bool with_times) {
+  const auto add = [&](const char* flag, const char* type, const char* help, auto set) {
+    add_parsed(command, flag, type, help, [&filter, set](const std::string& text) {
+      // An empty field of the filter would allow every job.
+      set(filter ? *filter : filter.emplace(), parse_job_name(text));
+    });
+  };
+  add("--name", "PATTERN", "Only those whose name matches, such as 'chem-*'",
+      [](v1::JobFilter& made, const std::string& text) { made.set_name(text); });
+  add("--owner", "NAME", "Only those that the token of this name has started",
+      [](v1::JobFilter& made, const std::string& text) { made.set_owner(text); });
+  add("--user", "NAME", "Only those of this login name",
+      [](v1::JobFilter& made, const std::string& text) { made.set_user(text); });
+  add("--state", "STATE,...", "Only those in one of these states",
+      [](v1::JobFilter& made, const std::string& text) {
+        for (const auto& word : absl::StrSplit(text, ',')) {
+          made.add_states(parse_state(std::string(word)));
+        }
+      });
+  if (!with_times) return;
+  add("--since", "TIME", "Only those that have not ended before then: a date, or an age such as 7d",
+      [](v1::JobFilter& made, const std::string& text) {
+        *made.mutable_since() = to_timestamp(parse_moment(text, -1, TimeZone::kLocal));
+      });
+  add("--until", "TIME", "Only those that have ended before then",
+      [](v1::JobFilter& made, const std::string& text) {
+        *made.mutable_until() = to_timestamp(parse_moment(text, -1, TimeZone::kLocal));
+      });
+}
 
 class AdminCommands {
  public:
   explicit AdminCommands(CLI::App& app) {
     using enum Admin::JobName;
-    all.emplace_back(app, "jobs", "List jobs", "--all --control node0:7400", kNone,
-                     [this](const auto& options) { return list_jobs(options, include_ended_); })
-        .flags()
-        .add_flag("-a,--all", include_ended_, "Ended jobs too");
-    all.emplace_back(app, "status", "Show a job's ranks, hosts, memory and traffic", "heat --watch",
+    CLI::App& jobs =
+        all.emplace_back(app, "jobs", "List jobs", "--state failed --since 7d --control node0:7400",
+                         kNone, [this](const auto& options) { return list(options); })
+            .flags();
+    jobs.add_flag("-a,--all", include_ended_,
+                  "Ended jobs too, as with --state, --since or --until");
+    add_filter_flags(jobs, filter_, true);
+    jobs.add_option("--limit", most_jobs_, "At most so many")->check(CLI::Range(1, INT_MAX));
+    all.emplace_back(app, "status", "Show a job's origin, ranks, time and traffic", "heat --watch",
                      kRequired,
                      [this](const auto& options) { return show_status(options, refresh_); })
         .flags()
@@ -98,17 +120,28 @@ class AdminCommands {
     all.back().add_ranks_flag();
     all.back().add_attempt_flag();
     all.emplace_back(app, "why", "Explain what a job waits for, or how it ended", "heat", kRequired,
-                     explain_job)
+                     [this](const auto& options) { return explain_job(options, with_stacks_); })
         .add_attempt_flag();
+    all.back().flags().add_flag("--stacks", with_stacks_, "Show the ranks' call stacks too");
     all.back().add_ranks_flag();
     all.emplace_back(app, "watch",
                      "Print each change of state, of all jobs or of one until it ends",
                      "--control node0:7400 -o json", kOptional, watch_jobs);
-    all.emplace_back(app, "abort", "End a job on every host", "heat --reason 'wrong input'",
-                     kRequired, [this](const auto& options) { return abort_job(options, reason_); })
-        .flags()
-        .add_option("--reason", reason_, "Becomes part of the job's last message");
+    CLI::App& abort =
+        all.emplace_back(app, "abort", "End jobs on every host, by name or by a filter",
+                         "heat tasks --reason 'wrong input'", kNone,
+                         [this](const auto& options) { return abort_chosen(options); })
+            .flags();
+    abort.add_option("job,--job", abort_.names, "Their names [FARSIDE_JOB]")->type_name("NAME");
+    abort.add_option("--reason", abort_.reason, "Becomes part of each job's last message");
+    add_filter_flags(abort, abort_.filter, false);
     all.back().add_attempt_flag();
+    all.emplace_back(app, "backup", "Copy the history of a running control service",
+                     "history-backup.db --control node0:7400", kNone,
+                     [this](const auto& options) { return back_up_history(options, backup_); })
+        .flags()
+        .add_option("file", backup_, "The copy; - is standard output")
+        ->required();
     all.emplace_back(app, "trace", "Write the ranks' recent waits as a trace for Perfetto",
                      "heat --file heat.json", kRequired,
                      [this](const auto& options) { return write_trace(options, file_); })
@@ -136,6 +169,31 @@ class AdminCommands {
   std::list<Admin> all;
 
  private:
+  [[nodiscard]] int list(const AdminOptions& options) const {
+    v1::ListJobsRequest request;
+    if (filter_) *request.mutable_filter() = *filter_;
+    const v1::JobFilter& filter = request.filter();
+    request.set_include_ended(include_ended_ || !filter.states().empty() || filter.has_since() ||
+                              filter.has_until());
+    return list_jobs(options, request, most_jobs_);
+  }
+
+  int abort_chosen(const AdminOptions& options) {
+    if (const auto name = text_setting("FARSIDE_JOB");
+        name && abort_.names.empty() && !abort_.filter) {
+      abort_.names = {*name};
+    }
+    if (abort_.names.empty() == !abort_.filter) {
+      fail(ErrorCode::kInvalidArgument,
+           "which job? Give either names or a filter; farside jobs lists them");
+    }
+    if (options.attempt != 0 && abort_.names.size() != 1) {
+      fail(ErrorCode::kInvalidArgument, "--attempt goes with one name");
+    }
+    for (std::string& name : abort_.names) name = parse_job_name(name);
+    return abort_jobs(options, abort_);
+  }
+
   Admin& add_memory_command(CLI::App& app, const char* name, const char* summary,
                             const char* example, int (*action)(const MemoryOptions&)) {
     Admin& command = all.emplace_back(app, name, summary, example, Admin::JobName::kRequired,
@@ -162,7 +220,11 @@ class AdminCommands {
   DoctorHosts hosts_;
   bool include_ended_ = false;
   bool refresh_ = false;
-  std::string reason_;
+  bool with_stacks_ = false;
+  std::optional<v1::JobFilter> filter_;
+  int most_jobs_ = INT_MAX;
+  AbortOptions abort_;
+  std::string backup_;
   std::optional<std::string> file_;
 };
 
@@ -171,7 +233,6 @@ class AdminCommands {
 void add_inspecting_commands(CLI::App& app, Commands& commands) {
   const auto owner = std::make_shared<AdminCommands>(app);
   for (Admin& command : owner->all) commands.emplace_back(owner, &command);
-  commands.push_back(std::make_shared<Authority>(app));
 }
 
 }  // namespace farside::services::cli

@@ -28,6 +28,13 @@ class Run final : public Command {
     add_rank_setting(flags_, "--port-range", "FIRST-LAST", "FARSIDE_PORT_RANGE",
                      "Where the ranks listen (default: any free ports)", PortRange::parse);
     flags_.add_flag("--tag-output", options_.tag_output, "Begin each line with its rank");
+    flags_
+        .add_option("--output-dir", options_.output_dir,
+                    "Write each rank's output to rank-N.out and rank-N.err there")
+        ->type_name("DIR");
+    add_parsed(flags_, "--cpu-list", "LIST", "The CPUs that the ranks share, such as 0-7,16",
+               [this](const std::string& text) { options_.cpus = parse_cpu_list(text); });
+    flags_.add_flag("--report-bindings", options_.report_bindings, "Say which CPUs each rank has");
     flags_.add_option("--bind", bind_, "auto binds ranks to cores when they fit (default)")
         ->transform(CLI::IsMember({"auto", "none"}, CLI::ignore_case));
     settings_.add("--kill-after", "DURATION", "FARSIDE_KILL_AFTER",
@@ -78,6 +85,9 @@ class Control final : public Command {
                     number_from(1, most));
     };
     add_limit("--keep-jobs", "FARSIDE_KEEP_JOBS", "Ended jobs to keep", limits.kept_jobs, kMillion);
+    settings_.add("--keep-for", "AGE", "FARSIDE_KEEP_FOR",
+                  "How long ended jobs are kept, such as 90d (default: no limit)", limits.kept_for,
+                  parse_age);
     add_limit("--max-jobs", "FARSIDE_MAX_JOBS", "Live jobs at once", limits.jobs, kMillion);
     add_limit("--max-job-size", "FARSIDE_MAX_JOB_SIZE", "Ranks in a job", limits.job_size,
               bootstrap::kMaxJobSize);
@@ -132,6 +142,7 @@ class SpawnedAgent final : public Command {
                 "  FARSIDE_METRICS=127.0.0.1:9400 mpirun -n 4 ./app") {
     add_host_settings(flags_, settings_, options_);
     flags_.add_flag("--slurm-step", options_.slurm_step)->group("");
+    flags_.add_flag("--unnamed", options_.unnamed)->group("");
     flags_.add_option("--launch", spawn_.launch)->group("");
     flags_.add_flag("--beside-tasks", spawn_.beside_tasks)->group("");
   }
@@ -150,6 +161,20 @@ class SpawnedAgent final : public Command {
   SpawnOptions spawn_;
 };
 
+class Stacks final : public Command {
+ public:
+  explicit Stacks(CLI::App& app) : Command(app, "stacks", "", "") {
+    flags_.group("");
+    flags_.add_option("pids", pids_);
+  }
+
+  int execute() override { return write_stacks(pids_); }
+  [[nodiscard]] bool checks_variables() const override { return false; }
+
+ private:
+  std::vector<int> pids_;
+};
+
 }  // namespace
 
 void add_serving_commands(CLI::App& app, Commands& commands) {
@@ -157,6 +182,7 @@ void add_serving_commands(CLI::App& app, Commands& commands) {
   commands.push_back(std::make_shared<Control>(app));
   commands.push_back(std::make_shared<Gateway>(app));
   commands.push_back(std::make_shared<SpawnedAgent>(app));
+  commands.push_back(std::make_shared<Stacks>(app));
 }
 
 }  // namespace farside::services::cli

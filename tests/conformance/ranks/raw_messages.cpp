@@ -60,6 +60,20 @@ TEST_F(RawMessages, ShortOnesCarryUpToSixteenArgumentsBothWays) {
   EXPECT_EQ(replies, kMaxArguments + 1);
 }
 
+TEST_F(RawMessages, AHandlerThatAsksForAPartsSizeRunsNoOther) {
+  const auto uneven = job().allocate<std::byte>(10 + job().rank());
+  bool inside = false;
+  serve([](Token& token) { token.reply_short(reply); },
+        [&](Token& token) {
+          EXPECT_FALSE(std::exchange(inside, true));
+          EXPECT_EQ(uneven.size(token.source()), 10U + token.source());
+          inside = false;
+        });
+  for (int count = 0; count < 100; ++count) job().request_short(next_rank(), request);
+  job().quiesce();
+  job().free(uneven);
+}
+
 TEST_F(RawMessages, MediumOnesArriveWholeAndAlignedBothWays) {
   std::size_t replies = 0;
   const auto check = [](Token& token) {

@@ -1,0 +1,43 @@
+#include "common/jobs.hpp"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_join.h>
+#include <absl/strings/str_replace.h>
+
+#include <algorithm>
+
+namespace farside::services {
+namespace {
+
+std::string after_prefix(const std::string& name, std::string_view prefix) {
+  return name.empty() ? "unknown" : absl::AsciiStrToLower(name.substr(prefix.size()));
+}
+
+}  // namespace
+
+std::string state_name(v1::JobState state) {
+  return after_prefix(v1::JobState_Name(state), "JOB_STATE_");
+}
+
+std::string cause_name(v1::Cause cause) { return after_prefix(v1::Cause_Name(cause), "CAUSE_"); }
+
+bool has_ended(const v1::Job& job) {
+  return job.state() != v1::JOB_STATE_JOINING && job.state() != v1::JOB_STATE_RUNNING;
+}
+
+std::optional<int> exit_code_of(const v1::Job& job) {
+  if (!job.has_outcome() && job.state() != v1::JOB_STATE_FINISHED) return std::nullopt;
+  return job.outcome().exit_code();
+}
+
+std::string shell_words(const google::protobuf::RepeatedPtrField<std::string>& words) {
+  return absl::StrJoin(words, " ", [](std::string* out, const std::string& word) {
+    const bool is_plain = !word.empty() && std::ranges::all_of(word, [](char letter) {
+      return absl::ascii_isalnum(letter) ||
+             std::string_view("%+,-./:=@_").find(letter) != std::string_view::npos;
+    });
+    *out += is_plain ? word : '\'' + absl::StrReplaceAll(word, {{"'", R"('\'')"}}) + '\'';
+  });
+}
+
+}  // namespace farside::services
