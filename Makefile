@@ -22,7 +22,7 @@ TEST_PACKAGES = libgtest-dev libgmock-dev librapidcheck-dev g++-aarch64-linux-gn
   openssl util-linux openmpi-bin libopenmpi-dev mpich libmpich-dev libglobalarrays-dev \
   libscalapack-openmpi-dev libscalapack-mpich-dev gfortran python3-grpcio python3-protobuf \
   python3-numpy python3-matplotlib python3-cryptography spin valgrind libarmci-mpi-dev \
-  python3-mpi4py $(PYTHON_PACKAGES)
+  python3-mpi4py gdb $(PYTHON_PACKAGES)
 PYTHON_PACKAGES = python3-dev pybind11-dev python3-pip python3-setuptools python3-venv python3-wheel
 CLUSTER_PACKAGES = slurmctld slurmd slurm-client munge procps containerd runc \
   containernetworking-plugins iptables conntrack buildah debootstrap prometheus systemd git man-db \

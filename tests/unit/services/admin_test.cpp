@@ -56,8 +56,8 @@ TEST_F(AdminCalls, ListWhatAFilterMatchesInPagesOfAnySize) {
                " end_time { seconds: ", 100 + number / 2, " } }")));
   }
   service.emplace(CoordinatorOptions{.past = past});
-  using Test = std::function<bool(const v1::Job&)>;
-  const std::vector<std::pair<std::string, Test>> terms{
+  using Holds = std::function<bool(const v1::Job&)>;
+  const std::vector<std::pair<std::string, Holds>> terms{
       {"name: 'a*'", [](const auto& job) { return job.name()[0] == 'a'; }},
       {"owner: 'o1'", [](const auto& job) { return job.owner() == "o1"; }},
       {"user: 'u0'", [](const auto& job) { return job.origin().user() == "u0"; }},

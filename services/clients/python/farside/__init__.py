@@ -32,7 +32,8 @@ __all__ = [
 # that only ranks have.
 _MODULES = {
     "_batch": ["Batch"],
-    "_client": ["Client", "Job", "JobInfo", "connect"],
+    "_client": ["Client", "Job", "connect"],
+    "_jobs": ["JobInfo"],
     "_memory": ["Array", "Exposure", "Frame", "Owner", "Segment"],
     "ranks": ["Checkpoint", "GUEST", "join"],
 }
@@ -40,7 +41,8 @@ _MODULES = {
 if TYPE_CHECKING:
     from farside import ranks as ranks  # noqa: F401
     from farside._batch import Batch
-    from farside._client import Client, Job, JobInfo, connect
+    from farside._client import Client, Job, connect
+    from farside._jobs import JobInfo
     from farside._memory import Array, Exposure, Frame, Owner, Segment
     from farside.ranks import Checkpoint as Checkpoint, GUEST as GUEST, join as join  # noqa: F401
 else:

@@ -164,6 +164,9 @@ class Line:
                 broken = True
                 if kind is _errors.Unavailable:
                     self.lost, message = True, f"{self.access.address}: {message}"
+            if failure.code() is grpc.StatusCode.UNIMPLEMENTED:
+                message = (f"the service at {self.access.address} cannot do this: it is a gateway "
+                           "where a control service is needed, or of an earlier release")
             if writes and broken:
                 kind = _errors.BrokenWrite
             raise kind(message) from None
