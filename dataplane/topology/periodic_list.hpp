@@ -6,8 +6,8 @@
 
 namespace farside {
 
-/// An ascending `Sequence` that keeps only one period if its steps repeat, but for the first and the
-/// last. They do where a team has every third rank of hosts that have 128 each.
+/// An ascending `Sequence` that keeps only one period if its steps repeat, but for the first and
+/// the last. They do where a team has every third rank of hosts that have 128 each.
 class PeriodicList {
  public:
   PeriodicList() = default;

@@ -51,6 +51,9 @@ bool TraceReader::read(std::string& out, std::int64_t offset, std::uint64_t most
     lost_ += resumed - std::exchange(next_, resumed);
   }
   if (next_ < end) return false;
+  if (const std::uint64_t gap = lost_ - std::exchange(shown_lost_, lost_)) {
+    format.loss(gap, static_cast<std::int64_t>(monotonic_ns()) + offset);
+  }
   if (const auto wait = std::exchange(last_wait_, std::nullopt))
     write(format, *wait, offset, names);
   return true;

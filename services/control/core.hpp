@@ -93,7 +93,8 @@ class Core {
         for (int count = 0; count < kWritesAtOnce && !turn.empty(); ++count, turn.pop_front()) {
           turn.front()();
         }
-        turn.empty() ? writes_.pop_front() : writes_.splice(writes_.end(), writes_, writes_.begin());
+        turn.empty() ? writes_.pop_front()
+                     : writes_.splice(writes_.end(), writes_, writes_.begin());
         deadline_moved_.wait_for(lock, kWritePause);
       } else {
         deadline_moved_.wait_until(lock, deadline);

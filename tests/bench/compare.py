@@ -18,6 +18,8 @@ import veth
 from bootstrap import check_bootstrap
 from contenders import Contender, Contenders, busy_core, try_peer
 from gateway import check_gateway
+from history import show_history
+from recording import show_recording
 from rows import IDLE_SHARE, ROWS, SAME_HOST, TCP, VETH, Row, format_ratio, format_time
 from survival import check_survival
 
@@ -115,7 +117,8 @@ def check_idle(contenders: Contenders) -> int:
 
 
 def main() -> int:
-    choices = sorted({row.name for row in ROWS} | {"bootstrap", "gateway", "idle", "survival"})
+    choices = sorted({row.name for row in ROWS} | {
+        "bootstrap", "gateway", "history", "idle", "recording", "survival"})
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="the build folder")
     parser.add_argument("--only", nargs="+", choices=choices, default=choices, metavar="NAME",
@@ -148,6 +151,12 @@ def main() -> int:
     if "idle" in options.only:
         print()
         misses += check_idle(contenders)
+    if "history" in options.only:
+        print()
+        show_history(options.rounds)
+    if "recording" in options.only:
+        print()
+        show_recording(contenders.binary, options.rounds)
     if "survival" in options.only:
         print()
         misses += check_survival(options.rounds)

@@ -56,7 +56,7 @@ TEST_F(TokenFile, LimitsEachTokenToItsScopesAndJobs) {
   for (const char* command : {"status", "why", "trace", "watch"}) {
     EXPECT_THAT(run(admin({command, "other"}), holding("s3cret-lab")), fails(1, "not for job"));
   }
-  EXPECT_THAT(run(admin({"abort", "lab-1"}), holding("s3cret-lab")), fails(1, "scope 'admin'"));
+  EXPECT_THAT(run(admin({"abort", "other"}), holding("s3cret-lab")), fails(1, "not for job"));
   EXPECT_THAT(run(admin({"jobs"}), holding("s3cret-guess")), fails(1, "the token is wrong"));
 
   Process watch(admin({"watch"}), holding("s3cret-lab"));

@@ -43,7 +43,7 @@ TEST_F(Admin, RefreshesTheStatusUntilTheJobEnds) {
   Process status(admin({"status", "test", "--watch"}));
   ASSERT_TRUE(status.prints("running", 2));
   folder.write("go", "");
-  EXPECT_THAT(status.wait(), shows("finished after [^\n]*\n$"));
+  EXPECT_THAT(status.wait(), shows("finished after [^\n]*\n  owner "));
 }
 
 TEST_F(Admin, WatchesAJobUntilItEnds) {

@@ -61,7 +61,7 @@ class Heat(SceneTest):
 
         scene.enter_context(farside.connect()).job(name).send(0, 1)
         self.assertEqual(launcher.wait(), 0)
-        self.assertRegex(launcher.output(), "farside: gateway: put to 'temperature'.*: OK")
+        self.assertRegex(launcher.output(), "farside: gateway: audit: put to 'temperature'.*: OK")
         self.assertEqual([child for child in children if Path(f"/proc/{child}").exists()], [])
 
     def test_gets_another_when_its_own_has_died(self):

@@ -12,7 +12,7 @@ from contextlib import closing
 from pathlib import Path
 
 import farside
-from processes import (FARSIDE, HEAT, PUPPET, Process, attempt, children_of, cli, eventually,
+from processes import (BUILD, FARSIDE, HEAT, PUPPET, Process, attempt, children_of, cli, eventually,
                        output, stopped)
 
 os.environ["FARSIDE_TOKEN"] = "the-long-token-of-the-author-0123456789"
@@ -39,7 +39,8 @@ class Desk(unittest.TestCase):
 class Reports(Desk):
     def test_name_the_rank_that_works_and_its_neighbours_on_one_host(self):
         said = cli("run", "-n", 3, "--report", "--", HEAT, 300, 8, 5).stderr
-        self.assertEqual(re.findall(r"^(\d) +rank (\d) +\d+ +[1-9]\d* +[\d.]+ \w*B", said, re.M)[-1],
+        self.assertEqual(re.findall(r"^(\d) +rank (\d) +\d+ +[1-9]\d* +[\d.]+ \w*B", said,
+                                    re.M)[-1],
                          ("2", "1"))
         job = self.start(FARSIDE, "run", "-n", 2, "--job", "j", "--report", "--", PUPPET, "join",
                          f"1:await={self.folder}/go", "barrier", "finish")
@@ -84,6 +85,16 @@ class Traces(Desk):
         self.assertGreater(len(self.events(ph="X", tid=2)), 64)
         self.assertGreaterEqual(len(self.events(name="get", pid=3)), 300)
 
+    def test_change_no_result_and_say_what_a_flood_has_lost(self):
+        result = cli("run", "-n", 2, "--trace", self.trace, "--",
+                     BUILD / "tests/bin/conformance_ranks",
+                     "--gtest_filter=RawMessages.*:Segments.*:Atomics.*:Mutexes.*:Arrays.*")
+        self.assertEqual(result.returncode, 0, result.stdout)
+        self.assertIn("passed case Segments.", result.stdout + result.stderr)
+        if lost := re.search(r"the trace lacks (\d+) events", result.stderr):
+            gaps = re.findall(r'"count":(\d+)', self.trace.read_text())
+            self.assertEqual(sum(map(int, gaps)), int(lost[1]))
+
     def test_survive_a_crash_of_a_rank_or_of_the_launcher(self):
         run = (FARSIDE, "run", "-n", 2, "--trace", self.trace, "--", PUPPET, "join", "1:sleep=50",
                "barrier", "ready")
@@ -122,7 +133,8 @@ class Launching(Desk):
         hosts = [self.host(index, ["--output-dir", self.folder / "out"], "sh", "-c", self.SAY)
                  for index in range(2)]
         self.assertEqual([(host.wait(), host.output()) for host in hosts], [(0, "")] * 2)
-        self.assertEqual([(self.folder / f"out/rank-3.{end}").read_text() for end in ("out", "err")],
+        self.assertEqual([(self.folder / f"out/rank-3.{end}").read_text()
+                          for end in ("out", "err")],
                          ["1 of 2\n", "3\n"])
 
     def test_a_cpu_list_is_kept_and_reported(self):

@@ -122,7 +122,8 @@ class Groups(Site):
     def test_quotas_leave_room_for_others(self):
         self.serve()
         self.hold("chem", "chem-1", 2)
-        self.assertIn("4 ranks, and its quota is 3", self.run_job("chem", "chem-2", ranks=2, code=1))
+        self.assertIn("4 ranks, and its quota is 3",
+                      self.run_job("chem", "chem-2", ranks=2, code=1))
         self.hold("chem", "chem-2")
         self.assertIn("its quota of 2 live jobs", self.run_job("chem", "chem-3", code=1))
         self.run_job("bio", "b")

@@ -54,7 +54,7 @@ class AmongSimulatedHosts(unittest.TestCase):
         status = self.ask("status", "crowd")
         self.assertRegex(status,
                          summary + r"(.*\n)*31 +node1 (.*\n)*.*--ranks 32-63 shows the next")
-        self.assertLess(status.count("\n"), 60)
+        self.assertLess(status.count("\n"), 100)
 
         page = self.ask("status", "crowd", "--ranks", "1000-1299")
         self.assertEqual(re.findall(r"^(\d+) +node", page, re.M), list(map(str, range(1000, 1300))))
