@@ -76,9 +76,18 @@ std::string source_name(const char* symbol) {
   for (std::size_t at = 0; (at = name.find(kAnonymous)) != std::string::npos;) {
     name.erase(at, kAnonymous.size());
   }
-  const std::size_t lambda = name.find("{lambda");
-  return name.substr(0, std::min(lambda, name.find('('))) +
-         (lambda < name.find('(') ? "lambda" : "");
+  // A template's arguments may have parentheses of their own.
+  int depth = 0;
+  for (std::size_t at = 0; at < name.size(); ++at) {
+    const std::string_view before(name.data(), at);
+    if (before.ends_with("operator") || before.ends_with("operator<")) continue;
+    if (name[at] == '<') ++depth;
+    if (name[at] == '>' && depth > 0) --depth;
+    if (depth != 0) continue;
+    if (name[at] == '(') return std::string(before);
+    if (name.compare(at, 2, "{l") == 0) return std::string(before) + "lambda";
+  }
+  return name;
 }
 
 Modules modules_of(pid_t pid) {

@@ -203,8 +203,9 @@ class Allocation {
         [&](int left, int right) { return members.job_rank(left) < members.job_rank(right); });
     record_.first_window_rank = members.job_rank(*lowest);
     const int span = members.job_rank(*highest) - record_.first_window_rank + 1;
-    record_.is_scattered = parts_.engine.counts_all_traffic() ||
-                           span > std::max<int>(kMaxTabledRanks, 2 * std::ssize(neighbours));
+    record_.is_scattered =
+        parts_.engine.counts_all_traffic() ||
+        span > std::max(kMaxTabledRanks, 2 * static_cast<int>(neighbours.size()));
     record_.windows.resize(record_.is_scattered ? neighbours.size() : span);
     record_.own_window_index = record_.is_scattered
                                    ? placement_.local_index()

@@ -22,6 +22,10 @@ telemetry::Recorded Agent::choose_recording(const Layout& layout) {
   if (collector_ && !is_first && !layout.collector && !layout.replacement) {
     options_.say("warning: nothing is recorded, since the host of rank 0 has not been asked to");
   }
+  if (collector_ && collector_->traces() && !is_first && layout.collector &&
+      !layout.collector->collector().traces()) {
+    options_.say("warning: nothing is traced, since the host of rank 0 has no --trace");
+  }
   if (!is_first || layout.replacement) collector_.reset();
   if (layout.replacement || (!collector_ && !layout.collector)) return telemetry::Recorded::kUsual;
   if (collector_) {

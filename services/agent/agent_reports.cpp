@@ -88,7 +88,7 @@ void Agent::on_inspect(const v1::Inspect& question) {
 }
 
 void Agent::read_stacks() {
-  const auto done = [this](std::vector<v1::RankState> states) {
+  const auto done = [this](const std::vector<v1::RankState>& states) {
     for (const v1::Inspect& question : std::exchange(stack_questions_, {}))
       answer(question, states);
     stack_request_.reset();

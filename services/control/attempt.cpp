@@ -70,9 +70,8 @@ void Attempt::place_hosts() {
   if (!slots_.has_unplaced() || !slots_.full() || outcome_) return;
   const std::int64_t total = slots_.size();
   if (total > size_limit_) {
-    fail(ErrorCode::kTooLarge, "the job has ", total,
-         " ranks; the limit of this control service, or what its token's quota leaves, is ",
-         size_limit_);
+    fail(ErrorCode::kTooLarge, "the job has ", total, " ranks; this control service's limit is ",
+         size_limit_, " for it, by --max-job-size, --max-ranks or its token's quota");
   }
   slots_deadline_ = kNever;
   for (const HostSlots::Share& share : slots_.place()) {

@@ -26,6 +26,7 @@ Coordinator::Coordinator(CoordinatorOptions options)
       *record.mutable_job()->mutable_end_time() = to_timestamp(std::chrono::system_clock::now());
       record.add_findings(
           "the control service stopped while it ran, and has not heard of it since");
+      options_.keep(record);
     }
     if (record.job().state() == v1::JOB_STATE_ABANDONED) {
       next_deadline_ = names_kept_until_ = options_.clock() + kReturnTime;
@@ -147,6 +148,7 @@ void Coordinator::admit(Stream& stream, const v1::Registration& registration) {
   if (registration.replacement() && live == jobs_.end()) {
     fail(ErrorCode::kUnreachable, "the job that this host was to rejoin is not here");
   }
+  if (live != jobs_.end()) check_owner(live->second, registration, stream.grant);
   if (registration.survives() && !registration.replacement() && live != jobs_.end() &&
       live->second.has_no_placed_host()) {
     live->second.send_agents_away();
@@ -158,6 +160,18 @@ void Coordinator::admit(Stream& stream, const v1::Registration& registration) {
   });
   find_or_begin(registration, stream.grant)
       ->second.attach(stream, registration, greeting, options_.clock());
+}
+
+void Coordinator::check_owner(const Attempt& live, const v1::Registration& registration,
+                              const Grant& grant) const {
+  const bool is_new = registration.attempt() == 0 || registration.replacement();
+  if (!is_new || live.yields_to(registration) || options_.embedded || grant.has(Scope::kAdmin) ||
+      live.owner() == grant.owner) {
+    return;
+  }
+  fail(ErrorCode::kDenied, "job ", quote(registration.job()), " is already running for the token ",
+       quote(live.owner()),
+       "; give all its hosts tokens of that name, or choose another name for the job");
 }
 
 void Coordinator::amend(Record record, const v1::Outcome& failure) {
@@ -172,10 +186,11 @@ void Coordinator::amend(Record record, const v1::Outcome& failure) {
 
 int Coordinator::check_room(const v1::Registration& registration, const Grant& grant) const {
   const ControlLimits& limits = options_.limits;
+  // Hosts may differ, so this is the least. The size is checked again once all are here.
   const std::int64_t size =
       registration.size() != 0
           ? registration.size()
-          : std::min<std::int64_t>(limits.job_size, std::int64_t{registration.slot().hosts()} *
+          : std::min<std::int64_t>(limits.job_size, std::int64_t{registration.slot().hosts()} - 1 +
                                                         registration.slot().ranks());
   std::int64_t ranks = size;
   std::int64_t own_ranks = 0;
@@ -198,8 +213,9 @@ int Coordinator::check_room(const v1::Registration& registration, const Grant& g
     fail(ErrorCode::kExhausted, "with this job the control service would have ", ranks,
          " ranks, and its limit is ", limits.ranks, "; see --max-ranks");
   }
-  return grant.max_ranks ? std::min(limits.job_size, *grant.max_ranks - static_cast<int>(own_ranks))
-                         : limits.job_size;
+  std::int64_t room = std::min<std::int64_t>(limits.job_size, limits.ranks - (ranks - size));
+  if (grant.max_ranks) room = std::min(room, *grant.max_ranks - own_ranks);
+  return static_cast<int>(room);
 }
 
 Coordinator::Jobs::iterator Coordinator::find_or_begin(const v1::Registration& registration,

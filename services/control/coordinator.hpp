@@ -93,6 +93,9 @@ class Coordinator {
   /// Ends `attempt` if all jobs' `stored_bytes` together are now over the limit.
   void limit_storage(Attempt& attempt);
   void admit(Stream& stream, const v1::Registration& registration);
+  /// A job's owner pays for its ranks and may read their stacks, so nobody else adds a host.
+  void check_owner(const Attempt& live, const v1::Registration& registration,
+                   const Grant& grant) const;
   /// Records a rank's failure after `finish()` in an attempt that has been recorded as finished.
   void amend(Record record, const v1::Outcome& failure);
   Jobs::iterator find_or_begin(const v1::Registration& registration, const Grant& grant);

@@ -121,7 +121,7 @@ Table peer_table(std::span<const v1::RankState> ranks) {
   Table rows{{"RANK", "TALKS TO", "MESSAGES", "ACCESSES", "BYTES"}};
   for (const v1::RankState& state : ranks) {
     const std::vector<v1::PeerCounts> peers = busiest_peers(state);
-    for (int shown = 0; shown < std::min<int>(kShownPeers, std::ssize(peers)); ++shown) {
+    for (int shown = 0; shown < kShownPeers && shown < std::ssize(peers); ++shown) {
       const v1::PeerCounts& peer = peers[shown];
       const bool has_more = shown + 1 == kShownPeers && std::ssize(peers) > kShownPeers;
       rows.push_back({concat(state.rank()), concat("rank ", peer.peer()), concat(peer.sent()),

@@ -14,7 +14,7 @@ bool runs_debugger(pid_t pid) {
     unseen.pop_back();
     std::string name;
     std::getline(std::ifstream(process + "/comm"), name);
-    name = '-' + name + '-';
+    name.insert(0, 1, '-').push_back('-');
     if (name.find("-gdb-") != std::string::npos || name.find("-lldb-") != std::string::npos) {
       return true;
     }

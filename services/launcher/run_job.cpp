@@ -32,7 +32,7 @@ constexpr int kExitNotFound = 127;
 
 /// Checks the flags against each other, and fills in what they leave open.
 RunOptions completed(RunOptions options) {
-  const auto require = [](bool holds, auto... message) {
+  const auto require = [](bool holds, const auto&... message) {
     if (!holds) fail(ErrorCode::kInvalidArgument, message...);
   };
   HostOptions& host = options.host;

@@ -44,7 +44,8 @@ class Reports(Desk):
                          ("2", "1"))
         job = self.start(FARSIDE, "run", "-n", 2, "--job", "j", "--report", "--", PUPPET, "join",
                          f"1:await={self.folder}/go", "barrier", "finish")
-        table = r"RANK +TIME +WORKING +BARRIER.*\n0 .* [12]?\d\.\d% +[789]\d\.\d%.*\n1 .*s +[\d.]{4,5}%"
+        table = (r"RANK +TIME +WORKING +BARRIER.*\n0 .* [12]?\d\.\d% +[789]\d\.\d%.*\n"
+                 r"1 .*s +[\d.]{4,5}%")
         eventually(lambda: re.search(table, cli("status", "j").stdout), pause=0.1)
         (self.folder / "go").touch()
         self.assertEqual(job.wait(), 0)
@@ -88,7 +89,7 @@ class Traces(Desk):
     def test_change_no_result_and_say_what_a_flood_has_lost(self):
         result = cli("run", "-n", 2, "--trace", self.trace, "--",
                      BUILD / "tests/bin/conformance_ranks",
-                     "--gtest_filter=RawMessages.*:Segments.*:Atomics.*:Mutexes.*:Arrays.*")
+                     "--gtest_filter=RawMessages.*:Segments.*:Atomics*:Mutex.*:Arrays.*")
         self.assertEqual(result.returncode, 0, result.stdout)
         self.assertIn("passed case Segments.", result.stdout + result.stderr)
         if lost := re.search(r"the trace lacks (\d+) events", result.stderr):

@@ -129,6 +129,12 @@ class Groups(Site):
         self.run_job("bio", "b")
         self.service.says(r"audit: refused Attach by token 'chem' at 127.0.0.1:\d+: .*quota", 2)
 
+    def test_nobody_adds_a_host_to_the_job_of_another(self):
+        self.serve()
+        self.hold("chem", "chem-1")
+        self.assertIn("is already running for the token 'chem'",
+                      self.run_job("bio", "chem-1", code=1))
+
     def test_a_job_with_no_name_gets_one_that_its_token_is_for(self):
         self.serve()
         self.assertRegex(self.ask("chem", "run", "--", PUPPET, "join", "finish"),

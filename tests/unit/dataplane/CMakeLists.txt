@@ -1,8 +1,9 @@
 add_executable(dataplane_test
   channel_test.cpp cursor_test.cpp distribution_test.cpp kernels_test.cpp resources_test.cpp
-  settings_test.cpp topology_test.cpp)
+  settings_test.cpp symbols_test.cpp topology_test.cpp
+  ${PROJECT_SOURCE_DIR}/dataplane/compat/symbols.cpp)
 target_link_libraries(dataplane_test
-  PRIVATE farside_core farside_crypto farside_test_support GTest::gmock_main)
+  PRIVATE farside_core farside_crypto farside_test_support GTest::gmock_main PkgConfig::libdw)
 # The kernels are compared bit for bit with a reference that must not fuse operations either.
 target_compile_options(dataplane_test PRIVATE ${FARSIDE_LIGHT_OPTIMISATION} -ffp-contract=off -Wno-psabi)
 gtest_discover_tests(dataplane_test DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)

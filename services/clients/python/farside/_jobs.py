@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta, timezone
 from typing import Any
@@ -159,13 +160,15 @@ def watch(line: Line, name: str, resumes: bool) -> Iterator[JobInfo]:
     heard_until = lost_at = None
     while True:
         try:
-            for response in line.stream("WatchJobs", request):
-                lost_at = None
-                if response.HasField("job"):
-                    yield from news.of(response.job)
-                if moment := _time_of(response, "time"):
-                    news.start, heard_until = news.start or moment, moment
-                    news.forget_before(moment - timedelta(seconds=_SERVICE_TIMEOUT))
+            # A channel that has failed would wait out its back-off.
+            with closing(Line(line.access)) if lost_at else nullcontext(line) as current:
+                for response in current.stream("WatchJobs", request):
+                    lost_at = None
+                    if response.HasField("job"):
+                        yield from news.of(response.job)
+                    if moment := _time_of(response, "time"):
+                        news.start, heard_until = news.start or moment, moment
+                        news.forget_before(moment - timedelta(seconds=_SERVICE_TIMEOUT))
             return
         except (Unavailable, Exhausted):
             lost_at = lost_at or time.monotonic()
