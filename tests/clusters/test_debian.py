@@ -140,4 +140,5 @@ class CleanRoot(unittest.TestCase):
             farside run --job plate -- heat --forever |
               { read -r _; offer why p; farside abort plate; }""")
         self.assertEqual(said.splitlines()[:6], [
-            "gateway get", "--hosts --host-index --host-timeout", "--ranks", "json", "", "plate"])
+            "gateway get", "--hosts --host-index --host-timeout",
+            "--ranks --report --report-bindings", "json", "", "plate"])

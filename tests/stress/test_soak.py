@@ -9,6 +9,8 @@ from pathlib import Path
 from processes import BUILD, FARSIDE, eventually, output
 from scene import SceneTest, metric
 
+JOBS = int(os.environ.get("SOAK_JOBS", 1000))
+
 
 def holdings(pid):
     process = Path(f"/proc/{pid}")
@@ -47,7 +49,7 @@ class Soak(SceneTest):
             # 64 bytes lost in each allocation would exceed this.
             self.assertFlat(name, looks[0][name], looks[1][name], slack_kib=512)
 
-    def test_a_thousand_jobs_on_one_control_service(self):
+    def test_many_jobs_on_one_control_service(self):
         scene = self.scene()
         control = scene.service("control", "--keep-jobs", 100, "--state-dir", scene.folder)
         idle = holdings(control.pid)["descriptors"]
@@ -57,10 +59,10 @@ class Soak(SceneTest):
                    "none", "-n", 2, BUILD / "examples/hello")
 
         looks = []
-        for numbers in (range(300), range(300, 1000)):
+        for numbers in (range(300), range(300, JOBS)):
             with ThreadPoolExecutor(2) as pool:
                 list(pool.map(run_job, numbers))
             eventually(lambda: len(os.listdir(f"/proc/{control.pid}/fd")) <= idle)
             looks.append(holdings(control.pid))
         self.assertFlat("the control service", *looks, slack_kib=1024)
-        self.assertEqual(metric(control, r"control_jobs_ended_total.*finished.*\}"), 1000)
+        self.assertEqual(metric(control, r"control_jobs_ended_total.*finished.*\}"), JOBS)
