@@ -112,8 +112,17 @@ std::string launch_name(int size) {
   return {};
 }
 
+std::string public_part_of(std::string_view program) {
+  const std::string whole(program);
+  const std::size_t cut = whole.find_first_of(" \t\r\n=");
+  return cut == std::string::npos || access(whole.c_str(), F_OK) == 0
+             ? whole
+             : whole.substr(0, cut) + "...";
+}
+
 std::string default_job_name(std::string_view program) {
-  std::string name(program.substr(program.rfind('/') + 1, 64));
+  const std::string path = public_part_of(program);
+  std::string name = path.substr(path.rfind('/') + 1, 64);
   for (char& letter : name) {
     if (letter <= ' ' || letter > '~') letter = '_';
   }

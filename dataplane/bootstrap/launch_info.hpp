@@ -38,6 +38,10 @@ bool has_launcher();
 /// Empty if its launcher gives none.
 std::string launch_name(int size);
 
+/// What others may see of a command's first word. One that names no file may be a whole command in
+/// quotes, or a variable's setting, with secrets in it: it is cut before its first space or `=`.
+std::string public_part_of(std::string_view program);
+
 /// For a job that needs no name to meet by: `program`'s file name and this process's id.
 std::string default_job_name(std::string_view program);
 

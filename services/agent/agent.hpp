@@ -123,6 +123,9 @@ class Agent final : private RankPort::Listener,
     return outcome_ ? outcome_->exit_code() : finish_.failure().exit_code();
   }
 
+  /// Whether all the job's ranks have joined.
+  [[nodiscard]] bool started() const { return barriers_.has_value(); }
+
  private:
   void on_message(RankConnection& from, bootstrap::Message message) override;
   void on_gone(RankConnection& connection) override;
@@ -211,7 +214,6 @@ class Agent final : private RankPort::Listener,
   [[nodiscard]] bool needs_service() const {
     return !started() && (options_.slot || !ranks_.are_whole_job());
   }
-  [[nodiscard]] bool started() const { return barriers_.has_value(); }
 
   EventLoop& loop_;
   StatusView& status_;

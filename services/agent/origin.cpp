@@ -9,13 +9,14 @@
 
 #include "base/failure.hpp"
 #include "base/settings.hpp"
+#include "bootstrap/launch_info.hpp"
 #include "common/names.hpp"
 
 namespace farside::services {
 
 v1::Origin origin_of(const std::string& program) {
   v1::Origin origin;
-  origin.set_program(plain_text(program));
+  origin.set_program(plain_text(bootstrap::public_part_of(program)));
 
   passwd entry{};
   passwd* user = nullptr;

@@ -42,6 +42,7 @@ TraceFile::TraceFile(const std::string& path)
     pthread_sigmask(SIG_BLOCK, &too_large, nullptr);
     loop_.run_until([this] { return stopped_; });
   });
+  if (kind.st_size == 0) add({}, [](int /*problem*/) {});
 }
 
 TraceFile::~TraceFile() {

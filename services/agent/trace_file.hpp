@@ -13,7 +13,9 @@ namespace farside::services {
 /// that a slow disk does not hold up the agent.
 class TraceFile {
  public:
-  /// Leaves what the file has until the first `add`. Throws `Error`.
+  /// Leaves what the file has until the first `add`, since a job that is refused for its name may
+  /// have been given the file of the one that runs. An empty file becomes an empty trace. Throws
+  /// `Error`.
   explicit TraceFile(const std::string& path);
   /// Waits for what has been added.
   ~TraceFile();

@@ -30,6 +30,10 @@ std::optional<int> exit_code_of(const v1::Job& job) {
   return job.outcome().exit_code();
 }
 
+bool is_unsuccessful(const v1::Job& job) {
+  return has_ended(job) && (job.state() == v1::JOB_STATE_FAILED || exit_code_of(job) != 0);
+}
+
 std::string shell_words(const google::protobuf::RepeatedPtrField<std::string>& words) {
   return absl::StrJoin(words, " ", [](std::string* out, const std::string& word) {
     const bool is_plain = !word.empty() && std::ranges::all_of(word, [](char letter) {

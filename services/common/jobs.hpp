@@ -18,6 +18,9 @@ bool has_ended(const v1::Job& job);
 /// As `v1::Job::exit_code`, which records of the first release lack.
 std::optional<int> exit_code_of(const v1::Job& job);
 
+/// Whether it has ended otherwise than with exit code 0.
+bool is_unsuccessful(const v1::Job& job);
+
 /// On one line, and quoted where a shell would need that.
 std::string shell_words(const google::protobuf::RepeatedPtrField<std::string>& words);
 

@@ -6,9 +6,16 @@
 #include <limits>
 
 #include "base/text.hpp"
+#include "common/jobs.hpp"
 #include "common/names.hpp"
 
 namespace farside::services {
+namespace {
+
+/// A key among those of the states.
+constexpr const char* kUnsuccessful = "unsuccessful";
+
+}  // namespace
 
 bool belongs_to(const v1::Registration& agent, std::uint64_t number,
                 const google::protobuf::Timestamp& start_time) {
@@ -22,6 +29,7 @@ bool matches(const v1::JobFilter& filter, const v1::Job& job) {
   return (filter.owner().empty() || filter.owner() == job.owner()) &&
          (filter.user().empty() || filter.user() == job.origin().user()) &&
          (filter.states().empty() || std::ranges::count(filter.states(), job.state()) != 0) &&
+         (!filter.unsuccessful() || is_unsuccessful(job)) &&
          (!filter.has_since() || end >= from_timestamp(filter.since())) &&
          (!filter.has_until() || end < from_timestamp(filter.until())) &&
          (filter.name().empty() || fnmatch(filter.name().c_str(), job.name().c_str(), 0) == 0);
@@ -39,9 +47,11 @@ std::string Archive::Pruned::describe() const {
 }
 
 std::vector<std::pair<Archive::Indexes*, std::string>> Archive::indexes_of(const v1::Job& job) {
-  return {{&by_owner_, job.owner()},
-          {&by_user_, job.origin().user()},
-          {&by_state_, concat(static_cast<int>(job.state()))}};
+  std::vector<std::pair<Indexes*, std::string>> keys{{&by_owner_, job.owner()},
+                                                     {&by_user_, job.origin().user()},
+                                                     {&by_state_, state_name(job.state())}};
+  if (is_unsuccessful(job)) keys.emplace_back(&by_state_, kUnsuccessful);
+  return keys;
 }
 
 void Archive::add(Record record) {
@@ -137,7 +147,8 @@ const Archive::Index& Archive::index_for(const v1::JobFilter& filter) const {
   };
   if (!filter.owner().empty()) consider(by_owner_, filter.owner());
   if (!filter.user().empty()) consider(by_user_, filter.user());
-  if (filter.states_size() == 1) consider(by_state_, concat(static_cast<int>(filter.states(0))));
+  if (filter.states_size() == 1) consider(by_state_, state_name(filter.states(0)));
+  if (filter.unsuccessful()) consider(by_state_, kUnsuccessful);
   return *smallest;
 }
 

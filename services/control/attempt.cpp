@@ -169,6 +169,7 @@ void Attempt::attach(Stream& stream, const v1::Registration& registration, const
     try {
       place_hosts();
     } catch (const Error& error) {
+      if (error.code() == ErrorCode::kTooLarge) stream.note_refusal(error.message());
       end(refusal_outcome(error), now);
     }
   }

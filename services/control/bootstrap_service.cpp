@@ -30,7 +30,10 @@ class AttachReactor final : public grpc::ServerBidiReactor<v1::AttachRequest, v1
                             public Stream {
  public:
   AttachReactor(Core& core, Authenticator& authenticator, const grpc::ServerContextBase& context)
-      : core_(core), peer_(address_of_peer(context.peer()).host) {
+      : core_(core),
+        authenticator_(authenticator),
+        context_(context),
+        peer_(address_of_peer(context.peer()).host) {
     if (const absl::StatusOr<Grant> shown = authenticator.check(context); !shown.ok()) {
       Finish(to_grpc(shown.status()));
       return;
@@ -47,6 +50,11 @@ class AttachReactor final : public grpc::ServerBidiReactor<v1::AttachRequest, v1
     queue_.push_back(std::move(response));
     // It does not finish, and so is not destroyed, while `queue_` has anything.
     if (queue_.size() == 1) core_.pace([this] { StartWrite(queue_.front().get()); });
+  }
+
+  void note_refusal(const std::string& reason) override {
+    authenticator_.audit(AuditLog::Kind::kRefusal, context_, "Attach",
+                         absl::ResourceExhaustedError(reason));
   }
 
   void close(const absl::Status& status) override {
@@ -118,6 +126,8 @@ class AttachReactor final : public grpc::ServerBidiReactor<v1::AttachRequest, v1
   }
 
   Core& core_;
+  Authenticator& authenticator_;
+  const grpc::ServerContextBase& context_;
   std::string peer_;
   std::optional<std::string> job_;
   v1::AttachRequest request_;

@@ -333,6 +333,11 @@ void Coordinator::wind_down() {
   if (jobs_.empty()) watches_.close_all(absl::OkStatus());
 }
 
+void Coordinator::prepare_to_stop() {
+  stopping_ = true;
+  watches_.close_all(absl::UnavailableError("the service is stopping"));
+}
+
 void Coordinator::review(Jobs::iterator job) {
   Attempt& attempt = job->second;
   if (attempt.over(now())) return retire(job);
@@ -347,8 +352,11 @@ void Coordinator::retire(Jobs::iterator job) {
   ended_totals_.close(job->second.summary(), record.job(), options_.clock());
   jobs_.erase(job);
   const v1::Job& ended = record.job();
-  options_.log(concat("job ", quote(ended.name()), " attempt ", ended.attempt(), " ended: ",
-                      ended.has_outcome() ? ended.outcome().message() : how_it_ended(ended)));
+  const bool goes_on = stopping_ && ended.state() == v1::JOB_STATE_ABANDONED;
+  options_.log(concat("job ", quote(ended.name()), " attempt ", ended.attempt(),
+                      goes_on ? " goes on without the service"
+                              : " ended: " + (ended.has_outcome() ? ended.outcome().message()
+                                                                  : how_it_ended(ended))));
   archive(std::move(record));
   if (winding_down_) wind_down();
 }

@@ -68,6 +68,9 @@ class Coordinator {
 
   /// The service is about to stop: watches end once the last job has.
   void wind_down();
+  /// The service is about to stop. Its jobs will lose their agents' streams, which is no news of
+  /// the jobs.
+  void prepare_to_stop();
 
   /// Of an attempt in `archive()`.
   [[nodiscard]] Record full_record(Record record) const;
@@ -125,6 +128,7 @@ class Coordinator {
   TimePoint names_kept_until_;
   std::set<AttemptId> unheard_;
   bool winding_down_ = false;
+  bool stopping_ = false;
 };
 
 }  // namespace farside::services

@@ -52,10 +52,7 @@ ControlServer::ControlServer(Address address, Tokens tokens, const Tls& tls,
                                      history)) {}
 
 ControlServer::~ControlServer() {
-  // Its jobs are about to lose their agents' streams, which is no news of the jobs.
-  parts_->core.with([](Coordinator& coordinator) {
-    coordinator.watches().close_all(absl::UnavailableError("the service is stopping"));
-  });
+  parts_->core.with([](Coordinator& coordinator) { coordinator.prepare_to_stop(); });
 }
 
 AuditLog& ControlServer::audit() const { return parts_->authenticator.audit(); }

@@ -34,6 +34,8 @@ class Call {
 class Stream : public Call {
  public:
   virtual void send(Response response) = 0;
+  /// For the audit log: its job is refused for a limit, which the job's outcome tells the agent.
+  virtual void note_refusal(const std::string& /*reason*/) {}
 
   /// That of the agent's token.
   Grant grant;

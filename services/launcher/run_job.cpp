@@ -141,6 +141,10 @@ class Launcher {
     stop_signal_ != 0 ? give_up_on_blocked_output(agent_.exit_code())
                       : Signals::release({SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP});
     for (const std::string& line : report_) errors().say(line);
+    if (const auto& trace = options_.host.recording.trace_file;
+        trace && options_.host_index == 0 && !agent_.started()) {
+      say(concat("warning: no trace is written to ", quote(*trace), ": not all ranks joined"));
+    }
     const int problem = output_.finish();
     if (problem == 0 || problem == EPIPE) return agent_.exit_code();
     say(concat("cannot write the ranks' output: ", std::strerror(problem)));
@@ -216,10 +220,14 @@ class Launcher {
     const int problem = children_.start(start);
     if (problem == 0) return true;
     const bool missing = problem == ENOENT;
+    const std::string& given = options_.programs[program].command.front();
+    const std::string shown = bootstrap::public_part_of(given);
     agent_.end(make_outcome(
         v1::CAUSE_RANK_FAILED,
-        concat("cannot run ", quote(options_.programs[program].command.front()), " on ",
-               host_name(), ": ", missing ? "program not found" : std::strerror(problem)),
+        concat(
+            "cannot run ", quote(shown), " on ", host_name(), ": ",
+            missing ? "program not found" : std::strerror(problem),
+            shown == given ? "" : "; give arguments as separate words, and set variables with env"),
         missing ? kExitNotFound : kExitNotRunnable, rank));
     return false;
   }

@@ -117,7 +117,9 @@ RpcServer::RpcServer(Address address, std::string_view purpose, const Tls& tls,
                                log_(limit != 0 ? describe_shortage(limit)
                                                : "taking new connections again");
                              },
-                         .dropped = [this] { ++refused_handshakes_; }});
+                         .dropped = [this] { ++refused_handshakes_; },
+                         .tick = tls.verify_clients ? [this] { audit_failed_handshakes(); }
+                                                    : std::function<void()>()});
 }
 
 void RpcServer::start() {
@@ -193,6 +195,14 @@ void RpcServer::on_accepted(const grpc::ServerContextBase& context) {
 void RpcServer::on_replaced() {
   const std::lock_guard lock(start_mutex_);
   if (server_) certificates_.set_tokens(authenticator_.tokens());
+}
+
+void RpcServer::audit_failed_handshakes() {
+  for (const Address& caller : expected_.take_closed()) {
+    authenticator_.audit(AuditLog::Kind::kRefusal, "", caller, "a connection",
+                         absl::UnauthenticatedError("it closed before a token was accepted, as it "
+                                                    "does without a certificate from --tls-ca"));
+  }
 }
 
 std::string RpcServer::describe_shortage(int limit) const {

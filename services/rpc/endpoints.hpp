@@ -56,6 +56,8 @@ class RpcServer final : Authenticator::Observer {
   void serve(Fd connection, std::string_view greeting, int reached_limit);
   void on_accepted(const grpc::ServerContextBase& context) override;
   void on_replaced() override;
+  /// gRPC tells nobody of a handshake that fails.
+  void audit_failed_handshakes();
   [[nodiscard]] std::string describe_shortage(int limit) const;
 
   Address address_;

@@ -36,12 +36,16 @@ void Listener::run() {
   // A caller that says nothing is not accepted for some seconds, and costs nothing meanwhile.
   for (const Fd& socket : sockets_) set_option(socket, IPPROTO_TCP, TCP_DEFER_ACCEPT, 5);
   std::vector<pollfd> sources;
-  while (!stopping_) {
+  for (TimePoint next_tick; !stopping_;) {
+    if (handlers_.tick && Clock::now() >= next_tick) {
+      handlers_.tick();
+      next_tick = Clock::now() + std::chrono::seconds(1);
+    }
     sources.clear();
     for (const Caller& caller : callers_) sources.push_back({caller.socket.get(), POLLIN});
     for (const Fd& socket : sockets_) sources.push_back({socket.get(), POLLIN});
     bool moved = false;
-    if (poll(sources.data(), sources.size(), -1) > 0 && !stopping_) {
+    if (poll(sources.data(), sources.size(), handlers_.tick ? 1000 : -1) > 0 && !stopping_) {
       auto source = sources.begin();
       moved = callers_.remove_if(
                   [&](Caller& caller) { return source++->revents != 0 && hear(caller); }) != 0;

@@ -29,6 +29,8 @@ class Listener {
     std::function<void(int limit)> shortage_changed;
     /// A connection has been closed before its greeting, to make room.
     std::function<void()> dropped;
+    /// If set, it is called about once a second.
+    std::function<void()> tick = nullptr;
   };
 
   static bool is_tls(std::string_view greeting) { return greeting.starts_with('\x16'); }

@@ -56,6 +56,17 @@ void Probation::release(const Address& peer) {
   });
 }
 
+std::vector<Address> Probation::take_closed() {
+  std::vector<Address> callers;
+  const std::lock_guard lock(mutex_);
+  entries_.remove_if([&](const Entry& entry) {
+    const bool closed = cookie_of(entry.socket) != entry.cookie;
+    if (closed) callers.push_back(entry.peer);
+    return closed;
+  });
+  return callers;
+}
+
 Address address_of_peer(const std::string& peer) {
   const std::string address = peer.substr(peer.find(':') + 1);
   const std::size_t colon = address.rfind(':');

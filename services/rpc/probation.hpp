@@ -4,6 +4,7 @@
 #include <list>
 #include <mutex>
 #include <string>
+#include <vector>
 
 #include "common/address.hpp"
 #include "common/time.hpp"
@@ -22,6 +23,8 @@ class Probation {
   bool add(int connection);
   /// The connection from `peer` has shown a token.
   void release(const Address& peer);
+  /// Forgets the connections that have closed without showing one, and returns their callers.
+  std::vector<Address> take_closed();
 
  private:
   struct Entry {

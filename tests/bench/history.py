@@ -11,7 +11,7 @@ from farside.v1 import admin_pb2  # type: ignore
 from processes import FARSIDE, Process, output
 
 #: Each lists the same 10 jobs of either history.
-QUESTIONS = ["--state failed --since 7d", "--all --owner rare", "--all --name rare-*"]
+QUESTIONS = ["--failed --since 7d", "--all --owner rare", "--all --name rare-*"]
 
 
 def _write(folder: str, count: int) -> None:

@@ -232,6 +232,12 @@ TEST_F(WithTls, MutualEveryListenerDemandsACertificate) {
   expect_success();
 }
 
+TEST_F(WithTls, MutualACallerWithoutACertificateIsAudited) {
+  control.emplace(port, mutual());
+  EXPECT_THAT(run(admin({"jobs"}) + trusting("ca")), exits(3));
+  EXPECT_TRUE(control->prints("as it does without a certificate")) << control->err();
+}
+
 TEST_F(WithTls, AJobOnOneHostIsFoundAsEver) {
   const std::string name = concat("tls-", getpid());
   for (const Command& flags : {trusting("ca"), mutual()}) {

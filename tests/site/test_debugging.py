@@ -109,6 +109,13 @@ class Traces(Desk):
         job.kill()
         self.assertTrue(self.events(name="barrier 1", pid=1))
 
+    def test_of_a_job_that_never_joins_are_empty_or_said_to_be_old(self):
+        self.assertIn("no trace is written", cli("run", "--trace", self.trace, "--", "true").stderr)
+        self.assertEqual(self.events(ph="X"), [])
+        self.trace.write_text("another job's")
+        self.assertIn("no trace is written", cli("run", "--trace", self.trace, "--", "true").stderr)
+        self.assertEqual(self.trace.read_text(), "another job's")
+
     def test_that_cannot_be_written_are_refused_at_once(self):
         refused = cli("run", "--trace", self.folder / "no/t.json", "--", "echo", "started")
         self.assertEqual((refused.returncode, refused.stdout), (1, ""))

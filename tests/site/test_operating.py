@@ -11,6 +11,7 @@ import unittest
 from contextlib import closing
 from datetime import timedelta
 from pathlib import Path
+from unittest import mock
 
 import farside
 import grpc
@@ -91,6 +92,29 @@ class WhoRanWhat(Site):
         self.assertEqual(self.client("bio").job("fold").status(),
                          json.loads(self.ask("bio", "status", "fold", "-o", "json")))
 
+    def test_a_command_in_one_word_shows_no_arguments_either(self):
+        self.serve()
+        for word in ("./app --key s3cret", "KEY=s3cret", "app\t/etc/s3cret"):
+            self.assertIn("as separate words", self.ask("bio", "run", "--", word, code=127))
+        spaced = self.folder / "my programs=old"
+        spaced.symlink_to(PUPPET)
+        self.ask("bio", "run", "--", spaced, "join", "finish")
+        self.assertEqual([job.program for job in self.client("admin").jobs(True)],
+                         [str(spaced), "app...", "KEY...", "./app..."])
+        self.assertNotIn("s3cret", self.ask("admin", "jobs", "--all", "-o", "json") +
+                         self.service.output())
+
+    def test_failures_are_all_that_end_without_code_0(self):
+        self.serve()
+        for name, steps, code in (("killed", "join raise=9", 137), ("fine", "join finish", 0),
+                                  ("exit-0", "join exit=0", 0), ("exit-3", "join exit=3", 3)):
+            self.run_job("bio", name, steps, code=code)
+        self.hold("bio", "live")
+        self.hold("bio", "lost").kill()
+        eventually(lambda: self.names("--failed") == "lost exit-3 killed")
+        self.assertEqual([job.name for job in self.client("bio").jobs(failed=True, name="e*")],
+                         ["exit-3"])
+
     def test_a_rank_that_starts_its_own_agent_is_recorded_too(self):
         self.serve()
         output(PUPPET, "join", "finish", env=os.environ | self.variables("chem"))
@@ -128,6 +152,16 @@ class Groups(Site):
         self.assertIn("its quota of 2 live jobs", self.run_job("chem", "chem-3", code=1))
         self.run_job("bio", "b")
         self.service.says(r"audit: refused Attach by token 'chem' at 127.0.0.1:\d+: .*quota", 2)
+
+    def test_a_job_that_passes_its_quota_with_its_last_host_is_audited(self):
+        self.serve()
+        def host(index, ranks):
+            return self.start(FARSIDE, "run", "--job", "chem-1", "--hosts", 2, "--host-index",
+                              index, "-n", ranks, "--", PUPPET, "join", **self.variables("chem"))
+        first = host(0, 1)
+        self.service.says("begins")
+        self.assertEqual([host(1, 3).wait(), first.wait()], [1, 1])
+        self.service.says(r"audit: refused Attach by token 'chem' at .*: the job has 4 ranks")
 
     def test_nobody_adds_a_host_to_the_job_of_another(self):
         self.serve()
@@ -187,6 +221,19 @@ class Groups(Site):
         for token in self.tokens.values():
             self.assertNotIn(token, self.service.output())
 
+    @mock.patch.dict(os.environ, PATH=f"{Path(FARSIDE).parent}:{os.environ['PATH']}")
+    def test_python_makes_tokens(self):
+        self.tokens["geo"] = farside.make_token(
+            "geo", jobs=["geo-*", "-x"], max_jobs=0, expires=timedelta(days=2),
+            add_to=self.folder / "tokens")
+        self.assertRegex((self.folder / "tokens").read_text().splitlines()[-1],
+                         r"^\w+ name=geo scopes=join,read jobs=geo-\*,-x max-jobs=0 expires=20")
+        self.serve()
+        self.assertIn("its quota of 0 live jobs", self.run_job("geo", "geo-1", code=1))
+        self.assertRegex(farside.make_token("-a", scopes="read"), r"^\w+ name=-a scopes=read$")
+        with self.assertRaisesRegex(farside.InvalidArgument, "a scope that is none of"):
+            farside.make_token("a", scopes=["root"])
+
     def test_a_bad_token_is_not_added(self):
         before = (self.folder / "tokens").read_text()
         for flags in (["a b"], ["a\nb"], ["a", "--scopes", "root"], ["a", "--jobs", "x name=admin"],
@@ -236,6 +283,7 @@ class Upkeep(Site):
             watch.says("'killed' attempt 1: abandoned")
         os.kill(self.service.pid, signal.SIGTERM)
         self.service.wait()
+        self.assertIn("'long' attempt 1 goes on without the service", self.service.output())
         self.serve()
         (self.folder / "long").touch()
         self.assertEqual(long.wait(), 0)

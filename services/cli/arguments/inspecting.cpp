@@ -70,7 +70,7 @@ v1::JobState parse_state(const std::string& text) {
 }
 
 /// `filter` stays empty unless one of the flags is given.
-void add_filter_flags(CLI::App& command, std::optional<v1::JobFilter>& filter, bool with_times) {
+void add_filter_flags(CLI::App& command, std::optional<v1::JobFilter>& filter, bool with_ended) {
   const auto add = [&](const char* flag, const char* type, const char* help, auto set) {
     add_parsed(command, flag, type, help, [&filter, set](const std::string& text) {
       // An empty field of the filter would allow every job.
@@ -89,7 +89,10 @@ void add_filter_flags(CLI::App& command, std::optional<v1::JobFilter>& filter, b
           made.add_states(parse_state(std::string(word)));
         }
       });
-  if (!with_times) return;
+  if (!with_ended) return;
+  command.add_flag_callback(
+      "--failed", [&filter] { (filter ? *filter : filter.emplace()).set_unsuccessful(true); },
+      "Only those that have ended otherwise than with exit code 0");
   add("--since", "TIME", "Only those that have not ended before then: a date, or an age such as 7d",
       [](v1::JobFilter& made, const std::string& text) {
         *made.mutable_since() = to_timestamp(parse_moment(text, -1, TimeZone::kLocal));
@@ -105,11 +108,11 @@ class AdminCommands {
   explicit AdminCommands(CLI::App& app) {
     using enum Admin::JobName;
     CLI::App& jobs =
-        all.emplace_back(app, "jobs", "List jobs", "--state failed --since 7d --control node0:7400",
+        all.emplace_back(app, "jobs", "List jobs", "--failed --since 7d --control node0:7400",
                          kNone, [this](const auto& options) { return list(options); })
             .flags();
     jobs.add_flag("-a,--all", include_ended_,
-                  "Ended jobs too, as with --state, --since or --until");
+                  "Ended jobs too, as with --failed, --state, --since or --until");
     add_filter_flags(jobs, filter_, true);
     jobs.add_option("--limit", most_jobs_, "At most so many")->check(CLI::Range(1, INT_MAX));
     all.emplace_back(app, "status", "Show a job's origin, ranks, time and traffic", "heat --watch",
@@ -174,7 +177,7 @@ class AdminCommands {
     if (filter_) *request.mutable_filter() = *filter_;
     const v1::JobFilter& filter = request.filter();
     request.set_include_ended(include_ended_ || !filter.states().empty() || filter.has_since() ||
-                              filter.has_until());
+                              filter.has_until() || filter.unsuccessful());
     return list_jobs(options, request, most_jobs_);
   }
 

@@ -66,12 +66,15 @@ std::vector<std::byte> pattern(std::size_t bytes, std::uint64_t seed) {
 }
 
 testing::AssertionResult has_pattern(std::span<const std::byte> bytes, std::uint64_t seed) {
+  std::vector<std::size_t> wrong;
   for (std::size_t at = 0; at < bytes.size(); ++at) {
-    if (bytes[at] != pattern_byte(at, seed)) {
-      return testing::AssertionFailure() << "byte " << at << " of " << bytes.size() << " is wrong";
-    }
+    if (bytes[at] != pattern_byte(at, seed)) wrong.push_back(at);
   }
-  return testing::AssertionSuccess();
+  if (wrong.empty()) return testing::AssertionSuccess();
+  return testing::AssertionFailure()
+         << wrong.size() << " of the " << bytes.size() << " bytes at " << bytes.data()
+         << " are wrong, from byte " << wrong.front() << ", which is "
+         << static_cast<int>(bytes[wrong.front()]) << ", to byte " << wrong.back();
 }
 
 bool all_zero(std::span<const std::byte> bytes) {

@@ -25,7 +25,7 @@ __all__ = [
     "Array", "Batch", "BrokenWrite", "Client", "DataLost", "Denied", "Error", "Exhausted",
     "Exposure", "Frame", "InvalidArgument", "Job", "JobFailed", "JobInfo", "Mismatch", "Misuse",
     "NotFound", "OutOfRange", "Owner", "RankLost", "Recoverable", "RemoteError", "Revoked",
-    "Segment", "Stale", "Timeout", "Unavailable", "connect",
+    "Segment", "Stale", "Timeout", "Unavailable", "connect", "make_token",
 ]
 
 # A rank loads no gRPC, and a gateway's client needs no libfarside. So `__all__` lacks the names
@@ -35,6 +35,7 @@ _MODULES = {
     "_client": ["Client", "Job", "connect"],
     "_jobs": ["JobInfo"],
     "_memory": ["Array", "Exposure", "Frame", "Owner", "Segment"],
+    "_tokens": ["make_token"],
     "ranks": ["Checkpoint", "GUEST", "join"],
 }
 
@@ -44,6 +45,7 @@ if TYPE_CHECKING:
     from farside._client import Client, Job, connect
     from farside._jobs import JobInfo
     from farside._memory import Array, Exposure, Frame, Owner, Segment
+    from farside._tokens import make_token
     from farside.ranks import Checkpoint as Checkpoint, GUEST as GUEST, join as join  # noqa: F401
 else:
     def __getattr__(name):

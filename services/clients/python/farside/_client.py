@@ -189,10 +189,11 @@ class Client:
     def jobs(self, include_ended: bool = False, *, name: str | None = None,
              owner: str | None = None, user: str | None = None,
              states: str | Iterable[str] | None = None, since: datetime | timedelta | None = None,
-             until: datetime | timedelta | None = None, limit: int | None = None) -> list[JobInfo]:
+             until: datetime | timedelta | None = None, failed: bool = False,
+             limit: int | None = None) -> list[JobInfo]:
         """As `farside jobs`. `name` is a pattern, and a `timedelta` is that long ago."""
-        chosen = make_filter(name, owner, user, states, since, until)
-        include_ended |= any(given is not None for given in (states, since, until))
+        chosen = make_filter(name, owner, user, states, since, until, failed)
+        include_ended |= failed or any(given is not None for given in (states, since, until))
         return list(islice((job for service in self._services()
                             for job in list_jobs(service.admin, include_ended, chosen)), limit))
 

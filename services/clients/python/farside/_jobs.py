@@ -73,14 +73,14 @@ class JobInfo:
 def make_filter(name: str | None = None, owner: str | None = None, user: str | None = None,
                 states: str | Iterable[str] | None = None,
                 since: datetime | timedelta | None = None,
-                until: datetime | timedelta | None = None) -> Any:
+                until: datetime | timedelta | None = None, failed: bool = False) -> Any:
     """A `JobFilter`, or None if nothing is given."""
     listed = None if states is None else [states] if isinstance(states, str) else list(states)
     if "" in (name, owner, user) or listed == []:
         raise InvalidArgument("a filter is empty, and would allow every job")
     if unknown := [state for state in listed or () if state.lower() not in _STATES]:
         raise InvalidArgument(f"{unknown[0]!r} is none of {', '.join(_STATES)}")
-    made = admin.JobFilter(name=name, owner=owner, user=user,
+    made = admin.JobFilter(name=name, owner=owner, user=user, unsuccessful=failed,
                            states=[f"JOB_STATE_{state.upper()}" for state in listed or ()])
     for key, given in (("since", since), ("until", until)):
         if given is not None:
