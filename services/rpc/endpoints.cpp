@@ -66,10 +66,16 @@ std::shared_ptr<grpc::Channel> open_channel(const Access& access, bool probes_ba
 
 grpc::Status explain_status(const grpc::Status& status, const Access& access) {
   // gRPC passes on only the text of OpenSSL's error.
-  if (status.error_code() != grpc::UNAVAILABLE || !access.tls.trusts_token() ||
-      status.error_message().find("certificate verify failed") == std::string::npos) {
-    return status;
+  const auto says = [&](const char* text) {
+    return status.error_code() == grpc::UNAVAILABLE &&
+           status.error_message().find(text) != std::string::npos;
+  };
+  if (says("wrong version number")) {
+    return {grpc::UNAVAILABLE,
+            "it answers without TLS, so it is no Farside service, or one of an earlier release; "
+            "check the port, or upgrade the service"};
   }
+  if (!access.tls.trusts_token() || !says("certificate verify failed")) return status;
   return {grpc::UNAUTHENTICATED,
           "the token is wrong: the service has not proved that it knows it, so it was not sent; "
           "give the service's own in FARSIDE_TOKEN or --token-file"};
@@ -170,7 +176,8 @@ void RpcServer::serve(Fd connection, std::string_view greeting, int reached_limi
   if (!is_tls) {
     // The kubelet's probes have no TLS.
     strangers_.add(connection.get());
-    refuse(for_plaintext_, grpc::UNAUTHENTICATED, concat(purpose_, " needs TLS", kHowToConnect));
+    refuse(for_plaintext_, grpc::UNAUTHENTICATED,
+           concat(purpose_, " needs TLS: if this caller is Farside, upgrade it", kHowToConnect));
   } else if (name.empty() ? !has_own_certificate_ : !certificates_.has_name(name)) {
     ++refused_handshakes_;
     if (!name.empty()) authenticator_.count_denial();

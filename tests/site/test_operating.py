@@ -8,6 +8,7 @@ import signal
 import sqlite3
 import tempfile
 import unittest
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import timedelta
 from pathlib import Path
@@ -295,6 +296,21 @@ class Upkeep(Site):
             whole = ["joining", "running", "finished"]
             self.assertEqual(states, {"long": whole[1:], "killed": ["running", "abandoned"],
                                       "seen": whole, "unseen": whole})
+
+    def test_the_release_without_tls_is_told_apart_on_either_side(self):
+        self.serve()
+        with grpc.insecure_channel(CONTROL) as channel:
+            with self.assertRaisesRegex(grpc.RpcError, "if this caller is Farside, upgrade it"):
+                channel.unary_unary("/farside.v1.AdminService/ListJobs")(b"")
+        self.service.kill()
+        earlier = grpc.server(ThreadPoolExecutor())
+        earlier.add_insecure_port(CONTROL)
+        earlier.start()
+        self.addCleanup(earlier.stop, None)
+        self.assertIn("upgrade the service", self.ask("bio", "jobs", code=3))
+        self.assertIn("upgrade the service",
+                      self.run_job("bio", "b", code=1, FARSIDE_JOIN_TIMEOUT="2s"))
+        self.assertRaisesRegex(farside.Unavailable, "upgrade the service", self.client, "bio")
 
     def test_an_agent_of_another_release_is_told_what_to_upgrade(self):
         self.serve()

@@ -162,6 +162,9 @@ class Line:
                            "proved that it knows it, so it was not sent")
             else:
                 broken = True
+                if "wrong version number" in message.lower().replace("_", " "):
+                    message = ("it answers without TLS, so it is no Farside service, or one of an "
+                               "earlier release; check the port, or upgrade the service")
                 if kind is _errors.Unavailable:
                     self.lost, message = True, f"{self.access.address}: {message}"
             if failure.code() is grpc.StatusCode.UNIMPLEMENTED:
