@@ -46,7 +46,11 @@ mount -t proc proc /proc; mount -t sysfs sysfs /sys; mount -t devtmpfs dev /dev
 mkdir /dev/shm; ln -s /proc/self/fd /dev/fd
 ulimit -l unlimited; hostname localhost
 ip link set lo up; ip link add eth0 type veth peer name eth1
+# Like a RoCE fabric it must lose and reorder nothing: the driver's retries can complete a read that
+# has brought no data. So one CPU's queue takes all packets, and has room for the longest transfer.
+echo 200000 >/proc/sys/net/core/netdev_max_backlog
 for end in 0 1; do
+  for queue in /sys/class/net/eth$end/queues/rx-*; do echo 1 >"$queue/rps_cpus"; done
   echo 1 >/proc/sys/net/ipv4/conf/eth$end/accept_local
   echo 1 >/proc/sys/net/ipv6/conf/eth$end/disable_ipv6
   ip address add 10.99.0.$((end + 1))/24 dev eth$end; ip link set eth$end up
