@@ -33,6 +33,11 @@ struct Grant {
   /// `admin` includes the other scopes, and `read` includes `metrics`.
   [[nodiscard]] bool has(Scope scope) const;
   [[nodiscard]] bool covers(std::string_view job) const;
+  /// The jobs of `job_owner`. Whoever may join an `embedded` service owns its job.
+  [[nodiscard]] bool owns_or_administers(const std::string& job_owner, bool embedded) const {
+    return has(Scope::kAdmin) || (embedded && has(Scope::kJoin)) ||
+           (!job_owner.empty() && job_owner == owner);
+  }
 
   /// `job` if that is covered, and else a pattern with `job` in place of its `*`, if one is.
   [[nodiscard]] std::string fitted(const std::string& job) const;

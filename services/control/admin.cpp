@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "base/failure.hpp"
+#include "common/jobs.hpp"
 #include "common/names.hpp"
 #include "diagnosis/diagnosis.hpp"
 #include "diagnosis/grouping.hpp"
@@ -61,8 +62,13 @@ bool may_come_back(const v1::Job& job) {
 }  // namespace
 
 bool AdminCall::owns_or_administers(const std::string& owner) const {
-  return grant_.has(Scope::kAdmin) || (coordinator_.embedded() && grant_.has(Scope::kJoin)) ||
-         (!owner.empty() && owner == grant_.owner);
+  return grant_.owns_or_administers(owner, coordinator_.embedded());
+}
+
+void AdminCall::redact(Record& record) const {
+  if (owns_or_administers(record.job().owner())) return;
+  record.clear_arguments();
+  hide_ranks_words(*record.mutable_job(), record.mutable_findings());
 }
 
 const Attempt* AdminCall::find_live(Scope scope, const std::string& name,
@@ -105,7 +111,8 @@ void AdminCall::serve(const v1::ListJobsRequest& request, v1::ListJobsResponse& 
   const auto add = [&](const v1::Job& job) {
     if (!matches(filter, job) || !grant_.covers(job.name())) return true;
     if (response.jobs_size() == most) return false;
-    *response.add_jobs() = job;
+    v1::Job& listed = *response.add_jobs() = job;
+    if (!owns_or_administers(job.owner())) hide_ranks_words(listed);
     return true;
   };
   std::optional<Archive::Place> start;
@@ -136,15 +143,14 @@ void AdminCall::serve(const v1::DescribeJobRequest& request, v1::DescribeJobResp
   const Attempt* live = find_live(Scope::kRead, request.job(), request.attempt());
   *response.mutable_record() =
       live != nullptr ? live->full_record() : coordinator_.full_record(std::move(*record));
-  if (!owns_or_administers(response.record().job().owner())) {
-    response.mutable_record()->clear_arguments();
-  }
+  redact(*response.mutable_record());
   done_(absl::OkStatus());
 }
 
 void AdminCall::serve(const v1::GetJobRequest& request, v1::GetJobResponse& response) {
-  const std::optional<Record> record = find_record(request.job(), request.attempt());
+  std::optional<Record> record = find_record(request.job(), request.attempt());
   if (!record) return;
+  redact(*record);
   *response.mutable_job() = record->job();
   done_(absl::OkStatus());
 }
@@ -180,6 +186,7 @@ void AdminCall::serve(const v1::ListRanksRequest& request, v1::ListRanksResponse
 void AdminCall::serve(const v1::DiagnoseJobRequest& request, v1::DiagnoseJobResponse& response) {
   std::optional<Record> record = find_record(request.job(), request.attempt());
   if (!record) return;
+  redact(*record);
   *response.mutable_job() = record->job();
   *response.mutable_findings() = record->findings();
   if (!is_live(response.job().state())) return done_(absl::OkStatus());

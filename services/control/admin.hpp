@@ -31,6 +31,8 @@ class AdminCall {
  private:
   /// An embedded service has no owners, and counts everybody who could have started the job.
   [[nodiscard]] bool owns_or_administers(const std::string& owner) const;
+  /// Takes out what the caller may not see.
+  void redact(Record& record) const;
   /// A job that runs, or null, and then the call is over.
   const Attempt* find_running(const std::string& name) const;
   /// The attempt of this name that has agents, or null. Checks the name and the caller's right.

@@ -6,6 +6,7 @@
 #include <deque>
 #include <thread>
 
+#include "common/jobs.hpp"
 #include "common/limits.hpp"
 #include "common/names.hpp"
 #include "rpc/status.hpp"
@@ -22,6 +23,7 @@ class WatchReactor final : public grpc::ServerWriteReactor<v1::WatchJobsResponse
     core_.count_streams(1);
     const absl::StatusOr<Grant> grant = authenticator.check(context);
     core_.with([&](Coordinator& coordinator) {
+      embedded_ = coordinator.embedded();
       if (!follow(grant)) return;
       try {
         coordinator.watches().add(*this);
@@ -91,7 +93,8 @@ class WatchReactor final : public grpc::ServerWriteReactor<v1::WatchJobsResponse
   bool add(const v1::Job& job) {
     if (status_ || (!job_.empty() && job.name() != job_) || !grant_.covers(job.name()))
       return false;
-    *queue_.emplace_back().mutable_job() = job;
+    v1::Job& shown = *queue_.emplace_back().mutable_job() = job;
+    if (!grant_.owns_or_administers(job.owner(), embedded_)) hide_ranks_words(shown);
     return true;
   }
 
@@ -132,6 +135,7 @@ class WatchReactor final : public grpc::ServerWriteReactor<v1::WatchJobsResponse
   std::string job_;
   std::optional<WallTime> since_;
   Grant grant_;
+  bool embedded_ = false;
   /// The front one is being written.
   std::deque<v1::WatchJobsResponse> queue_;
   std::size_t most_queued_ = 1024;

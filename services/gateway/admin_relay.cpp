@@ -1,3 +1,4 @@
+#include "common/jobs.hpp"
 #include "farside/v1/admin.grpc.pb.h"
 #include "gateway/services.hpp"
 
@@ -20,7 +21,9 @@ class AdminRelay final : public v1::AdminService::Service {
       do {
         const v1::ListJobsResponse page = parts_.control.call(question);
         for (const v1::Job& job : page.jobs()) {
-          if (grant.covers(job.name())) *response->add_jobs() = job;
+          if (!grant.covers(job.name())) continue;
+          v1::Job& listed = *response->add_jobs() = job;
+          if (!grant.owns_or_administers(job.owner(), false)) hide_ranks_words(listed);
         }
         question.set_page_token(page.next_page_token());
         response->set_filtered(page.filtered());
@@ -53,6 +56,12 @@ class AdminRelay final : public v1::AdminService::Service {
         if (request.include_stacks()) refuse_argument("ask the control service itself for stacks");
       }
       response = parts_.control.call(request);
+      if (grant.owns_or_administers(response.job().owner(), false)) return;
+      if constexpr (std::is_same_v<Question, v1::DiagnoseJobRequest>) {
+        hide_ranks_words(*response.mutable_job(), response.mutable_findings());
+      } else {
+        hide_ranks_words(*response.mutable_job());
+      }
     });
   }
 

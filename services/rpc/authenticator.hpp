@@ -30,6 +30,8 @@ class Authenticator {
   class Observer {
    public:
     virtual void on_accepted(const grpc::ServerContextBase& context) = 0;
+    /// A call is about to get its status, whatever that is.
+    virtual void on_answered(const grpc::ServerContextBase& context) = 0;
     virtual void on_replaced() = 0;
 
    protected:
@@ -64,6 +66,8 @@ class Authenticator {
 
   /// For a token that has shown to be wrong in its handshake, or that lacks a right.
   void count_denial() { ++denied_; }
+
+  void note_answer(const grpc::ServerContextBase& context) { observer_->on_answered(context); }
 
   [[nodiscard]] std::uint64_t denied() const { return denied_; }
 

@@ -87,6 +87,7 @@ RpcServer::RpcServer(Address address, std::string_view purpose, const Tls& tls,
     : address_(std::move(address)),
       purpose_(purpose),
       has_own_certificate_(!tls.certificate.empty()),
+      verifies_clients_(tls.verify_clients),
       authenticator_(authenticator),
       services_(services),
       log_(std::move(log)),
@@ -199,6 +200,10 @@ void RpcServer::on_accepted(const grpc::ServerContextBase& context) {
   expected_.release(address_of_peer(context.peer()));
 }
 
+void RpcServer::on_answered(const grpc::ServerContextBase& context) {
+  if (verifies_clients_) expected_.note_call(address_of_peer(context.peer()));
+}
+
 void RpcServer::on_replaced() {
   const std::lock_guard lock(start_mutex_);
   if (server_) certificates_.set_tokens(authenticator_.tokens());
@@ -207,7 +212,7 @@ void RpcServer::on_replaced() {
 void RpcServer::audit_failed_handshakes() {
   for (const Address& caller : expected_.take_closed()) {
     authenticator_.audit(AuditLog::Kind::kRefusal, "", caller, "a connection",
-                         absl::UnauthenticatedError("it closed before a token was accepted, as it "
+                         absl::UnauthenticatedError("it closed before any call, as it "
                                                     "does without a certificate from --tls-ca"));
   }
 }

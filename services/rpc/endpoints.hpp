@@ -55,6 +55,7 @@ class RpcServer final : Authenticator::Observer {
  private:
   void serve(Fd connection, std::string_view greeting, int reached_limit);
   void on_accepted(const grpc::ServerContextBase& context) override;
+  void on_answered(const grpc::ServerContextBase& context) override;
   void on_replaced() override;
   /// gRPC tells nobody of a handshake that fails.
   void audit_failed_handshakes();
@@ -63,6 +64,7 @@ class RpcServer final : Authenticator::Observer {
   Address address_;
   std::string purpose_;
   bool has_own_certificate_;
+  bool verifies_clients_;
   Authenticator& authenticator_;
   std::vector<grpc::Service*> services_;
   Log log_;

@@ -56,12 +56,19 @@ void Probation::release(const Address& peer) {
   });
 }
 
+void Probation::note_call(const Address& peer) {
+  const std::lock_guard lock(mutex_);
+  for (Entry& entry : entries_) {
+    entry.has_called |= entry.peer.port == peer.port && entry.peer.host == peer.host;
+  }
+}
+
 std::vector<Address> Probation::take_closed() {
   std::vector<Address> callers;
   const std::lock_guard lock(mutex_);
   entries_.remove_if([&](const Entry& entry) {
     const bool closed = cookie_of(entry.socket) != entry.cookie;
-    if (closed) callers.push_back(entry.peer);
+    if (closed && !entry.has_called) callers.push_back(entry.peer);
     return closed;
   });
   return callers;

@@ -23,7 +23,9 @@ class Probation {
   bool add(int connection);
   /// The connection from `peer` has shown a token.
   void release(const Address& peer);
-  /// Forgets the connections that have closed without showing one, and returns their callers.
+  /// It has made a call, and so has completed its handshake.
+  void note_call(const Address& peer);
+  /// Forgets the connections that have closed without a call, and returns their callers.
   std::vector<Address> take_closed();
 
  private:
@@ -33,6 +35,7 @@ class Probation {
     std::uint64_t cookie;
     Address peer;
     TimePoint since;
+    bool has_called = false;
   };
 
   const std::size_t places_;

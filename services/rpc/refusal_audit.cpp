@@ -11,6 +11,7 @@ class RefusalAuditor final : public grpc::experimental::Interceptor {
   void Intercept(grpc::experimental::InterceptorBatchMethods* batch) override {
     if (batch->QueryInterceptionHookPoint(
             grpc::experimental::InterceptionHookPoints::PRE_SEND_STATUS)) {
+      authenticator_.note_answer(*call_.server_context());
       note(batch->GetSendStatus());
     }
     batch->Proceed();

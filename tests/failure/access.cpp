@@ -234,8 +234,10 @@ TEST_F(WithTls, MutualEveryListenerDemandsACertificate) {
 
 TEST_F(WithTls, MutualACallerWithoutACertificateIsAudited) {
   control.emplace(port, mutual());
+  EXPECT_THAT(run(admin({"jobs"}) + trusting("ca") + showing("own"), holding("wrong")), exits(1));
   EXPECT_THAT(run(admin({"jobs"}) + trusting("ca")), exits(3));
   EXPECT_TRUE(control->prints("as it does without a certificate")) << control->err();
+  EXPECT_EQ(occurrences(control->err(), "audit: refused"), 2) << control->err();
 }
 
 TEST_F(WithTls, AJobOnOneHostIsFoundAsEver) {

@@ -10,7 +10,7 @@ import tempfile
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from datetime import timedelta
+from datetime import date, datetime, timedelta, timezone
 from pathlib import Path
 from unittest import mock
 
@@ -104,6 +104,25 @@ class WhoRanWhat(Site):
                          [str(spaced), "app...", "KEY...", "./app..."])
         self.assertNotIn("s3cret", self.ask("admin", "jobs", "--all", "-o", "json") +
                          self.service.output())
+
+    def test_nor_does_what_a_rank_says_as_it_fails(self):
+        self.add_token("reader", "--scopes", "read")
+        self.serve()
+        self.start(FARSIDE, "gateway", "--listen", "127.0.0.1:7401", "--control", CONTROL,
+                   "--token-file", self.folder / "tokens").says("listening on")
+        watch = self.start(FARSIDE, "watch", **self.variables("reader"))
+        self.hold("bio", "seen")
+        watch.says("running")
+        self.ask("bio", "run", "--job", "j", "--", "/usr/bin/python3", "-c",
+                 "import farside, sys; job = farside.join(); int(sys.argv[1])", "s3cret", code=1)
+        watch.says(r"rank 0 .*: \(shown to the owner and admins\)")
+        for who, sees in (("bio", True), ("admin", True), ("reader", False)):
+            answers = [self.ask(who, *command, "-o", "json")
+                       for command in (("jobs", "--all"), ("why", "j"), ("status", "j"))]
+            for address in (CONTROL, "127.0.0.1:7401"):
+                with farside.connect(address, self.tokens[who]) as client:
+                    answers += [client.why("j"), client.job("j").info(), client.jobs(True)]
+            self.assertEqual(["s3cret" in str(answer) for answer in answers], [sees] * 9, who)
 
     def test_failures_are_all_that_end_without_code_0(self):
         self.serve()
@@ -232,6 +251,8 @@ class Groups(Site):
         self.serve()
         self.assertIn("its quota of 0 live jobs", self.run_job("geo", "geo-1", code=1))
         self.assertRegex(farside.make_token("-a", scopes="read"), r"^\w+ name=-a scopes=read$")
+        for end in ("2099-01-02", date(2099, 1, 2), datetime(2099, 1, 2, tzinfo=timezone.utc)):
+            self.assertIn(" expires=2099-01-02", farside.make_token("a", expires=end))
         with self.assertRaisesRegex(farside.InvalidArgument, "a scope that is none of"):
             farside.make_token("a", scopes=["root"])
 
