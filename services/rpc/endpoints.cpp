@@ -75,6 +75,13 @@ grpc::Status explain_status(const grpc::Status& status, const Access& access) {
             "it answers without TLS, so it is no Farside service, or one of an earlier release; "
             "check the port, or upgrade the service"};
   }
+  // In TLS 1.3 a server checks its caller after the handshake, and gRPC's then sends no alert.
+  if (says("failed to connect") &&
+      (says("Socket closed") || says("Broken pipe") || says("reset"))) {
+    return {grpc::UNAVAILABLE,
+            "it closed the connection at once; if it uses mutual TLS, give a certificate from its "
+            "authority with --tls-cert and --tls-key"};
+  }
   if (!access.tls.trusts_token() || !says("certificate verify failed")) return status;
   return {grpc::UNAUTHENTICATED,
           "the token is wrong: the service has not proved that it knows it, so it was not sent; "

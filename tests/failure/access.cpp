@@ -224,8 +224,8 @@ TEST_F(WithTls, TheServiceAndTheAgentsTakeOnlyEncryptedCalls) {
 TEST_F(WithTls, MutualEveryListenerDemandsACertificate) {
   start_secure(mutual() + Command{"--embed-control"});
   EXPECT_THAT(run(admin({"jobs"}) + trusting("ca") + showing("own")), shows("running"));
-  EXPECT_THAT(run(admin({"jobs"}) + trusting("ca")), exits(3));
-  EXPECT_THAT(run(admin({"jobs"}) + trusting("ca") + showing("stranger")), exits(3));
+  EXPECT_THAT(run(admin({"jobs"}) + trusting("ca")), fails(3, "mutual TLS"));
+  EXPECT_THAT(run(admin({"jobs"}) + trusting("ca") + showing("stranger")), fails(3, "mutual TLS"));
   EXPECT_THAT(shake_hands(peer), exits(1));
   EXPECT_THAT(shake_hands(peer, {"-cert", folder.file("own.pem"), "-key", folder.file("own.key")}),
               exits(0));

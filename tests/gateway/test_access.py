@@ -121,7 +121,8 @@ class Access(SceneTest):
             self.assertIn("grid", cli("ls", "exhibit", "--control", scene.control.address).stdout)
         self.assertRaises(farside.Unavailable, farside.connect, scene.gateway.address)
         with mock.patch.dict(os.environ, FARSIDE_TLS_CA=certificate):
-            self.assertRaises(farside.Unavailable, farside.connect, scene.gateway.address)
+            self.assertRaisesRegex(farside.Unavailable, "mutual TLS", farside.connect,
+                                   scene.gateway.address)
 
     def test_health_needs_no_token(self):
         with grpc.insecure_channel(self.scene().start_services().gateway.address,
