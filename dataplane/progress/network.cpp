@@ -110,6 +110,7 @@ void Network::send_or_coalesce(Peer& peer) {
   if (!coalescer_.coalescing() &&
       (coalescer_.is_first(peer.coalescer_round) || !coalescer_.begin_coalescing(now)) &&
       peer.writer.unsent_frames() == 0) {
+    peer.queue.anticipate_flush();
     send_now(peer);
     return coalescer_.note_send(now, now_());
   }

@@ -5,16 +5,36 @@
 namespace farside {
 
 SeqNo OpQueue::flush() {
+  if (lone_write_ != 0) flush_follows_lone_write_ = std::exchange(lone_write_, 0) == submitted_;
   if (settled()) return 0;
   return submit([](OpQueue& self) {
     if (!self.failures_.has_rejected() && (!self.rdma_.empty() || !self.rdma_written_.empty())) {
       self.flush_rdma(self.begin_rdma());
       return Step::kDone;
     }
+    if (self.adopt_confirmation()) return Step::kDone;
     if (!self.may_ask(0)) return Step::kBlocked;
     self.ask_for_confirmation(true);
     return Step::kDone;
   });
+}
+
+void OpQueue::anticipate_flush() {
+  if (unasked_bytes_ == 0 || lone_write_ != 0 || closed_) return;
+  lone_write_ = submitted_;
+  if (flush_follows_lone_write_ && idle() && may_ask(0)) {
+    ask_for_confirmation(false);
+    responses_.back().seq = lone_write_;
+  }
+}
+
+bool OpQueue::adopt_confirmation() noexcept {
+  if (unasked_bytes_ != 0 || responses_.empty()) return false;
+  Expected& last = responses_.back();
+  if (!last.is_flush || last.completes) return false;
+  last.seq = running();
+  last.completes = true;
+  return true;
 }
 
 bool OpQueue::advance() {

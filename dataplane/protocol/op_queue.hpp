@@ -54,6 +54,10 @@ class OpQueue {
   /// Submits an operation that completes when all earlier ones have, and their writes are visible.
   /// Returns 0 if that is so already, and no failure is left to report.
   SeqNo flush();
+  /// The operation that was just submitted is about to leave by itself. If it is a write, and the
+  /// last such one was flushed at once, the request for its confirmation joins it. The flush then
+  /// needs no send of its own, and a wrong guess costs an empty response and delays nothing.
+  void anticipate_flush();
 
   /// Whether the operation has been sent or has failed. One that travels as records then borrows no
   /// source any more.
@@ -181,6 +185,8 @@ class OpQueue {
     if (step == Step::kDone) sent_.store(running(), std::memory_order_release);
     return step == Step::kDone;
   }
+  /// Makes the running operation complete with a confirmation that is under way, if one covers all.
+  bool adopt_confirmation() noexcept;
   void retire_response();
   bool settle_rdma();
   bool retire_rdma();
@@ -205,6 +211,9 @@ class OpQueue {
   /// Unconfirmed writes: those after the last record that gets a response, and those before it.
   std::size_t unasked_bytes_ = 0;
   std::size_t asked_bytes_ = 0;
+  /// The first write since the last flush that has left by itself, or 0.
+  SeqNo lone_write_ = 0;
+  bool flush_follows_lone_write_ = false;
 
   std::list<RdmaOperation> rdma_;
   /// Covers the RDMA puts that no flush has been started for.

@@ -178,8 +178,13 @@ inline std::vector<Submitted> RemoteMemory::start_flushes() {
   const Network::Lock held = engine_.network()->lock();
   // A peer stays listed until it is seen settled, since another thread's flush must wait too.
   std::erase_if(unflushed_, [&](Peer* peer) {
-    peer->listed_for_flush = !peer->queue.settled();
-    if (peer->listed_for_flush && !peer->lost()) flushes.push_back(start_flush(*peer));
+    if (peer->lost()) {
+      peer->listed_for_flush = !peer->queue.settled();
+    } else {
+      const Submitted flush = start_flush(*peer);
+      peer->listed_for_flush = flush.seq != 0;
+      if (peer->listed_for_flush) flushes.push_back(flush);
+    }
     return !peer->listed_for_flush;
   });
   return flushes;

@@ -218,6 +218,7 @@ void measure_socket(Floors& floors, const char* host) {
   };
   constexpr std::size_t kPatchBytes = 256 * 256 * sizeof(double);
   exchange("request_reply", 3'000, 8, 8);
+  exchange("put_flush", 3'000, 8, 8);
   exchange("put_4m", 30, 4 << 20, 8);
   exchange("accumulate_256", 200, kPatchBytes, 8);
   exchange("get_256", 200, 8, kPatchBytes);

@@ -72,6 +72,7 @@ def between_hosts(setting: Setting) -> Iterator[Row]:
 
     yield row("request_reply", "8 B request and reply", ("mpi", "ucx"), (1.1, 1.2), GASNET)
     yield row("flood", "flood of 8 B messages, each", ("mpi",), (90, 100), GASNET)
+    yield row("put_flush", "8 B put and flush", ("mpi",), (1, 1), BOTH)
     yield row("put_4m", "4 MiB put and flush", ("mpi", "ucx"), (0.6, 1), BOTH)
     yield row("fetch_add_busy", "fetch-and-add while the target computes", ("mpi",), (1, 1))
     yield row("accumulate_256", "accumulate 256x256, and flush", ARMCI, (0.9, 1.2), ARMCI)

@@ -74,6 +74,10 @@ int main() {
     job.put(far, 1L);
     job.flush(1);
   });
+  count(job, "add", 1000, [&] {
+    job.atomic_add(far, 1L);
+    job.flush();
+  });
   count(job, "get", 1000, [&] { std::ignore = job.get(far); });
   count(job, "fetch_add", 1000, [&] { std::ignore = job.fetch_add(far, 1); });
   count(job, "put_4m", 20, [&] {

@@ -5,8 +5,8 @@ import unittest
 
 from processes import BUILD, FARSIDE, output
 
-# The sends of the origin and of the target for each turn. A put and its flush are two.
-SENDS = {"request": (1, 1), "put": (2, 1), "get": (1, 1), "fetch_add": (1, 1)}
+# These take one send at the origin and one at the target.
+ROUND_TRIPS = {"request", "put", "add", "get", "fetch_add"}
 # 4 MiB take 33 frames. Either side's kernel may take one in two parts.
 BULK_FRAMES = 33
 # Of the barrier and the quiesce around the turns.
@@ -19,16 +19,16 @@ class NetworkCosts(unittest.TestCase):
                       BUILD / "tests/bin/network_costs",
                       env=os.environ | {"FARSIDE_TRANSPORT": "tcp", "UCX_NET_DEVICES": "lo"})
         print(said)
-        self.assertEqual(len(said.splitlines()), 12)
+        self.assertEqual(len(said.splitlines()), 14)
         for rank, name, *numbers in map(str.split, said.splitlines()):
             turns, sends, receives, copied, milliseconds = map(int, numbers)
             # Each side may acknowledge on its own every 100 ms.
             extra = AROUND + milliseconds // 100
             with self.subTest(rank=rank, name=name):
-                if name in SENDS:
+                if name in ROUND_TRIPS:
                     self.assertGreaterEqual(sends, turns)
-                    self.assertLessEqual(sends, SENDS[name][int(rank)] * turns + extra)
-                    self.assertLessEqual(receives, SENDS[name][1 - int(rank)] * turns + extra)
+                    self.assertLessEqual(sends, turns + extra)
+                    self.assertLessEqual(receives, turns + extra)
                 else:
                     self.assertLessEqual(sends, 2 * BULK_FRAMES * turns + extra)
                     # One copy on each side, and what is read past the end of a frame.

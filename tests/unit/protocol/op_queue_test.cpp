@@ -84,6 +84,33 @@ TEST_P(Operations, ARejectedWriteFailsTheNextFlushAndNothingElse) {
   });
 }
 
+TEST_P(Operations, AFlushCoversAllWritesWhetherOrNotItWasAnticipated) {
+  int without_a_send = 0;
+  for_seeds(10, 2, [&](SimulatedJob& job) {
+    SimulatedRank& origin = job.ranks[0];
+    const FrameWriter& writer = origin.network.peer(1).writer;
+    for (std::uint64_t turn = 1; turn <= 100; ++turn) {
+      const std::uint64_t writes = job.fabric.below(4) == 0 ? 3 : 1;
+      const std::uint64_t rejected = job.fabric.below(8);
+      for (std::uint64_t at = 0; at < writes; ++at) {
+        const std::uint64_t segment = at == rejected ? kSegment + 1 : kSegment;
+        origin.submit(1, PutOperation{{segment, 8 * at}, bytes_of(turn), false});
+        if (job.fabric.below(3) == 0) job.run_for(static_cast<int>(job.fabric.below(40)));
+      }
+      const std::uint64_t frames = writer.frames_started();
+      const SeqNo flush = origin.flush(1);
+      without_a_send += flush != 0 && writer.frames_started() == frames ? 1 : 0;
+      EXPECT_EQ(job.await(0, 1, flush, true),
+                rejected < writes ? ErrorCode::kStaleHandle : kSuccess);
+      for (std::uint64_t at = 0; at < writes; ++at) {
+        EXPECT_EQ(load<std::uint64_t>(&job.ranks[1].memory.bytes[8 * at]) == turn, at != rejected);
+      }
+      EXPECT_EQ(origin.flush(1), 0U);
+    }
+  });
+  EXPECT_GT(without_a_send, 100);
+}
+
 TEST_P(Operations, AFailureThatNobodyAsksAboutIsReportedByOneFlush) {
   SimulatedJob job(GetParam(), 1);
   std::array<std::byte, 8> result{};
