@@ -77,10 +77,10 @@ grpc::Status explain_status(const grpc::Status& status, const Access& access) {
   }
   // In TLS 1.3 a server checks its caller after the handshake, and gRPC's then sends no alert.
   if (says("failed to connect") &&
-      (says("Socket closed") || says("Broken pipe") || says("reset"))) {
+      (says("Socket closed") || says("Broken pipe") || says("Connection reset"))) {
     return {grpc::UNAVAILABLE,
-            "it closed the connection at once; if it uses mutual TLS, give a certificate from its "
-            "authority with --tls-cert and --tls-key"};
+            concat(status.error_message(),
+                   " (if it uses mutual TLS, --tls-cert must be from its authority)")};
   }
   if (!access.tls.trusts_token() || !says("certificate verify failed")) return status;
   return {grpc::UNAUTHENTICATED,

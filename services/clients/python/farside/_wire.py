@@ -29,7 +29,7 @@ _PATIENCE = 45.0
 # As OpenSSL and BoringSSL say it.
 _UNPROVED = re.compile("certificate.verify.failed", re.IGNORECASE)
 # In TLS 1.3 a server checks its caller after the handshake, and gRPC's then sends no alert.
-_TURNED_AWAY = re.compile("failed to connect.*(Socket closed|Broken pipe|reset)")
+_TURNED_AWAY = re.compile("failed to connect.*(Socket closed|Broken pipe|Connection reset)")
 
 _ERRORS: dict[Any, type[_errors.Error]] = {
     grpc.StatusCode.INVALID_ARGUMENT: _errors.InvalidArgument,
@@ -168,9 +168,8 @@ class Line:
                     message = ("it answers without TLS, so it is no Farside service, or one of an "
                                "earlier release; check the port, or upgrade the service")
                 elif _TURNED_AWAY.search(message):
-                    message = ("it closed the connection at once; if it uses mutual TLS, give a "
-                               "certificate from its authority in FARSIDE_TLS_CERT and "
-                               "FARSIDE_TLS_KEY")
+                    message += (" (if it uses mutual TLS, FARSIDE_TLS_CERT must be from its "
+                                "authority)")
                 if kind is _errors.Unavailable:
                     self.lost, message = True, f"{self.access.address}: {message}"
             if failure.code() is grpc.StatusCode.UNIMPLEMENTED:
