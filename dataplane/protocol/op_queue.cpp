@@ -121,7 +121,8 @@ void OpQueue::number_after(SeqNo seq) noexcept {
 
 void OpQueue::fail_all(const Error& error) {
   if (std::exchange(closed_, true)) return failures_.replace_loss(error);
-  dropped_ = !settled();
+  // Whether the program's flush fails must not depend on a confirmation that it did not ask for.
+  dropped_ = !settled() || (lone_write_ != 0 && flush_follows_lone_write_);
   failures_.add_from(completed_.load(std::memory_order_relaxed) + 1, error);
   backlog_.clear();
   responses_.clear();

@@ -52,7 +52,7 @@ class OpQueue {
   }
 
   /// Submits an operation that completes when all earlier ones have, and their writes are visible.
-  /// Returns 0 if that is so already, and no failure is left to report.
+  /// Returns 0 if that is so already, and no failure is left to report. It covers no message.
   SeqNo flush();
   /// The operation that was just submitted is about to leave by itself. If it is a write, and the
   /// last such one was flushed at once, the request for its confirmation joins it. The flush then
@@ -185,7 +185,8 @@ class OpQueue {
     if (step == Step::kDone) sent_.store(running(), std::memory_order_release);
     return step == Step::kDone;
   }
-  /// Makes the running operation complete with a confirmation that is under way, if one covers all.
+  /// Makes the running operation complete with a confirmation that is under way, if it follows all
+  /// writes.
   bool adopt_confirmation() noexcept;
   void retire_response();
   bool settle_rdma();

@@ -111,6 +111,19 @@ TEST_P(Operations, AFlushCoversAllWritesWhetherOrNotItWasAnticipated) {
   EXPECT_GT(without_a_send, 100);
 }
 
+TEST_P(Operations, ALossDropsAWriteThatOnlyAnAnticipatedFlushHasConfirmed) {
+  SimulatedJob job(GetParam(), 1);
+  SimulatedRank& origin = job.ranks[0];
+  const PutOperation put{{kSegment, 0}, bytes_of(kSegment), false};
+  origin.submit(1, put);
+  EXPECT_EQ(job.await(0, 1, origin.flush(1), true), kSuccess);
+  origin.network.poll(true);
+  origin.submit(1, put);
+  ASSERT_TRUE(job.run_until([&] { return origin.queue(1).settled(); }));
+  origin.network.peer(1).lose({ErrorCode::kRankLost, 1, "lost"});
+  EXPECT_TRUE(origin.queue(1).take_dropped());
+}
+
 TEST_P(Operations, AFailureThatNobodyAsksAboutIsReportedByOneFlush) {
   SimulatedJob job(GetParam(), 1);
   std::array<std::byte, 8> result{};
