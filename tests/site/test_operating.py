@@ -175,6 +175,7 @@ class Groups(Site):
 
     def test_a_job_that_passes_its_quota_with_its_last_host_is_audited(self):
         self.serve()
+
         def host(index, ranks):
             return self.start(FARSIDE, "run", "--job", "chem-1", "--hosts", 2, "--host-index",
                               index, "-n", ranks, "--", PUPPET, "join", **self.variables("chem"))
