@@ -30,8 +30,9 @@ target_link_libraries(farside_services_common
   PRIVATE absl::time fmt::fmt PkgConfig::microhttpd OpenSSL::Crypto)
 
 add_library(farside_rpc STATIC
-  rpc/authenticator.cpp rpc/call_meter.cpp rpc/endpoints.cpp rpc/listener.cpp rpc/probation.cpp
-  rpc/reflection_guard.cpp rpc/refusal_audit.cpp rpc/refuser.cpp rpc/server_certificates.cpp)
+  rpc/authenticator.cpp rpc/call_drain.cpp rpc/call_meter.cpp rpc/endpoints.cpp rpc/listener.cpp
+  rpc/probation.cpp rpc/reflection_guard.cpp rpc/refusal_audit.cpp rpc/refuser.cpp
+  rpc/server_certificates.cpp)
 target_link_libraries(farside_rpc
   PUBLIC farside_services_common farside_protos_grpc
   PRIVATE absl::synchronization gRPC::grpc gRPC::grpc++_reflection)

@@ -31,7 +31,10 @@ void disown_job() {
 }
 
 void halt_network() {
-  if (current_runtime != nullptr && current_runtime->network) current_runtime->network->halt();
+  if (current_runtime == nullptr) return;
+  if (current_runtime->network) current_runtime->network->halt();
+  // A guest's write may be why the process ends.
+  current_runtime->exposures.await_confirmations();
 }
 
 /// Leaves the type and `text` of the exception being handled for the agent's message. The process

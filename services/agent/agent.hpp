@@ -69,6 +69,8 @@ class Agent final : private RankPort::Listener,
     bool dies_with_ranks = false;
     /// Prints a line for the user.
     std::function<void(const std::string&)> say;
+    /// The job has ended, and its ranks are told so once this returns.
+    std::function<void()> before_release = [] {};
     /// The job has ended, and what is left of it has had its time to leave.
     std::function<void()> kill_rest = [] {};
     /// The outcome in place of a rank's failure, if the whole job has been told to stop.

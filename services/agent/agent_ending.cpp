@@ -94,6 +94,7 @@ void Agent::release_finished() {
     survival_->leave(std::move(last));
   }
   free_socket_name();
+  options_.before_release();
   ranks_.send(bootstrap::Finished{});
 }
 
@@ -305,6 +306,7 @@ void Agent::conclude(const v1::Outcome& outcome) {
 
 void Agent::dismiss_ranks() {
   const bootstrap::Message word = final_message();
+  options_.before_release();
   ranks_.send(word);
   if (std::holds_alternative<bootstrap::Refused>(word) && !launched()) return;
   kill_timer_.start(outcome_->cause() == v1::CAUSE_EXIT ? kOrderlyGrace : kFailureGrace, [this] {

@@ -43,7 +43,7 @@ int serve_gateway(const GatewayOptions& options) {
 
 int serve_child_gateway() {
   ChildGateway::Orders orders = ChildGateway::take_orders();
-  StandingService service("farside: gateway: %v");
+  StandingService service("gateway");
   const auto load_tokens = [&] {
     try {
       return Tokens::load(orders.token_file);

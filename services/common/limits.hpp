@@ -28,6 +28,9 @@ inline constexpr std::size_t kMaxGroups = 1024;
 inline constexpr int kMaxRequestBytes = 4 * 1024 * 1024;
 inline constexpr int kMaxResponseBytes = 64 * 1024 * 1024;
 
+/// How long a service that stops waits for the calls in progress.
+inline constexpr std::chrono::seconds kStopGrace{3};
+
 /// How often a gateway tells the control service that it is there.
 inline constexpr std::chrono::seconds kAnnounceInterval{2};
 

@@ -29,14 +29,15 @@ class WriterSink final : public spdlog::sinks::base_sink<std::mutex> {
 
 }  // namespace
 
-StandingService::StandingService(const char* pattern)
-    : signals_({SIGINT, SIGTERM, SIGHUP}), writer_(STDERR_FILENO) {
+StandingService::StandingService(const char* name_in_job)
+    : in_job_(name_in_job != nullptr), signals_({SIGINT, SIGTERM, SIGHUP}), writer_(STDERR_FILENO) {
   // A history or a log that has reached `ulimit -f` is then an error of that write.
   std::signal(SIGXFSZ, SIG_IGN);
   raise_file_limit();
   const auto logger =
       std::make_shared<spdlog::logger>("farside", std::make_shared<WriterSink>(writer_));
-  logger->set_pattern(pattern);
+  logger->set_pattern(in_job_ ? concat("farside: ", name_in_job, ": %v")
+                              : "%Y-%m-%dT%H:%M:%S.%e%z %v");
   log_ = [logger](const std::string& line) { logger->info("{}", line); };
 }
 
@@ -67,7 +68,7 @@ int StandingService::wait_for_stop(TokenRefresher& refresher, const Address& add
   log_(concat("listening on ", address.text(),
               tls.verify_clients ? " with mutual TLS" : " with TLS"));
   loop_.run_until([&] { return stop_signal != 0; });
-  log_(concat("stopping on signal ", stop_signal));
+  if (!in_job_) log_(concat("stopping on signal ", stop_signal));
   return 0;
 }
 

@@ -19,8 +19,9 @@ class StandingService {
  public:
   using Log = std::function<void(const std::string&)>;
 
-  /// The log's lines take spdlog's `pattern`.
-  explicit StandingService(const char* pattern = "%Y-%m-%dT%H:%M:%S.%e%z %v");
+  /// With `name_in_job` the log is a job's standard error. Its lines then have that name in place
+  /// of the time, and none tells of the stop.
+  explicit StandingService(const char* name_in_job = nullptr);
 
   /// Never blocks.
   [[nodiscard]] const Log& log() const { return log_; }
@@ -47,6 +48,7 @@ class StandingService {
   void keep_flushing(AuditLog& audit);
   int wait_for_stop(TokenRefresher& refresher, const Address& address, const Tls& tls);
 
+  bool in_job_;
   Signals signals_;
   LogWriter writer_;
   Log log_;

@@ -12,6 +12,7 @@
 #include "base/failure.hpp"
 #include "bootstrap/gathered.hpp"
 #include "bootstrap/spawn.hpp"
+#include "common/limits.hpp"
 
 namespace farside::services {
 namespace {
@@ -38,19 +39,34 @@ struct OrderSheet {
 
 }  // namespace
 
-ChildGateway::~ChildGateway() { stop(); }
+ChildGateway::~ChildGateway() {
+  ask_to_stop();
+  if (!ends_within(kStopGrace + std::chrono::seconds(1))) {
+    syscall(SYS_pidfd_send_signal, process_.get(), SIGKILL, nullptr, 0);
+  }
+  reap();
+}
 
-void ChildGateway::stop() {
+void ChildGateway::ask_to_stop() const {
+  if (process_) syscall(SYS_pidfd_send_signal, process_.get(), SIGTERM, nullptr, 0);
+}
+
+bool ChildGateway::ends_within(Duration limit) const {
+  pollfd ended{process_.get(), POLLIN};
+  const auto milliseconds = static_cast<int>(limit / std::chrono::milliseconds(1));
+  return !process_ || TEMP_FAILURE_RETRY(poll(&ended, 1, milliseconds)) == 1;
+}
+
+void ChildGateway::reap() {
   if (!process_) return;
-  syscall(SYS_pidfd_send_signal, process_.get(), SIGKILL, nullptr, 0);
   siginfo_t ending{};
   waitid(P_PIDFD, process_.get(), &ending, WEXITED);
   process_ = Fd();
 }
 
 void ChildGateway::start() {
-  if (pollfd ended{process_.get(), POLLIN}; process_ && poll(&ended, 1, 0) == 0) return;
-  stop();
+  if (!ends_within({})) return;
+  reap();
   OrderSheet sheet{orders_,
                    concat(getpid()),
                    orders_.listen.text(),

@@ -7,6 +7,7 @@
 
 #include "auth/access.hpp"
 #include "base/fd.hpp"
+#include "common/time.hpp"
 
 namespace farside::services {
 
@@ -27,16 +28,21 @@ class ChildGateway {
   explicit ChildGateway(Orders orders) : orders_(std::move(orders)) {}
   ChildGateway(const ChildGateway&) = delete;
   ChildGateway& operator=(const ChildGateway&) = delete;
+  /// Waits while it answers the calls in progress and writes its log, and kills it if it is stuck.
   ~ChildGateway();
 
   /// Does nothing while it runs. Call it on a thread that lasts. Throws `Error`.
   void start();
 
+  /// Does not wait.
+  void ask_to_stop() const;
+
   /// In the child: what its parent has passed it. From then on it dies with its parent.
   static Orders take_orders();
 
  private:
-  void stop();
+  [[nodiscard]] bool ends_within(Duration limit) const;
+  void reap();
 
   Orders orders_;
   /// A launcher reaps all its children, so a pid could be another's by the time that it is used.

@@ -103,9 +103,13 @@ void Children::release() {
   await_reaper();
 }
 
-void Children::kill_descendants() {
+void Children::kill_ranks() {
   pid_of_.clear();
   await_reaper();
+}
+
+void Children::kill_descendants() {
+  kill_ranks();
   kill_descendants_of_this_thread();
 }
 

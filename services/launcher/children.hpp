@@ -55,7 +55,9 @@ class Children {
   /// Empty unless that rank runs.
   [[nodiscard]] std::optional<pid_t> pid_of(int rank) const;
 
-  /// Kills and reaps all that is left, down to the processes that ranks have started.
+  /// Kills and reaps the ranks, down to the processes that they have started.
+  void kill_ranks();
+  /// Does the same to every other child of the launcher too.
   void kill_descendants();
 
   /// Lets the processes that ranks have left behind outlive the launcher.

@@ -85,6 +85,7 @@ void HostServices::meet_in_step(const SlurmStep& step) {
 }
 
 HostServices::~HostServices() {
+  stop_gateway();
   if (control_) control_->drain(kDrainTime);
   if (stand_in_) stand_in_->drain(kDrainTime);
 }
@@ -106,8 +107,8 @@ void HostServices::embed_control(const Address& address, const std::string& key_
   access_.tls = tls_.trusting_token();
   refresher_.keep_refreshing();
   discovery_.emplace(loop_, access_);
-  gateway_.emplace(ChildGateway::Orders{options_.gateway, tls, access_,
-                                        options_.credentials.token_file, key_purpose});
+  gateway_ = std::make_unique<ChildGateway>(ChildGateway::Orders{
+      options_.gateway, tls, access_, options_.credentials.token_file, key_purpose});
 }
 
 Access HostServices::access_to_stand_in(const Address& address) const {
@@ -123,13 +124,15 @@ int HostServices::stand_in_at(const std::string& address) {
                                        }});
   stand_in_access_ = access_to_stand_in(stand_in_->address());
   discovery_.emplace(loop_, stand_in_access_);
-  gateway_.emplace(ChildGateway::Orders{Address{address, 0}, tls, stand_in_access_,
-                                        options_.credentials.token_file, ""});
+  gateway_ = std::make_unique<ChildGateway>(ChildGateway::Orders{
+      Address{address, 0}, tls, stand_in_access_, options_.credentials.token_file, ""});
   return stand_in_->address().port;
 }
 
 void HostServices::stop_standing_in() {
-  gateway_.reset();
+  // The job goes on, and waiting for the gateway would hold up the agent's heartbeats.
+  if (gateway_) gateway_->ask_to_stop();
+  former_gateway_ = std::move(gateway_);
   discovery_.reset();
   stand_in_.reset();
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -31,6 +32,13 @@ class HostServices {
 
   StatusView& status() { return status_; }
 
+  /// Returns once the gateway has answered its calls, one of which may have ended the job. Call it
+  /// before anything kills the job's processes. No gateway starts after it.
+  void stop_gateway() {
+    gateway_.reset();
+    former_gateway_.reset();
+  }
+
   /// A line that gives the address of `/metrics`, if its port was left to the system.
   [[nodiscard]] std::optional<std::string> notice() const;
 
@@ -56,8 +64,10 @@ class HostServices {
   TokenRefresher refresher_;
   Access stand_in_access_;
   std::optional<DiscoverySocket> discovery_;
-  std::optional<ChildGateway> gateway_;
-  /// For a host that has no `control_`. It then has the two above.
+  std::unique_ptr<ChildGateway> gateway_;
+  /// That of an earlier `stand_in_`, which has been asked to stop.
+  std::unique_ptr<ChildGateway> former_gateway_;
+  /// For a host that has no `control_`. It then has `discovery_` and `gateway_`.
   std::optional<ControlServer> stand_in_;
   std::optional<MetricsServer> metrics_;
 };

@@ -135,7 +135,7 @@ class Launcher {
     const Watch watch(loop_, signals_.fd(), [this] { take_signals(); });
     if (options_.hosts == 1) start_ranks(0, options_.ranks);
     loop_.run_until([this] { return children_.empty() && agent_.idle() && !agent_.undecided(); });
-    agent_.outcome() ? children_.kill_descendants() : children_.release();
+    agent_.outcome() ? kill_rest() : children_.release();
 
     // The output may have to wait for its reader, which must not keep a signal from ending this.
     stop_signal_ != 0 ? give_up_on_blocked_output(agent_.exit_code())
@@ -169,8 +169,14 @@ class Launcher {
     options.say = [this](const std::string& line) { say(line); };
     options.command = whole_command_of(options_);
     options.report = [this](const std::vector<std::string>& lines) { report_ = lines; };
-    options.kill_rest = [this] { children_.kill_descendants(); };
+    options.kill_rest = [this] { kill_rest(); };
     return options;
+  }
+
+  void kill_rest() {
+    children_.kill_ranks();
+    host_.stop_gateway();
+    children_.kill_descendants();
   }
 
   void start_ranks(int first_rank, int size) {

@@ -100,6 +100,8 @@ int serve_spawned(const SpawnOptions& spawn, const std::function<HostOptions()>&
   };
   options.launch = spawn.launch;
   options.dies_with_ranks = in_slurm;
+  // Slurm, or the end of a container's first process, kills whatever outlives the ranks.
+  options.before_release = [&] { host->stop_gateway(); };
   Agent agent(loop, std::move(listener), host->status(), std::move(options));
   const Watch watch(loop, interruption.fd(), [&] {
     const std::optional<v1::Outcome> outcome = interruption.outcome();

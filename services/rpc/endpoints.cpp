@@ -157,6 +157,7 @@ void RpcServer::start() {
     return to_grpc(authenticator_.check(context).status());
   }));
   interceptors.push_back(meter_.interceptors());
+  interceptors.push_back(drain_.interceptors());
   interceptors.push_back(audit_refusals(authenticator_));
   builder.experimental().SetInterceptorCreators(std::move(interceptors));
 
@@ -244,6 +245,7 @@ Metrics RpcServer::metrics() const {
 
 RpcServer::~RpcServer() {
   listener_.reset();
+  drain_.wait(kStopGrace);
   // A deadline that has passed cancels the calls in progress.
   if (server_) server_->Shutdown(std::chrono::system_clock::now());
 }

@@ -13,6 +13,7 @@
 
 #include "auth/access.hpp"
 #include "rpc/authenticator.hpp"
+#include "rpc/call_drain.hpp"
 #include "rpc/call_meter.hpp"
 #include "rpc/listener.hpp"
 #include "rpc/probation.hpp"
@@ -29,9 +30,9 @@ std::shared_ptr<grpc::Channel> open_channel(const Access& access, bool probes_ba
 /// A call's status, but UNAUTHENTICATED if the service has failed to prove that it knows the token.
 grpc::Status explain_status(const grpc::Status& status, const Access& access);
 
-/// Serves `services`, health and reflection over TLS until destroyed, which cancels the calls in
-/// progress. While the process is short of file descriptors, calls on new connections end with
-/// RESOURCE_EXHAUSTED and a message that names the limit.
+/// Serves `services`, health and reflection over TLS until destroyed. That gives the calls in
+/// progress `kStopGrace`, and cancels the rest. While the process is short of file descriptors,
+/// calls on new connections end with RESOURCE_EXHAUSTED and a message that names the limit.
 class RpcServer final : Authenticator::Observer {
  public:
   using Log = std::function<void(const std::string&)>;
@@ -70,6 +71,7 @@ class RpcServer final : Authenticator::Observer {
   Log log_;
   void (*adjust_)(grpc::ServerBuilder&);
   CallMeter meter_;
+  CallDrain drain_;
   ServerCertificates certificates_;
   /// The connections that may yet show a token, and those that are only being told why not.
   Probation expected_;

@@ -91,6 +91,8 @@ class Exhibit {
       flicker(made_.at(name));
     } else if (verb == "contend") {
       contend();
+    } else if (verb == "exit") {
+      job_.exit(std::stoi(name));
     } else if (verb == "letters") {
       show_letters();
     }

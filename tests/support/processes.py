@@ -102,6 +102,9 @@ class Process:
     def wait(self):
         return self._child.wait(DEADLINE)
 
+    def signal(self, number):
+        self._child.send_signal(number)
+
     def kill(self):
         if self._child.poll() is None:
             os.killpg(self.pid, signal.SIGKILL)

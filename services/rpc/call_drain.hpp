@@ -1,0 +1,31 @@
+#pragma once
+
+#include <future>
+#include <memory>
+#include <mutex>
+
+#include "common/time.hpp"
+#include "rpc/reflection_guard.hpp"
+
+namespace farside::services {
+
+/// Lets a server that stops answer the calls that it has begun. gRPC's own graceful shutdown also
+/// waits for every idle client to answer a ping, which a synchronous one does only seconds later.
+class CallDrain {
+ public:
+  /// For a server that this outlives.
+  Interceptors::value_type interceptors();
+
+  /// Returns when the calls begun so far have sent their status, or after `limit`. Calls that last
+  /// as long as their caller likes, such as `Subscribe`, do not count. Call it once.
+  void wait(Duration limit);
+
+ private:
+  class Factory;
+
+  std::mutex mutex_;
+  /// Each call holds it, and the last to let go makes its future ready.
+  std::shared_ptr<std::promise<void>> calls_ = std::make_shared<std::promise<void>>();
+};
+
+}  // namespace farside::services
