@@ -23,8 +23,8 @@ endfunction()
 add_compile_options(${FARSIDE_DEBUG_LINES})
 
 add_library(farside_base STATIC
-  base/failure.cpp base/fd.cpp base/futex.cpp base/install_path.cpp base/interfaces.cpp
-  base/mapping.cpp base/npy_descr.cpp
+  base/exit_delay.cpp base/failure.cpp base/fd.cpp base/futex.cpp base/install_path.cpp
+  base/interfaces.cpp base/mapping.cpp base/npy_descr.cpp
   base/pinning.cpp base/process.cpp base/rdma_ports.cpp base/resources.cpp
   base/service_thread.cpp base/settings.cpp
   base/socket.cpp base/text.cpp base/timer_fd.cpp)

@@ -9,6 +9,7 @@
 #include <exception>
 
 #include "api/entry.hpp"
+#include "base/exit_delay.hpp"
 #include "base/process.hpp"
 #include "bootstrap/from_broadcast.hpp"
 #include "bootstrap/spawn.hpp"
@@ -31,10 +32,7 @@ void disown_job() {
 }
 
 void halt_network() {
-  if (current_runtime == nullptr) return;
-  if (current_runtime->network) current_runtime->network->halt();
-  // A guest's write may be why the process ends.
-  current_runtime->exposures.await_confirmations();
+  if (current_runtime != nullptr && current_runtime->network) current_runtime->network->halt();
 }
 
 /// Leaves the type and `text` of the exception being handled for the agent's message. The process
@@ -102,6 +100,7 @@ Job join(const JoinOptions& options) {
           .release();
   // Runs ahead of UCX's own destructors, which the helper thread must not run beside.
   std::atexit(halt_network);
+  std::atexit(ExitDelay::wait);
   pthread_atfork(nullptr, nullptr, disown_job);
   current_runtime->start();
   return {current_runtime->placement.rank(), current_runtime->placement.size()};

@@ -6,9 +6,12 @@
 #include <cstdlib>
 #include <iostream>
 
+#include "base/exit_delay.hpp"
+
 namespace farside {
 
 void flush_and_quit(int code) {
+  ExitDelay::wait();
   std::cout.flush();
   std::clog.flush();
   // On its own first: flushing all streams blocks behind a thread that waits to read one.

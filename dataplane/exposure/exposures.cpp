@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/exit_delay.hpp"
 #include "bootstrap/messages.hpp"
 
 namespace farside {
@@ -33,6 +34,7 @@ const ClientListener& Exposures::open(const std::string& host) {
   const auto guard = [this](const std::function<void()>& attend) {
     while (application_waiting_ != 0) std::this_thread::yield();
     const std::lock_guard serving(mutex_);
+    const ExitDelay until_confirmed;
     attend();
     // The application may be asleep in a wait for it.
     if (std::exchange(written_, false)) parts_.doorbell.ring();

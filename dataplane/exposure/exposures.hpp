@@ -57,8 +57,6 @@ class Exposures final : Grants {
   [[nodiscard]] std::vector<std::uint64_t> handles_of(std::uint64_t segment);
   /// Waits for at most the records of one client that are being applied.
   void remove(std::uint64_t handle);
-  /// Returns once every client's write that the application may have seen has been confirmed.
-  void await_confirmations() { const auto held = lock_ahead_of_clients(); }
 
  private:
   [[nodiscard]] std::unique_lock<std::mutex> lock_ahead_of_clients();

@@ -23,6 +23,8 @@ struct GatewayParts {
   Directory directory{control};
   GatewayCounters counters;
   RevokedCalls revoked;
+  /// New calls are refused, since their answers might not leave.
+  std::atomic<bool> stopping = false;
   std::function<void(const std::string&)> log;
 };
 

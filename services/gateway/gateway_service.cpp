@@ -201,6 +201,7 @@ absl::Status run_granted(GatewayParts& parts, Authenticator& authenticator, cons
       refuse(absl::StatusCode::kResourceExhausted, "the gateway has its limit of ",
              kMaxGatewayCalls, " calls in progress");
     }
+    if (parts.stopping) refuse(absl::StatusCode::kUnavailable, "the gateway is stopping");
     work(call, grant);
   } catch (const std::exception& failure) {
     status = call.status_of(failure);

@@ -72,7 +72,7 @@ GatewayServer::GatewayServer(Address address, Tokens tokens, const Tls& tls, con
     : parts_(std::make_unique<Parts>(std::move(address), std::move(tokens), tls, control,
                                      std::move(log))) {}
 
-GatewayServer::~GatewayServer() = default;
+GatewayServer::~GatewayServer() { parts_->shared.stopping = true; }
 
 const Address& GatewayServer::address() const { return parts_->server.address(); }
 

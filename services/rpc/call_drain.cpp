@@ -1,7 +1,5 @@
 #include "rpc/call_drain.hpp"
 
-#include <algorithm>
-#include <array>
 #include <string_view>
 #include <utility>
 
@@ -10,10 +8,11 @@ namespace {
 
 namespace hooks = grpc::experimental;
 
-bool ends_by_itself(std::string_view path) {
-  constexpr std::array kOpenEnded{"/Attach", "/Barrier", "/Pulse", "/Subscribe"};
-  return path.starts_with("/farside.") &&
-         std::ranges::none_of(kOpenEnded, [&](const char* name) { return path.ends_with(name); });
+bool is_awaited(const hooks::ServerRpcInfo& call) {
+  using Type = hooks::ServerRpcInfo::Type;
+  const std::string_view path = call.method() != nullptr ? call.method() : "";
+  const bool has_one_answer = call.type() == Type::UNARY || call.type() == Type::CLIENT_STREAMING;
+  return has_one_answer ? !path.ends_with("/Barrier") : path.ends_with("/GetAccumulate");
 }
 
 /// gRPC deletes an interceptor once its call's status has been written to the socket.
@@ -33,7 +32,7 @@ class CallDrain::Factory final : public hooks::ServerInterceptorFactoryInterface
   explicit Factory(CallDrain& drain) : drain_(drain) {}
 
   hooks::Interceptor* CreateServerInterceptor(hooks::ServerRpcInfo* call) override {
-    if (call->method() == nullptr || !ends_by_itself(call->method())) return nullptr;
+    if (!is_awaited(*call)) return nullptr;
     const std::lock_guard lock(drain_.mutex_);
     return new CallHolder(drain_.calls_);
   }

@@ -16,8 +16,9 @@ class CallDrain {
   /// For a server that this outlives.
   Interceptors::value_type interceptors();
 
-  /// Returns when the calls begun so far have sent their status, or after `limit`. Calls that last
-  /// as long as their caller likes, such as `Subscribe`, do not count. Call it once.
+  /// Returns when the calls begun so far have sent their status, or after `limit`. Streamed reads,
+  /// agents' streams and barriers do not count: they may last for ever, and can be made again. Call
+  /// it once.
   void wait(Duration limit);
 
  private:

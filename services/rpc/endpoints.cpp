@@ -246,6 +246,8 @@ Metrics RpcServer::metrics() const {
 RpcServer::~RpcServer() {
   listener_.reset();
   drain_.wait(kStopGrace);
+  // `Shutdown` can take seconds with a stalled client, and a job does not wait for that.
+  authenticator_.audit().flush();
   // A deadline that has passed cancels the calls in progress.
   if (server_) server_->Shutdown(std::chrono::system_clock::now());
 }

@@ -1,4 +1,4 @@
-add_executable(exhibit exhibit.cpp)
+add_executable(exhibit exhibit.cpp slow_confirmations.cpp)
 target_link_libraries(exhibit PRIVATE Farside::farside)
 
 add_executable(failing_disk failing_disk.cpp)

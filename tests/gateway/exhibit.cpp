@@ -93,6 +93,9 @@ class Exhibit {
       contend();
     } else if (verb == "exit") {
       job_.exit(std::stoi(name));
+    } else if (verb == "fail") {
+      job_.report_failure("a guest has said so", std::stoi(name));
+      job_.exit(0);
     } else if (verb == "letters") {
       show_letters();
     }

@@ -45,11 +45,11 @@ def listener_at(port):
 
 
 class OwnGateway(SceneTest):
-    def start(self, launched):
+    def start(self, launched, **variables):
         scene = self.scene()
         name = f"ending-{uuid4().hex}"
         self.process = scene.start(*([FARSIDE, "run", "--"] if launched else []), EXHIBIT,
-                                   FARSIDE_JOB=name)
+                                   FARSIDE_JOB=name, **variables)
         self.process.says("^done")
         self.gateway = listener_at(self.process.says(r"gateway: listening on \S+:(\d+)"))
         [self.rank] = set(self.process.children()) - {self.gateway} if launched else [
@@ -85,6 +85,13 @@ class OwnGateway(SceneTest):
     def test_answers_before_a_rank_without_a_launcher_exits(self):
         self.check_last_write(False, b"exit 3", 3)
 
+    def test_hears_from_a_rank_that_ends_on_seeing_a_write(self):
+        for command, code in [(b"finish", 0), (b"exit 3", 3), (b"fail 4", 4)]:
+            with self.subTest(command):
+                self.start(launched=True, SLOW_CONFIRMATIONS="1")
+                prepare_ending(self.job, command)()
+                self.assertEqual(self.process.wait(), code)
+
     def test_counts_the_writes_that_its_audit_log_has_left_out(self):
         self.start(launched=True)
         counters = self.job.segment("counters")[0]
@@ -105,7 +112,7 @@ class OwnGateway(SceneTest):
 
 
 class SharedGateway(SceneTest):
-    def test_answers_a_write_that_waits_for_its_rank_and_ends_a_subscription(self):
+    def test_answers_a_write_in_progress_and_ends_all_other_calls(self):
         scene = self.scene().start_services()
         job = scene.exhibit(hosts=1, ranks=1)
         write = prepare_ending(job, b"finish")
@@ -118,6 +125,8 @@ class SharedGateway(SceneTest):
             eventually(lambda: has_unread_bytes(rank))
             scene.gateway.signal(signal.SIGTERM)
             eventually(lambda: not output("ss", "-Htln", f"sport = {port}"))
+            with self.assertRaisesRegex(farside.Unavailable, "the gateway is stopping"):
+                job.send(0, COMMAND)
         written.result()
         self.assertRaises(farside.Unavailable, next, frames)
         self.assertEqual([scene.gateway.wait(), scene.launchers[0].wait()], [0, 0])

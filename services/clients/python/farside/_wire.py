@@ -158,6 +158,7 @@ class Line:
             message = failure.details()
             if "farside-refusal" in dict(failure.trailing_metadata() or ()):
                 broken = failure.code() is grpc.StatusCode.ABORTED
+                self.lost |= kind is _errors.Unavailable  # It may be stopping.
             elif self.access.trusts_token and _UNPROVED.search(message):
                 kind, broken = _errors.Denied, False
                 message = (f"the token is wrong: the service at {self.access.address} has not "
