@@ -1,5 +1,6 @@
 #include <malloc.h>
 
+#include "base/process.hpp"
 #include "cli/commands.hpp"
 #include "common/limits.hpp"
 #include "daemon/standing_service.hpp"
@@ -26,8 +27,13 @@ int run_gateway(StandingService& service, const Tokens& tokens, const ChildGatew
     timer.start(kAnnounceInterval, tend);
   };
   tend();
-  return service.run(server, tokens, orders.tls, metrics,
-                     {[&](const MetricsServer::Caller&) { return server.metrics(); }});
+  const int code = service.run(server, tokens, orders.tls, metrics,
+                               {[&](const MetricsServer::Caller&) { return server.metrics(); }});
+  // The writes that are left are in the audit log once the destructor has cancelled them.
+  if (!server.drain()) return code;
+  // That takes gRPC up to 5 s if a client has stopped reading.
+  service.flush_log();
+  flush_and_quit(code);
 }
 
 }  // namespace

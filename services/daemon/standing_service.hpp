@@ -25,6 +25,7 @@ class StandingService {
 
   /// Never blocks.
   [[nodiscard]] const Log& log() const { return log_; }
+  void flush_log() const { writer_.flush(); }
   EventLoop& loop() { return loop_; }
 
   /// Until a signal says to stop. Returns the exit code.

@@ -72,7 +72,12 @@ GatewayServer::GatewayServer(Address address, Tokens tokens, const Tls& tls, con
     : parts_(std::make_unique<Parts>(std::move(address), std::move(tokens), tls, control,
                                      std::move(log))) {}
 
-GatewayServer::~GatewayServer() { parts_->shared.stopping = true; }
+GatewayServer::~GatewayServer() = default;
+
+bool GatewayServer::drain() {
+  parts_->shared.stopping = true;
+  return parts_->server.drain();
+}
 
 const Address& GatewayServer::address() const { return parts_->server.address(); }
 

@@ -29,6 +29,9 @@ class GatewayServer {
   /// this every `kAnnounceInterval`.
   void tend();
 
+  /// Refuses new calls, and lets the writes in progress end. Returns whether they all have.
+  bool drain();
+
  private:
   struct Parts;
   std::unique_ptr<Parts> parts_;

@@ -43,11 +43,11 @@ class CallDrain::Factory final : public hooks::ServerInterceptorFactoryInterface
 
 Interceptors::value_type CallDrain::interceptors() { return std::make_unique<Factory>(*this); }
 
-void CallDrain::wait(Duration limit) {
+bool CallDrain::wait(Duration limit) {
   std::unique_lock lock(mutex_);
-  const std::future<void> answered = std::exchange(calls_, nullptr)->get_future();
+  const bool is_first = std::exchange(calls_, nullptr) != nullptr;
   lock.unlock();
-  answered.wait_for(limit);
+  return answered_.wait_for(is_first ? limit : Duration()) == std::future_status::ready;
 }
 
 }  // namespace farside::services

@@ -16,10 +16,10 @@ class CallDrain {
   /// For a server that this outlives.
   Interceptors::value_type interceptors();
 
-  /// Returns when the calls begun so far have sent their status, or after `limit`. Streamed reads,
-  /// agents' streams and barriers do not count: they may last for ever, and can be made again. Call
-  /// it once.
-  void wait(Duration limit);
+  /// Whether the calls begun so far have sent their status within `limit`. Streamed reads, agents'
+  /// streams and barriers do not count: they may last for ever, and can be made again. Only the
+  /// first call waits.
+  bool wait(Duration limit);
 
  private:
   class Factory;
@@ -27,6 +27,7 @@ class CallDrain {
   std::mutex mutex_;
   /// Each call holds it, and the last to let go makes its future ready.
   std::shared_ptr<std::promise<void>> calls_ = std::make_shared<std::promise<void>>();
+  std::future<void> answered_ = calls_->get_future();
 };
 
 }  // namespace farside::services

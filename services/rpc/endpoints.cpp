@@ -243,11 +243,15 @@ Metrics RpcServer::metrics() const {
   return metrics;
 }
 
-RpcServer::~RpcServer() {
+bool RpcServer::drain() {
   listener_.reset();
-  drain_.wait(kStopGrace);
-  // `Shutdown` can take seconds with a stalled client, and a job does not wait for that.
+  const bool answered = drain_.wait(kStopGrace);
   authenticator_.audit().flush();
+  return answered;
+}
+
+RpcServer::~RpcServer() {
+  drain();
   // A deadline that has passed cancels the calls in progress.
   if (server_) server_->Shutdown(std::chrono::system_clock::now());
 }

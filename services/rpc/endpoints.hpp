@@ -30,9 +30,9 @@ std::shared_ptr<grpc::Channel> open_channel(const Access& access, bool probes_ba
 /// A call's status, but UNAUTHENTICATED if the service has failed to prove that it knows the token.
 grpc::Status explain_status(const grpc::Status& status, const Access& access);
 
-/// Serves `services`, health and reflection over TLS until destroyed. That gives the calls in
-/// progress `kStopGrace`, and cancels the rest. While the process is short of file descriptors,
-/// calls on new connections end with RESOURCE_EXHAUSTED and a message that names the limit.
+/// Serves `services`, health and reflection over TLS until destroyed, which calls `drain` and then
+/// cancels the calls that are left. While the process is short of file descriptors, calls on new
+/// connections end with RESOURCE_EXHAUSTED and a message that names the limit.
 class RpcServer final : Authenticator::Observer {
  public:
   using Log = std::function<void(const std::string&)>;
@@ -48,6 +48,10 @@ class RpcServer final : Authenticator::Observer {
   /// Makes the certificates and starts gRPC's server, which otherwise the first connection does.
   /// Throws `Error`.
   void start();
+
+  /// Closes the port, waits as `CallDrain` does for `kStopGrace`, and flushes the audit log.
+  /// Returns whether all those calls were answered.
+  bool drain();
 
   /// With the port that was taken.
   [[nodiscard]] const Address& address() const { return address_; }
