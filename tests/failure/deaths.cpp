@@ -199,7 +199,7 @@ TEST_F(NothingIsLeft, AfterASigtermThatRanksIgnore) {
 TEST_F(NothingIsLeft, OfAStoppedSurvivorOrOfWhatRanksHaveStarted) {
   build(2);
   start_launched(Command{"sh", "-c", "sleep 100 & exec \"$@\"", "sh"} + puppet(kComputing));
-  kill(pid_of(launchers[0], 0), SIGSTOP);
+  stop_process(pid_of(launchers[0], 0));
   const auto start = Clock::now();
   kill(pid_of(launchers[1], 3), SIGKILL);
   expect_clean_hosts(start);

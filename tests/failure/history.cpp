@@ -62,7 +62,7 @@ TEST_F(StateDir, ShowsNothingThatAPowerCutWouldUndo) {
   EXPECT_THAT(jobs.wait(), shows("running"));
   EXPECT_TRUE(watch.prints("running"));
   // Its agent cannot let the attempt end, so only its outcome is there to keep.
-  job.signal(SIGSTOP);
+  stop_process(job.pid());
   ASSERT_THAT(run(admin({"abort", "a"})), exits(0));
   control.emplace(port, Command{"--state-dir", disk.path()});
   EXPECT_THAT(run(admin({"why", "a"})), shows("attempt 1: failed.*aborted"));

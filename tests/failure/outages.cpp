@@ -59,7 +59,7 @@ class NoFalseDeath : public OnHosts {
 TEST_F(NoFalseDeath, OfAStoppedRank) {
   start_churning(short_timeout());
   const pid_t rank = pid_of(launchers[1], 2);
-  kill(rank, SIGSTOP);
+  stop_process(rank);
   outlast_the_timeout();
   kill(rank, SIGCONT);
   expect_success();
@@ -196,7 +196,7 @@ TEST_F(EarlierAttempt, WakesUpIsRefusedAndWritesNothing) {
   Process old_first(attempt(0, 0, "idle"));
   Process sleeper(attempt(1, 1, "2:idle" + await("wake") + "put=1 flush"));
   ASSERT_TRUE(sleeper.prints("ready", 2));
-  sleeper.signal(SIGSTOP);
+  stop_process(sleeper.pid());
   ASSERT_THAT(old_first.wait(), fails(1, "lost the agent of ranks 2-3"));
 
   const std::string steps = await("look") + "barrier peek finish";

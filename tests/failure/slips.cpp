@@ -72,7 +72,7 @@ TEST_F(WithAServiceThatFails, TheFirstAllocationNeedsNone) {
 TEST_F(WithAServiceThatFails, CallsThatNeedItGiveUpAndLeaveNoTrace) {
   start_and_await_ready("join setup ready" + await("stopped") + "?0:enter=late ?expose=words" +
                         await("back") + "members=late expose=words enter=late finish");
-  control->signal(SIGSTOP);
+  stop_process(control->pid());
   folder.write("stopped", "");
   ASSERT_TRUE(launchers[0].prints("caught 12", 2)) << launchers[0].wait();
   ASSERT_TRUE(launchers[1].prints("caught 12"));

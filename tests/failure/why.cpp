@@ -23,7 +23,7 @@ TEST_F(Why, NamesARankThatComputesAndThenIsStopped) {
   const std::string line =
       "ranks 0-1,3 have " + waited + "in barrier [0-9]+; " + rank(2) + " has not arrived: ";
   expect_why(line + "computing\n$");
-  kill(pid_of(launchers[1], 2), SIGSTOP);
+  stop_process(pid_of(launchers[1], 2));
   expect_why(line + "stopped by a signal\n$");
 }
 
@@ -82,7 +82,7 @@ TEST_F(Why, ExplainsAJobThatIsStillJoining) {
 TEST_F(Why, SaysWhichAgentDoesNotAnswer) {
   start("join setup ready idle");
   ASSERT_TRUE(launchers[1].prints("ready", 2));
-  launchers[1].signal(SIGSTOP);
+  stop_process(launchers[1].pid());
   expect_why("ranks 2-3 .* are on a host whose agent does not answer");
 }
 

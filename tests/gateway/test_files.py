@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from numpy_statements import counting
-from processes import BUILD, FARSIDE, attempt, eventually, output
+from processes import BUILD, FARSIDE, attempt, eventually, output, stop_process
 from scene import SharedScene
 
 FAILING_DISK = BUILD / "tests/bin/failing_disk"
@@ -59,7 +59,7 @@ class Files(SharedScene):
 
     def test_any_signal_leaves_the_old_file(self) -> None:
         rank = self.scene.launchers[0].children()[0]
-        os.kill(rank, signal.SIGSTOP)
+        stop_process(rank)
         self.addCleanup(os.kill, rank, signal.SIGCONT)
 
         def is_writing(pid: int) -> bool:

@@ -7,14 +7,13 @@ import signal
 import threading
 import unittest
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 
 import farside
 from farside._wire import exposure, gateway
 from numpy_statements import counting
-from processes import eventually, output
+from processes import eventually, output, stop_process
 from scene import COMMAND, NEVER_RECEIVED, SceneTest, SharedScene, metric, peak_memory
 
 FLOAT64 = exposure.ELEMENT_TYPE_FLOAT64
@@ -229,9 +228,7 @@ class Faults(SceneTest):
         big = scene.enter_context(farside.connect(doomed.address)).job("exhibit").array("big")
         self.assertEqual(big[0, 1], 1)
         [rank] = scene.launchers[0].children()
-        os.kill(rank, signal.SIGSTOP)
-        eventually(lambda: all(" T " in path.read_text()
-                               for path in Path(f"/proc/{rank}/task").glob("*/stat")))
+        stop_process(rank)
         with ThreadPoolExecutor() as threads:
             writer = threads.submit(big.__setitem__, 0, -1.0)
             # Its receive queue has the row's 8 KiB.
@@ -272,7 +269,7 @@ class Faults(SceneTest):
             writer = threads.submit(forever, lambda: big.accumulate(..., 1.0))
             eventually(lambda: min(metric(doomed, f'gateway_bytes_total{{direction="{way}"}}')
                                    for way in ("read", "written")) > 16 << 20)
-            os.kill(doomed.pid, signal.SIGSTOP)
+            stop_process(doomed.pid)
             answer = scene.command("free fresh")
             doomed.kill()
         self.assertEqual(answer, "done")

@@ -3,7 +3,7 @@
 import re
 import signal
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from uuid import uuid4
@@ -11,14 +11,6 @@ from uuid import uuid4
 import farside
 from processes import DEADLINE, FARSIDE, eventually, output, stopped
 from scene import COMMAND, EXHIBIT, SceneTest
-
-
-@contextmanager
-def frozen(pid):
-    with stopped(pid):
-        eventually(lambda: all(" T " in path.read_text()
-                               for path in Path(f"/proc/{pid}/task").glob("*/stat")))
-        yield
 
 
 def prepare_ending(job, command):
@@ -61,10 +53,10 @@ class OwnGateway(SceneTest):
         write = prepare_ending(self.job, command)
         # The gateway does not run between passing the write on and the job's end.
         with ThreadPoolExecutor() as threads, ExitStack() as pause:
-            with frozen(self.rank):
+            with stopped(self.rank):
                 written = threads.submit(write)
                 eventually(lambda: has_unread_bytes(self.rank))
-                pause.enter_context(frozen(self.gateway))
+                pause.enter_context(stopped(self.gateway))
             eventually(lambda: is_told_to_end(self.gateway))
             # Slurm would kill the gateway once this process has gone.
             self.assertTrue(self.process.running())
@@ -105,7 +97,7 @@ class OwnGateway(SceneTest):
 
     def test_that_is_stuck_is_killed(self):
         self.start(launched=True)
-        with frozen(self.gateway):
+        with stopped(self.gateway):
             self.process.signal(signal.SIGTERM)
             self.assertEqual(self.process.wait(), 128 + signal.SIGTERM)
             self.assertFalse(Path(f"/proc/{self.gateway}").exists())
@@ -120,7 +112,7 @@ class SharedGateway(SceneTest):
         next(frames)
         [rank] = scene.launchers[0].children()
         port = scene.gateway.address.rpartition(":")[2]
-        with ThreadPoolExecutor() as threads, frozen(rank):
+        with ThreadPoolExecutor() as threads, stopped(rank):
             written = threads.submit(write)
             eventually(lambda: has_unread_bytes(rank))
             scene.gateway.signal(signal.SIGTERM)

@@ -3,7 +3,6 @@ runs those with simulated hosts at the limit of a job's size."""
 
 import os
 import re
-import signal
 import tempfile
 import unittest
 from contextlib import closing
@@ -13,7 +12,7 @@ from crowds import Site, memory_of, proportional_memory_of
 from farside._discovery import access_to
 from farside._wire import Line
 from farside.v1.bootstrap_pb2 import BarrierRequest
-from processes import FARSIDE, SOURCE, cli, eventually, http_get, output
+from processes import FARSIDE, SOURCE, cli, eventually, http_get, output, stop_process
 
 HOSTS = int(os.environ.get("CROWD_HOSTS", 1024))
 
@@ -139,13 +138,13 @@ class RealHosts(unittest.TestCase):
         self.assertLessEqual(most, 32 + 16)
 
     def test_first_contact_needs_no_control_service(self):
-        for stop in (signal.SIGKILL, signal.SIGSTOP):
-            with self.subTest(stop.name), Site() as site, tempfile.TemporaryDirectory() as folder:
+        for killed in (True, False):
+            with self.subTest(killed), Site() as site, tempfile.TemporaryDirectory() as folder:
                 launchers = [site.host("test", 7, index, 2, "talk", f"{folder}/go",
                                        FARSIDE_TABLED_RANKS="1") for index in range(7)]
                 for launcher in launchers:
                     launcher.says("ready", 2)
-                os.kill(site.service.pid, stop)
+                site.service.kill() if killed else stop_process(site.service.pid)
                 Path(folder, "go").touch()
                 for launcher in launchers:
                     launcher.says("right, with up to 12 connections", 2)

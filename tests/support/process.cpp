@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <array>
 #include <csignal>
+#include <filesystem>
 #include <fstream>
 #include <sstream>
 #include <thread>
@@ -137,11 +138,30 @@ Result run(Command command, ProcessOptions options) {
   return Process(std::move(command), std::move(options)).wait();
 }
 
-bool alive(pid_t pid) {
+namespace {
+
+/// The letter of a process's or thread's state, which is Z also once it has gone.
+char state_of(const std::filesystem::path& folder) {
   std::string status;
-  std::getline(std::ifstream(concat("/proc/", pid, "/stat")), status);
+  std::getline(std::ifstream(folder / "stat"), status);
   const std::size_t name_end = status.rfind(") ");
-  return name_end != std::string::npos && status.at(name_end + 2) != 'Z';
+  return name_end != std::string::npos ? status.at(name_end + 2) : 'Z';
+}
+
+}  // namespace
+
+bool alive(pid_t pid) { return state_of(concat("/proc/", pid)) != 'Z'; }
+
+void stop_process(pid_t pid) {
+  kill(pid, SIGSTOP);
+  const bool stopped = eventually([pid] {
+    const std::filesystem::directory_iterator threads(concat("/proc/", pid, "/task"));
+    return std::all_of(begin(threads), end(threads), [](const auto& thread) {
+      const char state = state_of(thread);
+      return state == 'T' || state == 'Z';
+    });
+  });
+  if (!stopped) throw std::runtime_error(concat("process ", pid, " does not stop"));
 }
 
 std::size_t occurrences(std::string_view text, std::string_view part) {

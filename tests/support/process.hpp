@@ -80,6 +80,10 @@ Result run(Command command, ProcessOptions options = {});
 /// Whether a process exists and is not a zombie.
 bool alive(pid_t pid);
 
+/// Sends SIGSTOP and waits for it to take effect. Until the thread that takes the signal gets a
+/// CPU, the others run on.
+void stop_process(pid_t pid);
+
 std::size_t occurrences(std::string_view text, std::string_view part);
 std::vector<std::string> sorted_lines(std::string_view text);
 

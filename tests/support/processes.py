@@ -58,10 +58,20 @@ def cli(*arguments, **options):
     return attempt(FARSIDE, *arguments, **options)
 
 
+def stop_process(pid):
+    """Until the thread that takes SIGSTOP gets a CPU, the others run on, so this waits."""
+    def runs(thread):
+        with suppress(ProcessLookupError, FileNotFoundError):
+            return (thread / "stat").read_text().rpartition(") ")[2][0] not in "TZ"
+
+    with suppress(ProcessLookupError, FileNotFoundError):
+        os.kill(pid, signal.SIGSTOP)
+        eventually(lambda: not any(map(runs, Path(f"/proc/{pid}/task").iterdir())), pause=0.001)
+
+
 @contextmanager
 def stopped(pid):
-    with suppress(ProcessLookupError):
-        os.kill(pid, signal.SIGSTOP)
+    stop_process(pid)
     try:
         yield
     finally:
