@@ -44,14 +44,14 @@ long sleep_at_doorbell(std::array<long, 6> with) {
   return result;
 }
 
-/// Rank 0 does `arrive` while the last rank sleeps in `wait`. Returns the limits that were reached.
-int count_missed_wake_ups(long limit_ms, const std::function<void()>& arrive,
+/// Rank 0 does `arrive` after `pause_ms`, while the last rank is in `wait`. Returns the limits that
+/// were reached, which is 0 also if that rank has not yet fallen asleep.
+int count_missed_wake_ups(long pause_ms, long limit_ms, const std::function<void()>& arrive,
                           const std::function<void()>& wait) {
   job().quiesce();
   limits_reached = 0;
   if (job().rank() == 0) {
-    // Long enough for the other to fall asleep. If it has not, this round shows nothing.
-    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    std::this_thread::sleep_for(std::chrono::milliseconds(pause_ms));
     arrive();
   } else if (job().rank() == job().size() - 1) {
     stretched_limit_ms = limit_ms;
@@ -81,7 +81,7 @@ TEST_F(WakeUps, EveryKindOfArrivalEndsASleepingWait) {
   std::uint64_t round = 0;
   const auto expect_wake_up = [&](const char* kind, const auto& arrive, const auto& wait) {
     ++round;
-    const int missed = count_missed_wake_ups(20'000, arrive, wait);
+    const int missed = count_missed_wake_ups(10, 20'000, arrive, wait);
     EXPECT_EQ(missed, 0) << kind << " has not woken the sleeper";
     // No rank goes on, which would ring the sleeper's doorbell, before that has woken.
     for (int rank = 0; job().rank() == last && rank <= last; ++rank) {
@@ -126,9 +126,11 @@ TEST_F(WakeUps, ThatAreLeftOutAreNoticed) {
     };
   };
   int missed = 0;
-  for (std::uint64_t round = 1; round <= 20 && missed == 0; ++round) {
+  // On a busy machine each yield before the sleep loses a time slice.
+  for (std::uint64_t round = 1; round <= 10 && missed == 0; ++round) {
+    const long pause_ms = 5L << round;
     missed = count_missed_wake_ups(
-        40, without_wake_ups([&] { job().atomic_store(word.at(last), round); }),
+        pause_ms, 4 * pause_ms, without_wake_ups([&] { job().atomic_store(word.at(last), round); }),
         without_wake_ups([&] { job().wait_until(word.at(last), Compare::kEqual, round); }));
     missed = job().all_reduce(missed, Sum{});
   }
