@@ -33,7 +33,8 @@ foreach(mode SEQ PARSYNC PAR)
   farside_add_c_program(gasnet_suite_${mode}
     gasnet/barriers.c gasnet/collectives.c gasnet/main.c gasnet/messages.c gasnet/threads.c
     gasnet/transfers.c gasnet/vis.c)
-  target_compile_definitions(gasnet_suite_${mode} PRIVATE GASNET_${mode})
+  target_compile_definitions(gasnet_suite_${mode} PRIVATE GASNET_${mode}
+    UNDER_TSAN=$<STREQUAL:${FARSIDE_SANITIZE},thread>)
   target_link_libraries(gasnet_suite_${mode} PRIVATE Farside::gasnet Threads::Threads)
 endforeach()
 target_compile_definitions(gasnet_suite_PARSYNC PRIVATE GASNET_SEGMENT_LARGE)

@@ -188,5 +188,7 @@ void test_transfers(void) {
   test_values();
   test_lists();
   test_many_outstanding();
-  test_put_comes_before_a_later_get();
+  /* It races on purpose. A suppression would not silence TSan, which first looks up the address,
+   * and prints an error when the segment turns out to be no file. */
+  if (!UNDER_TSAN) test_put_comes_before_a_later_get();
 }
