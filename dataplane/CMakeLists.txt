@@ -74,7 +74,7 @@ add_library(farside_core OBJECT
   coll/dissemination_barrier.cpp coll/node_steps.cpp coll/reducer.cpp coll/reductions.cpp
   coll/agreement.cpp coll/step_router.cpp coll/uneven.cpp
   memory/allocator.cpp memory/arena.cpp memory/registrations.cpp memory/segment_mapping.cpp
-  memory/segment_table.cpp
+  memory/segment_table.cpp memory/slot_claims.cpp
   rma/layout_memory.cpp rma/mutex_queue.cpp rma/registered_access.cpp rma/remote_memory.cpp
   rma/robust_mutex.cpp team/attribute_table.cpp team/split.cpp team/teams.cpp
   array/array_access.cpp array/distribution.cpp array/geometry.cpp

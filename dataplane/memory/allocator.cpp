@@ -35,7 +35,6 @@ struct Outcome {
   bool any_lacks_room = false;
   bool any_handlers = false;
   bool same_key = true;
-  std::uint64_t greatest_number = 0;
 };
 
 /// One member's share in one allocation. Its destructor undoes all of it, unless `finish` returns.
@@ -46,9 +45,10 @@ class Allocation {
         call_(call),
         placement_(placement_of(call.team())),
         own_{.bytes = bytes,
-             .number = parts.segments.next_number(),
-             .slot = static_cast<std::uint32_t>(parts.segments.claim_slot(0)),
+             .slot = static_cast<std::uint32_t>(parts.segments.claims().claim()),
              .has_handlers = parts.engine.has_users_handlers()} {
+    // Read after the claim, it is above the number of every segment that has had this slot.
+    own_.number = parts.segments.next_number();
     record_.team = &call.team();
     record_.node_sizes.assign(placement_.neighbours().size(), bytes);
     // A handler may use the segment as soon as it is listed.
@@ -106,7 +106,7 @@ class Allocation {
       fail_for(first.rank, std::bit_cast<Report>(first.entry));
     }
     const bool same_key = outcome->same_key && own_.slot != detail::kSegmentSlots;
-    if (!same_key) agree_on_key(outcome->greatest_number);
+    if (!same_key) agree_on_key();
     // Between nodes the first round handles requests. No handler may run for a rank that has
     // returned, since the program here does not know the segment yet.
     if (!placement_.is_tabled()) {
@@ -127,7 +127,7 @@ class Allocation {
   void undo() {
     if (std::exchange(settled_, true)) return;
     parts_.segments.discard(unlisted_ ? std::move(unlisted_) : parts_.segments.take(record_.key));
-    parts_.segments.unclaim_slot(own_.slot);
+    parts_.segments.claims().release(own_.slot);
     parts_.arena.unreserve(reserved_bytes_);
   }
 
@@ -153,7 +153,6 @@ class Allocation {
       all.any_lacks_room |= report.state == Report::State::kNoRoom;
       all.any_handlers |= report.has_handlers != 0;
       all.same_key &= report.number == own_.number && report.slot == own_.slot;
-      all.greatest_number = std::max(all.greatest_number, report.number);
     }
     return all;
   }
@@ -168,8 +167,7 @@ class Allocation {
     if (!all) return std::nullopt;
     return Outcome{.any_failure = all->sums[0] != 0,
                    .any_lacks_room = all->sums[1] != 0,
-                   .same_key = all->maxima[0] == ~all->maxima[1],
-                   .greatest_number = all->maxima[0] / kSlots};
+                   .same_key = all->maxima[0] == ~all->maxima[1]};
   }
 
   /// The node's leader takes a range of the arena for all. False if there is no room.
@@ -237,20 +235,23 @@ class Allocation {
   }
 
   /// Moves every member's claim to one slot. Other teams' segments make their tables differ.
-  void agree_on_key(std::uint64_t number) {
+  void agree_on_key() {
     if (!unlisted_) unlisted_ = parts_.segments.take(record_.key);
-    own_.number = number;
-    for (;;) {
-      const std::uint64_t slot = own_.slot;
-      const auto [highest, not_lowest] = call_.all_reduce({.maxima = {slot, ~slot}}).maxima;
+    constexpr std::uint64_t kNumbers = detail::kRenumbered / detail::kSegmentSlots;
+    for (SlotSearch search(parts_.segments.claims(), call_.team().key());;) {
+      const std::uint64_t position = search.position_of(own_.slot);
+      const std::uint64_t offer = position * kNumbers + parts_.segments.next_number();
+      const auto [greatest, not_lowest] = call_.all_reduce({.maxima = {offer, ~position}}).maxima;
+      const std::uint64_t highest = greatest / kNumbers;
       if (highest >= detail::kSegmentSlots) {
         fail(ErrorCode::kExhausted, "the team's ranks have ", detail::kSegmentSlots,
              " live segments, which is the limit; free some, or allocate fewer and larger ones");
       }
-      if (highest == ~not_lowest) return list();
-      if (slot == highest) continue;
-      own_.slot = static_cast<std::uint32_t>(parts_.segments.claim_slot(highest));
-      parts_.segments.unclaim_slot(slot);
+      if (highest == ~not_lowest) {
+        own_.number = greatest % kNumbers;
+        return list();
+      }
+      own_.slot = static_cast<std::uint32_t>(search.advance(own_.slot, highest));
     }
   }
 

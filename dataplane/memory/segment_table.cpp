@@ -23,22 +23,6 @@ Network::Lock SegmentTable::exclude_network() const {
   return engine_.network() == nullptr ? Network::Lock() : engine_.network()->lock();
 }
 
-std::uint64_t SegmentTable::claim_slot(std::uint64_t least) {
-  const ProgressEngine::Lock held = engine_.lock();
-  // The slots below the number of live segments are usually all taken.
-  if (least == 0 && !records_.empty() && records_.rbegin()->first + 1 == records_.size()) {
-    least = records_.size();
-  }
-  while (least < kSegmentSlots && claimed_[least]) ++least;
-  if (least < kSegmentSlots) claimed_[least] = true;
-  return least;
-}
-
-void SegmentTable::unclaim_slot(std::uint64_t slot) {
-  const ProgressEngine::Lock held = engine_.lock();
-  if (slot < kSegmentSlots) claimed_[slot] = false;
-}
-
 SegmentRecord& SegmentTable::add(std::unique_ptr<SegmentRecord> record) {
   const ProgressEngine::Lock one_thread = engine_.lock();
   const Network::Lock held = exclude_network();
@@ -86,7 +70,7 @@ void SegmentTable::discard(std::unique_ptr<SegmentRecord> record) const {
 
 void SegmentTable::remove(std::uint64_t key) {
   discard(take(key));
-  unclaim_slot(key % kSegmentSlots);
+  claims_.release(key % kSegmentSlots);
 }
 
 std::vector<std::uint64_t> SegmentTable::keys_of(const Collectives& team) const {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <bitset>
 #include <cstdint>
 #include <farside/detail/fast_path.hpp>
 #include <farside/segment.hpp>
@@ -14,6 +13,7 @@
 #include "coll/collectives.hpp"
 #include "memory/registrations.hpp"
 #include "memory/segment_mapping.hpp"
+#include "memory/slot_claims.hpp"
 #include "progress/engine.hpp"
 #include "transport/transport.hpp"
 
@@ -72,9 +72,7 @@ class SegmentTable {
   SegmentTable& operator=(const SegmentTable&) = delete;
   ~SegmentTable();
 
-  /// Sets aside the lowest free slot from `least` on, or returns `kSegmentSlots` if there is none.
-  std::uint64_t claim_slot(std::uint64_t least);
-  void unclaim_slot(std::uint64_t slot);
+  [[nodiscard]] SlotClaims& claims() noexcept { return claims_; }
   /// Greater than the number of any segment that this rank has had.
   [[nodiscard]] std::uint64_t next_number() const noexcept { return last_number_ + 1; }
 
@@ -185,9 +183,9 @@ class SegmentTable {
 
   ProgressEngine& engine_;
   const Placement& placement_;
-  /// By slot. These two need the engine's lock.
+  /// By slot. It needs the engine's lock.
   std::map<std::uint64_t, std::unique_ptr<SegmentRecord>> records_;
-  std::bitset<detail::kSegmentSlots> claimed_;
+  SlotClaims claims_;
   std::atomic<std::uint64_t> last_number_ = 0;
   Registrations registrations_;
   mutable std::mutex fetched_mutex_;

@@ -149,6 +149,19 @@ TEST(Teams, OverlappingOnesDoNotDisturbEachOther) {
   job().free(copy);
 }
 
+TEST(Teams, AllocateWhereEachRankHasFreedOtherSegments) {
+  const Team alone = job().create_team({job().rank()});
+  std::vector<Segment<int>> own(40);
+  for (Segment<int>& segment : own) segment = alone.allocate<int>(1);
+  for (std::size_t at = job().rank(); at < own.size(); at += job().size()) alone.free(own[at]);
+  const auto shared = job().allocate<int>(1);
+  job().atomic_add(shared.at(0), 1);
+  job().barrier();
+  EXPECT_EQ(job().get(shared.at(0)), job().size());
+  job().free(shared);
+  job().free(alone);
+}
+
 TEST(Teams, ThreadsUseDifferentOnesAtOnce) {
   if (!several_threads()) GTEST_SKIP() << "the job has one thread";
   const std::array teams{job().duplicate(), job().create_team(shuffled_ranks())};

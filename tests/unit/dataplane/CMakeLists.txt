@@ -1,6 +1,6 @@
 add_executable(dataplane_test
   channel_test.cpp cursor_test.cpp distribution_test.cpp kernels_test.cpp resources_test.cpp
-  settings_test.cpp symbols_test.cpp topology_test.cpp
+  settings_test.cpp slot_claims_test.cpp symbols_test.cpp topology_test.cpp
   ${PROJECT_SOURCE_DIR}/dataplane/compat/symbols.cpp)
 target_link_libraries(dataplane_test
   PRIVATE farside_core farside_crypto farside_test_support GTest::gmock_main PkgConfig::libdw)

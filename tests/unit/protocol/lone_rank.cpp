@@ -91,7 +91,7 @@ LoneRank::LoneRank() {
   if (const Network::Lock held = runtime_->network->lock()) {
     runtime_->network->peer(1).writer.connect(std::make_unique<Sink>(*this));
   }
-  runtime_->segments.claim_slot(0);
+  runtime_->segments.claims().claim();
   auto record = std::make_unique<SegmentRecord>();
   record->key = kSegment;
   record->team = &runtime_->world;
