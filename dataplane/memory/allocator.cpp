@@ -240,7 +240,9 @@ class Allocation {
     constexpr std::uint64_t kNumbers = detail::kRenumbered / detail::kSegmentSlots;
     for (SlotSearch search(parts_.segments.claims(), call_.team().key());;) {
       const std::uint64_t position = search.position_of(own_.slot);
-      const std::uint64_t offer = position * kNumbers + parts_.segments.next_number();
+      // Another thread's segment may have come and gone in this slot meanwhile.
+      const std::uint64_t number = std::max(own_.number, parts_.segments.last_freed_number() + 1);
+      const std::uint64_t offer = position * kNumbers + number;
       const auto [greatest, not_lowest] = call_.all_reduce({.maxima = {offer, ~position}}).maxima;
       const std::uint64_t highest = greatest / kNumbers;
       if (highest >= detail::kSegmentSlots) {

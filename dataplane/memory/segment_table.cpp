@@ -70,6 +70,8 @@ void SegmentTable::discard(std::unique_ptr<SegmentRecord> record) const {
 
 void SegmentTable::remove(std::uint64_t key) {
   discard(take(key));
+  const ProgressEngine::Lock held = engine_.lock();
+  last_freed_number_ = std::max(last_freed_number_.load(), segment_number(key));
   claims_.release(key % kSegmentSlots);
 }
 

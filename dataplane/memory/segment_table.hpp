@@ -75,6 +75,8 @@ class SegmentTable {
   [[nodiscard]] SlotClaims& claims() noexcept { return claims_; }
   /// Greater than the number of any segment that this rank has had.
   [[nodiscard]] std::uint64_t next_number() const noexcept { return last_number_ + 1; }
+  /// The greatest number of a segment that has been removed.
+  [[nodiscard]] std::uint64_t last_freed_number() const noexcept { return last_freed_number_; }
 
   /// Its slot must have been claimed.
   SegmentRecord& add(std::unique_ptr<SegmentRecord> record);
@@ -187,6 +189,7 @@ class SegmentTable {
   std::map<std::uint64_t, std::unique_ptr<SegmentRecord>> records_;
   SlotClaims claims_;
   std::atomic<std::uint64_t> last_number_ = 0;
+  std::atomic<std::uint64_t> last_freed_number_ = 0;
   Registrations registrations_;
   mutable std::mutex fetched_mutex_;
 };

@@ -24,7 +24,7 @@ std::uint64_t SlotOrder::operator()(std::uint64_t index) const {
 std::uint64_t SlotClaims::claim(std::uint64_t position, const SlotOrder& order) {
   const std::lock_guard held(mutex_);
   while (first_free_ < kSegmentSlots && claimed_[first_free_]) ++first_free_;
-  position = std::max(position, first_free_ - first_free_ % SlotOrder::kBlock);
+  position = std::max(position, order.start_for(first_free_));
   for (; position < kSegmentSlots; ++position) {
     if (const std::uint64_t slot = order(position); !claimed_[slot]) {
       claimed_[slot] = true;
@@ -44,7 +44,7 @@ void SlotClaims::release(std::uint64_t slot) {
 std::uint64_t SlotSearch::advance(std::uint64_t slot, std::uint64_t highest) {
   if (++rounds_ == kAscendingRounds) {
     order_ = SlotOrder(team_key_);
-    highest -= highest % SlotOrder::kBlock;
+    highest = order_.start_for(highest);
   } else if (position_of(slot) == highest) {
     return slot;
   }

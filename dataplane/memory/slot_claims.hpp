@@ -18,6 +18,10 @@ class SlotOrder {
 
   /// The slot at a position, and equally the position of a slot. `kSegmentSlots` stays itself.
   [[nodiscard]] std::uint64_t operator()(std::uint64_t index) const;
+  /// No slot from `slot` on has a position before this.
+  [[nodiscard]] std::uint64_t start_for(std::uint64_t slot) const {
+    return seed_ ? slot - slot % kBlock : slot;
+  }
 
  private:
   std::optional<std::uint64_t> seed_;

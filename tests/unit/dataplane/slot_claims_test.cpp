@@ -56,6 +56,7 @@ class TeamSearch {
 
 TEST(SlotSearch, TwoTeamsInStepDoNotChaseEachOther) {
   std::mt19937_64 random(1);
+  int long_searches = 0;
   for (int trial = 0; trial < 100; ++trial) {
     Tables tables;
     std::array teams{TeamSearch(tables, random()), TeamSearch(tables, random())};
@@ -66,13 +67,41 @@ TEST(SlotSearch, TwoTeamsInStepDoNotChaseEachOther) {
       }
     };
     on_every_thread(&TeamSearch::begin);
-    int rounds = 0;
+    std::uint64_t rounds = 0;
     for (; teams[0].exchange() + teams[1].exchange() != 0; ++rounds) {
       on_every_thread(&TeamSearch::advance);
     }
-    ASSERT_LT(rounds, 12) << "trial " << trial;
+    ASSERT_LT(rounds, 2 * SlotOrder::kBlock) << "trial " << trial;
+    long_searches += rounds >= 12;
     EXPECT_NE(teams[0].slot(), teams[1].slot());
-    EXPECT_LT(std::max(teams[0].slot(), teams[1].slot()), SlotOrder::kBlock);
+  }
+  // One pair of teams in 1,024 has the same order in a block.
+  EXPECT_LE(long_searches, 2);
+}
+
+TEST(SlotSearch, MissesNoSlotOfACrowdedBlockAndKeepsOnlyOne) {
+  std::mt19937_64 random(3);
+  constexpr std::uint64_t kFull = 1500;
+  constexpr std::uint64_t kEnd = 2 * SlotOrder::kBlock;
+  for (int trial = 0; trial < 20; ++trial) {
+    Tables tables;
+    const std::uint64_t common = 1600 + random() % 400;
+    std::vector<std::uint64_t> free_on_first;
+    for (std::uint64_t slot = 0; slot < kEnd; ++slot) {
+      if (slot == common) continue;
+      for (std::size_t rank = 0; rank < kRanks; ++rank) {
+        if (slot < kFull || slot % kRanks == rank) {
+          tables[rank].claim(slot);
+        } else if (rank == 0) {
+          free_on_first.push_back(slot);
+        }
+      }
+    }
+    ASSERT_EQ(TeamSearch(tables, random()).run_alone(), common);
+    for (const std::uint64_t slot : free_on_first) ASSERT_EQ(tables[0].claim(), slot);
+    EXPECT_EQ(tables[0].claim(), kEnd);
+    tables[0].release(3);
+    EXPECT_EQ(tables[0].claim(), 3U);
   }
 }
 
